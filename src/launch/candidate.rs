@@ -1,0 +1,41 @@
+//! What an oracle is asked about.
+
+use sha2::{Digest as _, Sha256};
+
+use super::{Arg, Launch};
+use crate::spirv::Module;
+
+/// SHA-256.
+pub type Digest = [u8; 32];
+
+/// A module and, where there is one, its launch.
+#[derive(Debug)]
+pub struct Candidate {
+    pub module: Module,
+    pub launch: Option<Launch>,
+}
+
+impl Candidate {
+    /// Equal for two candidates exactly when a target cannot tell them apart. Journals store it, so it is a format.
+    pub fn digest(&self) -> Digest {
+        let mut hash = Sha256::new();
+        let mut field = |tag: u8, bytes: &[u8]| {
+            hash.update([tag]);
+            hash.update((bytes.len() as u64).to_le_bytes());
+            hash.update(bytes);
+        };
+        field(b'm', &self.module.to_bytes());
+        if let Some(launch) = &self.launch {
+            field(b'k', launch.kernel.as_bytes());
+            launch.global.iter().chain(&launch.local).for_each(|extent| field(b'r', &extent.to_le_bytes()));
+            for arg in &launch.args {
+                match arg {
+                    Arg::Buffer(bytes) => field(b'b', bytes),
+                    Arg::Local(size) => field(b'l', &size.to_le_bytes()),
+                    Arg::Value(bytes) => field(b'v', bytes),
+                }
+            }
+        }
+        hash.finalize().into()
+    }
+}

@@ -1,0 +1,17 @@
+//! A SPIR-V test-case reducer. The command line is the product; this library only holds its parts.
+
+mod batch;
+mod cli;
+mod input;
+mod interpreter;
+mod launch;
+mod oracle;
+mod passes;
+mod process;
+mod reduction;
+mod report;
+mod search;
+mod spirv;
+mod targets;
+
+pub use cli::main;

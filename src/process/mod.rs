@@ -1,0 +1,5 @@
+//! The one place that runs children: groups, timeouts, limits, captured output.
+
+mod cancel;
+
+pub use cancel::Cancel;

@@ -1,0 +1,58 @@
+//! The limits on input. Within them, tables indexed by id stay small and recursion over types is safe.
+
+use anyhow::{Result, bail, ensure};
+use rustc_hash::FxHashMap;
+
+use super::{Id, Module, NO_ID, Op};
+
+const MAX_BYTES: u64 = 1 << 30;
+const MAX_ID: Id = 1 << 26;
+const MAX_NESTING: u32 = 256;
+
+/// Refuses a file that is too large to be worth reading.
+pub fn check_size(bytes: u64) -> Result<()> {
+    ensure!(bytes <= MAX_BYTES, "the input has {bytes} bytes and the limit is 1 GiB; split it by kernel first");
+    Ok(())
+}
+
+pub(super) fn check_id(id: Id) -> Result<()> {
+    ensure!(
+        id <= MAX_ID,
+        "the module's ids reach {id} and the limit is {MAX_ID}; if it is not corrupt, renumber it with `spirv-opt --compact-ids`"
+    );
+    Ok(())
+}
+
+/// Refuses a module that stops inside a function, and types or constants that contain themselves or nest too deeply.
+pub(super) fn check_structure(module: &Module) -> Result<()> {
+    let last_boundary = module.instructions().iter().rfind(|i| matches!(i.op, Op::Function | Op::FunctionEnd));
+    if let Some(function) = last_boundary.filter(|instruction| instruction.op == Op::Function) {
+        bail!("the module is truncated: function %{} has no OpFunctionEnd; copy the file again", function.result);
+    }
+    let mut depths: FxHashMap<Id, u32> = FxHashMap::default();
+    for (position, instruction) in module.instructions().iter().enumerate() {
+        let id = instruction.result;
+        if id == NO_ID || !(instruction.op.is_type() || instruction.op.is_constant()) {
+            continue;
+        }
+        ensure!(module.position(id) == Some(position), "the module is corrupt: it defines %{id} twice");
+        let mut depth = 0;
+        for part in instruction.operands.iter().filter(|o| matches!(o, super::Operand::Id(_))).map(|o| o.word()) {
+            let Some(definition) = module.def(part).filter(|d| d.op.is_type() || d.op.is_constant()) else { continue };
+            match depths.get(&part) {
+                Some(below) => depth = depth.max(below + 1),
+                // A pointer may be declared forward, and nothing recurses through one.
+                None if definition.op == Op::TypePointer || instruction.op == Op::TypePointer => {}
+                None => bail!(
+                    "%{id} is built from %{part}, which is not defined before it: cyclic types and constants cannot be reduced; fix the producer"
+                ),
+            }
+        }
+        ensure!(
+            depth <= MAX_NESTING,
+            "%{id} nests more than {MAX_NESTING} levels deep, which is the limit; flatten it first"
+        );
+        depths.insert(id, depth);
+    }
+    Ok(())
+}

@@ -1,0 +1,205 @@
+//! An immutable module and look-ups on it. Each table is built when it is first needed.
+
+use std::sync::OnceLock;
+
+use rspirv::spirv::{Decoration, ExecutionModel};
+use rustc_hash::FxHashMap;
+
+use super::{Function, Id, Instruction, Layout, NO_ID, Op, outline};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Header {
+    pub big_endian: bool,
+    pub version: u32,
+    pub generator: u32,
+    pub bound: Id,
+    pub schema: u32,
+}
+
+/// A *position* is an index into [`Module::instructions`].
+#[derive(Debug)]
+pub struct Module {
+    pub header: Header,
+    instructions: Vec<Instruction>,
+    /// By id: one more than the position of its definition, or 0.
+    definitions: OnceLock<Vec<u32>>,
+    users: OnceLock<Users>,
+    functions: OnceLock<Vec<Function>>,
+    pub(super) layouts: OnceLock<FxHashMap<Id, Layout>>,
+}
+
+/// The users of id `n` are at `positions[starts[n]..starts[n + 1]]`.
+#[derive(Debug)]
+struct Users {
+    starts: Vec<u32>,
+    positions: Vec<u32>,
+}
+
+#[derive(Clone, Debug)]
+pub struct EntryPoint {
+    pub position: usize,
+    pub name: String,
+    pub function: Id,
+    pub is_kernel: bool,
+}
+
+impl Module {
+    pub fn new(header: Header, instructions: Vec<Instruction>) -> Self {
+        Self {
+            header,
+            instructions,
+            definitions: OnceLock::new(),
+            users: OnceLock::new(),
+            functions: OnceLock::new(),
+            layouts: OnceLock::new(),
+        }
+    }
+
+    pub fn instructions(&self) -> &[Instruction] {
+        &self.instructions
+    }
+
+    pub fn into_instructions(self) -> Vec<Instruction> {
+        self.instructions
+    }
+
+    pub fn word_count(&self) -> usize {
+        self.instructions.iter().map(Instruction::word_count).sum()
+    }
+
+    /// The SPIR-V version as `(major, minor)`.
+    pub fn version(&self) -> (u8, u8) {
+        let [_, minor, major, _] = self.header.version.to_le_bytes();
+        (major, minor)
+    }
+
+    fn definitions(&self) -> &[u32] {
+        self.definitions.get_or_init(|| {
+            let largest = self.instructions.iter().map(|instruction| instruction.result).max().unwrap_or(NO_ID);
+            let mut table = vec![0; largest as usize + 1];
+            for (position, instruction) in self.instructions.iter().enumerate() {
+                table[instruction.result as usize] = position as u32 + 1;
+            }
+            table[NO_ID as usize] = 0;
+            table
+        })
+    }
+
+    /// Greater than every id that is defined.
+    pub fn id_limit(&self) -> Id {
+        self.definitions().len() as Id
+    }
+
+    /// Where `id` is defined.
+    pub fn position(&self, id: Id) -> Option<usize> {
+        Some(self.definitions().get(id as usize)?.checked_sub(1)? as usize)
+    }
+
+    /// The instruction that defines `id`.
+    pub fn def(&self, id: Id) -> Option<&Instruction> {
+        self.position(id).map(|position| &self.instructions[position])
+    }
+
+    /// The type of the value `id`, or `NO_ID`.
+    pub fn type_of(&self, id: Id) -> Id {
+        self.def(id).map_or(NO_ID, |definition| definition.result_type)
+    }
+
+    /// The instructions that use `id`, with their positions, in order and once for each use.
+    pub fn users(&self, id: Id) -> impl Iterator<Item = (usize, &Instruction)> {
+        let users = self.users.get_or_init(|| self.find_users());
+        let span =
+            users.starts.get(id as usize..id as usize + 2).map_or(0..0, |ends| ends[0] as usize..ends[1] as usize);
+        users.positions[span].iter().map(|&position| (position as usize, &self.instructions[position as usize]))
+    }
+
+    fn find_users(&self) -> Users {
+        let limit = self.id_limit();
+        let uses = || {
+            let instructions = self.instructions.iter().zip(0u32..);
+            instructions.flat_map(|(user, at)| user.uses().filter(|&id| id < limit).map(move |id| (id as usize, at)))
+        };
+        let mut starts = vec![0u32; limit as usize + 2];
+        uses().for_each(|(id, _)| starts[id + 1] += 1);
+        let mut total = 0;
+        for start in &mut starts {
+            total += std::mem::replace(start, total);
+        }
+        // Filling moves each id's cursor, held one slot up, from its start to its end.
+        let mut positions = vec![0; total as usize];
+        for (id, position) in uses() {
+            positions[starts[id + 1] as usize] = position;
+            starts[id + 1] += 1;
+        }
+        Users { starts, positions }
+    }
+
+    pub fn functions(&self) -> &[Function] {
+        self.functions.get_or_init(|| outline::functions(&self.instructions))
+    }
+
+    /// The function that holds the instruction at `position`.
+    pub fn function_at(&self, position: usize) -> Option<&Function> {
+        let functions = self.functions();
+        functions.get(functions.partition_point(|f| f.span.end <= position)).filter(|f| f.span.contains(&position))
+    }
+
+    pub fn function(&self, id: Id) -> Option<&Function> {
+        self.function_at(self.position(id)?).filter(|function| function.id == id)
+    }
+
+    /// Everything before the first function.
+    pub fn globals(&self) -> &[Instruction] {
+        &self.instructions[..self.functions().first().map_or(self.instructions.len(), |first| first.span.start)]
+    }
+
+    pub fn entry_points(&self) -> impl Iterator<Item = EntryPoint> {
+        let declarations = self.globals().iter().enumerate().filter(|(_, global)| global.op == Op::EntryPoint);
+        declarations.map(|(position, declaration)| EntryPoint {
+            position,
+            name: declaration.string(2).0,
+            function: declaration.word(1),
+            is_kernel: declaration.word(0) == ExecutionModel::Kernel as u32,
+        })
+    }
+
+    /// The `OpDecorate`s of this kind on `id`, direct or through a group. Their parameters start at operand 2.
+    pub fn decorations(&self, id: Id, kind: Decoration) -> impl Iterator<Item = &Instruction> {
+        let annotations = move |id| self.users(id).map(|(_, user)| user).take_while(|user| !user.op.is_type());
+        let groups = annotations(id).filter(|user| user.op == Op::GroupDecorate).map(|user| user.word(0));
+        std::iter::once(id).chain(groups).flat_map(move |target| {
+            annotations(target).filter(move |user| {
+                matches!(user.op, Op::Decorate | Op::DecorateId | Op::DecorateString)
+                    && (user.word(0), user.word(1)) == (target, kind as u32)
+            })
+        })
+    }
+
+    pub fn decoration(&self, id: Id, kind: Decoration) -> Option<&Instruction> {
+        self.decorations(id, kind).next()
+    }
+
+    /// The `OpName` of `id`.
+    pub fn name(&self, id: Id) -> Option<String> {
+        self.users(id).find(|(_, user)| user.op == Op::Name).map(|(_, name)| name.string(1).0)
+    }
+
+    /// The bits of a scalar constant, or of a scalar spec constant's default.
+    pub fn constant_bits(&self, id: Id) -> Option<u64> {
+        let constant = self.def(id)?;
+        match constant.op {
+            Op::Constant | Op::SpecConstant => Some(u64::from(constant.word(0)) | u64::from(constant.word(1)) << 32),
+            Op::ConstantTrue | Op::SpecConstantTrue => Some(1),
+            Op::ConstantFalse | Op::SpecConstantFalse | Op::ConstantNull => Some(0),
+            _ => None,
+        }
+    }
+}
+
+impl std::ops::Index<usize> for Module {
+    type Output = Instruction;
+
+    fn index(&self, position: usize) -> &Instruction {
+        &self.instructions[position]
+    }
+}

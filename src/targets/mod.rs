@@ -1,0 +1,57 @@
+//! Things that take a module. A target reports what happened and judges nothing.
+
+pub mod device;
+pub mod igc_replay;
+pub mod interpreter;
+mod outcome;
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use anyhow::Result;
+
+pub use outcome::{Buffer, Ending, Outcome};
+
+use crate::launch::Candidate;
+use crate::process::Cancel;
+
+pub trait Target: Send + Sync {
+    /// Builds the candidate and runs its launch, if it has one and this target executes.
+    /// `Err` means that the set-up is broken (a tool is missing, the device is gone), never that the module is bad.
+    fn run(&self, candidate: &Candidate, limits: &Limits) -> Result<Outcome>;
+
+    /// What is being tested, as `(label, value)` lines for a report: tools, versions, device.
+    fn describe(&self) -> Vec<(String, String)>;
+
+    /// The programs and libraries whose replacement could change an outcome.
+    fn files(&self) -> Vec<PathBuf>;
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Limits {
+    pub timeout: Option<Duration>,
+    pub memory_bytes: Option<u64>,
+    pub cancel: Cancel,
+}
+
+/// How a target is set up. Each takes what applies to it.
+#[derive(Clone, Debug, Default)]
+pub struct Settings {
+    pub device: Option<String>,
+    pub options: Option<String>,
+    pub internal_options: Option<String>,
+    pub env: Vec<(String, String)>,
+    pub ocloc: Option<PathBuf>,
+    /// `(SpecId, bits)`.
+    pub spec_constants: Vec<(u32, u64)>,
+    /// SPIR-V binaries that are linked with the candidate and never reduced.
+    pub linked: Vec<PathBuf>,
+    /// Words that go before the child's command, such as `ssh HOST`.
+    pub launcher: Vec<OsString>,
+    /// Lets launches on one GPU overlap.
+    pub parallel_launches: bool,
+    pub sub_group_size: Option<u32>,
+    /// The interpreter's step budget.
+    pub max_steps: Option<u64>,
+}
