@@ -1,0 +1,266 @@
+//! A child to run to its end, within limits.
+
+use std::collections::BTreeMap;
+use std::ffi::{OsStr, OsString};
+use std::fs::File;
+use std::io::{self, Seek, Write};
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd, RawFd};
+use std::os::unix::process::ExitStatusExt;
+use std::path::PathBuf;
+use std::time::{Duration, Instant};
+use std::{fmt, thread};
+
+use anyhow::{Context, Result, anyhow};
+
+use super::capture::{CHUNK_BYTES, Capture, KEPT_BYTES};
+use super::session::Session;
+use super::{Cancel, find_program, spawn, supervisor};
+
+/// How often limits are looked at. Output and the child's end are noticed at once.
+const TICK_MILLISECONDS: i32 = 10;
+const MEMORY_INTERVAL: Duration = Duration::from_millis(40);
+/// The most that a pipe holds, unless root raised the limit.
+const PIPE_BYTES: usize = 1 << 20;
+
+/// The child gets an empty stdin, no core dumps, and a `TMPDIR` that vanishes with us. Whatever it starts dies with it.
+#[derive(Clone, Debug, Default)]
+pub struct Command {
+    program: OsString,
+    args: Vec<OsString>,
+    env: Vec<(OsString, Option<OsString>)>,
+    folder: Option<PathBuf>,
+    stdin: Option<Vec<u8>>,
+    timeout: Option<Duration>,
+    memory_bytes: Option<u64>,
+    cancel: Cancel,
+    merged: bool,
+    whole_stdout: bool,
+    attached: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Exit {
+    Code(i32),
+    Signal(i32),
+    TimedOut,
+    OutOfMemory,
+    Cancelled,
+}
+
+#[derive(Debug)]
+pub struct Output {
+    pub exit: Exit,
+    pub stdout: Vec<u8>,
+    pub stderr: Vec<u8>,
+    pub elapsed: Duration,
+}
+
+impl Command {
+    /// A relative `program` is relative to our folder, not to the child's.
+    pub fn new(program: impl AsRef<OsStr>) -> Self {
+        Self { program: program.as_ref().into(), ..Self::default() }
+    }
+
+    pub fn arg(&mut self, arg: impl AsRef<OsStr>) -> &mut Self {
+        self.args([arg])
+    }
+
+    pub fn args(&mut self, args: impl IntoIterator<Item = impl AsRef<OsStr>>) -> &mut Self {
+        self.args.extend(args.into_iter().map(|arg| arg.as_ref().into()));
+        self
+    }
+
+    /// The last setting of a name wins.
+    pub fn env(&mut self, name: impl AsRef<OsStr>, value: impl AsRef<OsStr>) -> &mut Self {
+        self.envs([(name, value)])
+    }
+
+    pub fn envs(&mut self, pairs: impl IntoIterator<Item = (impl AsRef<OsStr>, impl AsRef<OsStr>)>) -> &mut Self {
+        self.env.extend(pairs.into_iter().map(|(name, value)| (name.as_ref().into(), Some(value.as_ref().into()))));
+        self
+    }
+
+    pub fn env_remove(&mut self, name: impl AsRef<OsStr>) -> &mut Self {
+        self.env.push((name.as_ref().into(), None));
+        self
+    }
+
+    pub fn current_dir(&mut self, folder: impl Into<PathBuf>) -> &mut Self {
+        self.folder = Some(folder.into());
+        self
+    }
+
+    pub fn stdin(&mut self, bytes: impl Into<Vec<u8>>) -> &mut Self {
+        self.stdin = Some(bytes.into());
+        self
+    }
+
+    pub fn timeout(&mut self, timeout: impl Into<Option<Duration>>) -> &mut Self {
+        self.timeout = timeout.into();
+        self
+    }
+
+    /// A limit on the memory that the child and all it starts really use.
+    pub fn memory_limit(&mut self, bytes: impl Into<Option<u64>>) -> &mut Self {
+        self.memory_bytes = bytes.into();
+        self
+    }
+
+    pub fn cancel(&mut self, cancel: &Cancel) -> &mut Self {
+        self.cancel = cancel.clone();
+        self
+    }
+
+    /// Sends stderr to stdout, in the order of writing.
+    pub fn merge_output(&mut self) -> &mut Self {
+        self.merged = true;
+        self
+    }
+
+    /// Keeps all of stdout. Otherwise the middle of a stream of several megabytes is left out.
+    pub fn whole_stdout(&mut self) -> &mut Self {
+        self.whole_stdout = true;
+        self
+    }
+
+    /// Gives the child our own stdin, stdout and stderr, and captures nothing.
+    pub fn attach(&mut self) -> &mut Self {
+        self.attached = true;
+        self
+    }
+
+    /// `Err` means that the child could not be started.
+    pub fn run(&self) -> Result<Output> {
+        let cancelled =
+            Output { exit: Exit::Cancelled, stdout: Vec::new(), stderr: Vec::new(), elapsed: Duration::ZERO };
+        if self.cancel.is_cancelled() || supervisor::is_shut_down() {
+            return Ok(cancelled);
+        }
+        let (program, environment) = (find_program(&self.program)?, self.environment()?);
+        let stdin = self.open_stdin().context("cannot write to the scratch folder")?;
+        let ((stdout, stdout_end), (stderr, stderr_end), (ended, ended_end)) = (io::pipe()?, io::pipe()?, io::pipe()?);
+        let streams = [stdin.as_fd(), stdout_end.as_fd(), if self.merged { &stdout_end } else { &stderr_end }.as_fd()];
+        let streams = streams.map(|stream| (!self.attached).then_some(stream));
+        let Some(session) = self.start(program, &environment, streams)? else { return Ok(cancelled) };
+        let started = Instant::now();
+        drop((stdout_end, stderr_end));
+
+        let stdout_limit = if self.whole_stdout { usize::MAX } else { KEPT_BYTES };
+        let mut captures = [Capture::new(stdout, stdout_limit), Capture::new(stderr, KEPT_BYTES)];
+        let (stopped, elapsed) = thread::scope(|scope| {
+            scope.spawn(move || {
+                spawn::await_end(session);
+                drop(ended_end);
+            });
+            let watched = (self.watch(session, started, &mut captures, ended.as_raw_fd()), started.elapsed());
+            session.kill();
+            watched
+        });
+        supervisor::forget(session);
+        let status = spawn::reap(session)?;
+        // Take what is in the pipes without waiting for their end, which a daemon may hold off for ever.
+        for _ in 0..=PIPE_BYTES / CHUNK_BYTES {
+            if read_ready(&mut captures, -1, 0) == [false; 3] {
+                break;
+            }
+        }
+        let natural = status.signal().map_or(Exit::Code(status.code().unwrap_or_default()), Exit::Signal);
+        let exit = if supervisor::is_shut_down() { Exit::Cancelled } else { stopped.unwrap_or(natural) };
+        let [stdout, stderr] = captures.map(Capture::into_bytes);
+        Ok(Output { exit, stdout, stderr, elapsed })
+    }
+
+    fn environment(&self) -> Result<Vec<OsString>> {
+        let mut variables: BTreeMap<_, _> = std::env::vars_os().map(|(name, value)| (name, Some(value))).collect();
+        variables.insert("TMPDIR".into(), Some(supervisor::root()?.into()));
+        variables.extend(self.env.iter().cloned());
+        Ok(variables.into_iter().filter_map(|(name, value)| Some([name, value?].join(OsStr::new("=")))).collect())
+    }
+
+    /// A file, so that nothing here blocks on a child that does not read.
+    fn open_stdin(&self) -> Result<File> {
+        let Some(bytes) = &self.stdin else { return Ok(File::open("/dev/null")?) };
+        let mut file = tempfile::tempfile_in(supervisor::root()?)?;
+        file.write_all(bytes)?;
+        file.rewind()?;
+        Ok(file)
+    }
+
+    fn start(&self, program: PathBuf, env: &[OsString], streams: [Option<BorrowedFd>; 3]) -> Result<Option<Session>> {
+        let words = [&["/bin/sh".into(), program.clone().into()], &self.args[..]].concat();
+        let spawn = |words| spawn::spawn(words, env, self.folder.as_deref(), streams);
+        let started = supervisor::start(|| match spawn(&words[1..]) {
+            // As in a shell, a script with no `#!` line is for sh.
+            Err(error) if error.raw_os_error() == Some(libc::ENOEXEC) => spawn(&words),
+            other => other,
+        });
+        started.map_err(|error| match error.kind() {
+            io::ErrorKind::NotFound if program.exists() => anyhow!(
+                "cannot run {}: the interpreter on its `#!` line is missing, or the file has CRLF line ends",
+                program.display()
+            ),
+            _ => anyhow!("cannot run {}: {error}", program.display()),
+        })
+    }
+
+    /// Collects output until the child ends by itself (`None`) or has to be stopped.
+    fn watch(&self, session: Session, started: Instant, captures: &mut [Capture; 2], ended: RawFd) -> Option<Exit> {
+        let mut weighed = started;
+        loop {
+            if let [_, _, true] = read_ready(captures, ended, TICK_MILLISECONDS) {
+                return None;
+            }
+            if self.cancel.is_cancelled() {
+                return Some(Exit::Cancelled);
+            }
+            if self.timeout.is_some_and(|timeout| started.elapsed() >= timeout) {
+                return Some(Exit::TimedOut);
+            }
+            if let Some(limit) = self.memory_bytes.filter(|_| weighed.elapsed() >= MEMORY_INTERVAL) {
+                if session.memory_bytes() > limit {
+                    return Some(Exit::OutOfMemory);
+                }
+                weighed = Instant::now();
+            }
+        }
+    }
+}
+
+/// Waits for either stream or for `other`, reads the streams that are ready, and says which of the three were.
+fn read_ready(captures: &mut [Capture; 2], other: RawFd, milliseconds: i32) -> [bool; 3] {
+    let descriptors = [captures[0].descriptor(), captures[1].descriptor(), other];
+    let mut polled = descriptors.map(|fd| libc::pollfd { fd, events: libc::POLLIN, revents: 0 });
+    // SAFETY: the count is the array's length.
+    unsafe { libc::poll(polled.as_mut_ptr(), 3, milliseconds) };
+    let ready = polled.map(|entry| entry.revents != 0);
+    captures.iter_mut().zip(ready).filter(|(_, ready)| *ready).for_each(|(capture, _)| capture.read_some());
+    ready
+}
+
+impl Output {
+    pub fn succeeded(&self) -> bool {
+        self.exit == Exit::Code(0)
+    }
+
+    /// Stdout, then stderr.
+    pub fn text(&self) -> String {
+        (String::from_utf8_lossy(&self.stdout) + String::from_utf8_lossy(&self.stderr)).into_owned()
+    }
+}
+
+pub fn signal_name(signal: i32) -> String {
+    signal_hook::low_level::signal_name(signal).map_or_else(|| format!("signal {signal}"), String::from)
+}
+
+/// Completes "the child ...".
+impl fmt::Display for Exit {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        match *self {
+            Self::Code(code) => write!(out, "exited with status {code}"),
+            Self::Signal(signal) => write!(out, "was killed by {}", signal_name(signal)),
+            Self::TimedOut => write!(out, "ran out of time"),
+            Self::OutOfMemory => write!(out, "went over the memory limit"),
+            Self::Cancelled => write!(out, "was stopped"),
+        }
+    }
+}

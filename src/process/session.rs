@@ -1,0 +1,51 @@
+//! Everything that one child started. A session holds it all, where a process group would lose whatever a script
+//! runs under `timeout` or with job control. Only a daemon leaves its session, and that is meant to stay.
+
+use std::fs;
+
+use libc::pid_t;
+
+/// Named by its leader's process id, which stays reserved until the leader is reaped.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct Session(pub pid_t);
+
+impl Session {
+    fn members(self) -> impl Iterator<Item = pid_t> {
+        let entries = fs::read_dir("/proc").into_iter().flatten().flatten();
+        let processes = entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok());
+        // SAFETY: getsid takes any number and touches no memory.
+        processes.filter(move |&process| unsafe { libc::getsid(process) } == self.0)
+    }
+
+    pub fn kill(self) {
+        let mut killed = vec![self.0];
+        kill(-self.0);
+        // A member may fork between the listing and the signal.
+        loop {
+            let fresh: Vec<pid_t> = self.members().filter(|member| !killed.contains(member)).collect();
+            if fresh.is_empty() {
+                return;
+            }
+            for &member in &fresh {
+                kill(-member);
+                kill(member);
+            }
+            killed.extend(fresh);
+        }
+    }
+
+    /// Resident and swapped memory. Address space would be no measure: GPU drivers reserve terabytes of it.
+    pub fn memory_bytes(self) -> u64 {
+        let kibibytes = |line: &str| {
+            let amount = line.strip_prefix("VmRSS:").or(line.strip_prefix("VmSwap:"))?;
+            amount.split_whitespace().next()?.parse::<u64>().ok()
+        };
+        let statuses = self.members().filter_map(|member| fs::read_to_string(format!("/proc/{member}/status")).ok());
+        statuses.map(|status| status.lines().filter_map(kibibytes).sum::<u64>() * 1024).sum()
+    }
+}
+
+fn kill(process_or_group: pid_t) {
+    // SAFETY: kill touches no memory.
+    unsafe { libc::kill(process_or_group, libc::SIGKILL) };
+}
