@@ -1,1 +1,97 @@
+//! What people bring (a binary, text, a report, a dump folder, a capture) to modules and hints.
 
+mod foreign;
+mod text;
+
+use std::fs::File;
+use std::io::Read;
+use std::path::Path;
+
+use anyhow::{Context, Result, ensure};
+
+use crate::launch::Launch;
+use crate::spirv::{self, Module};
+
+/// One module found in what the user gave.
+#[derive(Debug)]
+pub struct Input {
+    /// Tells this module from the others of the same [`load`]: a file name, or `line N` of a report.
+    pub label: String,
+    pub module: Module,
+    pub hints: Hints,
+    /// What the user should be told about how it was read, one sentence each.
+    pub notes: Vec<String>,
+}
+
+/// How the module was compiled and run where it came from. The user's flags override these.
+#[derive(Clone, Debug, Default)]
+pub struct Hints {
+    pub oracle: Option<ImpliedOracle>,
+    /// As ocloc's `-device` takes it.
+    pub device: Option<String>,
+    pub options: Option<String>,
+    pub internal_options: Option<String>,
+    /// IGC flags that were set, as environment variables.
+    pub env: Vec<(String, String)>,
+    /// `(SpecId, bits)`.
+    pub spec_constants: Vec<(u32, u64)>,
+    pub launch: Option<Launch>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ImpliedOracle {
+    Ocloc,
+    OpenCl,
+}
+
+impl ImpliedOracle {
+    /// As `--oracle` takes it.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Ocloc => "ocloc",
+            Self::OpenCl => "opencl",
+        }
+    }
+}
+
+impl Input {
+    fn new(label: String, module: Module) -> Self {
+        Self { label, module, hints: Hints::default(), notes: Vec::new() }
+    }
+}
+
+/// Every module in the file or folder at `path`, in a fixed order. Never empty.
+pub fn load(path: &Path) -> Result<Vec<Input>> {
+    load_file(path).with_context(|| path.display().to_string())
+}
+
+fn load_file(path: &Path) -> Result<Vec<Input>> {
+    let bytes = read(path)?;
+    ensure!(!bytes.is_empty(), "the file is empty; copy it again");
+    let name = path.file_name().unwrap_or(path.as_os_str()).to_string_lossy();
+    if spirv::is_binary(&bytes) {
+        return Ok(vec![Input::new(name.into_owned(), Module::from_bytes(&bytes)?)]);
+    }
+    foreign::refuse_binary(path, &bytes)?;
+    let text = decode(&bytes);
+    let inputs = text::modules(&name, &text)?;
+    ensure!(!inputs.is_empty(), foreign::describe_text(path, &text));
+    Ok(inputs)
+}
+
+/// Refuses an oversized file before reading it, and an endless stream once it passes the limit.
+fn read(path: &Path) -> Result<Vec<u8>> {
+    const CHUNK: u64 = 64 << 20;
+    let file = File::open(path)?;
+    let size = file.metadata()?.len();
+    spirv::check_size(size)?;
+    let mut bytes = Vec::with_capacity(size as usize);
+    while (&file).take(CHUNK).read_to_end(&mut bytes)? > 0 {
+        spirv::check_size(bytes.len() as u64)?;
+    }
+    Ok(bytes)
+}
+
+fn decode(bytes: &[u8]) -> String {
+    encoding_rs::UTF_8.decode(bytes).0.replace("\r\n", "\n")
+}

@@ -1,24 +1,47 @@
 //! spirv-val, spirv-as and spirv-dis, run as children.
 
+mod assembly;
+mod validator;
+
+use std::ffi::OsStr;
+use std::path::Path;
+use std::time::Duration;
+
 use anyhow::{Result, bail};
 
+pub use assembly::{Style, assemble, disassemble, ends_in_string};
+pub use validator::{Finding, Validator};
+
 use super::Module;
-use crate::process::Cancel;
+use crate::process::{Cancel, Command, Exit};
 
-#[derive(Clone, Debug)]
-pub struct Validator {}
+/// Far more than any module needs, so that it only ends a hang.
+const TIMEOUT: Duration = Duration::from_secs(900);
 
-/// spirv-val's first error.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Finding {
-    /// The position of the instruction that it blames, if it blames one.
-    pub position: Option<usize>,
-    pub message: String,
+struct Reply {
+    /// `None` if the tool crashed or hung.
+    code: Option<i32>,
+    stdout: Vec<u8>,
+    stderr: String,
 }
 
-impl Validator {
-    /// `None` for a valid module. `Err` if spirv-val could not do its job, or was cancelled.
-    pub fn validate(&self, _module: &Module, _cancel: &Cancel) -> Result<Option<Finding>> {
-        bail!("not built yet")
+fn pipe(program: &Path, args: &[impl AsRef<OsStr>], stdin: &[u8], cancel: &Cancel) -> Result<Reply> {
+    let output = Command::new(program).args(args).stdin(stdin).whole_stdout().timeout(TIMEOUT).cancel(cancel).run()?;
+    let stderr = String::from_utf8_lossy(&output.stderr).into_owned();
+    let code = match output.exit {
+        // The loader and wrapper scripts use 126 and 127 for a program that cannot start.
+        Exit::Cancelled | Exit::Code(126 | 127) => bail!("{} {}: {}", program.display(), output.exit, stderr.trim()),
+        Exit::Code(code) => Some(code),
+        Exit::Signal(_) | Exit::TimedOut | Exit::OutOfMemory => None,
+    };
+    Ok(Reply { code, stdout: output.stdout, stderr })
+}
+
+/// The tools garble the strings of a big-endian module.
+fn little_endian(module: &Module) -> Vec<u8> {
+    let mut bytes = module.to_bytes();
+    if module.header.big_endian {
+        bytes.chunks_exact_mut(4).for_each(<[u8]>::reverse);
     }
+    bytes
 }

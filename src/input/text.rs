@@ -1,0 +1,162 @@
+//! Finds assembly in text: a clean file, a paste with prose around it, or the fenced blocks of a markdown report.
+
+use std::ops::Range;
+use std::sync::LazyLock;
+
+use anyhow::Result;
+use pulldown_cmark::{CodeBlockKind, Event, Parser, Tag, TagEnd};
+use regex::Regex;
+
+use super::Input;
+use crate::spirv::tools::{assemble, ends_in_string};
+
+/// A stretch of the user's file that should be one module.
+#[derive(Debug)]
+struct Listing {
+    /// How many lines of the file come before it.
+    offset: usize,
+    text: String,
+    /// It holds a whole function, so it is more than a quotation.
+    complete: bool,
+}
+
+/// The modules in `text`, or none if it holds no assembly. A listing that does not assemble is an error only if all
+/// of them fail.
+pub fn modules(name: &str, text: &str) -> Result<Vec<Input>> {
+    let listings = find(text);
+    let (mut inputs, mut errors) = (Vec::new(), Vec::new());
+    for listing in &listings {
+        let label = if listings.len() == 1 { name.to_owned() } else { format!("line {}", listing.offset + 1) };
+        match assemble(&("\n".repeat(listing.offset) + &listing.text)) {
+            Ok(module) => inputs.push(Input::new(label, module)),
+            Err(error) => errors.push((label, error)),
+        }
+    }
+    if inputs.is_empty() && !errors.is_empty() {
+        return Err(errors.swap_remove(0).1);
+    }
+    let notes: Vec<_> =
+        errors.iter().map(|(label, error)| format!("skipped the listing at {label}: {error:#}")).collect();
+    inputs.iter_mut().for_each(|input| input.notes.clone_from(&notes));
+    Ok(inputs)
+}
+
+fn find(text: &str) -> Vec<Listing> {
+    let mut found: Vec<_> = fenced_blocks(text).iter().flat_map(|(offset, block)| listings(block, *offset)).collect();
+    if !found.iter().any(|listing| listing.complete) {
+        found = listings(text, 0);
+    }
+    if found.iter().any(|listing| listing.complete) {
+        found.retain(|listing| listing.complete);
+    }
+    found
+}
+
+/// Each fenced block, without any quote marks or list indentation, and the number of lines before it.
+fn fenced_blocks(text: &str) -> Vec<(usize, String)> {
+    let (mut blocks, mut open) = (Vec::new(), None);
+    if !text.contains("```") && !text.contains("~~~") {
+        return blocks;
+    }
+    let (mut counted_to, mut lines) = (0, 0);
+    for (event, span) in Parser::new(text).into_offset_iter() {
+        match (event, &mut open) {
+            (Event::Start(Tag::CodeBlock(CodeBlockKind::Fenced(_))), _) => {
+                lines += text[counted_to..span.start].matches('\n').count();
+                counted_to = span.start;
+                open = Some((lines + 1, String::new()));
+            }
+            (Event::Text(part), Some((_, block))) => block.push_str(&part),
+            (Event::End(TagEnd::CodeBlock), _) => blocks.extend(open.take()),
+            _ => {}
+        }
+    }
+    // Markdown sees no fence that follows an HTML tag without a blank line, so that one is left to the plain scan.
+    blocks
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Line {
+    /// An instruction that a module can start with.
+    Opener,
+    Function,
+    FunctionEnd,
+    /// Any other instruction, or the rest of a string.
+    Instruction,
+    Comment,
+    Blank,
+    Other,
+}
+
+impl Line {
+    fn of(line: &str) -> Self {
+        static INSTRUCTION: LazyLock<Regex> = LazyLock::new(|| {
+            Regex::new(r#"^(?:%\S+\s+=\s+)?(Op[A-Z][A-Za-z0-9_]*|![0-9]\w*)(?:$|[;(]|\s+[^a-z\s])"#).unwrap()
+        });
+        let line = line.trim();
+        match INSTRUCTION.captures(line).as_ref().map(|found| &found[1]) {
+            Some("OpCapability" | "OpExtension" | "OpExtInstImport" | "OpMemoryModel" | "OpEntryPoint") => Self::Opener,
+            Some("OpFunction") => Self::Function,
+            Some("OpFunctionEnd") => Self::FunctionEnd,
+            Some(_) => Self::Instruction,
+            None if line.is_empty() => Self::Blank,
+            None if line.starts_with(';') => Self::Comment,
+            None => Self::Other,
+        }
+    }
+
+    fn is_code(self) -> bool {
+        !matches!(self, Self::Comment | Self::Blank | Self::Other)
+    }
+}
+
+/// Text between a module's first and last instruction is kept, so that a damaged line is an error and never lost.
+fn listings(text: &str, offset: usize) -> Vec<Listing> {
+    let (mut lines, mut kinds, mut in_string) = (Vec::new(), Vec::new(), false);
+    for line in text.lines() {
+        let kind = if in_string { Line::Instruction } else { Line::of(line) };
+        lines.push(if in_string { line.into() } else { plain_spaces(line) });
+        kinds.push(kind);
+        in_string = kind.is_code() && ends_in_string(line, in_string);
+    }
+    let listing = |span: Range<usize>| Listing {
+        offset: offset + span.start,
+        complete: kinds[span.clone()].contains(&Line::FunctionEnd),
+        text: lines[span].join("\n") + "\n",
+    };
+    spans(&kinds).into_iter().map(listing).collect()
+}
+
+/// Web pages and mail programs indent with no-break spaces. Strings keep theirs.
+fn plain_spaces(line: &str) -> std::borrow::Cow<'_, str> {
+    let (code, rest) = line.split_at(line.find('"').unwrap_or(line.len()));
+    if code.contains('\u{a0}') { (code.replace('\u{a0}', " ") + rest).into() } else { line.into() }
+}
+
+fn spans(kinds: &[Line]) -> Vec<Range<usize>> {
+    let next = |kind, from: usize| (from..kinds.len()).find(|&at| kinds[at] == kind);
+    let (mut spans, mut floor) = (Vec::new(), 0);
+    while let Some(mut opener) = next(Line::Opener, floor) {
+        let first_end = next(Line::FunctionEnd, opener);
+        let ceiling = first_end.and_then(|end| next(Line::Opener, end)).unwrap_or(kinds.len());
+        // Prose may quote an opener before the module proper, which then shows by its header comment.
+        while let Some(later) = restart(&kinds[..first_end.unwrap_or(opener)], opener) {
+            opener = later;
+        }
+        let unbroken_from = (floor..opener).rfind(|&at| kinds[at] == Line::Other).map_or(floor, |at| at + 1);
+        let start = (unbroken_from..opener).find(|&at| kinds[at] != Line::Blank).unwrap_or(opener);
+        let last = (opener..ceiling).rfind(|&at| matches!(kinds[at], Line::Function | Line::FunctionEnd));
+        let last = last.or_else(|| (opener..ceiling).rfind(|&at| kinds[at].is_code())).unwrap_or(opener);
+        let unbroken = (last..ceiling).take_while(|&at| kinds[at] != Line::Other);
+        floor = unbroken.filter(|&at| kinds[at].is_code()).last().unwrap_or(last) + 1;
+        spans.push(start..floor);
+    }
+    spans
+}
+
+/// The next opener, if prose and then a header comment come between it and the one at `opener`.
+fn restart(kinds: &[Line], opener: usize) -> Option<usize> {
+    let prose = (opener..kinds.len()).find(|&at| kinds[at] == Line::Other)?;
+    let code = (prose..kinds.len()).find(|&at| kinds[at].is_code())?;
+    (kinds[code] == Line::Opener && kinds[prose..code].contains(&Line::Comment)).then_some(code)
+}
