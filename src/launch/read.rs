@@ -1,0 +1,84 @@
+//! Reading a launch file.
+
+use std::path::Path;
+
+use anyhow::{Context as _, Result, anyhow, bail};
+use serde::Deserialize;
+
+use super::data::{Data, read_file};
+use super::{Arg, Launch, MAX_BYTES};
+
+/// Larger data belongs in a `file`.
+const MAX_TEXT_BYTES: u64 = 16 << 20;
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct LaunchFile {
+    kernel: String,
+    global: Extents,
+    local: Option<Extents>,
+    #[serde(default)]
+    arg: Vec<Data>,
+}
+
+#[derive(Deserialize)]
+#[serde(untagged, expecting = "expected 1 to 3 positive integers, such as [64, 4]")]
+enum Extents {
+    One(u64),
+    Several(Vec<u64>),
+}
+
+impl From<Extents> for Vec<u64> {
+    fn from(extents: Extents) -> Self {
+        match extents {
+            Extents::One(extent) => vec![extent],
+            Extents::Several(extents) => extents,
+        }
+    }
+}
+
+impl Launch {
+    /// The launch as the file has it. [`Self::fit`] comes next.
+    pub fn read(path: &Path) -> Result<Self> {
+        let bytes = read_file(path, MAX_TEXT_BYTES)?;
+        let text = encoding_rs::UTF_8.decode(&bytes).0;
+        Self::parse(&text, path.parent().unwrap_or(Path::new("")))
+            .with_context(|| format!("in the launch file {}", path.display()))
+    }
+
+    /// Data files are relative to `folder`.
+    pub fn parse(text: &str, folder: &Path) -> Result<Self> {
+        let file: LaunchFile = toml::from_str(text).map_err(|error| explain(text, &error))?;
+        let mut room = MAX_BYTES;
+        let mut args = Vec::new();
+        for (index, data) in file.arg.iter().enumerate() {
+            let arg = argument(data, folder, room).with_context(|| format!("argument {index}"))?;
+            room -= arg.size();
+            args.push(arg);
+        }
+        let local = file.local.map(Vec::from).unwrap_or_default();
+        Ok(Self { kernel: file.kernel, global: file.global.into(), local, args })
+    }
+}
+
+fn argument(data: &Data, folder: &Path, room: u64) -> Result<Arg> {
+    let make = match data.kind.as_deref() {
+        Some("buffer") => Arg::Buffer,
+        Some("value") => Arg::Value,
+        Some("local") => |bytes: Vec<u8>| Arg::Local(bytes.len() as u64),
+        _ => bail!("`kind` must be \"buffer\", \"local\" or \"value\""),
+    };
+    Ok(make(data.lay_out(folder, room)?.bytes))
+}
+
+/// Names the line and the argument. toml's own message would quote the line, which can hold a whole buffer.
+fn explain(text: &str, error: &toml::de::Error) -> anyhow::Error {
+    let Some(before) = error.span().filter(|span| span.end > 0).and_then(|span| text.get(..span.start)) else {
+        return anyhow!("{}", error.message());
+    };
+    let line = before.split('\n').count();
+    let headers = text.lines().take(line).filter(|line| line.trim_start().starts_with("[[arg]]")).count();
+    let argument = headers.checked_sub(1).map(|index| format!("argument {index}, ")).unwrap_or_default();
+    let quoted: String = text.lines().nth(line - 1).unwrap_or_default().chars().take(60).collect();
+    anyhow!("{argument}line {line} ({quoted:?}): {}", error.message())
+}
