@@ -5,6 +5,7 @@ use std::sync::OnceLock;
 use rspirv::spirv::{Decoration, ExecutionModel};
 use rustc_hash::FxHashMap;
 
+use super::uses::Dialect;
 use super::{Function, Id, Instruction, Layout, NO_ID, Op, outline};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -25,6 +26,7 @@ pub struct Module {
     definitions: OnceLock<Vec<u32>>,
     users: OnceLock<Users>,
     functions: OnceLock<Vec<Function>>,
+    pub(super) dialect: OnceLock<Dialect>,
     pub(super) layouts: OnceLock<FxHashMap<Id, Layout>>,
 }
 
@@ -51,6 +53,7 @@ impl Module {
             definitions: OnceLock::new(),
             users: OnceLock::new(),
             functions: OnceLock::new(),
+            dialect: OnceLock::new(),
             layouts: OnceLock::new(),
         }
     }

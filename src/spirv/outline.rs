@@ -1,8 +1,9 @@
 //! Where a module's functions and blocks lie, as positions.
 
 use std::ops::Range;
+use std::sync::OnceLock;
 
-use super::{Id, Instruction, Op};
+use super::{Flow, Id, Instruction, Op};
 
 #[derive(Clone, Debug)]
 pub struct Function {
@@ -12,6 +13,7 @@ pub struct Function {
     pub parameters: Vec<usize>,
     /// Empty for an imported function.
     pub blocks: Vec<Block>,
+    pub(super) flow: OnceLock<Flow>,
 }
 
 #[derive(Clone, Debug)]
@@ -45,7 +47,7 @@ pub(super) fn functions(instructions: &[Instruction]) -> Vec<Function> {
         let span = position..position + 1;
         let Some(function) = &mut open else {
             if instruction.op == Op::Function {
-                open = Some(Function { id: instruction.result, span, parameters: Vec::new(), blocks: Vec::new() });
+                open = Some(Function { id: instruction.result, span, parameters: Vec::new(), blocks: Vec::new(), flow: OnceLock::new() });
             }
             continue;
         };

@@ -3,7 +3,7 @@
 use rspirv::spirv::{AddressingModel, Decoration, StorageClass};
 use rustc_hash::FxHashMap;
 
-use super::{Id, Module, Op};
+use super::{Id, Module, Op, Operand};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Type {
@@ -73,6 +73,34 @@ impl Module {
             Op::TypeFunction => Type::Function { returns: first, parameters: declaration.words_from(1).collect() },
             _ => Type::Opaque,
         }
+    }
+
+    /// The element type and length of a vector type. Any other type is its own single lane.
+    pub fn lanes(&self, ty: Id) -> (Id, u32) {
+        self.def(ty).filter(|vector| vector.op == Op::TypeVector).map_or((ty, 1), |vector| (vector.word(0), vector.word(1)))
+    }
+
+    pub fn pointee(&self, ty: Id) -> Option<Id> {
+        self.def(ty).filter(|pointer| pointer.op == Op::TypePointer).map(|pointer| pointer.word(1))
+    }
+
+    /// The type of the member or element at `index` of a composite type.
+    pub fn part(&self, ty: Id, index: u64) -> Option<Id> {
+        let composite = self.def(ty)?;
+        match composite.op {
+            Op::TypeStruct => composite.operands.get(index as usize)?.id(),
+            Op::TypeVector | Op::TypeMatrix | Op::TypeArray | Op::TypeRuntimeArray => Some(composite.word(0)),
+            _ => None,
+        }
+    }
+
+    /// The words that spell `value` in a constant of the integer or float type `ty`.
+    pub fn literal(&self, ty: Id, value: u64) -> impl Iterator<Item = Operand> + use<> {
+        let (bits, signed) = self.def(ty).map_or((32, false), |ty| (ty.word(0), ty.op == Op::TypeInt && ty.word(1) == 1));
+        let spare = 64 - bits.clamp(1, 64);
+        let value = if signed { ((value << spare) as i64 >> spare) as u64 } else { value << spare >> spare };
+        let words = [value as u32, (value >> 32) as u32].into_iter().chain(std::iter::repeat(0));
+        words.take(bits.div_ceil(32).min(1024) as usize).map(Operand::Literal)
     }
 
     /// The size of a pointer, or `None` under logical addressing. A module with no memory model counts as 64-bit.

@@ -1,0 +1,47 @@
+//! Canonical ids and keys, so that equal modules are equal bytes.
+
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::{Header, Id, Module, NO_ID, Operand};
+
+impl Module {
+    /// Numbers results from 1 in order. An id that an opaque word might name keeps its number.
+    pub fn with_compact_ids(self) -> Self {
+        let operands = || self.instructions().iter().flat_map(|instruction| &instruction.operands);
+        let pinned: FxHashSet<Id> = operands().filter(|o| matches!(o, Operand::Pinned(_))).map(|o| o.word()).collect();
+        let mut free = (1..).filter(|id| !pinned.contains(id));
+        let mut largest = NO_ID;
+        let mut assign = |id: Id| {
+            let number = if pinned.contains(&id) { id } else { free.next().unwrap_or(id) };
+            largest = largest.max(number);
+            number
+        };
+        let (header, mut numbers) = (self.header, vec![NO_ID; self.id_limit() as usize]);
+        let mut instructions = self.into_instructions();
+        for instruction in instructions.iter_mut().filter(|instruction| instruction.result != NO_ID) {
+            let number = &mut numbers[instruction.result as usize];
+            if *number == NO_ID {
+                *number = assign(instruction.result);
+            }
+            instruction.result = *number;
+        }
+        let mut undefined: FxHashMap<Id, Id> = FxHashMap::default();
+        for instruction in &mut instructions {
+            instruction.map_uses(|id| match numbers.get(id as usize) {
+                Some(&number) if number != NO_ID => number,
+                _ => *undefined.entry(id).or_insert_with(|| assign(id)),
+            });
+        }
+        Self::new(Header { bound: largest + 1, ..header }, instructions)
+    }
+
+    /// Whether results count up from 1 and the bound is tight.
+    pub fn has_compact_ids(&self) -> bool {
+        let results = self.instructions().iter().map(|instruction| instruction.result).filter(|&id| id != NO_ID);
+        results.eq(1..self.header.bound)
+    }
+
+    pub fn copy(&self) -> Self {
+        Self::new(self.header, self.instructions().to_vec())
+    }
+}

@@ -1,0 +1,35 @@
+//! Removes what an edit left unused.
+
+use super::{Instruction, Module, NO_ID, Op, Patch};
+
+/// Whatever was unused in `base` already stays, with all it needs: if it could go, its own edit would remove it.
+pub(super) fn newly_dead(patch: &mut Patch, base: &Module) {
+    let module = patch.module;
+    let is_root = |instruction: &Instruction| match instruction.result {
+        NO_ID => !instruction.is_attachment(),
+        id => has_effect(instruction) || base.is_unused(id) || module.is_debug_info(instruction),
+    };
+    let mut live = vec![false; module.instructions().len()];
+    let outside_functions = |at: &usize| module.function_at(*at).is_none_or(|function| function.span.start == *at);
+    let mut pending: Vec<usize> = (0..live.len()).filter(outside_functions).filter(|&at| is_root(&module[at])).collect();
+    while let Some(position) = pending.pop() {
+        if std::mem::replace(&mut live[position], true) {
+            continue;
+        }
+        let instruction = &module[position];
+        let needed = instruction.uses().filter(|&id| !module.only_describes(instruction, id));
+        pending.extend(needed.filter_map(|id| module.position(id)).filter(|&at| !live[at]));
+        let described = module.users(instruction.result).take_while(|&(at, _)| at < position);
+        pending.extend(described.filter(|(_, user)| user.is_attachment() && user.word(0) == instruction.result).map(|(at, _)| at));
+        if let Some(function) = module.function(instruction.result) {
+            pending.extend(function.span.clone().skip(1).filter(|&at| is_root(&module[at])));
+        }
+    }
+    patch.remove_all((0..live.len()).filter(|&at| !live[at] && !module[at].is_attachment()));
+}
+
+/// Whether an instruction with a result matters even when nothing uses that result.
+fn has_effect(instruction: &Instruction) -> bool {
+    let is_atomic = (Op::AtomicLoad as u16..=Op::AtomicXor as u16).contains(&instruction.opcode());
+    is_atomic || matches!(instruction.op, Op::Label | Op::FunctionParameter | Op::FunctionCall | Op::FunctionPointerCallINTEL)
+}
