@@ -31,7 +31,8 @@ impl Module {
                 report(position, Flaw::RedefinedId);
             }
             let callee = (instruction.op == Op::FunctionCall).then(|| self.function(instruction.word(0)));
-            if callee.is_some_and(|callee| callee.is_none_or(|f| f.parameters.len() + 1 != instruction.operands.len())) {
+            if callee.is_some_and(|callee| callee.is_none_or(|f| f.parameters.len() + 1 != instruction.operands.len()))
+            {
                 report(position, Flaw::CallDisagreesWithCallee);
             }
         }
@@ -58,7 +59,8 @@ impl Module {
                 }
             }
             for phi in self.phis(block) {
-                let mut parents: Vec<_> = self[phi].incoming().map(|(_, from)| self.block_index(function, from)).collect();
+                let mut parents: Vec<_> =
+                    self[phi].incoming().map(|(_, from)| self.block_index(function, from)).collect();
                 parents.sort_unstable();
                 parents.dedup();
                 if !parents.into_iter().eq(predecessors.iter().copied().map(Some)) {

@@ -56,8 +56,11 @@ impl Patch<'_> {
         let module = self.module;
         let shape = (op, ty, operands.into_iter().collect());
         let known = self.declarations.known.get_or_insert_with(|| {
-            let declarations = module.globals().iter().rev().filter(|g| g.op.is_type() || g.op.is_constant() || g.op == Op::Undef);
-            declarations.map(|global| ((global.op, global.result_type, global.operands.to_vec()), global.result)).collect()
+            let declarations =
+                module.globals().iter().rev().filter(|g| g.op.is_type() || g.op.is_constant() || g.op == Op::Undef);
+            declarations
+                .map(|global| ((global.op, global.result_type, global.operands.to_vec()), global.result))
+                .collect()
         });
         let found = known.get(&shape).copied();
         if let Some(id) = found.filter(|&id| module.position(id).is_none_or(|position| !self.is_touched(position))) {
@@ -93,7 +96,9 @@ impl Patch<'_> {
         let value = *lanes.first()?;
         match self.module.ty(ty) {
             Type::Bool => Some(self.declare(if value == 0 { Op::ConstantFalse } else { Op::ConstantTrue }, ty, [])),
-            Type::Int { .. } | Type::Float { .. } => Some(self.declare(Op::Constant, ty, self.module.literal(ty, value))),
+            Type::Int { .. } | Type::Float { .. } => {
+                Some(self.declare(Op::Constant, ty, self.module.literal(ty, value)))
+            }
             Type::Vector { .. } if lanes.iter().all(|&lane| lane == 0) => self.zero(ty),
             Type::Vector { element, count } if count as usize == lanes.len() => {
                 let parts = lanes.iter().map(|&lane| self.constant(element, &[lane]).map(Operand::Id));
@@ -117,7 +122,12 @@ impl Patch<'_> {
     /// A new variable of this pointer type, in every entry point's interface where that is required.
     pub fn global_variable(&mut self, pointer_type: Id, storage: StorageClass) -> Id {
         let id = self.fresh_id();
-        self.declarations.added.push(Instruction::new(Op::Variable, pointer_type, id, [Operand::Literal(storage as u32)]));
+        self.declarations.added.push(Instruction::new(
+            Op::Variable,
+            pointer_type,
+            id,
+            [Operand::Literal(storage as u32)],
+        ));
         if self.module.version() >= (1, 4) || matches!(storage, StorageClass::Input | StorageClass::Output) {
             self.module.entry_points().for_each(|entry| self.edit(entry.position).operands.push(Operand::Id(id)));
         }

@@ -38,7 +38,9 @@ pub fn is_inherited((base, old): (&Module, &Finding), (edited, new): (&Module, &
         module.globals().iter().filter(|global| matches!(global.op, Op::Capability | Op::Extension)).count()
     };
     // spirv-val checks in a fixed order, so while the old error stands, a different first error is a new one.
-    old_key.is_none_or(|key| !is_unchanged(key)) && new_key.is_some_and(is_unchanged) && features(base) == features(edited)
+    old_key.is_none_or(|key| !is_unchanged(key))
+        && new_key.is_some_and(is_unchanged)
+        && features(base) == features(edited)
 }
 
 /// What validation looks at in an instruction, free of id numbers: its own words, and those of what it uses.

@@ -9,8 +9,10 @@ pub fn follower(module: &Module, function: &Function, block: usize) -> Option<us
     let (own, role) = (flow.roles[block], flow.roles[next]);
     let is_only_way = module[function.blocks[block].terminator].op == Op::Branch && flow.predecessors[next].len() == 1;
     // A loop header's merge instruction moves down, so the follower must have room for it and a branch after it.
-    let has_room = role.header.is_none() && matches!(module[function.blocks[next].terminator].op, Op::Branch | Op::BranchConditional);
-    let can_continue = |header| block == header || own.within == Some(header) && own.merges.is_none() && own.header.is_none();
+    let has_room = role.header.is_none()
+        && matches!(module[function.blocks[next].terminator].op, Op::Branch | Op::BranchConditional);
+    let can_continue =
+        |header| block == header || own.within == Some(header) && own.merges.is_none() && own.header.is_none();
     (is_only_way
         && next != 0
         && flow.is_reachable(block)
@@ -33,9 +35,12 @@ pub fn blocks(patch: &mut Patch, function: &Function, wanted: &dyn Fn(usize) -> 
         let mut last = head;
         while let Some(next) = follower(module, function, last).filter(|&next| wanted(next)) {
             let (role, block) = (flow.roles[next], &function.blocks[next]);
-            let has_room = role.header.is_none() && matches!(module[block.terminator].op, Op::Branch | Op::BranchConditional);
+            let has_room =
+                role.header.is_none() && matches!(module[block.terminator].op, Op::Branch | Op::BranchConditional);
             let is_marked = head_role.merges.is_some() || head_role.header.is_some() && role.continues != Some(head);
-            if head_role.header.is_some() && !has_room || role.continues.is_some() && is_marked && role.continues != Some(head) {
+            if head_role.header.is_some() && !has_room
+                || role.continues.is_some() && is_marked && role.continues != Some(head)
+            {
                 break;
             }
             joined[next] = true;

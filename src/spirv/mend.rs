@@ -8,7 +8,8 @@ pub(super) fn edges(patch: &mut Patch, function: &Function, base: &Module) {
     let module = patch.module;
     let flow = module.flow(function);
     let mut kept = vec![false; function.blocks.len()];
-    let mut pending: Vec<usize> = (0..kept.len()).filter(|&b| b == 0 || base.is_unused(function.blocks[b].label)).collect();
+    let mut pending: Vec<usize> =
+        (0..kept.len()).filter(|&b| b == 0 || base.is_unused(function.blocks[b].label)).collect();
     while let Some(block) = pending.pop() {
         if !std::mem::replace(&mut kept[block], true) {
             pending.extend(&flow.successors[block]);
@@ -30,7 +31,8 @@ pub(super) fn edges(patch: &mut Patch, function: &Function, base: &Module) {
                 stubs[construct.merge] = Some(None);
                 construct.continue_target.inspect(|&target| stubs[target] = Some(Some(header)));
             }
-            Some(construct) if kept[construct.merge] && construct.continue_target.is_none_or(|target| kept[target]) => {}
+            Some(construct) if kept[construct.merge] && construct.continue_target.is_none_or(|target| kept[target]) => {
+            }
             _ => patch.remove(position),
         }
     }

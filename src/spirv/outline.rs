@@ -47,7 +47,13 @@ pub(super) fn functions(instructions: &[Instruction]) -> Vec<Function> {
         let span = position..position + 1;
         let Some(function) = &mut open else {
             if instruction.op == Op::Function {
-                open = Some(Function { id: instruction.result, span, parameters: Vec::new(), blocks: Vec::new(), flow: OnceLock::new() });
+                open = Some(Function {
+                    id: instruction.result,
+                    span,
+                    parameters: Vec::new(),
+                    blocks: Vec::new(),
+                    flow: OnceLock::new(),
+                });
             }
             continue;
         };

@@ -62,7 +62,10 @@ impl<'m> Patch<'m> {
     }
 
     pub(super) fn is_empty(&self) -> bool {
-        self.changed.is_empty() && self.dropped_operands.is_empty() && self.inserted.is_empty() && !self.removed.contains(&true)
+        self.changed.is_empty()
+            && self.dropped_operands.is_empty()
+            && self.inserted.is_empty()
+            && !self.removed.contains(&true)
     }
 
     pub fn is_removed(&self, position: usize) -> bool {
@@ -210,7 +213,10 @@ impl<'m> Patch<'m> {
                 if let Some(start) = user.list_start().filter(|_| describes) {
                     let width = if user.op == Op::GroupMemberDecorate { 2 } else { 1 };
                     let listed = (start..user.operands.len()).filter(|&index| user.operands[index].id() == Some(id));
-                    listed.collect::<Vec<_>>().into_iter().for_each(|index| self.drop_operands(at, index..index + width));
+                    listed
+                        .collect::<Vec<_>>()
+                        .into_iter()
+                        .for_each(|index| self.drop_operands(at, index..index + width));
                 } else if describes || !has_stand_in || user.operands.contains(&Operand::Pinned(id)) {
                     if user.is_terminator() {
                         self.rewrite(at, Op::Unreachable, []);
@@ -227,7 +233,9 @@ impl<'m> Patch<'m> {
     fn update_signatures(&mut self) {
         let module = self.module;
         for (id, added) in std::mem::take(&mut self.signatures) {
-            let Some(function) = module.function(id).filter(|function| !self.removed[function.span.start]) else { continue };
+            let Some(function) = module.function(id).filter(|function| !self.removed[function.span.start]) else {
+                continue;
+            };
             let kept = function.parameters.iter().copied().filter(|&at| !self.removed[at]);
             let own = std::iter::once(function.span.start).chain(kept).map(|at| self.current(at).result_type);
             let types: Vec<Operand> = own.chain(added).map(Operand::Id).collect();
@@ -247,7 +255,8 @@ impl<'m> Patch<'m> {
                 Piece::New(instruction) => instructions.push(instruction),
                 Piece::Original(position) if self.removed[position] => {}
                 Piece::Original(position) => {
-                    let mut instruction = self.changed.remove(&position).unwrap_or_else(|| self.module[position].clone());
+                    let mut instruction =
+                        self.changed.remove(&position).unwrap_or_else(|| self.module[position].clone());
                     if let Some(dropped) = self.dropped_operands.get(&position) {
                         let mut indices = 0..;
                         instruction.operands.retain(|_| indices.next().is_some_and(|index| !dropped.contains(&index)));

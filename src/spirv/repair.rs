@@ -13,7 +13,9 @@ pub fn repair(module: &Module) -> Option<(Module, String)> {
     let mut declared: Vec<Capability> = base.capabilities().map(|(_, capability)| capability).collect();
     let original = declared.len();
     // A requirement with one choice comes first, since that choice may meet the others too.
-    while let Some(choices) = requirements.unmet(declared.iter().copied()).into_iter().min_by_key(|choices| choices.len()) {
+    while let Some(choices) =
+        requirements.unmet(declared.iter().copied()).into_iter().min_by_key(|choices| choices.len())
+    {
         declared.push(choices[0]);
     }
     let added = &declared[original..];
@@ -49,7 +51,8 @@ fn add_memory_model(module: &Module) -> Option<Module> {
 
 /// A kernel's work-item ids are as wide as its pointers.
 fn has_32_bit_ids(module: &Module) -> bool {
-    let built_ins = module.globals().iter().filter(|global| module.decoration(global.result, Decoration::BuiltIn).is_some());
+    let built_ins =
+        module.globals().iter().filter(|global| module.decoration(global.result, Decoration::BuiltIn).is_some());
     built_ins.filter_map(|variable| module.pointee(variable.result_type)).any(|ty| {
         let (element, lanes) = module.lanes(ty);
         lanes == 3 && module.ty(element) == Type::Int { bits: 32 }

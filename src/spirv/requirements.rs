@@ -31,8 +31,12 @@ impl Module {
             };
             if opcodes.insert(entry.opcode) {
                 needs.add(entry.capabilities.to_vec(), entry.extensions.to_vec());
-                needs.topics.extend(["Atomic", "Image", "Cooperative"].into_iter().filter(|topic| entry.opname.contains(topic)));
-                needs.topics.extend(["DotProduct"].into_iter().filter(|_| entry.opname.contains("Dot") && entry.opcode != Op::Dot));
+                needs.topics.extend(
+                    ["Atomic", "Image", "Cooperative"].into_iter().filter(|topic| entry.opname.contains(topic)),
+                );
+                needs.topics.extend(
+                    ["DotProduct"].into_iter().filter(|_| entry.opname.contains("Dot") && entry.opcode != Op::Dot),
+                );
                 needs.topics.extend(["GroupNonUniform"].into_iter().filter(|topic| entry.opname.starts_with(topic)));
             }
             needs.add_unwritten(self, instruction);
@@ -75,7 +79,10 @@ impl Requirements {
 
     /// The rules that the specification gives in prose.
     fn add_unwritten(&mut self, module: &Module, instruction: &Instruction) {
-        if instruction.op == Op::ExtInstImport && instruction.string(0).0.starts_with("NonSemantic.") && module.version() < (1, 6) {
+        if instruction.op == Op::ExtInstImport
+            && instruction.string(0).0.starts_with("NonSemantic.")
+            && module.version() < (1, 6)
+        {
             self.add(Vec::new(), vec!["SPV_KHR_non_semantic_info"]);
         }
         if !instruction.op.is_type() {
@@ -88,7 +95,9 @@ impl Requirements {
             Type::Int { bits: 64 } => (&[C::Int64], None),
             Type::Int { .. } => (&[C::ArbitraryPrecisionIntegersALTERA], Some("Int4")),
             Type::Float { bits: 64 } => (&[C::Float64], None),
-            Type::Float { bits: 16 } if instruction.operands.len() == 1 => (&[C::Float16, C::Float16Buffer], Some("16")),
+            Type::Float { bits: 16 } if instruction.operands.len() == 1 => {
+                (&[C::Float16, C::Float16Buffer], Some("16"))
+            }
             Type::Float { .. } => (&[], Some("Float")),
             Type::Vector { count: 8 | 16, .. } => (&[C::Vector16], None),
             Type::Vector { .. } => (&[C::VectorAnyINTEL], Some("Vector")),
@@ -110,7 +119,11 @@ impl Requirements {
                 pending.extend(Enumerant::Capability(capability).required_capabilities());
             }
         }
-        self.capabilities.iter().filter(|choices| !choices.iter().any(|c| enabled.contains(c))).map(Vec::as_slice).collect()
+        self.capabilities
+            .iter()
+            .filter(|choices| !choices.iter().any(|c| enabled.contains(c)))
+            .map(Vec::as_slice)
+            .collect()
     }
 
     /// Whether `capability` can go while `others` stay.
@@ -126,6 +139,7 @@ impl Requirements {
     /// Whether `extension` can go while `others` stay.
     pub fn can_spare_extension(&self, extension: &str, others: &[String]) -> bool {
         let is_met_by_others = |choices: &[&str]| others.iter().any(|other| choices.contains(&other.as_str()));
-        !self.has_opaque_words && self.extensions.iter().all(|choices| !choices.contains(&extension) || is_met_by_others(choices))
+        !self.has_opaque_words
+            && self.extensions.iter().all(|choices| !choices.contains(&extension) || is_met_by_others(choices))
     }
 }

@@ -11,7 +11,8 @@ pub(super) fn newly_dead(patch: &mut Patch, base: &Module) {
     };
     let mut live = vec![false; module.instructions().len()];
     let outside_functions = |at: &usize| module.function_at(*at).is_none_or(|function| function.span.start == *at);
-    let mut pending: Vec<usize> = (0..live.len()).filter(outside_functions).filter(|&at| is_root(&module[at])).collect();
+    let mut pending: Vec<usize> =
+        (0..live.len()).filter(outside_functions).filter(|&at| is_root(&module[at])).collect();
     while let Some(position) = pending.pop() {
         if std::mem::replace(&mut live[position], true) {
             continue;
@@ -20,7 +21,9 @@ pub(super) fn newly_dead(patch: &mut Patch, base: &Module) {
         let needed = instruction.uses().filter(|&id| !module.only_describes(instruction, id));
         pending.extend(needed.filter_map(|id| module.position(id)).filter(|&at| !live[at]));
         let described = module.users(instruction.result).take_while(|&(at, _)| at < position);
-        pending.extend(described.filter(|(_, user)| user.is_attachment() && user.word(0) == instruction.result).map(|(at, _)| at));
+        pending.extend(
+            described.filter(|(_, user)| user.is_attachment() && user.word(0) == instruction.result).map(|(at, _)| at),
+        );
         if let Some(function) = module.function(instruction.result) {
             pending.extend(function.span.clone().skip(1).filter(|&at| is_root(&module[at])));
         }
@@ -31,5 +34,6 @@ pub(super) fn newly_dead(patch: &mut Patch, base: &Module) {
 /// Whether an instruction with a result matters even when nothing uses that result.
 fn has_effect(instruction: &Instruction) -> bool {
     let is_atomic = (Op::AtomicLoad as u16..=Op::AtomicXor as u16).contains(&instruction.opcode());
-    is_atomic || matches!(instruction.op, Op::Label | Op::FunctionParameter | Op::FunctionCall | Op::FunctionPointerCallINTEL)
+    is_atomic
+        || matches!(instruction.op, Op::Label | Op::FunctionParameter | Op::FunctionCall | Op::FunctionPointerCallINTEL)
 }

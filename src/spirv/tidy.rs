@@ -22,7 +22,8 @@ impl Patch<'_> {
         }
         let reshaped: Vec<Id> = reshaped.into_iter().filter(|&id| module.function(id).is_some()).collect();
         let each_reshaped = |module: Module, step: &dyn Fn(&mut Patch, &super::Function)| {
-            module.then(|patch| reshaped.iter().filter_map(|&id| patch.module.function(id)).for_each(|f| step(patch, f)))
+            module
+                .then(|patch| reshaped.iter().filter_map(|&id| patch.module.function(id)).for_each(|f| step(patch, f)))
         };
         module = each_reshaped(module, &|patch, function| mend::edges(patch, function, base));
         module = each_reshaped(module, &mend::placement);
@@ -53,7 +54,8 @@ fn merge_equal_types(patch: &mut Patch) {
     for (position, global) in module.globals().iter().enumerate() {
         let is_aggregate = matches!(global.op, Op::TypeStruct | Op::TypeArray | Op::TypeRuntimeArray);
         let is_marked = || module.users(global.result).any(|(_, user)| user.is_attachment() && user.op != Op::Name);
-        if !global.op.is_type() || global.result == NO_ID || is_aggregate || global.op == Op::TypePointer && is_marked() {
+        if !global.op.is_type() || global.result == NO_ID || is_aggregate || global.op == Op::TypePointer && is_marked()
+        {
             continue;
         }
         let mut shape = global.clone();

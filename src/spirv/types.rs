@@ -77,7 +77,9 @@ impl Module {
 
     /// The element type and length of a vector type. Any other type is its own single lane.
     pub fn lanes(&self, ty: Id) -> (Id, u32) {
-        self.def(ty).filter(|vector| vector.op == Op::TypeVector).map_or((ty, 1), |vector| (vector.word(0), vector.word(1)))
+        self.def(ty)
+            .filter(|vector| vector.op == Op::TypeVector)
+            .map_or((ty, 1), |vector| (vector.word(0), vector.word(1)))
     }
 
     pub fn pointee(&self, ty: Id) -> Option<Id> {
@@ -96,7 +98,8 @@ impl Module {
 
     /// The words that spell `value` in a constant of the integer or float type `ty`.
     pub fn literal(&self, ty: Id, value: u64) -> impl Iterator<Item = Operand> + use<> {
-        let (bits, signed) = self.def(ty).map_or((32, false), |ty| (ty.word(0), ty.op == Op::TypeInt && ty.word(1) == 1));
+        let (bits, signed) =
+            self.def(ty).map_or((32, false), |ty| (ty.word(0), ty.op == Op::TypeInt && ty.word(1) == 1));
         let spare = 64 - bits.clamp(1, 64);
         let value = if signed { ((value << spare) as i64 >> spare) as u64 } else { value << spare >> spare };
         let words = [value as u32, (value >> 32) as u32].into_iter().chain(std::iter::repeat(0));

@@ -44,11 +44,18 @@ impl Module {
     fn dialect(&self) -> &Dialect {
         self.dialect.get_or_init(|| {
             let of = |op| self.globals().iter().filter(move |global| global.op == op);
-            let is_debug = |name: String| name.starts_with("NonSemantic.") && !name.ends_with("Printf") || name.contains("DebugInfo") || name == "SPIRV.debug";
+            let is_debug = |name: String| {
+                name.starts_with("NonSemantic.") && !name.ends_with("Printf")
+                    || name.contains("DebugInfo")
+                    || name == "SPIRV.debug"
+            };
             let is_kernel = of(Op::Capability).any(|declared| declared.word(0) == Capability::Kernel as u32)
                 || self.entry_points().any(|entry| entry.is_kernel);
             Dialect {
-                debug_sets: of(Op::ExtInstImport).filter(|set| is_debug(set.string(0).0)).map(|set| set.result).collect(),
+                debug_sets: of(Op::ExtInstImport)
+                    .filter(|set| is_debug(set.string(0).0))
+                    .map(|set| set.result)
+                    .collect(),
                 structured: !is_kernel,
                 logical: self.pointer_bytes().is_none(),
             }
@@ -106,7 +113,9 @@ impl Module {
 
     /// The positions of the calls of `function`.
     pub fn calls_of(&self, function: Id) -> impl Iterator<Item = usize> {
-        self.users(function).filter(move |(_, user)| user.op == Op::FunctionCall && user.word(0) == function).map(|(at, _)| at)
+        self.users(function)
+            .filter(move |(_, user)| user.op == Op::FunctionCall && user.word(0) == function)
+            .map(|(at, _)| at)
     }
 
     pub fn is_entry_point(&self, function: Id) -> bool {
