@@ -7,8 +7,10 @@ use anyhow::{Result, bail};
 use object::{Object, ObjectSection};
 use regex::Regex;
 
+use crate::spirv::Module;
+
 /// The path as one shell word that no program takes for a flag.
-fn word(path: &Path) -> String {
+pub fn shell_word(path: &Path) -> String {
     let text = path.to_string_lossy();
     let text = if text.starts_with('-') { format!("./{text}") } else { text.into_owned() };
     shlex::try_quote(&text).map_or_else(|_| "FILE".to_owned(), Into::into)
@@ -16,7 +18,7 @@ fn word(path: &Path) -> String {
 
 /// Refuses the binary formats that are known not to be SPIR-V.
 pub fn refuse_binary(path: &Path, bytes: &[u8]) -> Result<()> {
-    let file = word(path);
+    let file = shell_word(path);
     let is_tar = [".tar.", ".tgz", ".txz", ".tbz"].iter().any(|part| file.contains(part));
     let untar = format!("mkdir unpacked && tar -xf {file} -C unpacked");
     let decompress = |tool: &str| if is_tar { untar.clone() } else { format!("{tool} -dc <{file} >unpacked") };
@@ -38,18 +40,31 @@ pub fn refuse_binary(path: &Path, bytes: &[u8]) -> Result<()> {
     bail!("this is an archive; unpack it, then give `unpacked` or the module in it:\n    {unpack}")
 }
 
+/// In a zebin, and in the older container.
+const SPIRV_SECTIONS: [&str; 2] = [".spv", "SPIRV Object"];
+
+/// The start and size of whichever of these ELF sections there is.
+fn section(bytes: &[u8], names: [&str; 2]) -> Option<(u64, u64)> {
+    let elf = object::File::parse(bytes).ok()?;
+    names.iter().find_map(|name| elf.section_by_name(name)?.file_range())
+}
+
+/// The module that a device binary was compiled from, if it holds it.
+pub fn embedded_module(bytes: &[u8]) -> Option<Module> {
+    let (start, size) = section(bytes, SPIRV_SECTIONS)?;
+    Module::from_bytes(bytes.get(start as usize..)?.get(..size as usize)?).ok()
+}
+
 fn describe_elf(file: &str, bytes: &[u8]) -> String {
-    let elf = object::File::parse(bytes);
-    let section = |name| elf.as_ref().ok()?.section_by_name(name)?.file_range();
     // binutils does not know the machine type of a zebin, so the section is cut out by its position.
-    if let Some((start, size)) = section(".spv").or_else(|| section("SPIRV Object")) {
+    if let Some((start, size)) = section(bytes, SPIRV_SECTIONS) {
         return format!(
             "this is a device binary (a zebin or the like), not SPIR-V; take out the module that it holds with:\n    \
              tail -c +{} {file} | head -c {size} >module.spv",
-            start + 1
+            start.saturating_add(1)
         );
     }
-    let what = match section(".ze_info").or_else(|| section("Intel(R) OpenCL Device Binary")) {
+    let what = match section(bytes, [".ze_info", "Intel(R) OpenCL Device Binary"]) {
         Some(_) => "a device binary (a zebin or the like) that holds no SPIR-V; capture the program that built it",
         None => "a program or library, not SPIR-V; capture the modules that it compiles",
     };
@@ -63,7 +78,7 @@ pub fn describe_text(path: &Path, text: &str) -> String {
     static OPENCL_C: LazyLock<Regex> =
         LazyLock::new(|| Regex::new(r"\b(?:__)?kernel\s+(?:void|__attribute__)").unwrap());
     static GLSL: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"(?m)^\s*#version [0-9]+").unwrap());
-    let file = word(path);
+    let file = shell_word(path);
     let (what, command) = if text.contains('\0') {
         return "this is not SPIR-V: it has neither the magic number 0x07230203 nor assembly text; \
                 if it was copied as text, copy it again as binary"

@@ -1,6 +1,12 @@
 //! What people bring (a binary, text, a report, a dump folder, a capture) to modules and hints.
 
+mod dump;
+mod dump_device;
+mod folder;
 mod foreign;
+mod intercept;
+#[cfg(test)]
+mod tests;
 mod text;
 
 use std::fs::File;
@@ -8,6 +14,8 @@ use std::io::Read;
 use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
+
+pub use foreign::shell_word;
 
 use crate::launch::Launch;
 use crate::spirv::{self, Module};
@@ -62,7 +70,34 @@ impl Input {
 
 /// Every module in the file or folder at `path`, in a fixed order. Never empty.
 pub fn load(path: &Path) -> Result<Vec<Input>> {
-    load_file(path).with_context(|| path.display().to_string())
+    let inputs = if path.is_dir() { folder::load(path) } else { load_file(path) };
+    inputs.with_context(|| format!("cannot read {}", path.display()))
+}
+
+/// Whether a shader dump's module is at or under `path`.
+pub fn has_dump(path: &Path) -> bool {
+    walkdir::WalkDir::new(path).into_iter().flatten().any(|entry| dump::is_module(entry.path()))
+}
+
+/// The inputs that could be read, each with a note on those that could not. If none could, the first error.
+fn readable(attempts: impl Iterator<Item = (String, Result<Input>)>) -> Result<Vec<Input>> {
+    const MAX_NOTES: usize = 10;
+    let (mut inputs, mut errors) = (Vec::new(), Vec::new());
+    for (label, attempt) in attempts {
+        match attempt {
+            Ok(input) => inputs.push(input),
+            Err(error) => errors.push(error.context(label)),
+        }
+    }
+    if inputs.is_empty() && !errors.is_empty() {
+        return Err(errors.swap_remove(0));
+    }
+    let mut notes: Vec<_> = errors.iter().take(MAX_NOTES).map(|error| format!("skipped {error:#}")).collect();
+    if errors.len() > MAX_NOTES {
+        notes.push(format!("skipped {} more that cannot be read", errors.len() - MAX_NOTES));
+    }
+    inputs.iter_mut().for_each(|input| input.notes.extend_from_slice(&notes));
+    Ok(inputs)
 }
 
 fn load_file(path: &Path) -> Result<Vec<Input>> {
@@ -70,6 +105,9 @@ fn load_file(path: &Path) -> Result<Vec<Input>> {
     ensure!(!bytes.is_empty(), "the file is empty; copy it again");
     let name = path.file_name().unwrap_or(path.as_os_str()).to_string_lossy();
     if spirv::is_binary(&bytes) {
+        if dump::is_part(path) {
+            return Ok(vec![dump::load(name.into_owned(), path)?]);
+        }
         return Ok(vec![Input::new(name.into_owned(), Module::from_bytes(&bytes)?)]);
     }
     foreign::refuse_binary(path, &bytes)?;
@@ -94,4 +132,10 @@ fn read(path: &Path) -> Result<Vec<u8>> {
 
 fn decode(bytes: &[u8]) -> String {
     encoding_rs::UTF_8.decode(bytes).0.replace("\r\n", "\n")
+}
+
+/// `None` unless a regular file is there.
+fn read_optional_text(path: &Path) -> Result<Option<String>> {
+    let text = || read(path).map(|bytes| decode(&bytes)).with_context(|| path.display().to_string());
+    path.is_file().then(text).transpose()
 }

@@ -7,7 +7,7 @@ use anyhow::Result;
 use pulldown_cmark::{CodeBlockKind, Event, Parser, Tag, TagEnd};
 use regex::Regex;
 
-use super::Input;
+use super::{Input, readable};
 use crate::spirv::tools::{assemble, ends_in_string};
 
 /// A stretch of the user's file that should be one module.
@@ -24,21 +24,16 @@ struct Listing {
 /// of them fail.
 pub fn modules(name: &str, text: &str) -> Result<Vec<Input>> {
     let listings = find(text);
-    let (mut inputs, mut errors) = (Vec::new(), Vec::new());
-    for listing in &listings {
-        let label = if listings.len() == 1 { name.to_owned() } else { format!("line {}", listing.offset + 1) };
-        match assemble(&("\n".repeat(listing.offset) + &listing.text)) {
-            Ok(module) => inputs.push(Input::new(label, module)),
-            Err(error) => errors.push((label, error)),
-        }
+    let input = |label: String, listing: &Listing| {
+        assemble(&("\n".repeat(listing.offset) + &listing.text)).map(|module| Input::new(label, module))
+    };
+    if let [only] = listings.as_slice() {
+        return Ok(vec![input(name.to_owned(), only)?]);
     }
-    if inputs.is_empty() && !errors.is_empty() {
-        return Err(errors.swap_remove(0).1);
-    }
-    let notes: Vec<_> =
-        errors.iter().map(|(label, error)| format!("skipped the listing at {label}: {error:#}")).collect();
-    inputs.iter_mut().for_each(|input| input.notes.clone_from(&notes));
-    Ok(inputs)
+    readable(listings.iter().map(|listing| {
+        let label = format!("line {}", listing.offset + 1);
+        (format!("the listing at {label}"), input(label, listing))
+    }))
 }
 
 fn find(text: &str) -> Vec<Listing> {

@@ -1,6 +1,8 @@
 //! spirv-val, spirv-as and spirv-dis, run as children.
 
 mod assembly;
+#[cfg(test)]
+mod tests;
 mod validator;
 
 use std::ffi::OsStr;

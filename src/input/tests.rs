@@ -1,0 +1,206 @@
+use std::fs;
+use std::path::PathBuf;
+
+use tempfile::{TempDir, tempdir};
+
+use super::*;
+use crate::launch::Arg;
+use crate::process::Command;
+use crate::spirv::tools::assemble;
+
+const KERNEL: &str = r#"; SPIR-V
+; Version: 1.2
+OpCapability Addresses
+OpCapability Kernel
+OpMemoryModel Physical64 OpenCL
+OpEntryPoint Kernel %k "k"
+%void = OpTypeVoid
+%uint = OpTypeInt 32 0
+%global = OpTypePointer CrossWorkgroup %uint
+%local = OpTypePointer Workgroup %uint
+%type = OpTypeFunction %void %global %global %local %uint
+%k = OpFunction %void None %type
+%first = OpFunctionParameter %global
+%second = OpFunctionParameter %global
+%shared = OpFunctionParameter %local
+%value = OpFunctionParameter %uint
+%entry = OpLabel
+OpStore %first
+    %value
+OpReturn
+OpFunctionEnd
+"#;
+
+fn binary() -> Vec<u8> {
+    assemble(KERNEL).unwrap().to_bytes()
+}
+
+fn folder(files: &[(&str, &[u8])]) -> TempDir {
+    let folder = tempdir().unwrap();
+    for (name, bytes) in files {
+        let path = folder.path().join(name);
+        fs::create_dir_all(path.parent().unwrap()).unwrap();
+        fs::write(path, bytes).unwrap();
+    }
+    folder
+}
+
+fn load_bytes(bytes: impl AsRef<[u8]>) -> Result<Vec<Input>> {
+    load(&folder(&[("input", bytes.as_ref())]).path().join("input"))
+}
+
+fn error_of(bytes: impl AsRef<[u8]>) -> String {
+    format!("{:#}", load_bytes(bytes).unwrap_err())
+}
+
+fn each_line(prefix: &str, text: &str) -> String {
+    text.lines().map(|line| format!("{prefix}{line}\n")).collect()
+}
+
+#[test]
+fn text_reads_the_same_however_it_was_saved() {
+    let fenced = format!("```spirv\n{KERNEL}```\n");
+    let utf16 = format!("\u{feff}{KERNEL}").encode_utf16().flat_map(u16::to_le_bytes).collect();
+    let texts = [
+        format!("\u{feff}{}", KERNEL.replace('\n', "\r\n\r\n")),
+        each_line("\t ", KERNEL),
+        each_line("\u{a0}\u{a0}", KERNEL),
+        format!("Hi,\nOpStore is lost; it's \"odd:\n{KERNEL}\nThanks!\nOpStore %first %value\n"),
+        format!("It has\nOpCapability Int64\nand more. In full:\n\n{KERNEL}"),
+        format!("# Bug\n```\nOpCapability Kernel\n```\n{fenced}Then\n```c\nint main();\n```"),
+        each_line("> ", &fenced),
+        format!("1. Save this:\n{}", each_line("   ", &fenced)),
+        format!("<details>\n{fenced}</details>"),
+    ];
+    let expected = binary();
+    for bytes in texts.map(String::into_bytes).into_iter().chain([utf16]) {
+        let modules: Vec<_> = load_bytes(&bytes).unwrap().iter().map(|input| input.module.to_bytes()).collect();
+        assert!(modules == [expected.clone()], "{}", String::from_utf8_lossy(&bytes));
+    }
+}
+
+#[test]
+fn a_report_gives_each_module_and_notes_the_broken_one() {
+    let broken = KERNEL.replace("OpReturn", "...");
+    let inputs = load_bytes(format!("a\n```\n{KERNEL}```\n```\n{broken}```\n```\n{KERNEL}```\n")).unwrap();
+    assert_eq!(inputs.iter().map(|input| &input.label).collect::<Vec<_>>(), ["line 3", "line 49"]);
+    assert!(inputs[0].notes[0].starts_with("skipped the listing at line 26: line 45"), "{:?}", inputs[0].notes);
+}
+
+#[test]
+fn damage_is_an_error_and_never_a_shorter_module() {
+    assert!(error_of(format!("Hello\n{}", KERNEL.replace("OpReturn", "OpRetrun"))).contains("line 21"));
+    assert!(error_of(KERNEL.replace("OpCapability Addresses", "OpCapabilty Addresses")).contains("line 3"));
+    assert!(error_of(format!("{KERNEL}%f = OpFunction %void None %type\n%l = OpLabel\n")).contains("truncated"));
+    assert!(error_of("").contains("empty"));
+}
+
+#[test]
+fn an_oversized_file_is_refused() {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    file.as_file().set_len(1 << 40).unwrap();
+    assert!(format!("{:#}", load(file.path()).unwrap_err()).contains("the limit is 1 GiB"));
+}
+
+#[test]
+fn a_plain_folder_gives_its_modules_but_not_their_copies() {
+    let (binary, text) = (binary(), KERNEL.as_bytes());
+    let files =
+        [("a.spv", &*binary), ("a.spvasm", text), ("a.min.spv", &binary), ("._a.spv", b"x"), ("in/b.spvasm", text)];
+    let labels: Vec<_> = load(folder(&files).path()).unwrap().into_iter().map(|input| input.label).collect();
+    assert_eq!(labels, ["a.spv", "in/b.spvasm"]);
+}
+
+#[test]
+fn a_capture_gives_its_launch() {
+    let capture = folder(&[
+        ("Replay/Enqueue_3_k/kernel.spv", &binary()),
+        ("Replay/Enqueue_3_k/kernelName.txt", b"k"),
+        ("Replay/Enqueue_3_k/buildOptions.txt", b"-cl-mad-enable\r\n"),
+        ("Replay/Enqueue_3_k/worksizes.txt", b"8 2 \r\n0 0 \r\n0 0 \r\n"),
+        ("Replay/Enqueue_3_k/Pre/Enqueue_0003_Kernel_k_Arg_0_Buffer_0001.bin", b"abcdefgh"),
+        ("Replay/Enqueue_3_k/Pre/Enqueue_0003_Kernel_k_Arg_1_Buffer_0001.bin", b"abcdefgh"),
+        ("Replay/Enqueue_3_k/SVM_Arg_Offset_1.txt", b"4\n"),
+        ("Replay/Enqueue_3_k/Local2.txt", b"64"),
+        ("Replay/Enqueue_3_k/Argument3.bin", &[7, 0, 0, 0]),
+    ]);
+    let Input { hints, notes, .. } = load(capture.path()).unwrap().remove(0);
+    let buffers = [Arg::Buffer(b"abcdefgh".into()), Arg::Buffer(b"efgh".into())];
+    let args = [buffers, [Arg::Local(64), Arg::Value(vec![7, 0, 0, 0])]].concat();
+    assert_eq!(hints.launch, Some(Launch { kernel: "k".into(), global: vec![8, 2], local: vec![8, 2], args }));
+    assert_eq!((hints.oracle, hints.options.as_deref()), (Some(ImpliedOracle::OpenCl), Some("-cl-mad-enable")));
+    assert!(notes[0].contains("shared its memory with argument 0"));
+
+    fs::remove_file(capture.path().join("Replay/Enqueue_3_k/Local2.txt")).unwrap();
+    let Input { hints, notes, .. } = load(capture.path()).unwrap().remove(0);
+    assert!(hints.launch.is_none() && notes.concat().contains("Local2.txt is missing"));
+}
+
+/// Compiles `k.spv` with dumps on, and returns the dump folder.
+fn compile(ocloc: &str, work: &Path, name: &str, flags: &[&str], env: &[(String, String)]) -> PathBuf {
+    let mut command = Command::new(ocloc);
+    command.args(["compile", "-file", "k.spv", "-spirv_input", "-output_no_suffix", "-output", "k", "-out_dir", name]);
+    command.args(flags).current_dir(work).envs(env.iter().cloned());
+    let output = command.env("IGC_ShaderDumpEnable", "1").env("IGC_DumpToCustomDir", work.join(name)).run().unwrap();
+    assert!(output.succeeded(), "{}", output.text());
+    work.join(name)
+}
+
+#[test]
+fn a_real_dump_gives_the_settings_that_make_the_same_dump() {
+    let work = folder(&[("k.spv", &binary())]);
+    let env = [("IGC_DisableMemOpt".to_owned(), "1".to_owned())];
+    let cases = [("ocloc", "acm-g11", "acm-g11"), ("ocloc", "pvc", "pvc"), ("ocloc-new", "bmg", "20.1.0")];
+    for (ocloc, device, expected) in cases {
+        let flags = ["-device", device, "-options", "-cl-mad-enable", "-internal_options", "-cl-intel-no-spill"];
+        let dump = compile(ocloc, work.path(), device, &flags, &env);
+        let [Input { hints, module, .. }] = &load(&dump).unwrap()[..] else { panic!("one module was compiled") };
+        assert_eq!(module.to_bytes(), binary());
+        assert_eq!((hints.device.as_deref(), hints.options.as_deref()), (Some(expected), Some("-cl-mad-enable")));
+        assert_eq!(hints.env, env);
+        let internal = hints.internal_options.as_deref().unwrap();
+        assert!(internal.contains("-cl-intel-no-spill") && !internal.contains("-cl-ext"));
+
+        let flags = ["-device", expected, "-options", "-cl-mad-enable", "-internal_options", internal];
+        let again = compile(ocloc, work.path(), "again", &flags, &hints.env);
+        let command = |dump: &Path| {
+            let mut paths = fs::read_dir(dump).unwrap().map(|entry| entry.unwrap().path());
+            fs::read_to_string(paths.find(|path| path.to_string_lossy().ends_with("_cmd.txt")).unwrap()).unwrap()
+        };
+        assert_eq!(command(&again), command(&dump));
+        fs::remove_dir_all(again).unwrap();
+    }
+}
+
+#[test]
+fn a_real_vector_dump_is_one_module_with_its_options() {
+    let module = fs::read(concat!(env!("CARGO_MANIFEST_DIR"), "/examples/old-vc-float-remainder/input.spv")).unwrap();
+    let work = folder(&[("k.spv", &module)]);
+    let dump = compile("ocloc-new", work.path(), "dump", &["-device", "dg2", "-options", "-vc-codegen"], &[]);
+    let [Input { hints, .. }] = &load(&dump).unwrap()[..] else { panic!("one module was compiled") };
+    assert_eq!((hints.device.as_deref(), hints.options.as_deref()), (Some("12.55.8"), Some("-vc-codegen")));
+    fs::remove_file(dump.join("HardwareCaps.txt")).unwrap();
+    assert_eq!(load(&dump).unwrap()[0].hints.device.as_deref(), Some("dg2"));
+}
+
+#[test]
+fn the_command_in_a_refusal_gives_a_module() {
+    let llvm_ir = "target triple = \"spir64\"\ndefine spir_kernel void @k() {\n  ret void\n}\n";
+    let source = "kernel void k(global int *p) { *p = 1; }";
+    let work = folder(&[("k.spv", &binary()), ("it's.cl", source.as_bytes()), ("k.ll", llvm_ir.as_bytes())]);
+    let shell = |line: &str| {
+        let output = Command::new("sh").args(["-ec", line]).current_dir(work.path()).run().unwrap();
+        assert!(output.succeeded(), "{line}\n{}", output.text());
+    };
+    shell("tar -czf k.tar.gz k.spv; gzip <k.spv >k.spv.gz");
+    shell("ocloc-new compile -file k.spv -spirv_input -device dg2 && mv k_dg2.bin zebin.bin");
+    for (name, result) in
+        [("k.tar.gz", "unpacked"), ("k.spv.gz", "unpacked"), ("zebin.bin", "module.spv"), ("it's.cl", "module.spv")]
+    {
+        let refusal = format!("{:#}", load(&work.path().join(name)).unwrap_err());
+        shell(refusal.lines().last().unwrap());
+        assert_eq!(load(&work.path().join(result)).unwrap()[0].module.entry_points().next().unwrap().name, "k");
+        shell(&format!("rm -r {result}"));
+    }
+    assert!(error_of(llvm_ir).contains("llvm-spirv module.bc -o module.spv"));
+}
