@@ -1,3 +1,23 @@
+//! Failures, their signatures, and the question "does this candidate still show that failure?"
+
+mod backtrace;
+mod bench;
+mod crash;
+mod failure;
+mod file;
+mod identity;
+mod judge;
+mod message;
+mod pin;
+mod runner;
+mod spec;
+mod values;
+
+pub use failure::{Failure, Kind};
+pub use judge::{Examination, Oracle, Showing};
+pub use pin::Pinning;
+pub use spec::Spec;
+
 /// The answer to "does this candidate still show the failure?"
 #[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub enum Verdict {

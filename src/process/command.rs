@@ -53,6 +53,8 @@ pub struct Output {
     pub stdout: Vec<u8>,
     pub stderr: Vec<u8>,
     pub elapsed: Duration,
+    /// The processor time that it had used, if it ran out of time.
+    pub cpu_time: Option<Duration>,
 }
 
 impl Command {
@@ -131,8 +133,13 @@ impl Command {
 
     /// `Err` means that the child could not be started.
     pub fn run(&self) -> Result<Output> {
-        let cancelled =
-            Output { exit: Exit::Cancelled, stdout: Vec::new(), stderr: Vec::new(), elapsed: Duration::ZERO };
+        let cancelled = Output {
+            exit: Exit::Cancelled,
+            stdout: Vec::new(),
+            stderr: Vec::new(),
+            elapsed: Duration::ZERO,
+            cpu_time: None,
+        };
         if self.cancel.is_cancelled() || supervisor::is_shut_down() {
             return Ok(cancelled);
         }
@@ -147,12 +154,13 @@ impl Command {
 
         let stdout_limit = if self.whole_stdout { usize::MAX } else { KEPT_BYTES };
         let mut captures = [Capture::new(stdout, stdout_limit), Capture::new(stderr, KEPT_BYTES)];
-        let (stopped, elapsed) = thread::scope(|scope| {
+        let (stopped, elapsed, cpu_time) = thread::scope(|scope| {
             scope.spawn(move || {
                 spawn::await_end(session);
                 drop(ended_end);
             });
-            let watched = (self.watch(session, started, &mut captures, ended.as_raw_fd()), started.elapsed());
+            let stopped = self.watch(session, started, &mut captures, ended.as_raw_fd());
+            let watched = (stopped, started.elapsed(), (stopped == Some(Exit::TimedOut)).then(|| session.cpu_time()));
             session.kill();
             watched
         });
@@ -167,7 +175,7 @@ impl Command {
         let natural = status.signal().map_or(Exit::Code(status.code().unwrap_or_default()), Exit::Signal);
         let exit = if supervisor::is_shut_down() { Exit::Cancelled } else { stopped.unwrap_or(natural) };
         let [stdout, stderr] = captures.map(Capture::into_bytes);
-        Ok(Output { exit, stdout, stderr, elapsed })
+        Ok(Output { exit, stdout, stderr, elapsed, cpu_time })
     }
 
     fn environment(&self) -> Result<Vec<OsString>> {

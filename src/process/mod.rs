@@ -13,3 +13,5 @@ pub use command::{Command, Exit, Output, signal_name};
 pub use files::{read_text, write_atomically};
 pub use spawn::find_program;
 pub use supervisor::{scratch, shutdown};
+
+pub const TRACED_HEADING: &str = "Backtrace taken by spirv-shrink";

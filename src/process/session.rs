@@ -2,6 +2,7 @@
 //! runs under `timeout` or with job control. Only a daemon leaves its session, and that is meant to stay.
 
 use std::fs;
+use std::time::Duration;
 
 use libc::pid_t;
 
@@ -32,6 +33,17 @@ impl Session {
             }
             killed.extend(fresh);
         }
+    }
+
+    /// Of the members, and of the children that they have waited for.
+    pub fn cpu_time(self) -> Duration {
+        const MILLISECONDS_PER_TICK: u64 = 10;
+        let ticks = |member| {
+            let stat = fs::read_to_string(format!("/proc/{member}/stat")).ok()?;
+            let after_name = stat.rsplit(')').next()?.split_whitespace();
+            after_name.skip(11).take(4).map(|field| field.parse::<u64>().ok()).sum::<Option<u64>>()
+        };
+        Duration::from_millis(self.members().filter_map(ticks).sum::<u64>() * MILLISECONDS_PER_TICK)
     }
 
     /// Resident and swapped memory. Address space would be no measure: GPU drivers reserve terabytes of it.

@@ -1,9 +1,14 @@
 //! Things that take a module. A target reports what happened and judges nothing.
 
+mod child;
+pub mod command;
 pub mod device;
 pub mod igc_replay;
 pub mod interpreter;
+pub mod ocloc;
 mod outcome;
+mod programs;
+pub mod script;
 
 use std::ffi::OsString;
 use std::path::PathBuf;
@@ -11,7 +16,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 
-pub use outcome::{Buffer, Ending, Outcome};
+pub use outcome::{Buffer, Ending, Outcome, excerpt};
 
 use crate::launch::Candidate;
 use crate::process::Cancel;

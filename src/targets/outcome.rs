@@ -10,6 +10,8 @@ pub struct Outcome {
     /// Everything the compiler or command printed, backtrace and build log included.
     pub log: String,
     pub elapsed: Duration,
+    /// How much of that was spent computing, if it ran out of time and the target can tell.
+    pub cpu_time: Option<Duration>,
     /// The kernels that the build holds, if the target can list them.
     pub kernels: Option<Vec<String>>,
     /// The most bytes that any kernel spills, if the target can tell.
@@ -58,6 +60,24 @@ pub struct Buffer {
 
 impl Outcome {
     pub fn new(ending: Ending, log: String, elapsed: Duration) -> Self {
-        Self { ending, log, elapsed, kernels: None, spill_bytes: None, buffers: None }
+        Self { ending, log, elapsed, cpu_time: None, kernels: None, spill_bytes: None, buffers: None }
     }
+
+    pub fn cannot_tell(reason: impl Into<String>) -> Self {
+        Self::new(Ending::CannotTell { reason: reason.into() }, String::new(), Duration::ZERO)
+    }
+}
+
+/// The two ends of a log as indented lines, to follow a message. Each starts with its line break.
+pub fn excerpt(log: &str) -> String {
+    const END_LINES: usize = 15;
+    let lines: Vec<&str> = log.lines().filter(|line| !line.trim().is_empty()).collect();
+    let show = |line: &&str| {
+        let printable = line.chars().take(400).map(|c| if c.is_control() { ' ' } else { c });
+        format!("\n  | {}", printable.collect::<String>())
+    };
+    if lines.len() <= 2 * END_LINES {
+        return lines.iter().map(show).collect();
+    }
+    lines[..END_LINES].iter().chain(&["..."]).chain(&lines[lines.len() - END_LINES..]).map(show).collect()
 }

@@ -1,0 +1,148 @@
+//! What makes two crashes the same one.
+
+use serde::{Deserialize, Serialize};
+
+use super::backtrace::{self, Frame, Place};
+use super::message;
+use crate::process::signal_name;
+
+/// A site is this many frames. Fewer would confuse the callers of one helper, and more would keep code in the module
+/// only to reach the fault by the same route.
+const SITE_FRAMES: usize = 3;
+const KEPT_FRAMES: usize = 24;
+/// Faults this close together, under the same callers, read the same bad object.
+const NEAR_BYTES: u64 = 256;
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Crash {
+    signal: Option<i32>,
+    /// A failed assertion or a fatal error.
+    check: Option<String>,
+    /// What a handler said of the fault, such as "Abnormal termination".
+    last_words: Option<String>,
+    /// Each site at which the input was seen to crash, innermost frame first.
+    stacks: Vec<Vec<Frame>>,
+    /// The frames that repeat in a stack overflow, which ends at any one of them.
+    recursion: Vec<Frame>,
+}
+
+impl Crash {
+    pub fn new(signal: Option<i32>, log: &str, kernels: &[String]) -> Self {
+        let mut stack = backtrace::frames(log);
+        let mut recursion = Vec::new();
+        if log.contains("stack overflow") || log.contains("stack-overflow") {
+            recursion.extend(
+                stack.iter().filter(|frame| stack.iter().take(256).filter(|other| other == frame).count() > 3).cloned(),
+            );
+            recursion.sort();
+            recursion.dedup();
+        }
+        stack.truncate(KEPT_FRAMES);
+        let (check, last_words) = (message::failed_check(log, kernels), message::last_words(log, kernels));
+        let known_by_site = !stack.is_empty() && recursion.is_empty() && check.is_none();
+        Self { signal, check, last_words, stacks: if known_by_site { vec![stack] } else { Vec::new() }, recursion }
+    }
+
+    pub fn is_known_by_site(&self) -> bool {
+        !self.stacks.is_empty()
+    }
+
+    pub fn is_vague(&self) -> bool {
+        self.check.is_none() && self.stacks.is_empty() && self.recursion.is_empty()
+    }
+
+    pub fn covers(&self, seen: &Self) -> bool {
+        if (self.signal, &self.check, &self.last_words) != (seen.signal, &seen.check, &seen.last_words) {
+            return false;
+        }
+        if !self.recursion.is_empty() {
+            return seen.recursion.iter().any(|frame| self.recursion.contains(frame));
+        }
+        let moves = self.stacks.len() > 1;
+        match seen.stacks.first() {
+            Some(seen) => self.stacks.iter().any(|stack| site(stack) == site(seen) || moves && is_near(stack, seen)),
+            None => self.stacks.is_empty() && seen.recursion.is_empty(),
+        }
+    }
+
+    pub fn widen(&mut self, seen: &Self) -> bool {
+        let is_new = |seen: &&Vec<Frame>| self.stacks.iter().all(|stack| site(stack) != site(seen));
+        let same_fault = self.is_known_by_site() && (self.signal, &self.last_words) == (seen.signal, &seen.last_words);
+        let Some(stack) = seen.stacks.first().filter(is_new).filter(|_| same_fault) else { return false };
+        self.stacks.push(stack.clone());
+        self.stacks.sort();
+        true
+    }
+
+    pub fn signature(&self) -> String {
+        if let Some(check) = &self.check {
+            return check.clone();
+        }
+        let fault = self.last_words.clone().or(self.signal.map(signal_name)).unwrap_or_else(|| "a fault".into());
+        match (&self.stacks[..], self.recursion.first()) {
+            (_, Some(frame)) => format!("stack overflow through {frame}"),
+            ([], _) => format!("{fault} with no backtrace"),
+            ([stack], _) => format!("{fault} in {}", describe(stack)),
+            ([first, others @ ..], _) => {
+                match first.iter().find(|frame| others.iter().all(|stack| stack.contains(frame))) {
+                    Some(caller) => format!("{fault} at varying sites under {caller}"),
+                    None => format!("{fault} at varying sites, such as {}", describe(first)),
+                }
+            }
+        }
+    }
+
+    pub fn describe_sites(&self) -> String {
+        let sites: Vec<String> = self.stacks.iter().map(|stack| describe(stack)).collect();
+        format!("the site moves between runs: {}", sites.join("; "))
+    }
+}
+
+/// The innermost frames. Any bug can end deep inside LLVM, so they reach out to the code that called it.
+fn site(stack: &[Frame]) -> &[Frame] {
+    let caller = stack.iter().take(2 * SITE_FRAMES).position(|frame| !frame.library.starts_with("libLLVM"));
+    &stack[..caller.map_or(0, |at| at + 1).max(SITE_FRAMES).min(stack.len())]
+}
+
+fn is_near(pinned: &[Frame], seen: &[Frame]) -> bool {
+    let near = |(pinned, seen): (&Frame, &Frame)| match (&pinned.place, &seen.place) {
+        (Place::Offset(left), Place::Offset(right)) => {
+            pinned.library == seen.library && left.abs_diff(*right) <= NEAR_BYTES
+        }
+        _ => pinned == seen,
+    };
+    site(pinned).iter().zip(seen).all(near) && site(pinned).last() == site(seen).last()
+}
+
+fn describe(stack: &[Frame]) -> String {
+    site(stack).iter().map(Frame::to_string).collect::<Vec<_>>().join(" < ")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn crash(offsets: &[u64]) -> Crash {
+        let frames: String = offsets.iter().map(|offset| format!("[2]: libigc.so(+{offset:#x}) [0x1]\n")).collect();
+        Crash::new(Some(libc::SIGSEGV), &frames, &[])
+    }
+
+    #[test]
+    fn a_fixed_site_is_its_innermost_three_frames() {
+        let pinned = crash(&[0x100, 0x2000, 0x3000, 0x4000]);
+        assert!(pinned.covers(&crash(&[0x100, 0x2000, 0x3000, 0x9000])));
+        assert!(!pinned.covers(&crash(&[0x100, 0x2000, 0x9000, 0x4000])));
+        assert!(!pinned.covers(&crash(&[0x104, 0x2000, 0x3000, 0x4000])));
+        assert!(!pinned.covers(&crash(&[])));
+    }
+
+    #[test]
+    fn a_moving_site_covers_its_neighbours_under_the_same_callers() {
+        let mut pinned = crash(&[0x100, 0x2000, 0x3000, 0x4000]);
+        assert!(pinned.widen(&crash(&[0x7000, 0x8000, 0x9000, 0x4000])));
+        assert_eq!(pinned.signature(), "SIGSEGV at varying sites under libigc.so+0x4000");
+        assert!(pinned.covers(&crash(&[0x7014, 0x8000, 0x9000, 0x4000])));
+        assert!(!pinned.covers(&crash(&[0x7014, 0x8000, 0x5000, 0x4000])));
+        assert!(!pinned.covers(&crash(&[0x6000, 0x8000, 0x9000, 0x4000])));
+    }
+}

@@ -1,0 +1,169 @@
+//! What is wrong with an outcome, and whether two outcomes have the same thing wrong.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+use super::crash::Crash;
+use super::message;
+use crate::launch::Candidate;
+use crate::targets::{Ending, Outcome};
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Failure {
+    pub kind: Kind,
+    /// One line, the same for every module that shows this failure.
+    pub signature: String,
+    /// What was seen of it on one module, such as the first wrong value.
+    pub detail: Option<String>,
+    /// Whether it takes a launch to show it.
+    pub needs_launch: bool,
+    /// Whether launches run although the interpreter cannot vouch for them.
+    pub(super) unguarded: bool,
+    evidence: Evidence,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Kind {
+    Script,
+    Crash,
+    Rejection,
+    Hang,
+    MissingKernel,
+    Match,
+    Spill,
+    Slow,
+    LaunchError,
+    DeviceLost,
+    RunTimeout,
+    WrongResult,
+}
+
+/// What a candidate's failure must agree with, besides the kind.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub(super) enum Evidence {
+    Kind,
+    Signature,
+    Crash(Crash),
+    Rejection {
+        code: i64,
+    },
+    /// The entry points that were built all the same.
+    MissingKernel {
+        built: Vec<String>,
+        missing: Vec<String>,
+    },
+    /// A warning from a good build and the same words from a failed one are different matters.
+    Stated {
+        succeeded: bool,
+    },
+}
+
+impl Failure {
+    pub(super) fn new(kind: Kind, signature: impl Into<String>, evidence: Evidence) -> Self {
+        Self { kind, signature: signature.into(), detail: None, needs_launch: false, unguarded: false, evidence }
+    }
+
+    /// The failure that an outcome shows by itself, with no reference and no flag to say what to look for.
+    pub(super) fn shown_by(outcome: &Outcome, candidate: &Candidate) -> Option<Self> {
+        let kernels: Vec<String> =
+            candidate.module.entry_points().filter(|entry| entry.is_kernel).map(|entry| entry.name).collect();
+        Some(match &outcome.ending {
+            Ending::Succeeded => return Self::missing_kernel(kernels, outcome.kernels.as_ref()?),
+            Ending::Undefined { .. } | Ending::CannotTell { .. } => return None,
+            Ending::Crashed { signal } => {
+                let crash = Crash::new(*signal, &outcome.log, &kernels);
+                Self::new(Kind::Crash, crash.signature(), Evidence::Crash(crash))
+            }
+            &Ending::Rejected { code } => {
+                let error = message::error(&outcome.log, &kernels);
+                let signature = error.unwrap_or_else(|| format!("status {code} with no message"));
+                Self::new(Kind::Rejection, signature, Evidence::Rejection { code })
+            }
+            Ending::TimedOut => Self::new(Kind::Hang, "the build does not finish", Evidence::Kind),
+            Ending::LaunchFailed { error } => {
+                Self::new(Kind::LaunchError, message::normalise(error, &kernels), Evidence::Signature)
+            }
+            Ending::LaunchTimedOut => Self::new(Kind::RunTimeout, "the kernel does not finish", Evidence::Kind),
+            Ending::DeviceLost => Self::new(Kind::DeviceLost, "the launch loses the device", Evidence::Kind),
+        })
+    }
+
+    fn missing_kernel(wanted: Vec<String>, present: &[String]) -> Option<Self> {
+        let present: rustc_hash::FxHashSet<&String> = present.iter().collect();
+        let (built, missing): (Vec<_>, Vec<_>) = wanted.into_iter().partition(|name| present.contains(name));
+        let signature =
+            format!("kernel `{}` is missing from a build that reported success", missing.first()?.escape_debug());
+        let detail = format!(
+            "built {} of {} kernels; missing: {}",
+            built.len(),
+            built.len() + missing.len(),
+            missing.join(", ")
+        );
+        let failure = Self::new(Kind::MissingKernel, signature, Evidence::MissingKernel { built, missing });
+        Some(Self { detail: Some(detail), ..failure })
+    }
+
+    /// Whether `seen`, on some candidate, is this pinned failure.
+    pub(super) fn covers(&self, seen: &Self) -> bool {
+        use Evidence::*;
+        self.kind == seen.kind
+            && match (&self.evidence, &seen.evidence) {
+                (Crash(pinned), Crash(seen)) => pinned.covers(seen),
+                // A kernel that the input builds is not missing for the input's reason, and a build that holds
+                // nothing is another fault than one that loses a kernel among others.
+                (MissingKernel { built, .. }, MissingKernel { built: still_built, missing }) => {
+                    built.is_empty() == still_built.is_empty() && !missing.iter().any(|name| built.contains(name))
+                }
+                (Signature | Rejection { .. }, _) => self.evidence == seen.evidence && self.signature == seen.signature,
+                (pinned, seen) => pinned == seen,
+            }
+    }
+
+    /// Whether only its backtrace tells it from others, so that it may be seen at several sites.
+    pub(super) fn may_move(&self) -> bool {
+        matches!(&self.evidence, Evidence::Crash(crash) if crash.is_known_by_site())
+    }
+
+    /// Takes in a crash that the very same input showed at another site. Says whether there was anything new.
+    pub(super) fn widen(&mut self, seen: &Self) -> bool {
+        let (Evidence::Crash(pinned), Evidence::Crash(seen)) = (&mut self.evidence, &seen.evidence) else {
+            return false;
+        };
+        let widened = pinned.widen(seen);
+        if widened {
+            (self.signature, self.detail) = (pinned.signature(), Some(pinned.describe_sites()));
+        }
+        widened
+    }
+
+    /// Whether the compiler said too little to tell this failure from unrelated ones.
+    pub(super) fn is_vague(&self) -> bool {
+        match &self.evidence {
+            Evidence::Crash(crash) => crash.is_vague(),
+            Evidence::Rejection { .. } => self.signature.ends_with("with no message"),
+            _ => false,
+        }
+    }
+}
+
+impl Kind {
+    /// As in JSON.
+    pub fn name(self) -> String {
+        serde_json::json!(self).as_str().unwrap_or_default().into()
+    }
+}
+
+impl fmt::Display for Kind {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        out.write_str(&self.name().replace('-', " "))
+    }
+}
+
+impl fmt::Display for Failure {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        write!(out, "{}: {}", self.kind, self.signature)
+    }
+}

@@ -1,0 +1,66 @@
+//! What tells one oracle from another, so that a journal never lends its verdicts to a different one.
+
+use std::fs;
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::MetadataExt;
+use std::path::Path;
+
+use sha2::{Digest as _, Sha256};
+
+use super::Oracle;
+use crate::launch::Digest;
+
+/// Scripts are known by their contents, and compilers by their size and date.
+const LARGEST_READ: u64 = 1 << 20;
+
+/// Variables that steer compilers and drivers without being named in any flag.
+const STEERING_PREFIXES: [&str; 9] =
+    ["IGC_", "NEO", "ZE_", "OCL_ICD_", "POCL_", "CL_CONFIG_", "LD_LIBRARY_PATH", "LD_PRELOAD", "ProductFamilyOverride"];
+
+impl Oracle {
+    /// Covers the settings, the environment, and the scripts, compilers and devices behind them, but not the
+    /// candidate or the pinned failure. See [`super::Spec::identity`] for the same digest without an oracle.
+    pub fn identity(&self) -> Digest {
+        self.benches.identity()
+    }
+}
+
+impl super::Spec {
+    /// The identity of the oracle that this would give.
+    pub fn identity(&self) -> anyhow::Result<Digest> {
+        Ok(super::bench::Benches::open(self)?.identity())
+    }
+}
+
+impl super::bench::Benches {
+    fn identity(&self) -> Digest {
+        let mut hash = Sha256::new();
+        let mut field = |bytes: &[u8]| {
+            hash.update((bytes.len() as u64).to_le_bytes());
+            hash.update(bytes);
+        };
+        let mut steering: Vec<_> = std::env::vars_os().collect();
+        steering
+            .retain(|(name, _)| STEERING_PREFIXES.iter().any(|prefix| name.as_bytes().starts_with(prefix.as_bytes())));
+        steering.sort();
+        steering.iter().flat_map(|(name, value)| [name, value]).for_each(|text| field(text.as_bytes()));
+        for bench in self.all() {
+            field(bench.spec.to_toml().as_bytes());
+            // A reference that does not open has judged nothing.
+            let reference = (bench.spec.reference_name() != "interpreter").then(|| bench.reference().ok()).flatten();
+            for runner in [&bench.runner].into_iter().chain(reference) {
+                runner.target.describe().iter().for_each(|(_, value)| field(value.as_bytes()));
+                runner.files().iter().chain(&bench.spec.link).for_each(|file| field(&stamp(file)));
+            }
+        }
+        hash.finalize().into()
+    }
+}
+
+fn stamp(file: &Path) -> Vec<u8> {
+    match fs::metadata(file) {
+        Ok(facts) if facts.len() <= LARGEST_READ => fs::read(file).unwrap_or_default(),
+        Ok(facts) => format!("{} {} {}", facts.len(), facts.mtime(), facts.mtime_nsec()).into(),
+        Err(_) => Vec::new(),
+    }
+}

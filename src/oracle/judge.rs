@@ -1,0 +1,204 @@
+//! A target, a pinned failure and any controls.
+
+use std::collections::BTreeMap;
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use anyhow::Result;
+
+use super::bench::{Bench, Benches, Finding, Reading, without_launch};
+use super::runner::lock;
+use super::{Failure, Kind, Spec, Verdict};
+use crate::launch::{Candidate, Trace};
+use crate::process::Cancel;
+use crate::spirv::{Instruction, Module, Op, Operand};
+use crate::targets::{self, Outcome};
+
+/// A compiler that words every refusal differently must not fill the disk with examples.
+const MOST_OTHER_FAILURES: usize = 32;
+
+pub struct Oracle {
+    pub(super) benches: Benches,
+    pub(super) failure: Failure,
+    pub(super) outcome: Outcome,
+    pub(super) warnings: Vec<String>,
+    pub(super) others: Mutex<BTreeMap<(Kind, String), (Failure, Arc<Candidate>)>>,
+}
+
+pub struct Examination {
+    pub showing: Showing,
+    /// The target's, or the reference's if that ruled the candidate out.
+    pub outcome: Outcome,
+    /// The reference's, if it ran the launch.
+    pub expected: Option<Outcome>,
+}
+
+#[derive(Debug)]
+pub enum Showing {
+    /// The pinned failure, with this candidate's own detail.
+    Same(Failure),
+    Other(Failure),
+    Clean,
+    /// The specification does not fix the launch's result.
+    Undefined(String),
+    CannotTell(String),
+}
+
+impl Oracle {
+    /// The spec with any oracle file read in.
+    pub fn spec(&self) -> &Spec {
+        &self.benches.main.spec
+    }
+
+    pub fn failure(&self) -> &Failure {
+        &self.failure
+    }
+
+    /// What the input did.
+    pub fn outcome(&self) -> &Outcome {
+        &self.outcome
+    }
+
+    /// What the user should know before trusting a result, one sentence each.
+    pub fn warnings(&self) -> &[String] {
+        &self.warnings
+    }
+
+    /// Runs of the target and of the controls so far, those for pinning included.
+    pub fn calls(&self) -> u64 {
+        self.benches.all().map(|bench| bench.runner.calls()).sum()
+    }
+
+    pub fn timeout(&self) -> Duration {
+        self.benches.main.runner.timeout()
+    }
+
+    /// Tools, versions and device, as `(label, value)`.
+    pub fn describe(&self) -> Vec<(String, String)> {
+        self.benches.main.runner.target.describe()
+    }
+
+    /// The smallest example of each other failure that `judge` met.
+    pub fn other_failures(&self) -> Vec<(Failure, Arc<Candidate>)> {
+        lock(&self.others).values().cloned().collect()
+    }
+
+    /// `Err` means that the set-up broke, and that no further verdict can be trusted.
+    pub fn judge(&self, candidate: &Candidate, cancel: &Cancel) -> Result<Verdict> {
+        let bare = self.bare(candidate);
+        let candidate = bare.as_ref().unwrap_or(candidate);
+        let examination = self.classify(self.benches.main.read(candidate, None, cancel)?);
+        match examination.showing {
+            Showing::Same(_) => self.ask_controls(candidate, examination.expected.as_ref(), cancel),
+            Showing::Other(failure) if is_timeout(&failure) => Ok(Verdict::CannotTell),
+            Showing::Other(failure) => {
+                self.remember(failure, candidate);
+                Ok(Verdict::No)
+            }
+            Showing::Clean | Showing::Undefined(_) => Ok(Verdict::No),
+            Showing::CannotTell(_) => Ok(Verdict::CannotTell),
+        }
+    }
+
+    /// One run, with no controls.
+    pub fn examine(&self, candidate: &Candidate, cancel: &Cancel) -> Result<Examination> {
+        self.examine_on(&self.benches.main, candidate, cancel)
+    }
+
+    /// The same under other settings, such as an altered clone of [`Self::spec`].
+    pub fn examine_with(&self, spec: &Spec, candidate: &Candidate, cancel: &Cancel) -> Result<Examination> {
+        let bench = Bench::open(spec.clone().resolve()?)?;
+        bench.runner.calibrate(self.outcome.elapsed);
+        if !self.benches.main.has_reference() {
+            bench.drop_reference();
+        }
+        self.examine_on(&bench, candidate, cancel)
+    }
+
+    /// What the candidate's launch does, if the interpreter is the reference.
+    pub fn trace(&self, candidate: &Candidate) -> Option<Trace> {
+        let traceable = self.failure.needs_launch && self.benches.main.has_reference();
+        let settings = self.spec().reference_spec().settings();
+        (traceable && self.spec().reference_name() == "interpreter")
+            .then(|| targets::interpreter::trace(&settings, candidate))?
+    }
+
+    /// Whether a valid module with nothing in it is interesting too, which means that the set-up is what fails.
+    pub fn accepts_empty_module(&self, like: &Module, cancel: &Cancel) -> Result<bool> {
+        if self.failure.needs_launch && self.failure.kind != Kind::Script {
+            return Ok(false);
+        }
+        let empty = Candidate { module: empty_module(like), launch: None };
+        let same = matches!(self.examine(&empty, cancel)?.showing, Showing::Same(_));
+        Ok(same && self.ask_controls(&empty, None, cancel)? == Verdict::Yes)
+    }
+
+    fn examine_on(&self, bench: &Bench, candidate: &Candidate, cancel: &Cancel) -> Result<Examination> {
+        Ok(self.classify(bench.read(self.bare(candidate).as_ref().unwrap_or(candidate), None, cancel)?))
+    }
+
+    /// A copy without the launch, if it has one that the failure does not need.
+    pub(super) fn bare(&self, candidate: &Candidate) -> Option<Candidate> {
+        (candidate.launch.is_some() && !self.failure.needs_launch).then(|| without_launch(candidate))
+    }
+
+    fn classify(&self, reading: Reading) -> Examination {
+        let showing = match reading.finding {
+            Finding::Fails(seen) if self.failure.covers(&seen) => Showing::Same(seen),
+            Finding::Fails(seen) | Finding::FailsOtherwise(seen) => Showing::Other(seen),
+            Finding::Clean => Showing::Clean,
+            Finding::Undefined(message) => Showing::Undefined(message),
+            Finding::NoReference(reason) | Finding::CannotTell(reason) => Showing::CannotTell(reason),
+        };
+        Examination { showing, outcome: reading.outcome, expected: reading.expected }
+    }
+
+    /// `expected` is what the oracle's own reference gave, which a control with the same reference need not ask again.
+    pub(super) fn read_control(
+        &self,
+        control: &Bench,
+        candidate: &Candidate,
+        expected: Option<&Outcome>,
+        cancel: &Cancel,
+    ) -> Result<Reading> {
+        let same_reference = control.spec.reference_spec() == self.spec().reference_spec();
+        control.read(candidate, expected.filter(|_| same_reference), cancel)
+    }
+
+    fn ask_controls(&self, candidate: &Candidate, expected: Option<&Outcome>, cancel: &Cancel) -> Result<Verdict> {
+        for control in &self.benches.controls {
+            match self.read_control(control, candidate, expected, cancel)?.finding {
+                Finding::Clean => {}
+                Finding::NoReference(_) | Finding::CannotTell(_) => return Ok(Verdict::CannotTell),
+                Finding::Fails(failure) | Finding::FailsOtherwise(failure) if is_timeout(&failure) => {
+                    return Ok(Verdict::CannotTell);
+                }
+                _ => return Ok(Verdict::No),
+            }
+        }
+        Ok(Verdict::Yes)
+    }
+
+    fn remember(&self, failure: Failure, candidate: &Candidate) {
+        let size = |candidate: &Candidate| (candidate.module.instructions().len(), candidate.module.word_count());
+        let key = (failure.kind, failure.signature.clone());
+        let mut others = lock(&self.others);
+        if others.get(&key).map_or(others.len() < MOST_OTHER_FAILURES, |(_, kept)| size(candidate) < size(kept)) {
+            let example = Candidate { launch: candidate.launch.clone(), ..without_launch(candidate) };
+            others.insert(key, (failure, Arc::new(example)));
+        }
+    }
+}
+
+/// Unless it is the pinned failure, running out of time says nothing about a candidate.
+fn is_timeout(failure: &Failure) -> bool {
+    matches!(failure.kind, Kind::Hang | Kind::RunTimeout)
+}
+
+/// The capabilities and the memory model of `like`, and Linkage so that it needs no entry point.
+fn empty_module(like: &Module) -> Module {
+    let linkage = Instruction::new(Op::Capability, 0, 0, [Operand::Literal(rspirv::spirv::Capability::Linkage as u32)]);
+    let preamble =
+        like.globals().iter().filter(|kept| matches!(kept.op, Op::Capability | Op::Extension | Op::MemoryModel));
+    Module::new(like.header, [linkage].into_iter().chain(preamble.cloned()).collect())
+}

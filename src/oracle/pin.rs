@@ -1,0 +1,201 @@
+//! Running the input to learn how it fails.
+
+use std::time::Duration;
+
+use anyhow::{Result, bail};
+
+use super::bench::{Bench, Benches, Finding, Reading, without_launch};
+use super::{Failure, Kind, Oracle, Spec};
+use crate::launch::Candidate;
+use crate::process::Cancel;
+use crate::targets::{Ending, Outcome, excerpt};
+
+/// A crash is repeated until this many runs in a row show no new site, or twice as many once it has moved.
+const STEADY_RUNS: u32 = 5;
+/// The repeats of a slow compile stop after about this long.
+const REPEAT_TIME: Duration = Duration::from_secs(120);
+
+pub enum Pinning {
+    Fails(Box<Oracle>),
+    /// `reason` is one sentence, and the outcome's log is the oracle's own output.
+    Passes {
+        reason: String,
+        outcome: Outcome,
+    },
+    CannotTell {
+        reason: String,
+        outcome: Outcome,
+    },
+}
+
+impl Oracle {
+    /// Runs the input and pins its failure. `Err` is a bad set-up, which includes a control that does not pass.
+    pub fn pin(spec: &Spec, input: &Candidate) -> Result<Pinning> {
+        let benches = Benches::open(spec)?;
+        let mut warnings = Vec::new();
+        let (reading, launched) = first_reading(&benches.main, input, &mut warnings)?;
+        benches.main.calibrate(&reading);
+        let Reading { finding, outcome, expected } = reading;
+        let Finding::Fails(mut failure) = finding else {
+            return Ok(explain(&benches.main, finding, outcome, launched));
+        };
+        failure.needs_launch = launched;
+        let mut oracle = Self { benches, failure, outcome, warnings, others: Default::default() };
+        let bare = oracle.bare(input);
+        let input = bare.as_ref().unwrap_or(input);
+        oracle.gather_sites(input, expected.as_ref())?;
+        oracle.check_controls(input, expected.as_ref())?;
+        oracle.finish();
+        Ok(Pinning::Fails(Box::new(oracle)))
+    }
+
+    /// The oracle that pinned `failure` and saw `outcome`, without a single run.
+    pub fn resume(spec: &Spec, failure: Failure, outcome: Outcome) -> Result<Self> {
+        let benches = Benches::open(spec)?;
+        benches.main.runner.calibrate(outcome.elapsed);
+        if failure.unguarded {
+            benches.all().for_each(Bench::drop_reference);
+        }
+        let mut oracle = Self { benches, failure, outcome, warnings: Vec::new(), others: Default::default() };
+        oracle.finish();
+        Ok(oracle)
+    }
+
+    /// A use after free or a stray write faults wherever the heap's layout takes it.
+    fn gather_sites(&mut self, input: &Candidate, expected: Option<&Outcome>) -> Result<()> {
+        let (mut left, mut spent) = (STEADY_RUNS, self.outcome.elapsed);
+        while self.failure.may_move() && left > 0 && spent < REPEAT_TIME {
+            let reading = self.benches.main.read(input, expected, &Cancel::default())?;
+            spent += reading.outcome.elapsed.max(REPEAT_TIME / 60);
+            let moved = matches!(&reading.finding, Finding::Fails(seen) if self.failure.widen(seen));
+            left = if moved { 2 * STEADY_RUNS } else { left - 1 };
+        }
+        Ok(())
+    }
+
+    fn check_controls(&mut self, input: &Candidate, expected: Option<&Outcome>) -> Result<()> {
+        self.failure.unguarded = self.benches.main.is_unguarded();
+        for (control, flags) in self.benches.controls.iter().zip(&self.spec().control) {
+            if self.failure.unguarded {
+                control.drop_reference();
+            }
+            let reading = self.read_control(control, input, expected, &Cancel::default())?;
+            control.calibrate(&reading);
+            let why = match reading.finding {
+                Finding::Clean => continue,
+                Finding::Fails(failure) | Finding::FailsOtherwise(failure) => failure.to_string(),
+                Finding::Undefined(why) | Finding::NoReference(why) | Finding::CannotTell(why) => why,
+            };
+            bail!(
+                "--control '{flags}' must pass on the input, but does not ({why}); change or drop it{}",
+                excerpt(&reading.outcome.log)
+            );
+        }
+        Ok(())
+    }
+
+    fn finish(&mut self) {
+        // From here on, a compiler that vanishes is noticed.
+        for bench in self.benches.all() {
+            bench.runner.files();
+        }
+        let (spec, failure) = (self.spec(), &self.failure);
+        let on_device =
+            failure.needs_launch && self.benches.main.has_reference() && spec.reference_name() != "interpreter";
+        let warnings = [
+            (
+                on_device || failure.unguarded,
+                "undefined behaviour is unguarded without the interpreter as the reference, so check that the result is a correct program",
+            ),
+            (
+                spec.oracle.as_deref() == Some("igc-replay") && failure.needs_launch,
+                "igc-replay sees IGC's optimiser and not its code generation; confirm the result on hardware",
+            ),
+            (
+                failure.is_vague(),
+                "the compiler says too little to tell this failure from others like it; check the result, or add a --control",
+            ),
+            (
+                failure.kind == Kind::Hang && spec.timeout.is_none(),
+                "every candidate that hangs will take ten minutes; set --timeout",
+            ),
+            (
+                spec.oracle.as_deref() == Some("ocloc") && spec.device.is_none(),
+                "no --device was given, so ocloc compiles for dg2",
+            ),
+        ];
+        self.warnings.extend(warnings.into_iter().filter(|(applies, _)| *applies).map(|(_, text)| text.to_string()));
+    }
+}
+
+/// The input's reading, and whether its launch had a part in it. The build goes first, because its failure needs
+/// neither a launch nor a reference.
+fn first_reading(bench: &Bench, input: &Candidate, warnings: &mut Vec<String>) -> Result<(Reading, bool)> {
+    let cancel = Cancel::default();
+    if input.launch.is_none() {
+        return Ok((bench.read(input, None, &cancel)?, false));
+    }
+    if bench.spec.script.is_empty() && bench.spec.oracle.as_deref() != Some("interpreter") {
+        let build = bench.read(&without_launch(input), None, &cancel)?;
+        if matches!(build.finding, Finding::Fails(_)) || !bench.spec.launches() {
+            return Ok((build, false));
+        }
+    }
+    let reading = bench.read(input, None, &cancel)?;
+    if let (Finding::NoReference(reason), None, None) =
+        (&reading.finding, &bench.spec.reference, &bench.spec.reference_device)
+    {
+        // Nobody asked for the interpreter, and only a wrong result cannot do without it.
+        bench.drop_reference();
+        let unguarded = bench.read(input, None, &cancel)?;
+        if matches!(unguarded.finding, Finding::Fails(_)) {
+            warnings.push(format!("the interpreter cannot run the input: {reason}"));
+            return Ok((unguarded, true));
+        }
+    }
+    Ok((reading, true))
+}
+
+fn explain(bench: &Bench, finding: Finding, outcome: Outcome, launched: bool) -> Pinning {
+    let spec = &bench.spec;
+    let (passes, reason) = match finding {
+        Finding::Undefined(message) => {
+            (false, format!("the input's launch has undefined behaviour, so no result is the right one: {message}"))
+        }
+        Finding::NoReference(reason) if spec.reference_name() == "interpreter" => (
+            false,
+            format!(
+                "the interpreter cannot run the input: {reason}. Choose a device as the reference, with --reference opencl \
+             --reference-device DEVICE; undefined behaviour is then unguarded"
+            ),
+        ),
+        Finding::NoReference(reason) => (false, format!("the reference cannot run the input: {reason}")),
+        Finding::CannotTell(reason) => (false, reason),
+        Finding::Fails(failure) | Finding::FailsOtherwise(failure) => (
+            failure.kind != Kind::Hang,
+            format!("the input does not fail in the way asked for, but in another ({failure})"),
+        ),
+        Finding::Clean => (
+            true,
+            match (&outcome.ending, outcome.spill_bytes) {
+                (Ending::Rejected { code }, _) => {
+                    format!("the script exits {code} on the input, and 0 means interesting")
+                }
+                (Ending::Crashed { .. }, _) => "the script is killed by a signal on the input".into(),
+                (_, Some(bytes)) if spec.spills_over.is_some() => format!("the input builds, and spills {bytes} bytes"),
+                _ if spec.pattern.is_some() => "the input builds, and the output does not match".into(),
+                _ if spec.slower_than.is_some() => {
+                    format!("the input takes only {:.2} s", outcome.elapsed.as_secs_f64())
+                }
+                _ if launched && bench.has_reference() => {
+                    "the input builds, runs, and agrees with the reference".into()
+                }
+                _ if launched => "the input runs".into(),
+                _ if spec.run.is_some() => "the command succeeds on the input".into(),
+                _ if spec.launches() => "the input builds; to run it too, give --launch or --global".into(),
+                _ => "the input builds".into(),
+            },
+        ),
+    };
+    if passes { Pinning::Passes { reason, outcome } } else { Pinning::CannotTell { reason, outcome } }
+}
