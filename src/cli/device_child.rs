@@ -1,10 +1,12 @@
+//! The hidden command that loads a driver for the OpenCL and Level Zero targets.
+
 use std::process::ExitCode;
 
-use anyhow::{Result, bail};
+use anyhow::Result;
 
 #[derive(clap::Args)]
 pub struct Args {}
 
 pub fn main(_args: Args) -> Result<ExitCode> {
-    bail!("this command is not built yet")
+    match crate::targets::device::serve()? {}
 }

@@ -1,15 +1,13 @@
 //! Writing a launch file that reads back bit for bit, using only `file`, `bytes`, and `type` with `values`.
 
-use std::fs;
-use std::io::Write as _;
-use std::os::unix::fs::PermissionsExt as _;
 use std::path::Path;
 
-use anyhow::{Context as _, Result};
+use anyhow::Result;
 
 use super::scalar::Scalar;
 use super::signature::Shape;
 use super::{Arg, Launch, Signature};
+use crate::process::write_atomically;
 use crate::spirv::Module;
 
 /// More than this goes in a file of its own.
@@ -29,11 +27,11 @@ impl Launch {
         for (index, bytes) in self.args.iter().map(Arg::bytes).enumerate() {
             let name = (bytes.len() > MAX_INLINE_BYTES && !is_zero(bytes)).then(|| format!("{stem}.arg{index}.bin"));
             if let Some(name) = &name {
-                replace(&path.with_file_name(name), bytes)?;
+                write_atomically(&path.with_file_name(name), bytes)?;
             }
             files.push(name);
         }
-        replace(path, self.render(module, &files).as_bytes())
+        write_atomically(path, self.render(module, &files).as_bytes())
     }
 
     fn render(&self, module: &Module, files: &[Option<String>]) -> String {
@@ -77,15 +75,4 @@ fn values(bytes: &[u8], shape: Option<&Shape>) -> String {
     let lines: Vec<_> = bytes.chunks(scalar.size * VALUES_PER_LINE).map(line).collect();
     let list = if lines.len() > 1 { format!("\n    {},\n", lines.join(",\n    ")) } else { lines.concat() };
     format!("type = \"{scalar}\"\nvalues = [{list}]\n")
-}
-
-fn replace(path: &Path, bytes: &[u8]) -> Result<()> {
-    let write = || -> Result<()> {
-        let folder = path.parent().unwrap_or(Path::new(""));
-        let mut file = tempfile::Builder::new().permissions(fs::Permissions::from_mode(0o666)).tempfile_in(folder)?;
-        file.write_all(bytes)?;
-        file.persist(path)?;
-        Ok(())
-    };
-    write().with_context(|| format!("cannot write {}", path.display()))
 }

@@ -1,0 +1,185 @@
+//! One device of one API as a target.
+
+use std::path::PathBuf;
+use std::sync::{Mutex, OnceLock, PoisonError};
+use std::time::Duration;
+
+use anyhow::{Context as _, Result, anyhow, bail};
+use rspirv::spirv::Decoration;
+
+use super::link::Link;
+use super::protocol::{Api, Constant, DeviceInfo, Job, Outline, Turn};
+use super::reading::{self, Reading};
+use super::{choice, probe};
+use crate::launch::{Arg, Candidate, Launch};
+use crate::process::Cancel;
+use crate::spirv::{Module, Op};
+use crate::targets::{Ending, Limits, Outcome, Settings, Target};
+
+const PROBE_TIMEOUT: Duration = Duration::from_secs(30);
+/// The pause before each attempt to use a device again. A GPU reset takes a few seconds.
+const RECOVERY_SECONDS: [u64; 4] = [0, 1, 2, 4];
+/// How often a candidate is tried when the device fails for a reason of its own and then recovers.
+const ATTEMPTS: usize = 3;
+
+pub struct DeviceTarget {
+    link: Link,
+    device: DeviceInfo,
+    libraries: Vec<PathBuf>,
+    settings: Settings,
+    linked: Vec<Module>,
+    /// Whether the device executes kernels, learned before the first launch.
+    executes: Mutex<Option<bool>>,
+    /// Why the device was given up.
+    broken: OnceLock<String>,
+}
+
+impl DeviceTarget {
+    pub fn open(api: Api, settings: &Settings) -> Result<Self> {
+        let read = |path: &PathBuf| {
+            let module = std::fs::read(path).map_err(anyhow::Error::from).and_then(|bytes| Module::from_bytes(&bytes));
+            module.with_context(|| format!("cannot read the linked module {}", path.display()))
+        };
+        let linked = settings.linked.iter().map(read).collect::<Result<_>>()?;
+        let (link, listing) = Link::connect(api, settings)?;
+        let devices = listing.devices.map_err(|reason| {
+            anyhow!("{api} has no device: {reason}\n`spirv-shrink devices` says what is missing, and how to get it.")
+        })?;
+        let device = choice::choose(&devices, settings.device.as_deref())?;
+        let (settings, libraries) = (settings.clone(), listing.libraries);
+        Ok(Self { link, device, libraries, settings, linked, executes: Mutex::new(None), broken: OnceLock::new() })
+    }
+
+    /// Whether kernels really run. A driver without its hardware can report success and execute nothing.
+    pub fn executes(&self, cancel: &Cancel) -> Result<bool> {
+        let mut known = self.executes.lock().unwrap_or_else(PoisonError::into_inner);
+        if known.is_none() {
+            *known = self.probe(true, cancel)?.map_err(|reason| {
+                anyhow!("{:?} cannot launch even a trivial kernel, so give no launch: {reason}", self.device.name)
+            })?;
+        }
+        Ok(known.unwrap_or(false))
+    }
+
+    /// Whether the probe executed (`None` if it was stopped), or how it failed.
+    fn probe(&self, launches: bool, cancel: &Cancel) -> Result<Result<Option<bool>, String>> {
+        let limits = Limits { timeout: Some(PROBE_TIMEOUT), memory_bytes: None, cancel: cancel.clone() };
+        let (units, launch) = (vec![(probe::module(), Vec::new())], launches.then(probe::launch));
+        let reading = self.ask(units, "", launch.as_ref(), Turn::Wait, &limits)?;
+        Ok(reading.and_then(|Reading { outcome, .. }| match outcome.ending {
+            Ending::Succeeded => {
+                let buffers: Vec<_> = outcome.buffers.into_iter().flatten().map(|buffer| buffer.bytes).collect();
+                Ok(Some(probe::executed(&buffers)))
+            }
+            Ending::CannotTell { .. } => Ok(None),
+            Ending::LaunchTimedOut => Err("the launch never ends".into()),
+            Ending::DeviceLost => Err("the device is lost".into()),
+            Ending::LaunchFailed { error } => Err(error),
+            _ => Err(format!("the driver fails on it\n{}", outcome.log).trim_end().into()),
+        }))
+    }
+
+    /// Waits until the device does again what it did at first, or gives it up for good.
+    fn recover(&self, cancel: &Cancel) -> Result<()> {
+        let executed = *self.executes.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut reason = String::new();
+        for pause in RECOVERY_SECONDS {
+            self.ensure_alive()?;
+            std::thread::sleep(Duration::from_secs(pause));
+            reason = match self.probe(executed.is_some(), cancel)? {
+                Ok(Some(false)) if executed == Some(true) => "it no longer executes kernels".into(),
+                Ok(_) => return Ok(()),
+                Err(reason) => reason,
+            };
+        }
+        self.broken.get_or_init(|| reason);
+        self.ensure_alive()
+    }
+
+    fn ensure_alive(&self) -> Result<()> {
+        let Some(reason) = self.broken.get() else { return Ok(()) };
+        bail!(
+            "{:?} stopped working and did not recover: {reason}\nReset the device or restart its machine, then run \
+             the same command again.",
+            self.device.name
+        )
+    }
+
+    fn ask(
+        &self,
+        units: Vec<(Vec<u8>, Vec<Constant>)>,
+        options: &str,
+        launch: Option<&Launch>,
+        turn: Turn,
+        limits: &Limits,
+    ) -> Result<Result<Reading, String>> {
+        let (modules, constants): (Vec<_>, _) = units.into_iter().unzip();
+        let args = launch.iter().flat_map(|launch| &launch.args).map(Arg::bytes);
+        let data: Vec<_> = modules.iter().map(Vec::as_slice).chain(args).collect();
+        let turn = if self.device.is_gpu && !self.settings.parallel_launches { turn } else { Turn::Overlap };
+        let device = self.device.clone();
+        let job = Job { device, options: options.into(), constants, launch: launch.map(Outline::of), turn };
+        Ok(reading::read(self.link.ask(Some(job), &data, limits)?, launch, self.link.is_local))
+    }
+
+    /// The spec constants that `module` has. Drivers refuse the others, and a reduction deletes them.
+    fn constants(&self, module: &Module) -> Vec<Constant> {
+        let settable = |op| matches!(op, Op::SpecConstant | Op::SpecConstantTrue | Op::SpecConstantFalse);
+        let declared = module.globals().iter().filter(|global| settable(global.op));
+        let given = declared.filter_map(|constant| {
+            let id = module.decoration(constant.result, Decoration::SpecId)?.word(2);
+            let &(_, bits) = self.settings.spec_constants.iter().rfind(|(given, _)| *given == id)?;
+            Some(Constant { id, size: module.layout(constant.result_type)?.size.min(8) as usize, bits })
+        });
+        given.collect()
+    }
+}
+
+impl Target for DeviceTarget {
+    fn run(&self, candidate: &Candidate, limits: &Limits) -> Result<Outcome> {
+        let launch = candidate.launch.as_ref();
+        if let Some(Err(misfit)) = launch.map(|launch| launch.check(&candidate.module)) {
+            return Ok(Outcome::new(Ending::CannotTell { reason: misfit.to_string() }, String::new(), Duration::ZERO));
+        }
+        let executes = launch.is_some() && self.executes(&limits.cancel)?;
+        let turn = if executes { Turn::WaitAndCheck } else { Turn::Wait };
+        let options = self.settings.options.as_deref().unwrap_or_default();
+        let mut excuse = String::new();
+        for _ in 0..ATTEMPTS {
+            self.ensure_alive()?;
+            let modules = std::iter::once(&candidate.module).chain(&self.linked);
+            let units = modules.map(|module| (module.to_bytes(), self.constants(module))).collect();
+            let answer = self.ask(units, options, launch, turn, limits)?;
+            if answer.as_ref().map_or(true, |reading| reading.is_alarming) {
+                self.recover(&limits.cancel)?;
+            }
+            match answer {
+                Ok(Reading { outcome, .. }) => {
+                    return Ok(Outcome { buffers: outcome.buffers.filter(|_| executes), ..outcome });
+                }
+                Err(reason) => excuse = reason,
+            }
+        }
+        bail!("{:?} keeps failing before it gets the module: {excuse}", self.device.name)
+    }
+
+    fn describe(&self) -> Vec<(String, String)> {
+        let device = &self.device;
+        let mut lines = vec![
+            ("API", self.link.api.to_string()),
+            ("Device", device.name.clone()),
+            ("Driver", format!("{} {}", device.platform, device.driver_version)),
+        ];
+        let names = self.libraries.iter().filter_map(|library| library.file_name()?.to_str());
+        lines.extend(names.filter(|name| name.starts_with("libigc.")).map(|name| ("IGC", name.into())));
+        if *self.executes.lock().unwrap_or_else(PoisonError::into_inner) == Some(false) {
+            lines.push(("Note", "this device compiles, but executes nothing".into()));
+        }
+        lines.into_iter().map(|(label, value)| (label.into(), value)).collect()
+    }
+
+    fn files(&self) -> Vec<PathBuf> {
+        let libraries = self.libraries.iter().filter(|library| library.exists());
+        libraries.chain(&self.settings.linked).cloned().collect()
+    }
+}
