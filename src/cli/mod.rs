@@ -5,17 +5,50 @@ mod capture;
 mod check;
 mod device_child;
 mod devices;
+mod interrupt;
+mod progress;
+mod reduce;
 mod run;
 
+use std::io::{self, Write};
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use anyhow::Result;
+use clap::{CommandFactory, Parser, Subcommand};
+
+use crate::reduction::NoFailure;
+use crate::{passes, process};
+
+const EXAMPLES: &str = "\
+Examples:
+  spirv-shrink crash.spv --oracle ocloc --device dg2
+      Keep whatever IGC does wrong: a crash, a rejection, a hang or a missing kernel.
+  spirv-shrink crash.spv --run 'spirv-opt -O {} -o out.spv'
+      Keep the failure of any command.
+  spirv-shrink crash.spv -- ./interesting.sh
+      Keep what a script exits 0 for, as spirv-reduce does.
+  spirv-shrink dump/ --report issue/ --anonymize
+      Go from a customer's IGC shader dump to an issue that is ready to file.
+  spirv-shrink wrong.spv --oracle level-zero --launch launch.toml
+      Keep a wrong result.
+
+Exit status: 0 done, 1 the input shows no failure, 2 bad call, input or set-up, 130 interrupted.
+After any interruption, the same command carries on where it stopped.";
 
 #[derive(Parser)]
-#[command(version, about)]
+#[command(
+    version,
+    about,
+    after_help = EXAMPLES,
+    arg_required_else_help = true,
+    args_conflicts_with_subcommands = true,
+    subcommand_negates_reqs = true
+)]
 struct Cli {
     #[command(subcommand)]
-    command: Command,
+    command: Option<Command>,
+    #[command(flatten)]
+    reduce: reduce::Args,
 }
 
 #[derive(Subcommand)]
@@ -25,22 +58,60 @@ enum Command {
     Batch(batch::Args),
     Capture(capture::Args),
     Devices(devices::Args),
+    /// List the passes, in the order they run
+    Passes,
+    /// Print a shell's completion script
+    Completions {
+        shell: clap_complete::Shell,
+    },
+    /// Print the man page
+    Man,
     #[command(hide = true)]
     DeviceChild(device_child::Args),
 }
 
 /// Runs the command line and returns its exit status.
 pub fn main() -> ExitCode {
-    let result = match Cli::parse().command {
-        Command::Check(args) => check::main(args),
-        Command::Run(args) => run::main(args),
-        Command::Batch(args) => batch::main(args),
-        Command::Capture(args) => capture::main(args),
-        Command::Devices(args) => devices::main(args),
-        Command::DeviceChild(args) => device_child::main(args),
-    };
+    let result = dispatch(Cli::parse());
+    process::shutdown();
+    if interrupt::INTERRUPT.is_cancelled() {
+        return interrupt::EXIT_STATUS.into();
+    }
     result.unwrap_or_else(|error| {
-        eprintln!("error: {error:#}");
-        ExitCode::from(2)
+        let _ = writeln!(io::stderr(), "error: {error:#}");
+        ExitCode::from(if error.is::<NoFailure>() { 1 } else { 2 })
     })
+}
+
+fn dispatch(cli: Cli) -> Result<ExitCode> {
+    if !matches!(cli.command, Some(Command::DeviceChild(_))) {
+        interrupt::listen()?;
+    }
+    let mut text = Vec::new();
+    match cli.command {
+        None => return reduce::main(cli.reduce),
+        Some(Command::Check(args)) => return check::main(args),
+        Some(Command::Run(args)) => return run::main(args),
+        Some(Command::Batch(args)) => return batch::main(args),
+        Some(Command::Capture(args)) => return capture::main(args),
+        Some(Command::Devices(args)) => return devices::main(args),
+        Some(Command::DeviceChild(args)) => return device_child::main(args),
+        Some(Command::Passes) => {
+            let width = passes::catalogue().map(|(name, _)| name.len()).max().unwrap_or(0);
+            passes::catalogue().try_for_each(|(name, purpose)| writeln!(text, "{name:width$}  {purpose}"))?;
+        }
+        Some(Command::Completions { shell }) => {
+            clap_complete::generate(shell, &mut Cli::command(), env!("CARGO_PKG_NAME"), &mut text);
+        }
+        Some(Command::Man) => clap_mangen::Man::new(Cli::command()).render(&mut text)?,
+    }
+    print(text)?;
+    Ok(ExitCode::SUCCESS)
+}
+
+/// Writes to stdout. A reader that has seen enough, such as `head`, is no error.
+fn print(text: impl AsRef<[u8]>) -> io::Result<()> {
+    let mut stdout = io::stdout().lock();
+    let written = stdout.write_all(text.as_ref()).and_then(|()| stdout.flush());
+    written.or_else(|error| if error.kind() == io::ErrorKind::BrokenPipe { Ok(()) } else { Err(error) })
 }

@@ -1,0 +1,88 @@
+//! `spirv-shrink INPUT [ORACLE]`.
+
+use std::ffi::OsString;
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+
+use super::interrupt::INTERRUPT;
+use super::progress::Progress;
+use crate::oracle::Spec;
+use crate::reduction::{self, Job, Options, Stopped, Summary, Tally};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// A SPIR-V binary, assembly text, a markdown report, an IGC shader dump or an Intercept Layer capture
+    #[arg(required = true)]
+    input: Option<PathBuf>,
+    /// Where the best result so far is kept; text if it ends in .spvasm [default: <input's stem>.min.spv]
+    #[arg(short, long, value_name = "OUT")]
+    output: Option<PathBuf>,
+    /// Which of the input's modules to take, by number or label [default: the one that fails]
+    #[arg(long, value_name = "WHICH")]
+    module: Option<String>,
+    /// Stop after this long; the same command then carries on
+    #[arg(long, value_name = "SECONDS", value_parser = reduction::seconds)]
+    budget: Option<Duration>,
+    /// Start from the input even if an earlier run can be resumed
+    #[arg(long)]
+    fresh: bool,
+    /// Print the result as one JSON object
+    #[arg(long)]
+    json: bool,
+    /// Log every step of the search
+    #[arg(short, long)]
+    verbose: bool,
+    #[command(flatten)]
+    spec: Spec,
+    #[command(flatten)]
+    options: Options,
+}
+
+pub fn main(args: Args) -> Result<ExitCode> {
+    let Args { input, output, module, budget, fresh, json, verbose, spec, options } = args;
+    let input = input.context("name the input")?;
+    let output = output.unwrap_or_else(|| default_output(&input));
+    let job = Job { input, module, spec, output, options, budget, fresh, interrupt: INTERRUPT.clone() };
+    let mut progress = Progress::new(verbose);
+    let reduced = job.run(&mut |event| progress.show(event))?;
+    drop(progress);
+    let summary = reduced.summary;
+    if json {
+        let _ = io::stderr().write_all(describe(&summary).as_bytes());
+        super::print(serde_json::to_string(&summary)? + "\n")?;
+    } else {
+        super::print(describe(&summary))?;
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+fn default_output(input: &Path) -> PathBuf {
+    let stem = input.file_stem().map(OsString::from).or_else(|| Some(input.canonicalize().ok()?.file_name()?.into()));
+    [stem.unwrap_or("input".into()), ".min.spv".into()].join("".as_ref()).into()
+}
+
+fn describe(summary: &Summary) -> String {
+    let Summary { instructions_before: before, instructions_after: after, oracle_calls, seconds, .. } = summary;
+    let output = summary.output.0.display();
+    let mut lines =
+        vec![format!("{output}: {before} -> {after} instructions, {oracle_calls} oracle calls, {seconds:.1} s")];
+    lines.extend(summary.launch.iter().map(|launch| format!("its launch: {}", launch.0.display())));
+    let Tally { runs, reproduced } = summary.reproduction;
+    lines.extend((runs > 0).then(|| format!("it showed the failure in {reproduced} of {runs} final runs")));
+    lines.extend(summary.guilty_pass.iter().map(|pass| format!("the result is first wrong after IGC's pass {pass}")));
+    for other in &summary.other_failures {
+        let (failure, module) = (&other.failure, other.module.0.display());
+        lines.push(format!("another failure turned up, in {module}: {}: {}", failure.kind, failure.signature));
+    }
+    lines.extend(summary.report.iter().map(|folder| format!("the report: {}", folder.0.join("issue.md").display())));
+    lines.extend(match summary.stopped {
+        Stopped::Finished => None,
+        Stopped::Budget => Some("the budget is spent; the same command carries on from here".into()),
+        Stopped::Interrupted => Some("interrupted; the same command carries on from here".into()),
+    });
+    lines.join("\n") + "\n"
+}

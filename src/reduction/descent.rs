@@ -1,0 +1,201 @@
+//! Runs the search and keeps it honest: repeats the best module now and then, becomes more patient with an oracle that
+//! misses, and goes back when one has said yes wrongly. Every choice depends on step counts and journalled answers
+//! alone, so a resumed run makes the same ones.
+
+use std::ops::ControlFlow;
+use std::sync::Arc;
+
+use anyhow::{Result, bail};
+
+use super::Event;
+use super::checkpoint::Checkpoint;
+use super::flakiness::{Policy, Tally};
+use super::judge::JournalledOracle;
+use super::output::Output;
+use super::summary::{Point, Stopped};
+use crate::launch::{Candidate, Digest};
+use crate::search::{Search, Step};
+
+/// An oracle that misses 30% of the time gets through this many repeats unnoticed once in a hundred jobs.
+const REPEATS_IN_ALL: u32 = 13;
+const FEWEST_FINAL_REPEATS: u32 = 3;
+const FLAKY_FINAL_REPEATS: u32 = 20;
+/// The runs that a module gets once it is in doubt, and the failures of the input that it is compared with.
+const SAMPLE: u32 = 10;
+
+pub struct Descent<'a, 'job> {
+    search: &'a Search<'a>,
+    oracle: &'a JournalledOracle<'job>,
+    output: &'a mut Output,
+    tell: &'a mut dyn FnMut(Event),
+    pub best: Arc<Candidate>,
+    pub history: Vec<Point>,
+    /// The repeats of modules that are taken to fail.
+    pub seen: Tally,
+    /// The input, then each best module that was repeated and held up.
+    confirmed: Vec<Checkpoint>,
+    input_rate: Option<Tally>,
+    steps: u64,
+}
+
+impl<'a, 'job> Descent<'a, 'job> {
+    pub fn new(
+        search: &'a Search<'a>,
+        oracle: &'a JournalledOracle<'job>,
+        output: &'a mut Output,
+        tell: &'a mut dyn FnMut(Event),
+        input: Arc<Candidate>,
+    ) -> Result<Self> {
+        let history = vec![Point { oracle_calls: 0, instructions: input.module.instructions().len() }];
+        let (confirmed, seen) = (vec![Checkpoint::save(&input)?], Tally::default());
+        Ok(Self { search, oracle, output, tell, best: input, history, seen, confirmed, input_rate: None, steps: 0 })
+    }
+
+    /// Reduces until no edit succeeds or the search is stopped, and returns the repeats of the result.
+    /// `misses` is how often the input passed before it failed.
+    pub fn run(&mut self, misses: u32) -> Result<(Stopped, Tally)> {
+        self.seen.runs += misses;
+        self.confirm(if misses == 0 { 1 } else { SAMPLE })?;
+        loop {
+            let policy = self.oracle.policy();
+            let search = self.search;
+            search.run(self.best.clone(), &mut |step| self.step(&step))?;
+            if search.stop.is_cancelled() {
+                return Ok((Stopped::Budget, self.confirm_early()?));
+            }
+            if self.oracle.policy() != policy {
+                continue;
+            }
+            let runs = match policy {
+                Policy::TRUSTING => REPEATS_IN_ALL.saturating_sub(self.seen.runs).max(FEWEST_FINAL_REPEATS),
+                _ => FLAKY_FINAL_REPEATS,
+            };
+            let repeats = self.confirm(runs)?;
+            if self.oracle.policy() == policy {
+                return Ok((Stopped::Finished, repeats));
+            }
+        }
+    }
+
+    fn step(&mut self, step: &Step) -> Result<ControlFlow<()>> {
+        if let Some(candidate) = step.accepted {
+            self.adopt(candidate.clone())?;
+        }
+        let (accepted, instructions) = (step.accepted.is_some(), self.best.module.instructions().len());
+        (self.tell)(Event::Step { pass: step.pass, accepted, instructions, calls: self.oracle.calls() });
+        self.steps += 1;
+        let policy = self.oracle.policy();
+        if self.steps >= 16 && self.steps.is_power_of_two() || self.steps.is_multiple_of(256) {
+            self.confirm(1)?;
+        }
+        Ok(if self.oracle.policy() == policy { ControlFlow::Continue(()) } else { ControlFlow::Break(()) })
+    }
+
+    fn adopt(&mut self, candidate: Arc<Candidate>) -> Result<()> {
+        self.oracle.check_interrupt()?;
+        self.output.offer(&candidate)?;
+        let instructions = candidate.module.instructions().len();
+        self.history.push(Point { oracle_calls: self.oracle.calls(), instructions });
+        self.best = candidate;
+        Ok(())
+    }
+
+    /// With the budget spent, one run has to do.
+    fn confirm_early(&mut self) -> Result<Tally> {
+        self.oracle.check_interrupt()?;
+        if let Some(earlier) = self.output.earlier_result()? {
+            self.adopt(Arc::new(earlier))?;
+        }
+        self.oracle.skip_recorded_repeats(&self.best.digest());
+        self.confirm(1)
+    }
+
+    /// Repeats the best module, going back to earlier ones until one holds up. Returns the repeats of that one.
+    fn confirm(&mut self, mut runs: u32) -> Result<Tally> {
+        loop {
+            let (best, digest) = (self.best.clone(), self.best.digest());
+            let mut repeats = Tally::default();
+            self.repeat(&best, &digest, &mut repeats, runs)?;
+            if self.holds_up(&best, &digest, &mut repeats)? {
+                self.learn(repeats);
+                if self.last_confirmed().digest != digest {
+                    self.confirmed.push(Checkpoint::save(&best)?);
+                }
+                return Ok(repeats);
+            }
+            self.confirmed.pop_if(|checkpoint| checkpoint.digest == digest);
+            let earlier = self.last_confirmed().restore()?;
+            (self.tell)(Event::Warning(format!(
+                "the oracle accepted a module that then failed in only {} of {} runs; going back to {} instructions, \
+                 and asking more than once from now on",
+                repeats.reproduced,
+                repeats.runs,
+                earlier.module.instructions().len()
+            )));
+            self.oracle.set_policy(self.oracle.policy().warier());
+            self.adopt(Arc::new(earlier))?;
+            runs = runs.max(SAMPLE);
+        }
+    }
+
+    fn last_confirmed(&self) -> &Checkpoint {
+        self.confirmed.last().expect("the input always holds up")
+    }
+
+    /// A module in doubt holds up if it fails more often than not, or at least half as often as the input.
+    fn holds_up(&mut self, candidate: &Candidate, digest: &Digest, repeats: &mut Tally) -> Result<bool> {
+        if repeats.misses() > 0 {
+            self.repeat(candidate, digest, repeats, SAMPLE)?;
+        }
+        if repeats.reproduced > repeats.misses() {
+            return Ok(true);
+        }
+        let input = self.input_rate()?;
+        if *digest == self.confirmed[0].digest {
+            return Ok(true);
+        }
+        self.repeat(candidate, digest, repeats, input.runs)?;
+        Ok(2 * repeats.reproduced * input.runs >= input.reproduced * repeats.runs)
+    }
+
+    fn input_rate(&mut self) -> Result<Tally> {
+        if let Some(rate) = self.input_rate {
+            return Ok(rate);
+        }
+        let input = self.confirmed[0].restore()?;
+        let mut rate = Tally::default();
+        while rate.reproduced < SAMPLE && rate.runs < if rate.reproduced == 0 { 3 * SAMPLE } else { 10 * SAMPLE } {
+            rate.count(self.oracle.repeat(&input, &self.confirmed[0].digest)?);
+        }
+        if rate.reproduced == 0 {
+            self.oracle.forget_since_last_yes()?;
+            bail!(
+                "the input itself no longer fails (0 of {} runs), so the oracle or the device has changed; \
+                 mend it and run the same command to carry on",
+                rate.runs
+            );
+        }
+        self.seen.add(rate);
+        Ok(*self.input_rate.insert(rate))
+    }
+
+    fn repeat(&self, candidate: &Candidate, digest: &Digest, tally: &mut Tally, runs_in_all: u32) -> Result<()> {
+        while tally.runs < runs_in_all {
+            tally.count(self.oracle.repeat(candidate, digest)?);
+        }
+        Ok(())
+    }
+
+    fn learn(&mut self, repeats: Tally) {
+        self.seen.add(repeats);
+        let (old, Tally { runs, reproduced }) = (self.oracle.policy(), self.seen);
+        let new = old.patient_for(self.seen);
+        if new != old {
+            self.oracle.set_policy(new);
+            (self.tell)(Event::Warning(format!(
+                "the failure is flaky: it showed in {reproduced} of {runs} repeats, so a candidate now gets {} chances",
+                new.noes
+            )));
+        }
+    }
+}

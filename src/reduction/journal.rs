@@ -1,0 +1,174 @@
+//! The verdicts of one job, kept beside its output. The search is deterministic, so replaying it over them resumes it.
+//!
+//! The file is JSON lines: a header, then one record for each answer. It is only ever appended to or cut short.
+
+use std::fs::{self, File, OpenOptions, TryLockError};
+use std::io::{Read, Write};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, bail, ensure};
+use rustc_hash::FxHashMap;
+use serde::de::IgnoredAny;
+use serde::{Deserialize, Serialize};
+
+use crate::launch::Digest;
+use crate::oracle::{Failure, Verdict};
+use crate::targets::Outcome;
+
+const FORMAT: u32 = 1;
+
+#[derive(Serialize, Deserialize)]
+struct Header<P> {
+    spirv_shrink_journal: u32,
+    premise: P,
+}
+
+/// What the verdicts are about.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Premise {
+    /// A hash of the input, the oracle and the settings.
+    pub job: String,
+    /// Which of the input's modules it is.
+    pub label: String,
+    pub instructions: usize,
+    pub failure: Failure,
+    pub outcome: Outcome,
+    /// How often the input passed before it failed.
+    pub misses: u32,
+    pub repair: Option<String>,
+}
+
+/// Why the oracle was asked. Each purpose numbers its own answers, so that speculation cannot shift a repeat.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Purpose {
+    Search,
+    /// To measure how often a module reproduces.
+    Repeat,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Record {
+    purpose: Purpose,
+    candidate: String,
+    verdict: Verdict,
+}
+
+/// Holding one keeps every other run off the same output.
+pub struct Journal {
+    path: PathBuf,
+    file: File,
+    answers: FxHashMap<(Purpose, Digest), Vec<Verdict>>,
+    premise: Option<Premise>,
+    last_yes_end: u64,
+    end: u64,
+}
+
+impl Journal {
+    /// Takes the lock, and reads as far as the first damaged line.
+    pub fn open(path: &Path) -> Result<Self> {
+        let file = OpenOptions::new().read(true).append(true).create(true).open(path);
+        let mut file = file.with_context(|| format!("cannot write {}; choose another -o", path.display()))?;
+        if let Err(TryLockError::WouldBlock) = file.try_lock() {
+            bail!("another spirv-shrink holds {}; wait for it, or choose another output with -o", path.display());
+        }
+        let mut bytes = Vec::new();
+        file.read_to_end(&mut bytes).with_context(|| format!("cannot read {}", path.display()))?;
+        let mut lines = bytes.split_inclusive(|&byte| byte == b'\n').filter(|line| line.ends_with(b"\n"));
+        let first = lines.next().unwrap_or_default();
+        ensure!(
+            !serde_json::from_slice::<Header<IgnoredAny>>(first)
+                .is_ok_and(|header| header.spirv_shrink_journal > FORMAT),
+            "{} was written by a later release; use that one, or delete the file to start again",
+            path.display()
+        );
+        let premise = serde_json::from_slice::<Header<Premise>>(first).ok().map(|header| header.premise);
+        let end = first.len() as u64;
+        let mut journal =
+            Self { path: path.into(), file, answers: FxHashMap::default(), premise, last_yes_end: end, end };
+        if journal.premise.is_some() {
+            for (length, (purpose, digest, verdict)) in lines.map_while(|line| Some((line.len(), parse(line)?))) {
+                journal.end += length as u64;
+                journal.remember(purpose, digest, verdict);
+            }
+            journal.cut(journal.end)?;
+        }
+        Ok(journal)
+    }
+
+    pub fn premise(&self) -> Option<&Premise> {
+        self.premise.as_ref()
+    }
+
+    /// Discards whatever was on record.
+    pub fn begin(&mut self, mut premise: Premise) -> Result<()> {
+        premise.outcome.buffers = None;
+        self.answers.clear();
+        self.cut(0)?;
+        self.append(&Header { spirv_shrink_journal: FORMAT, premise: &premise })?;
+        (self.premise, self.last_yes_end) = (Some(premise), self.end);
+        Ok(())
+    }
+
+    pub fn verdicts(&self) -> usize {
+        self.answers.values().map(Vec::len).sum()
+    }
+
+    /// Whether a module that had failed has ever passed.
+    pub fn has_missed(&self) -> bool {
+        let missed = |answers: &[Verdict]| answers.iter().any(|&answer| answer != Verdict::Yes);
+        self.answers.iter().any(|((purpose, _), answers)| *purpose == Purpose::Repeat && missed(answers))
+    }
+
+    /// The answers on record, oldest first.
+    pub fn answers(&self, purpose: Purpose, digest: &Digest) -> &[Verdict] {
+        self.answers.get(&(purpose, *digest)).map_or(&[], Vec::as_slice)
+    }
+
+    pub fn record(&mut self, purpose: Purpose, digest: &Digest, verdict: Verdict) -> Result<()> {
+        self.append(&Record { purpose, candidate: hex::encode(digest), verdict })?;
+        self.remember(purpose, *digest, verdict);
+        Ok(())
+    }
+
+    /// Keeps the next run from trusting the refusals of an oracle that has stopped working.
+    pub fn forget_since_last_yes(&mut self) -> Result<()> {
+        self.cut(self.last_yes_end)
+    }
+
+    fn remember(&mut self, purpose: Purpose, digest: Digest, verdict: Verdict) {
+        self.answers.entry((purpose, digest)).or_default().push(verdict);
+        if verdict == Verdict::Yes {
+            self.last_yes_end = self.end;
+        }
+    }
+
+    fn append(&mut self, value: &impl Serialize) -> Result<()> {
+        let line = serde_json::to_string(value)? + "\n";
+        if let Err(error) = self.file.write_all(line.as_bytes()) {
+            self.cut(self.end)?;
+            return Err(error).with_context(|| super::cannot_write(&self.path));
+        }
+        self.end += line.len() as u64;
+        Ok(())
+    }
+
+    fn cut(&mut self, length: u64) -> Result<()> {
+        self.end = length;
+        self.file.set_len(length).with_context(|| super::cannot_write(&self.path))
+    }
+}
+
+impl Drop for Journal {
+    /// A job that never started leaves nothing behind.
+    fn drop(&mut self) {
+        if self.file.metadata().is_ok_and(|metadata| metadata.len() == 0) {
+            let _ = fs::remove_file(&self.path);
+        }
+    }
+}
+
+fn parse(line: &[u8]) -> Option<(Purpose, Digest, Verdict)> {
+    let Record { purpose, candidate, verdict } = serde_json::from_slice(line).ok()?;
+    Some((purpose, hex::decode(candidate).ok()?.try_into().ok()?, verdict))
+}

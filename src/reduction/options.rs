@@ -1,0 +1,66 @@
+//! The flags that steer a search.
+
+use std::num::NonZeroUsize;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+
+use crate::passes::Selection;
+use crate::spirv::tools::Validator;
+
+const HEADING: &str = "Search";
+
+#[derive(clap::Args, Clone, Debug, Default)]
+pub struct Options {
+    /// How many candidates to try at once; it never changes the result [default: all cores]
+    #[arg(short, long, value_name = "N", help_heading = HEADING)]
+    pub jobs: Option<NonZeroUsize>,
+    /// Run only these passes; `spirv-shrink passes` lists them
+    #[arg(long, value_name = "NAME,...", value_delimiter = ',', help_heading = HEADING)]
+    pub passes: Vec<String>,
+    /// Run all passes but these
+    #[arg(long, value_name = "NAME,...", value_delimiter = ',', help_heading = HEADING)]
+    pub skip_passes: Vec<String>,
+    /// Never remove this entry point; repeatable
+    #[arg(long, value_name = "NAME", help_heading = HEADING)]
+    pub keep_kernel: Vec<String>,
+    /// The validator that candidates must pass [default: spirv-val on PATH]
+    #[arg(long, value_name = "PATH", help_heading = HEADING)]
+    pub spirv_val: Option<PathBuf>,
+    /// Its flags, such as '--target-env vulkan1.2'
+    #[arg(long, value_name = "FLAGS", allow_hyphen_values = true, help_heading = HEADING)]
+    pub spirv_val_flags: Option<String>,
+    /// Do not run spirv-val, and allow a result that it rejects
+    #[arg(long, conflicts_with_all = ["spirv_val", "spirv_val_flags"], help_heading = HEADING)]
+    pub no_validate: bool,
+}
+
+impl Options {
+    pub fn jobs(&self) -> usize {
+        self.jobs.or_else(|| std::thread::available_parallelism().ok()).map_or(1, NonZeroUsize::get)
+    }
+
+    pub(super) fn selection(&self) -> Result<Selection> {
+        Selection::new(&self.passes, &self.skip_passes, &self.keep_kernel)
+    }
+
+    pub(super) fn validator(&self) -> Result<Option<Validator>> {
+        let flags = shlex::split(self.spirv_val_flags.as_deref().unwrap_or_default());
+        let flags = flags.context("a quote is not closed in --spirv-val-flags")?;
+        if self.no_validate { Ok(None) } else { Validator::find(self.spirv_val.as_deref(), &flags) }
+    }
+
+    /// Everything here that decides which candidates the search asks about.
+    pub(super) fn route(&self) -> String {
+        let Self { jobs: _, passes, skip_passes, keep_kernel, spirv_val, spirv_val_flags, no_validate } = self;
+        let spirv_val = spirv_val.as_ref().map(|path| path.to_string_lossy());
+        serde_json::json!([passes, skip_passes, keep_kernel, spirv_val, spirv_val_flags, no_validate]).to_string()
+    }
+}
+
+/// Parses a budget.
+pub fn seconds(text: &str) -> Result<Duration> {
+    let duration = text.parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
+    duration.context("write a number of seconds")
+}
