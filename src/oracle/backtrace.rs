@@ -5,6 +5,8 @@ use std::sync::LazyLock;
 use regex::Regex;
 use serde::{Deserialize, Serialize};
 
+use crate::process::TRACED_HEADING;
+
 /// A return address in terms that do not change from run to run.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Frame {
@@ -51,9 +53,10 @@ const HANDLER_DEPTH: usize = 5;
 
 /// The first backtrace in the log, from the fault outwards, without the handler and the C run time.
 pub fn frames(log: &str) -> Vec<Frame> {
-    let all: Vec<(Option<Frame>, bool)> = log.lines().filter_map(|line| parse(line.trim())).collect();
+    let traced = log.split_once(TRACED_HEADING).map(|(_, traced)| traced);
+    let all: Vec<(Option<Frame>, bool)> = traced.unwrap_or(log).lines().filter_map(|line| parse(line.trim())).collect();
     // Sanitizers and our own tracer look from outside, so their first frame is the fault.
-    let from_inside = !log.contains("Sanitizer") && !log.contains(crate::process::TRACED_HEADING);
+    let from_inside = !log.contains("Sanitizer") && traced.is_none();
     let trampoline = all.iter().take(HANDLER_DEPTH).position(|(_, runtime)| *runtime).filter(|_| from_inside);
     let own = all.into_iter().skip(trampoline.unwrap_or(0)).filter_map(|(frame, runtime)| frame.filter(|_| !runtime));
     own.filter(|frame| !matches!(&frame.place, Place::Function(name) if HANDLER.is_match(name))).collect()

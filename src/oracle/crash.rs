@@ -39,7 +39,7 @@ impl Crash {
         }
         stack.truncate(KEPT_FRAMES);
         let (check, last_words) = (message::failed_check(log, kernels), message::last_words(log, kernels));
-        let known_by_site = !stack.is_empty() && recursion.is_empty() && check.is_none();
+        let known_by_site = !stack.is_empty() && recursion.is_empty() && check.as_deref().is_none_or(message::is_shared);
         Self { signal, check, last_words, stacks: if known_by_site { vec![stack] } else { Vec::new() }, recursion }
     }
 
@@ -51,8 +51,12 @@ impl Crash {
         self.check.is_none() && self.stacks.is_empty() && self.recursion.is_empty()
     }
 
+    fn reads_like(&self, other: &Self) -> bool {
+        (self.signal, &self.check, &self.last_words) == (other.signal, &other.check, &other.last_words)
+    }
+
     pub fn covers(&self, seen: &Self) -> bool {
-        if (self.signal, &self.check, &self.last_words) != (seen.signal, &seen.check, &seen.last_words) {
+        if !self.reads_like(seen) {
             return false;
         }
         if !self.recursion.is_empty() {
@@ -67,7 +71,7 @@ impl Crash {
 
     pub fn widen(&mut self, seen: &Self) -> bool {
         let is_new = |seen: &&Vec<Frame>| self.stacks.iter().all(|stack| site(stack) != site(seen));
-        let same_fault = self.is_known_by_site() && (self.signal, &self.last_words) == (seen.signal, &seen.last_words);
+        let same_fault = self.is_known_by_site() && self.reads_like(seen);
         let Some(stack) = seen.stacks.first().filter(is_new).filter(|_| same_fault) else { return false };
         self.stacks.push(stack.clone());
         self.stacks.sort();
@@ -75,10 +79,11 @@ impl Crash {
     }
 
     pub fn signature(&self) -> String {
-        if let Some(check) = &self.check {
+        if let Some(check) = self.check.as_ref().filter(|_| self.stacks.is_empty()) {
             return check.clone();
         }
-        let fault = self.last_words.clone().or(self.signal.map(signal_name)).unwrap_or_else(|| "a fault".into());
+        let words = self.check.clone().or(self.last_words.clone());
+        let fault = words.or(self.signal.map(signal_name)).unwrap_or_else(|| "a fault".into());
         match (&self.stacks[..], self.recursion.first()) {
             (_, Some(frame)) => format!("stack overflow through {frame}"),
             ([], _) => format!("{fault} with no backtrace"),

@@ -44,7 +44,7 @@ static VOLATILE: LazyLock<Regex> = LazyLock::new(|| {
           | (?<path>(?:\B[.~]*/[\w.+-]+)(?:/[\w.+-]+)+)
           | (?<id>(?:\d+\[)?[%@](?:"[^"]*"|[\w.$]+)\]?)
           | (?<address>\b0x[[:xdigit:]]+\b|\b[[:xdigit:]]{16,}\b)
-          | \b(?<prefix>_|V|BB_?)?(?<number>\d+)\b
+          | \b(?<prefix>_|V|t|BB_?)?(?<number>\d+)\b
           | \w+"#,
     )
 });
@@ -74,6 +74,12 @@ pub fn failed_check(log: &str, kernels: &[String]) -> Option<String> {
     let Some(parts) = C_ASSERTION.captures(&line) else { return Some(normalise(&line, kernels)) };
     let function = FUNCTION_NAME.captures(&parts[2]).map_or(parts[2].into(), |name| name[1].to_string());
     Some(shorten(format!("assertion in {function} ({}): {}", &parts[1], &parts[3])))
+}
+
+/// Whether a failed check belongs to a helper such as `llvm::cast` or `vector::at`, which any bug can trip.
+pub fn is_shared(check: &str) -> bool {
+    static SHARED: LazyLock<Regex> = LazyLock::new(|| compile(r"^what\(\):|\b(llvm|std)::.*\.h:\d+\)|\.h:\d+: .*\bstd::"));
+    SHARED.is_match(check)
 }
 
 pub fn last_words(log: &str, kernels: &[String]) -> Option<String> {

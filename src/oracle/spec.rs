@@ -229,7 +229,11 @@ impl Spec {
     }
 
     pub fn target(&self) -> Result<Box<dyn Target>> {
-        let settings = self.settings();
+        let mut settings = self.settings();
+        if self.run.is_some() && self.pattern.is_none() {
+            // Naming the frames takes an LLVM tool ten times as long as crashing, and only a pattern could need it.
+            settings.env.push(("LLVM_DISABLE_SYMBOLIZATION".into(), "1".into()));
+        }
         match (self.oracle.as_deref(), &self.run) {
             (Some("ocloc"), _) => targets::ocloc::open(&settings),
             (Some("opencl"), _) => targets::device::open_opencl(&settings),

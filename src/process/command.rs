@@ -8,13 +8,13 @@ use std::os::fd::{AsFd, AsRawFd, BorrowedFd, RawFd};
 use std::os::unix::process::ExitStatusExt;
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
-use std::{fmt, thread};
+use std::thread;
 
 use anyhow::{Context, Result, anyhow};
 
 use super::capture::{CHUNK_BYTES, Capture, KEPT_BYTES};
 use super::session::Session;
-use super::{Cancel, find_program, spawn, supervisor};
+use super::{Cancel, Exit, Output, fault, find_program, spawn, supervisor};
 
 /// How often limits are looked at. Output and the child's end are noticed at once.
 const TICK_MILLISECONDS: i32 = 10;
@@ -36,25 +36,7 @@ pub struct Command {
     merged: bool,
     whole_stdout: bool,
     attached: bool,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Exit {
-    Code(i32),
-    Signal(i32),
-    TimedOut,
-    OutOfMemory,
-    Cancelled,
-}
-
-#[derive(Debug)]
-pub struct Output {
-    pub exit: Exit,
-    pub stdout: Vec<u8>,
-    pub stderr: Vec<u8>,
-    pub elapsed: Duration,
-    /// The processor time that it had used, if it ran out of time.
-    pub cpu_time: Option<Duration>,
+    traced: bool,
 }
 
 impl Command {
@@ -131,38 +113,39 @@ impl Command {
         self
     }
 
+    /// Watches for a fault in the child or in anything that it starts. None of them can then use ptrace itself.
+    pub fn trace_faults(&mut self) -> &mut Self {
+        self.traced = true;
+        self
+    }
+
     /// `Err` means that the child could not be started.
     pub fn run(&self) -> Result<Output> {
-        let cancelled = Output {
-            exit: Exit::Cancelled,
-            stdout: Vec::new(),
-            stderr: Vec::new(),
-            elapsed: Duration::ZERO,
-            cpu_time: None,
-        };
         if self.cancel.is_cancelled() || supervisor::is_shut_down() {
-            return Ok(cancelled);
+            return Ok(Output::cancelled());
         }
         let (program, environment) = (find_program(&self.program)?, self.environment()?);
         let stdin = self.open_stdin().context("cannot write to the scratch folder")?;
         let ((stdout, stdout_end), (stderr, stderr_end), (ended, ended_end)) = (io::pipe()?, io::pipe()?, io::pipe()?);
         let streams = [stdin.as_fd(), stdout_end.as_fd(), if self.merged { &stdout_end } else { &stderr_end }.as_fd()];
         let streams = streams.map(|stream| (!self.attached).then_some(stream));
-        let Some(session) = self.start(program, &environment, streams)? else { return Ok(cancelled) };
+        let Some(session) = self.start(program, &environment, streams)? else { return Ok(Output::cancelled()) };
         let started = Instant::now();
         drop((stdout_end, stderr_end));
 
         let stdout_limit = if self.whole_stdout { usize::MAX } else { KEPT_BYTES };
         let mut captures = [Capture::new(stdout, stdout_limit), Capture::new(stderr, KEPT_BYTES)];
-        let (stopped, elapsed, cpu_time) = thread::scope(|scope| {
-            scope.spawn(move || {
+        let (stopped, elapsed, cpu_time, backtrace) = thread::scope(|scope| {
+            let waiter = scope.spawn(move || {
+                let backtrace = self.traced.then(|| fault::watch(session)).flatten();
                 spawn::await_end(session);
                 drop(ended_end);
+                backtrace
             });
             let stopped = self.watch(session, started, &mut captures, ended.as_raw_fd());
-            let watched = (stopped, started.elapsed(), (stopped == Some(Exit::TimedOut)).then(|| session.cpu_time()));
+            let (elapsed, cpu_time) = (started.elapsed(), (stopped == Some(Exit::TimedOut)).then(|| session.cpu_time()));
             session.kill();
-            watched
+            (stopped, elapsed, cpu_time, waiter.join().ok().flatten())
         });
         supervisor::forget(session);
         let status = spawn::reap(session)?;
@@ -175,7 +158,7 @@ impl Command {
         let natural = status.signal().map_or(Exit::Code(status.code().unwrap_or_default()), Exit::Signal);
         let exit = if supervisor::is_shut_down() { Exit::Cancelled } else { stopped.unwrap_or(natural) };
         let [stdout, stderr] = captures.map(Capture::into_bytes);
-        Ok(Output { exit, stdout, stderr, elapsed, cpu_time })
+        Ok(Output { exit, stdout, stderr, elapsed, cpu_time, backtrace })
     }
 
     fn environment(&self) -> Result<Vec<OsString>> {
@@ -195,11 +178,12 @@ impl Command {
     }
 
     fn start(&self, program: PathBuf, env: &[OsString], streams: [Option<BorrowedFd>; 3]) -> Result<Option<Session>> {
-        let words = [&["/bin/sh".into(), program.clone().into()], &self.args[..]].concat();
-        let spawn = |words| spawn::spawn(words, env, self.folder.as_deref(), streams);
-        let started = supervisor::start(|| match spawn(&words[1..]) {
+        let gate = fault::GATE.iter().filter(|_| self.traced).map(OsString::from);
+        let words: Vec<OsString> = gate.chain([program.clone().into()]).chain(self.args.iter().cloned()).collect();
+        let spawn = |words: &[OsString]| spawn::spawn(words, env, self.folder.as_deref(), streams);
+        let started = supervisor::start(|| match spawn(&words) {
             // As in a shell, a script with no `#!` line is for sh.
-            Err(error) if error.raw_os_error() == Some(libc::ENOEXEC) => spawn(&words),
+            Err(error) if error.raw_os_error() == Some(libc::ENOEXEC) => spawn(&[&["/bin/sh".into()], &words[..]].concat()),
             other => other,
         });
         started.map_err(|error| match error.kind() {
@@ -245,30 +229,3 @@ fn read_ready(captures: &mut [Capture; 2], other: RawFd, milliseconds: i32) -> [
     ready
 }
 
-impl Output {
-    pub fn succeeded(&self) -> bool {
-        self.exit == Exit::Code(0)
-    }
-
-    /// Stdout, then stderr.
-    pub fn text(&self) -> String {
-        (String::from_utf8_lossy(&self.stdout) + String::from_utf8_lossy(&self.stderr)).into_owned()
-    }
-}
-
-pub fn signal_name(signal: i32) -> String {
-    signal_hook::low_level::signal_name(signal).map_or_else(|| format!("signal {signal}"), String::from)
-}
-
-/// Completes "the child ...".
-impl fmt::Display for Exit {
-    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
-        match *self {
-            Self::Code(code) => write!(out, "exited with status {code}"),
-            Self::Signal(signal) => write!(out, "was killed by {}", signal_name(signal)),
-            Self::TimedOut => write!(out, "ran out of time"),
-            Self::OutOfMemory => write!(out, "went over the memory limit"),
-            Self::Cancelled => write!(out, "was stopped"),
-        }
-    }
-}

@@ -3,15 +3,17 @@
 mod cancel;
 mod capture;
 mod command;
+mod fault;
 mod files;
+mod output;
 mod session;
 mod spawn;
 mod supervisor;
 
 pub use cancel::Cancel;
-pub use command::{Command, Exit, Output, signal_name};
+pub use command::Command;
+pub use output::{Exit, Output, signal_name};
+pub use fault::{FAULTS, TRACED_HEADING};
 pub use files::{read_text, write_atomically};
 pub use spawn::find_program;
 pub use supervisor::{scratch, shutdown};
-
-pub const TRACED_HEADING: &str = "Backtrace taken by spirv-shrink";

@@ -91,7 +91,7 @@ pub fn reap(session: Session) -> io::Result<ExitStatus> {
     Ok(ExitStatus::from_raw(status))
 }
 
-fn retry(mut call: impl FnMut() -> i32) -> io::Result<()> {
+pub fn retry(mut call: impl FnMut() -> i32) -> io::Result<()> {
     while call() < 0 {
         let error = io::Error::last_os_error();
         if error.kind() != io::ErrorKind::Interrupted {

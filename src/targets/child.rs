@@ -2,19 +2,23 @@
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
 
 use anyhow::{Context, Result, bail};
 use tempfile::TempDir;
 
 use super::{Ending, Limits, Outcome, excerpt};
 use crate::launch::Candidate;
-use crate::process::{self, Command, Exit, Output};
+use crate::process::{self, Command, Exit, FAULTS, Output, TRACED_HEADING};
 
 pub const MODULE_NAME: &str = "candidate.spv";
 
 /// A cached build has no log, and may come from another compiler.
 const CACHES_OFF: [(&str, &str); 3] =
     [("NEO_CACHE_PERSISTENT", "0"), ("POCL_KERNEL_CACHE", "0"), ("SYCL_CACHE_PERSISTENT", "0")];
+
+/// A flaky crash may need a few runs to show under the tracer.
+const TRACING_ATTEMPTS: usize = 4;
 
 /// One run's own folder, with its own copy of the candidate.
 pub struct Workspace(TempDir);
@@ -74,6 +78,8 @@ pub struct Compiler {
     env: Vec<(String, String)>,
     /// A crashing program loses what it has buffered, and ocloc's backtrace with it.
     unbuffer: Vec<OsString>,
+    /// Whether tracing finds the site of a silent crash. Decided at the first one, since most programs need none.
+    tracing_helps: OnceLock<bool>,
 }
 
 impl Compiler {
@@ -83,23 +89,51 @@ impl Compiler {
         // stdbuf preloads a library, which AddressSanitizer would take for a mistake.
         let sanitizer = format!("verify_asan_link_order=0:{}", std::env::var("ASAN_OPTIONS").unwrap_or_default());
         let env = [&[("ASAN_OPTIONS".into(), sanitizer)], env].concat();
-        Ok(Self { program: process::find_program(program)?, env, unbuffer })
+        Ok(Self { program: process::find_program(program)?, env, unbuffer, tracing_helps: OnceLock::new() })
     }
 
     /// Runs in the workspace, so that stray outputs vanish.
     pub fn run(&self, workspace: &Workspace, arguments: &[OsString], limits: &Limits) -> Result<Outcome> {
+        let outcome = self.run_once(workspace, arguments, limits, self.tracing_helps.get() == Some(&true))?;
+        if !is_silent_crash(&outcome) || self.tracing_helps.get() == Some(&false) {
+            return Ok(outcome);
+        }
+        for _ in 0..TRACING_ATTEMPTS {
+            let traced = self.run_once(workspace, arguments, limits, true)?;
+            if limits.cancel.is_cancelled() {
+                return Ok(traced);
+            }
+            if traced.ending == outcome.ending {
+                let helps = *self.tracing_helps.get_or_init(|| traced.log.contains(TRACED_HEADING));
+                return Ok(if helps { traced } else { outcome });
+            }
+        }
+        self.tracing_helps.get_or_init(|| false);
+        Ok(outcome)
+    }
+
+    fn run_once(&self, workspace: &Workspace, arguments: &[OsString], limits: &Limits, traced: bool) -> Result<Outcome> {
         let words = [&self.unbuffer[..], &[self.program.clone().into()], arguments].concat();
         let mut command = workspace.command(&words, &self.env, limits);
+        if traced {
+            command.trace_faults();
+        }
         let output = command.current_dir(workspace.folder()).run()?;
         let mut outcome = workspace.outcome(&self.program, &output)?;
         outcome.ending = true_ending(outcome.ending, &outcome.log);
+        if is_silent_crash(&outcome) {
+            outcome.log.extend(output.backtrace);
+        }
         Ok(outcome)
     }
 }
 
+fn is_silent_crash(outcome: &Outcome) -> bool {
+    matches!(outcome.ending, Ending::Crashed { .. }) && ![") [0x", ")[0x", "#1 0x"].iter().any(|frame| outcome.log.contains(frame))
+}
+
 /// Sees through wrappers and handlers that report a crash as something else.
 fn true_ending(ending: Ending, log: &str) -> Ending {
-    const FAULTS: [i32; 6] = [libc::SIGILL, libc::SIGTRAP, libc::SIGABRT, libc::SIGBUS, libc::SIGFPE, libc::SIGSEGV];
     match ending {
         Ending::Rejected { code } if FAULTS.contains(&(code as i32 - 128)) => {
             true_ending(Ending::Crashed { signal: Some(code as i32 - 128) }, log)

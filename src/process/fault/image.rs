@@ -1,0 +1,72 @@
+//! A stopped process's memory, and the programs and libraries in it.
+
+use std::fs::{self, File};
+use std::ops::Range;
+use std::os::unix::fs::FileExt;
+use std::rc::Rc;
+
+use object::{Object, ObjectSection, ObjectSegment, ObjectSymbol, ReadCache, SymbolKind};
+
+pub struct Process {
+    memory: File,
+    mappings: Vec<(Range<u64>, String)>,
+    images: Vec<Rc<Image>>,
+}
+
+/// Its addresses are those of the running process.
+pub struct Image {
+    pub path: String,
+    /// Where `.eh_frame_hdr` is.
+    pub frame_index: Option<u64>,
+    base: u64,
+    functions: Vec<(Range<u64>, String)>,
+}
+
+impl Process {
+    pub fn open(task: libc::pid_t) -> Option<Self> {
+        let mapping = |line: &str| {
+            let (start, end) = line.split(' ').next()?.split_once('-')?;
+            let range = u64::from_str_radix(start, 16).ok()?..u64::from_str_radix(end, 16).ok()?;
+            Some((range, line[line.find('/')?..].to_string()))
+        };
+        let maps = fs::read(format!("/proc/{task}/maps")).ok()?;
+        let mappings = String::from_utf8_lossy(&maps).lines().filter_map(mapping).collect();
+        Some(Self { memory: File::open(format!("/proc/{task}/mem")).ok()?, mappings, images: Vec::new() })
+    }
+
+    pub fn read<const LENGTH: usize>(&self, address: u64) -> Option<[u8; LENGTH]> {
+        let mut bytes = [0; LENGTH];
+        self.memory.read_exact_at(&mut bytes, address).ok().map(|()| bytes)
+    }
+
+    pub fn image_at(&mut self, address: u64) -> Option<Rc<Image>> {
+        let (_, path) = self.mappings.iter().find(|(range, _)| range.contains(&address))?;
+        if !self.images.iter().any(|image| image.path == *path) {
+            let (first, _) = self.mappings.iter().find(|(_, other)| other == path)?;
+            self.images.push(Rc::new(Image::load(path, first.start)?));
+        }
+        self.images.iter().find(|image| image.path == *path).cloned()
+    }
+}
+
+impl Image {
+    fn load(path: &str, start: u64) -> Option<Self> {
+        const PAGE_MASK: u64 = !0xfff;
+        let file = ReadCache::new(File::open(path).ok()?);
+        let elf = object::File::parse(&file).ok()?;
+        let base = start.checked_sub(elf.segments().next()?.address() & PAGE_MASK)?;
+        let symbols = elf.symbols().chain(elf.dynamic_symbols()).filter(|symbol| symbol.kind() == SymbolKind::Text);
+        let functions = symbols.filter_map(|symbol| {
+            let start = base + symbol.address();
+            Some((start..start + symbol.size(), symbol.name().ok()?.to_string()))
+        });
+        let frame_index = elf.section_by_name(".eh_frame_hdr").map(|section| base + section.address());
+        Some(Self { path: path.into(), frame_index, base, functions: functions.collect() })
+    }
+
+    /// The symbol and start of the function there, or else no name and the image's base.
+    pub fn function_at(&self, address: u64) -> (&str, u64) {
+        let function = self.functions.iter().find(|(range, _)| range.contains(&address));
+        function.map_or(("", self.base), |(range, name)| (name, range.start))
+    }
+}
