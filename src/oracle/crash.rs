@@ -39,7 +39,8 @@ impl Crash {
         }
         stack.truncate(KEPT_FRAMES);
         let (check, last_words) = (message::failed_check(log, kernels), message::last_words(log, kernels));
-        let known_by_site = !stack.is_empty() && recursion.is_empty() && check.as_deref().is_none_or(message::is_shared);
+        let known_by_site =
+            !stack.is_empty() && recursion.is_empty() && check.as_deref().is_none_or(message::is_shared);
         Self { signal, check, last_words, stacks: if known_by_site { vec![stack] } else { Vec::new() }, recursion }
     }
 

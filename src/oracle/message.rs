@@ -78,7 +78,8 @@ pub fn failed_check(log: &str, kernels: &[String]) -> Option<String> {
 
 /// Whether a failed check belongs to a helper such as `llvm::cast` or `vector::at`, which any bug can trip.
 pub fn is_shared(check: &str) -> bool {
-    static SHARED: LazyLock<Regex> = LazyLock::new(|| compile(r"^what\(\):|\b(llvm|std)::.*\.h:\d+\)|\.h:\d+: .*\bstd::"));
+    static SHARED: LazyLock<Regex> =
+        LazyLock::new(|| compile(r"^what\(\):|\b(llvm|std)::.*\.h:\d+\)|\.h:\d+: .*\bstd::"));
     SHARED.is_match(check)
 }
 

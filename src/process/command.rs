@@ -7,8 +7,8 @@ use std::io::{self, Seek, Write};
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd, RawFd};
 use std::os::unix::process::ExitStatusExt;
 use std::path::PathBuf;
-use std::time::{Duration, Instant};
 use std::thread;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, anyhow};
 
@@ -143,7 +143,8 @@ impl Command {
                 backtrace
             });
             let stopped = self.watch(session, started, &mut captures, ended.as_raw_fd());
-            let (elapsed, cpu_time) = (started.elapsed(), (stopped == Some(Exit::TimedOut)).then(|| session.cpu_time()));
+            let (elapsed, cpu_time) =
+                (started.elapsed(), (stopped == Some(Exit::TimedOut)).then(|| session.cpu_time()));
             session.kill();
             (stopped, elapsed, cpu_time, waiter.join().ok().flatten())
         });
@@ -183,7 +184,9 @@ impl Command {
         let spawn = |words: &[OsString]| spawn::spawn(words, env, self.folder.as_deref(), streams);
         let started = supervisor::start(|| match spawn(&words) {
             // As in a shell, a script with no `#!` line is for sh.
-            Err(error) if error.raw_os_error() == Some(libc::ENOEXEC) => spawn(&[&["/bin/sh".into()], &words[..]].concat()),
+            Err(error) if error.raw_os_error() == Some(libc::ENOEXEC) => {
+                spawn(&[&["/bin/sh".into()], &words[..]].concat())
+            }
             other => other,
         });
         started.map_err(|error| match error.kind() {
@@ -228,4 +231,3 @@ fn read_ready(captures: &mut [Capture; 2], other: RawFd, milliseconds: i32) -> [
     captures.iter_mut().zip(ready).filter(|(_, ready)| *ready).for_each(|(capture, _)| capture.read_some());
     ready
 }
-

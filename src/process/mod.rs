@@ -9,11 +9,13 @@ mod output;
 mod session;
 mod spawn;
 mod supervisor;
+#[cfg(test)]
+mod tests;
 
 pub use cancel::Cancel;
 pub use command::Command;
-pub use output::{Exit, Output, signal_name};
 pub use fault::{FAULTS, TRACED_HEADING};
 pub use files::{read_text, write_atomically};
+pub use output::{Exit, Output, signal_name};
 pub use spawn::find_program;
 pub use supervisor::{scratch, shutdown};

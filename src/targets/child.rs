@@ -112,7 +112,13 @@ impl Compiler {
         Ok(outcome)
     }
 
-    fn run_once(&self, workspace: &Workspace, arguments: &[OsString], limits: &Limits, traced: bool) -> Result<Outcome> {
+    fn run_once(
+        &self,
+        workspace: &Workspace,
+        arguments: &[OsString],
+        limits: &Limits,
+        traced: bool,
+    ) -> Result<Outcome> {
         let words = [&self.unbuffer[..], &[self.program.clone().into()], arguments].concat();
         let mut command = workspace.command(&words, &self.env, limits);
         if traced {
@@ -129,7 +135,8 @@ impl Compiler {
 }
 
 fn is_silent_crash(outcome: &Outcome) -> bool {
-    matches!(outcome.ending, Ending::Crashed { .. }) && ![") [0x", ")[0x", "#1 0x"].iter().any(|frame| outcome.log.contains(frame))
+    matches!(outcome.ending, Ending::Crashed { .. })
+        && ![") [0x", ")[0x", "#1 0x"].iter().any(|frame| outcome.log.contains(frame))
 }
 
 /// Sees through wrappers and handlers that report a crash as something else.

@@ -99,15 +99,38 @@ fn describe(task: pid_t, signal: c_int) -> Option<String> {
 /// A stopped task's registers and the address that it faulted on.
 #[cfg(target_arch = "x86_64")]
 fn state(task: pid_t) -> Option<(Registers, u64)> {
-    let (mut all, mut signal) = (MaybeUninit::<libc::user_regs_struct>::zeroed(), MaybeUninit::<libc::siginfo_t>::zeroed());
+    let (mut all, mut signal) =
+        (MaybeUninit::<libc::user_regs_struct>::zeroed(), MaybeUninit::<libc::siginfo_t>::zeroed());
     // SAFETY: each request writes one struct of the type given, and zeros are valid for both.
     let (read, all, address) = unsafe {
         let read = libc::ptrace(libc::PTRACE_GETREGS, task, 0usize, all.as_mut_ptr()) == 0
             && libc::ptrace(libc::PTRACE_GETSIGINFO, task, 0usize, signal.as_mut_ptr()) == 0;
         (read, all.assume_init(), signal.assume_init().si_addr() as u64)
     };
-    let libc::user_regs_struct { rax, rdx, rcx, rbx, rsi, rdi, rbp, rsp, r8, r9, r10, r11, r12, r13, r14, r15, rip, .. } = all;
-    read.then_some((Registers([rax, rdx, rcx, rbx, rsi, rdi, rbp, rsp, r8, r9, r10, r11, r12, r13, r14, r15, rip]), address))
+    let libc::user_regs_struct {
+        rax,
+        rdx,
+        rcx,
+        rbx,
+        rsi,
+        rdi,
+        rbp,
+        rsp,
+        r8,
+        r9,
+        r10,
+        r11,
+        r12,
+        r13,
+        r14,
+        r15,
+        rip,
+        ..
+    } = all;
+    read.then_some((
+        Registers([rax, rdx, rcx, rbx, rsi, rdi, rbp, rsp, r8, r9, r10, r11, r12, r13, r14, r15, rip]),
+        address,
+    ))
 }
 
 #[cfg(not(target_arch = "x86_64"))]

@@ -71,7 +71,8 @@ fn rules_at(process: &Process, entry: u64, address: u64) -> Option<Rules> {
     let mut own = Cursor::record(process, entry)?;
     let mut common = Cursor::record(process, own.at.checked_sub(own.word()?.into())?)?;
     let start = own.at.wrapping_add_signed(own.word()?.cast_signed().into());
-    let distance = address.checked_sub(start).filter(|distance| own.word().is_some_and(|size| *distance < size.into()))?;
+    let distance =
+        address.checked_sub(start).filter(|distance| own.word().is_some_and(|size| *distance < size.into()))?;
     own.skip_block()?;
 
     let _id_and_version = common.bytes::<5>()?;
@@ -142,15 +143,15 @@ impl<'a> Cursor<'a> {
                 0x03 => location += u64::from(u16::from_le_bytes(self.bytes()?)),
                 0x04 => location += u64::from(self.word()?),
                 0x80..0xc0 => *rules.saved.get_mut(low)? = Some(self.unsigned()?.checked_mul(data_factor)?), // offset
-                0xc0.. => *rules.saved.get_mut(low)? = initial.saved[low.min(COUNT - 1)], // restore
+                0xc0.. => *rules.saved.get_mut(low)? = initial.saved[low.min(COUNT - 1)],                    // restore
                 0x07 => *rules.saved.get_mut(self.unsigned()? as usize)? = None, // undefined
-                0x0a => remembered.push(rules), // remember_state
-                0x0b => rules = remembered.pop()?, // restore_state
+                0x0a => remembered.push(rules),                                  // remember_state
+                0x0b => rules = remembered.pop()?,                               // restore_state
                 0x0c => (rules.base_register, rules.base_offset) = (self.unsigned()? as usize, self.unsigned()?), // def_cfa
                 0x0d => rules.base_register = self.unsigned()? as usize, // def_cfa_register
-                0x0e => rules.base_offset = self.unsigned()?, // def_cfa_offset
-                0x2e => _ = self.unsigned()?, // GNU_args_size
-                0x00 => {} // nop
+                0x0e => rules.base_offset = self.unsigned()?,            // def_cfa_offset
+                0x2e => _ = self.unsigned()?,                            // GNU_args_size
+                0x00 => {}                                               // nop
                 _ => return None,
             }
         }
