@@ -1,16 +1,113 @@
-use anyhow::{Result, bail};
+//! Executes what IGC's optimiser made of a module, with no GPU: ocloc dumps its LLVM IR, `lift` turns that back into
+//! SPIR-V, and the interpreter runs it.
 
-use crate::targets::{Settings, Target};
+mod bisect;
+mod dumps;
+mod lift;
+mod llvm;
+mod precision;
 
-pub fn open(_settings: &Settings) -> Result<Box<dyn Target>> {
-    bail!("this target is not built yet")
+use std::path::PathBuf;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, ensure};
+use rspirv::spirv::ExecutionMode;
+
+pub use bisect::guilty_pass;
+
+use super::{Ending, Limits, Outcome, Settings, Target, interpreter, ocloc};
+use crate::launch::Candidate;
+use crate::spirv::{Module, Op};
+use dumps::Dumps;
+
+/// IGC's library counts on one of these.
+const SUB_GROUP_SIZES: [u32; 3] = [8, 16, 32];
+
+/// One instruction of the input may become several per vector lane.
+const STEPS_PER_INPUT_STEP: u64 = 16;
+
+struct Replay {
+    settings: Settings,
+    /// Stands for the compiler in descriptions. Each run opens its own, with its own dump folder.
+    ocloc: Box<dyn Target>,
+    interpreter: Box<dyn Target>,
 }
 
-/// The first IGC pass after which `is_wrong` holds for the replayed launch.
-pub fn guilty_pass(
-    _settings: &Settings,
-    _candidate: &crate::launch::Candidate,
-    _is_wrong: &dyn Fn(&[crate::targets::Buffer]) -> bool,
-) -> Result<Option<String>> {
-    bail!("this target is not built yet")
+pub fn open(settings: &Settings) -> Result<Box<dyn Target>> {
+    Ok(Box::new(Replay::new(settings)?))
+}
+
+impl Replay {
+    fn new(settings: &Settings) -> Result<Self> {
+        ensure!(
+            settings.sub_group_size.is_none_or(|size| SUB_GROUP_SIZES.contains(&size)),
+            "IGC's code is right only for sub-groups of 8, 16 or 32; give --sub-group-size one of those"
+        );
+        let max_steps = settings.max_steps.map(|steps| steps.saturating_mul(STEPS_PER_INPUT_STEP));
+        let interpreter = interpreter::open(&Settings { max_steps, ..settings.clone() })?;
+        Ok(Self { settings: settings.clone(), ocloc: ocloc::open(settings)?, interpreter })
+    }
+
+    /// Runs the candidate's launch on one dump of its compilation.
+    ///
+    /// Undefined behaviour there is no proof of a bug, because a compiler may load what it never uses and the
+    /// interpreter does not follow single undefined bits. So it is "cannot tell", like a gap in the model.
+    fn execute(&self, dump: &str, candidate: &Candidate, limits: &Limits) -> Result<Outcome> {
+        let launch = candidate.launch.as_ref().context("igc-replay executes a kernel, so it needs --launch FILE")?;
+        let lifted = match lift::lift(dump, launch) {
+            Ok(lifted) => lifted,
+            Err(gap) => return Ok(cannot_tell(format!("igc-replay does not model {gap:#}"))),
+        };
+        if lifted.sub_group_size.is_some() && !requires_sub_group_size(&candidate.module) {
+            return Ok(cannot_tell("IGC has chosen a sub-group size that the module does not require".into()));
+        }
+        let outcome =
+            self.interpreter.run(&Candidate { module: lifted.module, launch: Some(launch.clone()) }, limits)?;
+        let gaps = Vec::from_iter(lifted.gaps).join(", ");
+        Ok(match outcome.ending {
+            Ending::Succeeded => precision::allow_for(outcome, candidate, self, limits)?,
+            Ending::Undefined { message } if gaps.is_empty() => {
+                cannot_tell(format!("IGC's code has no defined result, which may or may not be a bug: {message}"))
+            }
+            Ending::Undefined { message } => {
+                cannot_tell(format!("igc-replay does not model {gaps}; the replay stopped at: {message}"))
+            }
+            Ending::CannotTell { reason } => cannot_tell(format!("in IGC's code: {reason}")),
+            other => cannot_tell(format!("the replay of IGC's code ended as {other:?}")),
+        })
+    }
+}
+
+impl Target for Replay {
+    fn run(&self, candidate: &Candidate, limits: &Limits) -> Result<Outcome> {
+        let started = Instant::now();
+        let (dumps, built) = Dumps::of_optimised(&self.settings, candidate, limits)?;
+        let (Ending::Succeeded, Some(launch)) = (&built.ending, &candidate.launch) else { return Ok(built) };
+        if built.kernels.as_ref().is_some_and(|kernels| !kernels.contains(&launch.kernel)) {
+            return Ok(built);
+        }
+        let replayed = match dumps.optimised(&launch.kernel)? {
+            Some(dump) => self.execute(&dump, candidate, limits)?,
+            None => cannot_tell("IGC dumped no optimised IR for this kernel; the vector back end never does".into()),
+        };
+        Ok(Outcome { ending: replayed.ending, buffers: replayed.buffers, elapsed: started.elapsed(), ..built })
+    }
+
+    fn describe(&self) -> Vec<(String, String)> {
+        let how = "IGC's optimised IR, in spirv-shrink's interpreter; confirm the result on hardware";
+        [self.ocloc.describe(), vec![("executes".into(), how.into())]].concat()
+    }
+
+    fn files(&self) -> Vec<PathBuf> {
+        [self.ocloc.files(), self.interpreter.files()].concat()
+    }
+}
+
+fn cannot_tell(reason: String) -> Outcome {
+    Outcome::new(Ending::CannotTell { reason }, String::new(), Duration::ZERO)
+}
+
+fn requires_sub_group_size(module: &Module) -> bool {
+    let mut modes = module.globals().iter().filter(|global| global.op == Op::ExecutionMode);
+    modes.any(|mode| mode.word(1) == ExecutionMode::SubgroupSize as u32)
 }

@@ -1,0 +1,87 @@
+//! Finds the pass that turns a right result into a wrong one.
+
+use std::time::Duration;
+
+use anyhow::Result;
+
+use super::Replay;
+use super::dumps::Dumps;
+use crate::launch::Candidate;
+use crate::process;
+use crate::targets::{Buffer, Limits, Settings};
+
+const COMPILE_TIMEOUT: Duration = Duration::from_secs(1800);
+
+/// The first IGC pass after which `is_wrong` holds for the replayed launch, or `one of A, B` or
+/// `one of the N passes from A to B` if the dumps between those cannot be replayed. `None` if the last dump is not wrong.
+pub fn guilty_pass(
+    settings: &Settings,
+    candidate: &Candidate,
+    is_wrong: &dyn Fn(&[Buffer]) -> bool,
+) -> Result<Option<String>> {
+    let replay = Replay::new(settings)?;
+    let limits = Limits { timeout: Some(COMPILE_TIMEOUT), ..Limits::default() };
+    let (dumps, _) = Dumps::of_every_pass(settings, candidate, &limits)?;
+    let stages = dumps.stages()?;
+    let suspects = narrow(stages.len(), |index| {
+        let outcome = replay.execute(&process::read_text(&stages[index].path)?, candidate, &limits)?;
+        Ok(outcome.buffers.map(|buffers| is_wrong(&buffers)))
+    })?;
+    let passes: Vec<_> = suspects.into_iter().flatten().filter_map(|index| stages[index].pass.as_deref()).collect();
+    Ok(match passes[..] {
+        [] => None,
+        [pass] => Some(pass.into()),
+        [first, _, _, _, .., last] => Some(format!("one of the {} passes from {first} to {last}", passes.len())),
+        _ => Some(format!("one of {}", passes.join(", "))),
+    })
+}
+
+/// The stages after a right one, up to and with the next that has a verdict, which is wrong.
+fn narrow(
+    count: usize,
+    mut is_wrong: impl FnMut(usize) -> Result<Option<bool>>,
+) -> Result<Option<std::ops::RangeInclusive<usize>>> {
+    let mut untried: Vec<usize> = (0..count).collect();
+    let mut last = loop {
+        let Some(index) = untried.pop() else { return Ok(None) };
+        match is_wrong(index)? {
+            Some(true) => break index,
+            Some(false) => return Ok(None),
+            None => {}
+        }
+    };
+    let mut first = 0;
+    while !untried.is_empty() {
+        let index = untried.remove(untried.len() / 2);
+        match is_wrong(index)? {
+            Some(true) => last = index,
+            Some(false) => first = index + 1,
+            None => {}
+        }
+        untried.retain(|index| (first..last).contains(index));
+    }
+    Ok(Some(first..=last))
+}
+
+#[cfg(test)]
+mod tests {
+    /// One letter a stage: right, wrong or unknown.
+    fn narrow(stages: &str) -> Option<std::ops::RangeInclusive<usize>> {
+        let verdict =
+            |index: usize| Some(stages.as_bytes()[index]).filter(|&stage| stage != b'?').map(|stage| stage == b'w');
+        super::narrow(stages.len(), |index| Ok(verdict(index))).unwrap()
+    }
+
+    #[test]
+    fn stages_with_no_verdict_widen_the_answer_only_at_the_turn() {
+        assert_eq!(narrow("r??rrw??w?"), Some(5..=5));
+        assert_eq!(narrow("rr???ww"), Some(2..=5));
+        assert_eq!(narrow("?ww"), Some(0..=1));
+    }
+
+    #[test]
+    fn a_result_that_ends_right_blames_nothing() {
+        assert_eq!(narrow("rwwr?"), None);
+        assert_eq!(narrow("??"), None);
+    }
+}

@@ -1,0 +1,99 @@
+//! Has ocloc write IGC's LLVM IR to a scratch folder, and finds it there.
+
+use std::fs;
+use std::path::PathBuf;
+
+use anyhow::{Context, Result};
+use tempfile::TempDir;
+
+use super::llvm::Ir;
+use crate::launch::Candidate;
+use crate::process;
+use crate::targets::{Limits, Outcome, Settings, ocloc};
+
+const OPTIMISED: &str = "_optimized";
+const TRANSLATED: &str = "_beforeUnification";
+
+pub struct Dumps(TempDir);
+
+/// The IR at one moment of the compilation.
+pub struct Stage {
+    pub path: PathBuf,
+    /// The pass that ran since the stage before, if one did.
+    pub pass: Option<String>,
+}
+
+impl Dumps {
+    pub fn of_optimised(settings: &Settings, candidate: &Candidate, limits: &Limits) -> Result<(Self, Outcome)> {
+        Self::compile(settings, candidate, limits, &[("IGC_ShaderDumpRegexFilter", OPTIMISED)])
+    }
+
+    /// A loop pass dumps only its loop, so its whole result is seen only in the dump *before* the next pass.
+    pub fn of_every_pass(settings: &Settings, candidate: &Candidate, limits: &Limits) -> Result<(Self, Outcome)> {
+        let filter = format!("_(Unify|OPT|OPTPre)_(before|after)_|{TRANSLATED}");
+        let flags =
+            [("IGC_ShaderDumpEnableAll", "1"), ("IGC_PrintBefore", "all"), ("IGC_ShaderDumpRegexFilter", &filter)];
+        Self::compile(settings, candidate, limits, &flags)
+    }
+
+    fn compile(
+        settings: &Settings,
+        candidate: &Candidate,
+        limits: &Limits,
+        flags: &[(&str, &str)],
+    ) -> Result<(Self, Outcome)> {
+        let dumps = Self(process::scratch()?);
+        let folder = dumps.0.path().to_str().context("IGC cannot dump to a path that is not UTF-8; set TMPDIR")?;
+        let flags = [&[("IGC_ShaderDumpEnable", "1"), ("IGC_DumpToCustomDir", folder)], flags].concat();
+        let mut settings = settings.clone();
+        settings.env.extend(flags.into_iter().map(|(name, value)| (name.into(), value.into())));
+        let built = ocloc::open(&settings)?.run(candidate, limits)?;
+        Ok((dumps, built))
+    }
+
+    /// Each LLVM file, with its name less the extension.
+    fn files(&self) -> Result<Vec<(String, PathBuf)>> {
+        let mut files = Vec::new();
+        for entry in fs::read_dir(self.0.path())? {
+            let entry = entry?;
+            if let Some(name) = entry.file_name().to_string_lossy().strip_suffix(".ll") {
+                files.push((name.to_owned(), entry.path()));
+            }
+        }
+        files.sort();
+        Ok(files)
+    }
+
+    /// A kernel that spills is compiled again under a longer name. This gives its last attempt.
+    pub fn optimised(&self, kernel: &str) -> Result<Option<String>> {
+        let mut attempts = self.files()?;
+        attempts.retain(|(name, _)| name.contains(OPTIMISED));
+        attempts.sort_by_key(|(name, _)| name.len());
+        while let Some((_, path)) = attempts.pop() {
+            let text = process::read_text(&path)?;
+            if attempts.is_empty() || Ir::new(&text).is_ok_and(|ir| ir.symbol(kernel).is_some()) {
+                return Ok(Some(text));
+            }
+        }
+        Ok(None)
+    }
+
+    /// In order, from the SPIR-V reader's output to the optimiser's.
+    pub fn stages(&self) -> Result<Vec<Stage>> {
+        let mut numbered = Vec::new();
+        for (name, path) in self.files()? {
+            let words: Vec<_> = name.split('_').collect();
+            let (number, pass) = match words.iter().position(|word| matches!(*word, "before" | "after")) {
+                Some(at @ 2..) => {
+                    (words[at - 2].parse::<u32>().ok(), (words[at] == "after").then(|| words[at + 1..].join("_")))
+                }
+                _ if name.contains(TRANSLATED) => (None, Some("the SPIR-V reader".into())),
+                _ => continue,
+            };
+            numbered.push((number, Stage { path, pass }));
+        }
+        numbered.sort_by_key(|&(number, _)| number);
+        numbered.dedup_by_key(|&mut (number, _)| number);
+        Ok(numbered.into_iter().map(|(_, stage)| stage).collect())
+    }
+}

@@ -1,0 +1,179 @@
+//! IGC's intrinsics (`llvm.genx.GenISA.*`), and the `__builtin_IB_*` functions that its early passes turn into them.
+
+use anyhow::{Context, Result, bail};
+use rspirv::spirv::{BuiltIn, GroupOperation, OpenclStd100Op as Cl, Scope};
+
+use super::collective::{ATOMICS, REDUCTIONS};
+use super::{Call, rounding_mode};
+use crate::spirv::{Op, Operand};
+use crate::targets::igc_replay::lift::builder::{Builder, Lane, storage};
+use crate::targets::igc_replay::lift::{Lifter, Value};
+use crate::targets::igc_replay::llvm::{Scalar, Type};
+
+impl Lifter<'_> {
+    /// `name` lacks its prefix and its overloaded types.
+    pub(super) fn gen_isa(&mut self, name: &str, call: &Call) -> Result<Value> {
+        let ty = call.returns.clone();
+        match (name, &call.arguments[..]) {
+            ("threadgroupbarrier", _) => self.out.barrier(Scope::Workgroup)?,
+            ("wavebarrier", _) => self.out.barrier(Scope::Subgroup)?,
+            ("memoryfence" | "typedmemoryfence" | "LSCFence", _) => self.out.fence()?,
+            ("uaddc" | "usubb", [left, right]) => {
+                let [result, carry] = self.out.with_overflow(&name[..4], left.lane()?, right.lane()?)?;
+                let carry = self.out.resize(carry, result.integer_bits()?, false)?;
+                return Ok(Value { ty, lanes: vec![result, carry] });
+            }
+            ("simdBlockRead", [block]) => {
+                let (bytes, mut rows) = (self.ir.size(&Type::Scalar(ty.scalar()?)), 0..);
+                let lanes = self.fill(&ty, |out, scalar| {
+                    let element = out.block_element(block.lane()?, rows.next().unwrap_or(0), bytes)?;
+                    out.load(element, 0, scalar)
+                });
+                return Ok(Value { ty, lanes: lanes? });
+            }
+            ("simdBlockWrite", [block, data]) => {
+                for (&lane, row) in data.lanes.iter().zip(0..) {
+                    let element = self.out.block_element(block.lane()?, row, self.ir.size(&Type::Scalar(lane.ty)))?;
+                    self.out.store(element, 0, lane)?;
+                }
+            }
+            _ => {
+                let scalar = ty.scalar()?;
+                return self.lanewise(ty, &call.arguments, |out, x| out.gen_isa(name, scalar, x));
+            }
+        }
+        Ok(Value::VOID)
+    }
+
+    /// `name` lacks its prefix.
+    pub(super) fn igc_built_in(&mut self, name: &str, call: &Call) -> Result<Value> {
+        match (name, &call.scalars()?[..]) {
+            ("thread_group_barrier", _) => self.out.barrier(Scope::Workgroup)?,
+            ("sub_group_barrier", _) => self.out.barrier(Scope::Subgroup)?,
+            ("memfence" | "typedmemfence", _) => self.out.fence()?,
+            (_, &[target, source, size, _]) if name.starts_with("memcpy_") => self.out.copy(target, source, size),
+            (_, operands) => return self.out.igc_built_in(name, call.returns.scalar()?, operands).map(Value::from),
+        }
+        Ok(Value::VOID)
+    }
+}
+
+impl Builder {
+    fn gen_isa(&mut self, name: &str, ty: Scalar, operands: &[Lane]) -> Result<Lane> {
+        let bits = if let Scalar::Int(bits) = ty { bits } else { 0 };
+        match (name, operands) {
+            ("simdSize", []) => self.count(BuiltIn::SubgroupMaxSize, bits),
+            ("simdLaneId", []) => self.lane_id(bits),
+            ("umulH", [_, _]) => self.library(Cl::u_mul_hi, operands),
+            ("imulH", [_, _]) => self.library(Cl::s_mul_hi, operands),
+            ("bfrev", [_]) => self.op(Op::BitReverse, ty, operands),
+            ("ROUNDNE", [_]) => self.library(Cl::rint, operands),
+            ("IEEE_Sqrt", [_]) => self.library(Cl::sqrt, operands),
+            ("rsq", [_]) => self.library(Cl::rsqrt, operands),
+            ("IEEE_Divide", [_, _]) => self.op(Op::FDiv, ty, operands),
+            ("firstbitLo" | "firstbitHi", &[value]) if bits == 32 => {
+                let zeros = self.library(if name == "firstbitLo" { Cl::ctz } else { Cl::clz }, operands)?;
+                let (zero, none) = (self.int(bits, 0)?, self.int(bits, u64::MAX)?);
+                let is_empty = self.compare(Op::IEqual, value, zero)?;
+                self.select(is_empty, none, zeros)
+            }
+            ("WaveShuffleIndex" | "WaveBroadcast", &[value, source, ..]) => self.shuffle(value, source),
+            ("simdShuffleDown", &[current, next, delta]) => self.shuffle_down(current, next, delta),
+            ("simdShuffleXor", &[value, flipped]) => {
+                let lane = self.lane_id(flipped.integer_bits()?)?;
+                let source = self.binary(Op::BitwiseXor, lane, flipped)?;
+                self.shuffle(value, source)
+            }
+            ("WaveBallot", &[condition, ..]) => self.ballot(condition),
+            ("WaveAll" | "WavePrefix" | "WaveClustered", &[value, op, ref rest @ ..]) => {
+                self.wave(name, value, op, rest)
+            }
+            // Until code generation, an atomic's second operand only repeats its first.
+            ("intatomicraw" | "intatomicrawA64", &[pointer, _, value, op]) => {
+                let op = ATOMICS.iter().find(|atomic| Some(atomic.0) == self.known(op)).context("unknown")?.2;
+                self.atomic(op, ty, pointer, &[value])
+            }
+            ("icmpxchgatomicraw" | "icmpxchgatomicrawA64", &[pointer, _, expected, new]) => {
+                self.atomic(Op::AtomicCompareExchange, ty, pointer, &[expected, new])
+            }
+            (_, &[value]) => {
+                let (conversion, mode) = name.split_once('_').context("unknown")?;
+                let cast = match conversion {
+                    "ftof" => "fptrunc",
+                    "itof" => "sitofp",
+                    "uitof" => "uitofp",
+                    "ftoi" => "fptosi",
+                    "ftoui" => "fptoui",
+                    _ => bail!("unknown"),
+                };
+                self.cast(cast, value, ty, Some(rounding_mode(mode).context("unknown")?))
+            }
+            _ => bail!("unknown"),
+        }
+    }
+
+    fn wave(&mut self, name: &str, value: Lane, op: Lane, rest: &[Lane]) -> Result<Lane> {
+        let op = self.known(op).and_then(|op| REDUCTIONS.get(op as usize)).context("unknown")?.1;
+        let flags: Vec<_> =
+            rest.iter().filter(|lane| lane.ty == Scalar::Int(1)).map(|&flag| self.known(flag)).collect();
+        // The last flag is a predicate, which older releases lack.
+        let (kind, cluster) = match (name, &flags[..]) {
+            ("WaveAll", [] | [Some(1)]) => (GroupOperation::Reduce, None),
+            ("WavePrefix", [Some(0), Some(1)]) => (GroupOperation::ExclusiveScan, None),
+            ("WavePrefix", [Some(1), Some(1)]) => (GroupOperation::InclusiveScan, None),
+            ("WaveClustered", []) => (GroupOperation::ClusteredReduce, rest.first().copied()),
+            _ => bail!("a predicate"),
+        };
+        self.reduce(op, kind, value, cluster)
+    }
+
+    fn igc_built_in(&mut self, name: &str, ty: Scalar, operands: &[Lane]) -> Result<Lane> {
+        let words: Vec<_> = name.split('_').collect();
+        match (&words[..], operands) {
+            (["get", "work", "dim"], []) => self.count(BuiltIn::WorkDim, 32),
+            (["get", "simd", "size"], []) => self.count(BuiltIn::SubgroupMaxSize, 32),
+            (["get", "simd", "id"], []) => self.lane_id(32),
+            (["get", "local", "thread", "id"], []) => self.count(BuiltIn::SubgroupId, 32),
+            (["get", "local", "id", axis], []) => {
+                self.fixed_dimension(BuiltIn::LocalInvocationId, "xyz".find(axis).context("unknown")? as u64, 32)
+            }
+            (["get", "group", "id"], &[index]) => self.dimension(BuiltIn::WorkgroupId, index, 32),
+            (["get", "global", "offset"], &[index]) => self.dimension(BuiltIn::GlobalOffset, index, 32),
+            (["get", "global", "size"], &[index]) => self.dimension(BuiltIn::GlobalSize, index, 32),
+            (["get", "local", "size"], &[index]) => self.dimension(BuiltIn::WorkgroupSize, index, 32),
+            (["get", "enqueued", "local", "size"], &[index]) => {
+                self.dimension(BuiltIn::EnqueuedWorkgroupSize, index, 32)
+            }
+            (["get", "num", "groups"], &[index]) => self.dimension(BuiltIn::NumWorkgroups, index, 32),
+            (["bfrev"], [_]) => self.op(Op::BitReverse, ty, operands),
+            (["popcount", _], [_]) => self.library(Cl::popcount, operands),
+            (["fmin" | "dmin" | "HMIN"], [_, _]) => self.library(Cl::fmin, operands),
+            (["fmax" | "dmax" | "HMAX"], [_, _]) => self.library(Cl::fmax, operands),
+            (["fma" | "fmah"], [_, _, _]) => self.library(Cl::fma, operands),
+            (["frnd", "ne"], [_]) => self.library(Cl::rint, operands),
+            (["frnd", "ni"], [_]) => self.library(Cl::floor, operands),
+            (["frnd", "pi"], [_]) => self.library(Cl::ceil, operands),
+            (["frnd", "zi"], [_]) => self.library(Cl::trunc, operands),
+            (["to", "local" | "private"], &[pointer]) => {
+                let Scalar::Pointer(space) = ty else { bail!("unknown") };
+                let operands = [Operand::Id(pointer.id), Operand::Literal(storage(space)? as u32)];
+                self.scalar(Op::GenericCastToPtrExplicit, ty, operands)
+            }
+            (["simd", "shuffle", "down", ..], &[current, next, delta]) => self.shuffle_down(current, next, delta),
+            (["simd", "shuffle" | "broadcast"] | ["simd", "shuffle" | "broadcast", _], &[value, source]) => {
+                self.shuffle(value, source)
+            }
+            (["sub", "group", kind @ ("reduce" | "scan"), op, _], &[value]) => {
+                let op = REDUCTIONS.iter().find(|reduction| reduction.0 == *op).context("unknown")?.1;
+                let kind = if *kind == "scan" { GroupOperation::ExclusiveScan } else { GroupOperation::Reduce };
+                self.reduce(op, kind, value, None)
+            }
+            (["atomic", op, "global" | "local", suffix], &[pointer, ref values @ ..]) => {
+                let name = format!("{op}_{suffix}");
+                let op = ATOMICS.iter().find(|atomic| name.starts_with(atomic.1)).context("unknown")?.2;
+                self.atomic(op, ty, pointer, values)
+            }
+            _ => bail!("unknown"),
+        }
+    }
+}

@@ -1,0 +1,92 @@
+//! Turns a kernel in one of IGC's LLVM dumps into SPIR-V for the interpreter.
+//!
+//! Vectors and aggregates are taken apart into scalars, and addresses are computed in bytes. An error names what is
+//! not modelled.
+
+mod arithmetic;
+mod builder;
+mod calls;
+mod expression;
+mod function;
+mod kernel;
+mod memory;
+mod operands;
+
+use std::collections::BTreeSet;
+
+use anyhow::{Context, Result, bail};
+use rspirv::spirv::ExecutionMode;
+use rustc_hash::FxHashMap;
+
+use super::llvm::{Function, Ir, Type};
+use crate::launch::Launch;
+use crate::spirv::{Id, Module};
+use builder::{Builder, Lane};
+
+pub struct Lifted {
+    pub module: Module,
+    /// What was not modelled. A run that needs one of these is undefined, and any other run is not affected.
+    pub gaps: BTreeSet<String>,
+    /// The sub-group size, if IGC has fixed it.
+    pub sub_group_size: Option<u32>,
+}
+
+pub fn lift(dump: &str, launch: &Launch) -> Result<Lifted> {
+    let ir = Ir::new(dump)?;
+    let symbol = ir.symbol(&launch.kernel).with_context(|| format!("a dump with no kernel {}", launch.kernel))?;
+    let mut lifter = Lifter {
+        ir: &ir,
+        out: Builder::new(ir.pointer_bits),
+        globals: FxHashMap::default(),
+        functions: FxHashMap::default(),
+        pending: Vec::new(),
+        values: FxHashMap::default(),
+        unknown_parameters: Vec::new(),
+        gaps: BTreeSet::new(),
+    };
+    let kernel = lifter.kernel(symbol, launch)?;
+    while let Some((id, function)) = lifter.pending.pop() {
+        lifter.subroutine(id, &function)?;
+    }
+    let sub_group_size = ir.sub_group_size(symbol);
+    let modes = sub_group_size.map(|size| vec![ExecutionMode::SubgroupSize as u32, size]);
+    Ok(Lifted { module: lifter.out.finish(kernel, &launch.kernel, modes), gaps: lifter.gaps, sub_group_size })
+}
+
+struct Lifter<'a> {
+    ir: &'a Ir<'a>,
+    out: Builder,
+    /// Each variable, with its address space.
+    globals: FxHashMap<&'a str, (Id, u32)>,
+    functions: FxHashMap<&'a str, Id>,
+    /// Functions that are called and not written yet.
+    pending: Vec<(Id, Function<'a>)>,
+    /// The current function's values.
+    values: FxHashMap<&'a str, Value>,
+    /// Implicit arguments that hold an undefined value here. Passing one on is harmless.
+    unknown_parameters: Vec<&'a str>,
+    gaps: BTreeSet<String>,
+}
+
+#[derive(Clone)]
+struct Value {
+    ty: Type,
+    lanes: Vec<Lane>,
+}
+
+impl Value {
+    const VOID: Self = Self { ty: Type::Void, lanes: Vec::new() };
+
+    fn lane(&self) -> Result<Lane> {
+        match self.lanes[..] {
+            [lane] => Ok(lane),
+            _ => bail!("a vector in place of a scalar"),
+        }
+    }
+}
+
+impl From<Lane> for Value {
+    fn from(lane: Lane) -> Self {
+        Self { ty: Type::Scalar(lane.ty), lanes: vec![lane] }
+    }
+}

@@ -1,0 +1,72 @@
+//! What IGC's metadata says about a kernel's arguments. Older releases spell the keys differently.
+
+use super::{Cursor, Ir, unescape};
+
+/// IGC's nodes about one kernel lie well within this depth.
+const MAX_DEPTH: u32 = 6;
+
+/// IGC marks a local address that could otherwise equal null with a bit above these.
+const LOCAL_OFFSET_MASK: u64 = 0x0fff_ffff;
+
+impl<'a> Ir<'a> {
+    /// For each of the kernel's `const_reg` parameters: the by-value argument that it is a field of, and its offset.
+    pub fn struct_fields(&self, kernel: &str) -> Vec<(usize, u64)> {
+        let field = |node| {
+            let argument = self.field(node, &["explicitArgNum", "explicit_arg_num"])?;
+            Some((argument as usize, self.field(node, &["structArgOffset", "struct_arg_offset"])?))
+        };
+        self.nodes_about(kernel).into_iter().filter_map(field).collect()
+    }
+
+    /// Where a local variable starts in the kernel's local memory.
+    pub fn local_offset(&self, kernel: &str, variable: &str) -> Option<u64> {
+        let names_it = |node: &Cursor<'a>| self.children(*node).any(|child| mentions(child, variable));
+        let node = self.nodes_about(kernel).into_iter().find(names_it)?;
+        Some(self.field(node, &["m_Offset"])? & LOCAL_OFFSET_MASK)
+    }
+
+    /// The sub-group size, if IGC has fixed it.
+    pub fn sub_group_size(&self, kernel: &str) -> Option<u32> {
+        let sizes = self.nodes_about(kernel).into_iter();
+        let mut sizes = sizes.filter_map(|node| self.field(node, &["requiredSubGroupSize", "sub_group_size"]));
+        sizes.find(|&size| size > 0)?.try_into().ok()
+    }
+
+    /// In the order of their lists.
+    fn nodes_about(&self, kernel: &str) -> Vec<Cursor<'a>> {
+        let mut found = Vec::new();
+        for &node in self.metadata.values().filter(|&&node| mentions(node, kernel)) {
+            // A map is written as pairs of nodes, `FuncMDMap[N]` with the key and `FuncMDValue[N]` with the value.
+            let root = match key(node).strip_prefix("FuncMDMap") {
+                Some(index) => self.metadata.values().find(|&&n| key(n).strip_prefix("FuncMDValue") == Some(index)),
+                None => Some(&node),
+            };
+            root.into_iter().for_each(|&root| self.descend(root, 0, &mut found));
+        }
+        found
+    }
+
+    fn descend(&self, node: Cursor<'a>, depth: u32, found: &mut Vec<Cursor<'a>>) {
+        if depth < MAX_DEPTH {
+            found.push(node);
+            self.children(node).for_each(|child| self.descend(child, depth + 1, found));
+        }
+    }
+
+    fn children(&self, node: Cursor<'a>) -> impl Iterator<Item = Cursor<'a>> {
+        node.tokens().filter_map(|token| self.metadata.get(token).copied())
+    }
+
+    /// `N` in the child `!{!"key", i32 N}`, unless it is negative.
+    fn field(&self, node: Cursor<'a>, keys: &[&str]) -> Option<u64> {
+        self.children(node).find(|&child| keys.contains(&key(child).as_str()))?.tokens().nth(5)?.parse().ok()
+    }
+}
+
+fn key(node: Cursor) -> String {
+    String::from_utf8_lossy(&unescape(node.tokens().nth(2).unwrap_or_default())).into_owned()
+}
+
+fn mentions(node: Cursor, symbol: &str) -> bool {
+    node.tokens().any(|token| token == symbol)
+}
