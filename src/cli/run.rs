@@ -1,10 +1,139 @@
+//! `run`: one build and one launch, with no judging.
+
+use std::io::Write as _;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use anyhow::{Result, bail};
+use anyhow::{Result, bail, ensure};
 
+use crate::input;
+use crate::launch::{Candidate, Signature};
+use crate::oracle::Spec;
+use crate::process::signal_name;
+use crate::targets::{Buffer, Ending, Outcome};
+
+const SHOWN_VALUES: usize = 64;
+
+/// Build a module, run one launch, and print the buffers
+///
+/// With a launch and no --oracle, it runs in the interpreter. Exit status: 0 if it ran, 1 if the build or the run
+/// failed or was undefined, 2 if it could not be tried.
 #[derive(clap::Args)]
-pub struct Args {}
+pub struct Args {
+    /// The module: a binary, assembly text, or anything else that a reduction takes
+    input: PathBuf,
+    /// Print each buffer argument as one line of hex
+    #[arg(long)]
+    hex: bool,
+    /// Print the outcome as one JSON object
+    #[arg(long, conflicts_with = "hex")]
+    json: bool,
+    #[command(flatten)]
+    spec: Spec,
+}
 
-pub fn main(_args: Args) -> Result<ExitCode> {
-    bail!("this command is not built yet")
+pub fn main(args: Args) -> Result<ExitCode> {
+    let mut inputs = input::load(&args.input)?;
+    let labels: Vec<_> = inputs.iter().map(|input| input.label.as_str()).collect();
+    ensure!(
+        labels.len() == 1,
+        "{} holds several modules, and `run` takes one: {}",
+        args.input.display(),
+        labels.join(", ")
+    );
+    let input = inputs.swap_remove(0);
+    let mut spec = args.spec.resolve()?;
+    let candidate = spec.candidate(input.module)?;
+    if !spec.has_target() && candidate.launch.is_some() {
+        spec.oracle = Some("interpreter".into());
+    }
+    if !spec.global.is_empty() {
+        keep_derived_launch(&args.input, &candidate)?;
+    }
+    ensure!(candidate.launch.is_some() || !args.hex, "--hex needs a launch: give --launch FILE or --global N");
+    let outcome = spec.target()?.run(&candidate, &spec.limits())?;
+    if !outcome.log.trim().is_empty() {
+        eprintln!("{}", outcome.log.trim());
+    }
+    let failure = failure(&outcome, &candidate)?;
+    if failure.is_none() && candidate.launch.is_some() && outcome.buffers.is_none() {
+        bail!(
+            "the module builds, but this target executes nothing, so there are no buffers to show. Use a device that \
+             `spirv-shrink devices` lists as executing, or --oracle interpreter"
+        );
+    }
+    let text = if args.json {
+        json(&outcome, failure.as_deref())
+    } else if args.hex {
+        outcome.buffers.iter().flatten().map(|buffer| hex::encode(&buffer.bytes) + "\n").collect()
+    } else {
+        summary(&outcome, &candidate)?
+    };
+    std::io::stdout().write_all(text.as_bytes())?;
+    let Some(failure) = failure else { return Ok(ExitCode::SUCCESS) };
+    eprintln!("{failure}");
+    Ok(ExitCode::FAILURE)
+}
+
+/// Writes it for the user to edit, but never over a file that they may have edited.
+fn keep_derived_launch(input: &Path, Candidate { module, launch }: &Candidate) -> Result<()> {
+    let mut path = PathBuf::from(input.file_stem().unwrap_or("input".as_ref()));
+    path.as_mut_os_string().push(".launch.toml");
+    match launch {
+        Some(launch) if !path.exists() => {
+            launch.write(&path, module)?;
+            eprintln!("Wrote the derived launch to {0}. Edit it, then give --launch {0}", path.display());
+        }
+        _ => eprintln!("{} exists, so the derived launch is not written", path.display()),
+    }
+    Ok(())
+}
+
+/// What went wrong with the run. `Err` if it says nothing about the module.
+fn failure(outcome: &Outcome, candidate: &Candidate) -> Result<Option<String>> {
+    Ok(Some(match &outcome.ending {
+        Ending::Succeeded => {
+            let Some(built) = &outcome.kernels else { return Ok(None) };
+            let wanted = |name: &String| candidate.launch.as_ref().is_none_or(|launch| launch.kernel == *name);
+            let mut entries = candidate.module.entry_points().filter(|entry| entry.is_kernel && wanted(&entry.name));
+            let missing = entries.find(|entry| !built.contains(&entry.name));
+            return Ok(missing.map(|entry| format!("the build succeeded, but kernel {:?} is missing", entry.name)));
+        }
+        Ending::Rejected { code } => format!("the build failed with code {code}"),
+        Ending::Crashed { signal: Some(signal) } => format!("crashed with {}", signal_name(*signal)),
+        Ending::Crashed { signal: None } => "crashed".into(),
+        Ending::TimedOut => "the build ran out of time".into(),
+        Ending::LaunchFailed { error } => format!("the launch failed: {error}"),
+        Ending::LaunchTimedOut => "the launch ran out of time".into(),
+        Ending::DeviceLost => "the device was lost".into(),
+        Ending::Undefined { message } => format!("undefined behaviour: {message}"),
+        Ending::CannotTell { reason } => bail!("cannot run this module: {reason}"),
+    }))
+}
+
+fn summary(outcome: &Outcome, Candidate { module, launch }: &Candidate) -> Result<String> {
+    let (Some(launch), Some(buffers)) = (launch, &outcome.buffers) else {
+        return Ok(outcome.kernels.iter().flatten().map(|name| format!("built kernel {name:?}\n")).collect());
+    };
+    let signature = Signature::of(module, Some(&launch.kernel))?;
+    let line = |buffer: &Buffer| {
+        let mut values = signature.values(buffer.argument, &buffer.bytes);
+        let shown = values.by_ref().take(SHOWN_VALUES).collect::<Vec<_>>().join(" ");
+        let more = values.next().map_or("", |_| " ... (--hex prints it all)");
+        format!("{}: {shown}{more}\n", signature.label(buffer.argument))
+    };
+    Ok(buffers.iter().map(line).collect())
+}
+
+fn json(outcome: &Outcome, failure: Option<&str>) -> String {
+    let buffer =
+        |buffer: &Buffer| serde_json::json!({ "argument": buffer.argument, "hex": hex::encode(&buffer.bytes) });
+    let object = serde_json::json!({
+        "failure": failure,
+        "seconds": outcome.elapsed.as_secs_f64(),
+        "kernels": outcome.kernels,
+        "spill_bytes": outcome.spill_bytes,
+        "buffers": outcome.buffers.as_ref().map(|buffers| buffers.iter().map(buffer).collect::<Vec<_>>()),
+    });
+    format!("{object}\n")
 }

@@ -1,9 +1,10 @@
-//! Whether two runs left the same values in a buffer.
+//! The values that a run left in a buffer, and whether two runs left the same.
 
 use std::fmt;
 
 use super::Signature;
 use super::scalar::Scalar;
+use super::signature::Field;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Difference {
@@ -17,6 +18,15 @@ pub struct Difference {
 }
 
 impl Signature {
+    /// Each value in the buffer `argument`, as text.
+    pub fn values(&self, argument: usize, bytes: &[u8]) -> impl Iterator<Item = String> {
+        let fields =
+            self.parameters.get(argument).into_iter().flat_map(|parameter| parameter.shape.repeated(bytes.len()));
+        fields.filter_map(|Field { offset, scalar, .. }| {
+            Some(scalar.text(scalar.load(bytes.get(offset..offset + scalar.size)?)))
+        })
+    }
+
     /// The first value that differs between two copies of the buffer `argument`.
     ///
     /// Integers compare exactly. Floats agree when both are NaN or they differ by at most `tolerance` times the

@@ -10,6 +10,8 @@ mod read;
 mod scalar;
 mod signature;
 mod simplify;
+#[cfg(test)]
+mod tests;
 mod trace;
 mod write;
 

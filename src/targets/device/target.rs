@@ -167,13 +167,13 @@ impl Target for DeviceTarget {
         let device = &self.device;
         let mut lines = vec![
             ("API", self.link.api.to_string()),
-            ("Device", device.name.clone()),
-            ("Driver", format!("{} {}", device.platform, device.driver_version)),
+            ("device", device.name.clone()),
+            ("driver", format!("{} {}", device.platform, device.driver_version)),
         ];
         let names = self.libraries.iter().filter_map(|library| library.file_name()?.to_str());
-        lines.extend(names.filter(|name| name.starts_with("libigc.")).map(|name| ("IGC", name.into())));
+        lines.extend(names.filter_map(|name| Some(("IGC", name.strip_prefix("libigc.so.")?.into()))));
         if *self.executes.lock().unwrap_or_else(PoisonError::into_inner) == Some(false) {
-            lines.push(("Note", "this device compiles, but executes nothing".into()));
+            lines.push(("note", "this device compiles, but executes nothing".into()));
         }
         lines.into_iter().map(|(label, value)| (label.into(), value)).collect()
     }

@@ -15,9 +15,7 @@ const SIGNALS: [c_int; 6] = [libc::SIGSEGV, libc::SIGBUS, libc::SIGILL, libc::SI
 const STACK_BYTES: usize = 256 << 10;
 /// A stack that is deeper than this is taken for runaway recursion.
 const MAX_FRAMES: usize = 2048;
-const PRINTED_FRAMES: usize = 64;
-/// The handler and the kernel's return stub.
-const OWN_FRAMES: usize = 2;
+const PRINTED_FRAMES: usize = 256;
 
 static CHANNEL: AtomicI32 = AtomicI32::new(-1);
 static CRASHING: AtomicBool = AtomicBool::new(false);
@@ -27,17 +25,28 @@ static CRASHING: AtomicBool = AtomicBool::new(false);
 pub fn install(channel: RawFd) {
     CHANNEL.store(channel, Ordering::Relaxed);
     let stack = vec![0u8; STACK_BYTES].leak();
-    // SAFETY: the stack is never freed, all-zero is a valid sigaction, and the handler has the plain signature.
+    // SAFETY: the array has room for one frame, and the stack is never freed.
     unsafe {
         // The first call loads the unwinder, which allocates.
         libc::backtrace([std::ptr::null_mut()].as_mut_ptr(), 1);
         let stack = libc::stack_t { ss_sp: stack.as_mut_ptr().cast(), ss_flags: 0, ss_size: STACK_BYTES };
         libc::sigaltstack(&stack, std::ptr::null_mut());
-        let handler = handle as extern "C" fn(c_int) as usize;
+    }
+    SIGNALS.into_iter().for_each(catch);
+}
+
+/// Call it once the driver has started. Intel's puts its own handler in front, for shared memory that we never use,
+/// and that one cannot run when the stack has overflowed.
+pub fn take_back_segfaults() {
+    catch(libc::SIGSEGV);
+}
+
+fn catch(signal: c_int) {
+    let handler = handle as extern "C" fn(c_int) as usize;
+    // SAFETY: all-zero is a valid sigaction, and the handler has the plain signature.
+    unsafe {
         let action = libc::sigaction { sa_sigaction: handler, sa_flags: libc::SA_ONSTACK, ..zeroed() };
-        for signal in SIGNALS {
-            libc::sigaction(signal, &action, std::ptr::null_mut());
-        }
+        libc::sigaction(signal, &action, std::ptr::null_mut());
     }
 }
 
@@ -50,32 +59,14 @@ extern "C" fn handle(signal: c_int) {
     let _ = protocol::send(&mut *borrow(CHANNEL.load(Ordering::Relaxed)), &event, &[]);
     let mut frames = [std::ptr::null_mut(); MAX_FRAMES];
     // SAFETY: the count is the array's length.
-    let mut count = unsafe { libc::backtrace(frames.as_mut_ptr(), MAX_FRAMES as c_int) } as usize;
+    let count = unsafe { libc::backtrace(frames.as_mut_ptr(), MAX_FRAMES as c_int) } as usize;
     let mut log = borrow(libc::STDERR_FILENO);
-    let _ = log.write_all(b"\n");
-    if count == MAX_FRAMES {
-        let _ = log.write_all(b"Stack overflow. These are the calls that recur:\n");
-        count = OWN_FRAMES + keep_recurring(&mut frames[OWN_FRAMES..]);
-    }
+    let _ = writeln!(log, "\n{}", if count == MAX_FRAMES { "Backtrace of a stack overflow:" } else { "Backtrace:" });
     for (number, &address) in frames[..count.min(PRINTED_FRAMES)].iter().enumerate() {
         let _ = print_frame(&mut log, number, address);
     }
     // SAFETY: it ends the process.
     unsafe { libc::_exit(128 + signal) }
-}
-
-/// Moves to the front each address that recurs, once. Where a stack runs out is chance; which calls recur is not.
-fn keep_recurring(frames: &mut [*mut c_void]) -> usize {
-    frames.sort_unstable();
-    let mut kept = 0;
-    for at in 0..frames.len() {
-        let is_new = kept == 0 || frames[kept - 1] != frames[at];
-        if is_new && frames.get(at + 8) == Some(&frames[at]) {
-            frames[kept] = frames[at];
-            kept += 1;
-        }
-    }
-    kept
 }
 
 fn print_frame(log: &mut File, number: usize, address: *mut c_void) -> std::io::Result<()> {

@@ -53,6 +53,7 @@ fn serve_with<D: Driver>(request: Request, data: Vec<Vec<u8>>, channel: &Channel
     };
     ensure!(devices.get(device.index) == Some(&device), "the driver no longer lists it");
     let driver = D::open(handles[device.index])?;
+    crash::take_back_segfaults();
     // Compilers leave files in the working directory.
     std::env::set_current_dir(std::env::temp_dir())?;
     let mut data = data.into_iter();

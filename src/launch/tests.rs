@@ -1,0 +1,188 @@
+use std::path::Path;
+
+use super::{Arg, Kind, Launch, Signature};
+use crate::spirv::{Module, tools};
+
+/// `k(global Pair *pairs, global float4 *vectors, local int *scratch, int count, float3 scale, Pair first)`, where a
+/// `Pair` is `{ double, short }`.
+const KERNEL: &str = r#"
+    OpCapability Addresses
+    OpCapability Kernel
+    OpMemoryModel Physical64 OpenCL
+    OpEntryPoint Kernel %k "k"
+    OpName %count "count"
+    OpDecorate %first FuncParamAttr ByVal
+    %void = OpTypeVoid
+    %short = OpTypeInt 16 0
+    %int = OpTypeInt 32 0
+    %float = OpTypeFloat 32
+    %double = OpTypeFloat 64
+    %float3 = OpTypeVector %float 3
+    %float4 = OpTypeVector %float 4
+    %Pair = OpTypeStruct %double %short
+    %global_Pair = OpTypePointer CrossWorkgroup %Pair
+    %global_float4 = OpTypePointer CrossWorkgroup %float4
+    %local_int = OpTypePointer Workgroup %int
+    %private_Pair = OpTypePointer Function %Pair
+    %type = OpTypeFunction %void %global_Pair %global_float4 %local_int %int %float3 %private_Pair
+    %k = OpFunction %void None %type
+    %pairs = OpFunctionParameter %global_Pair
+    %vectors = OpFunctionParameter %global_float4
+    %scratch = OpFunctionParameter %local_int
+    %count = OpFunctionParameter %int
+    %scale = OpFunctionParameter %float3
+    %first = OpFunctionParameter %private_Pair
+    %entry = OpLabel
+    OpReturn
+    OpFunctionEnd
+"#;
+
+fn module() -> Module {
+    tools::assemble(KERNEL).unwrap()
+}
+
+fn derived() -> Launch {
+    Launch::derive(&module(), None, &[6, 4], &[3, 2], 1).unwrap()
+}
+
+fn data(keys: &str) -> Result<Vec<u8>, String> {
+    let text =
+        format!("kernel = 'k'\nglobal = 1\n[[arg]]\nkind = 'local'\nbytes = 1\n[[arg]]\nkind = 'buffer'\n{keys}");
+    let launch = Launch::parse(&text, Path::new("")).map_err(|error| format!("{error:#}"))?;
+    Ok(launch.args[1].bytes().to_vec())
+}
+
+fn floats(values: &[f32]) -> Vec<u8> {
+    values.iter().flat_map(|value| value.to_le_bytes()).collect()
+}
+
+#[test]
+fn a_signature_tells_memory_from_values() {
+    let parameters = Signature::of(&module(), None).unwrap().parameters;
+    let found: Vec<_> = parameters.into_iter().map(|parameter| (parameter.kind, parameter.shape.size)).collect();
+    let (buffer, value) = (|size| (Kind::Buffer, size), |size| (Kind::Value, size));
+    assert_eq!(found, [buffer(16), buffer(16), (Kind::Local, 4), value(4), value(16), value(16)]);
+}
+
+#[test]
+fn every_form_of_data_has_its_bytes() {
+    for (keys, expected) in [
+        ("bytes = 2", "0000"),
+        ("type = 'u64'\nvalues = [18446744073709551615]", "ffffffffffffffff"),
+        ("type = 'i16'\nvalues = [-2, 0xffff]\ncount = 3", "fefffffffeff"),
+        ("type = 'half'\nvalues = [1, -inf]", "003c00fc"),
+        ("type = 'uchar3'\nvalues = [1, 2, 3, 4, 5, 6]", "0102030004050600"),
+        ("fields = [{ type = 'u8', values = [1] }, { type = 'u8x2', values = [2, 3] }]\ncount = 2", "0100020301000203"),
+        ("fields = [{ type = 'u8', values = [1] }, { type = 'u16', values = [2] }]\npacked = true", "010200"),
+        // SplitMix64's first output for this seed, which stored files rely on.
+        ("type = 'u64'\nseed = 0", "afcd1d7b39a820e2"),
+    ] {
+        assert_eq!(data(keys).map(hex::encode).as_deref(), Ok(expected), "{keys}");
+    }
+    let random = data("type = 'u8'\ncount = 99\nseed = 5\nmin = 3\nmax = 5").unwrap();
+    assert_eq!((random.iter().min(), random.iter().max()), (Some(&3), Some(&5)));
+}
+
+#[test]
+fn bad_data_names_its_argument_and_the_cause() {
+    for (keys, cause) in [
+        ("type = 'u8'\nvalues = [256]", "256 does not fit in u8"),
+        ("type = 'i32'\nvalues = [0.5]", "not an integer"),
+        ("type = 'f16'\nvalues = [1e9]", "does not fit in f16"),
+        ("type = 'i322'\ncount = 1", "unknown type"),
+        ("type = 'i32x2'\nvalues = [1]", "whole vectors"),
+        ("bytes = 4\nfile = 'x'", "exactly one of"),
+        ("bytes = 4\ncount = 2", "`count` does not go with `bytes`"),
+        ("bytes = 99999999999", "over the limit"),
+        ("fields = [{ bytes = 4096 }]\ncount = 9223372036854775807", "over the limit"),
+        ("file = 'no such file'", "no such file"),
+        ("byte = 4", "unknown field `byte`"),
+        ("values = [1,, 2]", "line 8"),
+    ] {
+        let error = data(keys).unwrap_err();
+        assert!(error.starts_with("argument 1") && error.contains(cause), "{keys}: {error}");
+    }
+}
+
+#[test]
+fn a_written_launch_reads_back_bit_for_bit_however_it_is_saved() {
+    let (module, folder) = (module(), tempfile::tempdir().unwrap());
+    let path = folder.path().join("launch.toml");
+    let mut random = fastrand::Rng::with_seed(1);
+    for size in [0, 3, 16, 64, 4096, 70_000] {
+        let mut launch = derived();
+        launch.args[1] = Arg::Buffer(std::iter::repeat_with(|| random.u8(..)).take(size).collect());
+        launch.args[4] = Arg::Value(floats(&[-0.0, f32::NAN, f32::INFINITY, 1e-45]));
+        launch.write(&path, &module).unwrap();
+        assert_eq!(Launch::read(&path).unwrap(), launch);
+        let text = std::fs::read_to_string(&path).unwrap();
+        assert!(text.contains("values = [-0.0, nan, inf, 1e-45]"), "{text}");
+        std::fs::write(&path, format!("\u{feff}\r\n{}", text.replace('\n', "\r\n\t"))).unwrap();
+        assert_eq!(Launch::read(&path).unwrap(), launch);
+    }
+}
+
+#[test]
+fn a_launch_that_does_not_fit_names_the_argument() {
+    let module = module();
+    let misfit = |change: fn(&mut Launch)| {
+        let mut launch = derived();
+        change(&mut launch);
+        launch.fit(&module).unwrap_err().to_string()
+    };
+    let wide = misfit(|launch| launch.args[3] = Arg::Value(vec![0; 8]));
+    assert_eq!(wide, "argument 3 (\"count\") has 8 bytes, but the kernel takes 4");
+    assert!(misfit(|launch| launch.args[2] = Arg::Buffer(vec![0])).starts_with("argument 2 has kind \"buffer\""));
+    assert!(misfit(|launch| launch.args.truncate(5)).starts_with("argument 5 is missing"));
+    assert!(misfit(|launch| launch.args.push(Arg::Local(1))).starts_with("argument 6 is one too many"));
+    assert!(misfit(|launch| launch.local[0] = 4).contains("not a multiple"));
+    assert!(misfit(|launch| launch.kernel = "j".into()).ends_with("it has \"k\""));
+}
+
+#[test]
+fn tail_padding_and_the_group_size_may_be_left_out() {
+    let mut launch = derived();
+    (launch.args[4], launch.args[5], launch.local) = (Arg::Value(vec![1; 12]), Arg::Value(vec![1; 10]), Vec::new());
+    let launch = launch.fit(&module()).unwrap();
+    assert_eq!((launch.args[4].size(), launch.args[5].size(), launch.local), (16, 16, vec![6, 4]));
+}
+
+#[test]
+fn floats_compare_within_the_tolerance_and_integers_exactly() {
+    let signature = Signature::of(&module(), None).unwrap();
+    let vectors = |actual: &[f32], tolerance| {
+        let expected = floats(&[f32::NAN, 100.0, 0.0, f32::INFINITY, 5.0]);
+        signature.first_difference(1, &expected, &floats(actual), &[], tolerance).map(|found| found.to_string())
+    };
+    assert_eq!(vectors(&[-f32::NAN, 100.001, 1e-6, f32::INFINITY, 5.0], 1e-4), None);
+    assert!(vectors(&[f32::NAN, 100.001, 0.0, f32::INFINITY, 5.0], 0.0).is_some());
+    assert!(vectors(&[f32::NAN, 100.0, 0.0, f32::MAX, 5.0], 1e-4).is_some());
+    assert_eq!(
+        vectors(&[f32::NAN, 100.0, 0.0, f32::INFINITY, 5.5], 1e-4).unwrap(),
+        "argument 1, index 1 (at byte 0 of the element): expected 5.0, actual 5.5"
+    );
+    let pair_differs = |at: usize, unspecified: &[usize]| {
+        let mut actual = [0; 16];
+        actual[at] = 1;
+        signature.first_difference(0, &[0; 16], &actual, unspecified, 1e-4).is_some()
+    };
+    assert!(pair_differs(8, &[]), "the short");
+    assert!(!pair_differs(8, &[8]) && !pair_differs(0, &[]) && !pair_differs(10, &[]));
+}
+
+#[test]
+fn simplifications_fit_and_end_at_the_lightest_launch() {
+    let module = module();
+    for boldest in [true, false] {
+        let mut launch = Launch::derive(&module, None, &[6, 2], &[3, 1], 1).unwrap();
+        launch.args[..2].fill(Arg::Buffer(vec![7; 100]));
+        loop {
+            let lighter: Vec<_> = launch.simplifications().map(|(_, lighter)| lighter).collect();
+            lighter.iter().for_each(|lighter| lighter.check(&module).unwrap());
+            let Some(next) = (if boldest { lighter.first() } else { lighter.last() }) else { break };
+            launch = next.clone();
+        }
+        assert_eq!(launch.global, [1]);
+        assert!(launch.args.iter().all(|arg| arg.size() <= 16 && arg.bytes().iter().all(|&byte| byte == 0)));
+    }
+}

@@ -1,0 +1,242 @@
+// A Level Zero driver for the real loader to load. It stands in for what Intel's driver cannot show without a GPU:
+// data that moves, hangs and lost devices. It compiles nothing: the name of a module's first entry point picks what
+// happens. It aborts on any use that the specification forbids or leaves to chance.
+//
+//   TEST_DEVICE  the device's name
+//   TEST_STATE   a folder that stands for the hardware, which outlives a process
+
+#include <fcntl.h>
+#include <level_zero/ze_ddi.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#define REQUIRE(condition) ((condition) ? (void)0 : (fprintf(stderr, "test driver: not %s\n", #condition), abort()))
+#define OK ZE_RESULT_SUCCESS
+#define WAITS ze_event_handle_t signal, uint32_t wait_count, ze_event_handle_t *waits
+
+// A device address faults if the host touches it.
+#define DEVICE_BIT (1ull << 62)
+enum { COPY_GROUP, COMPUTE_GROUP };
+
+struct _ze_module_handle_t { char name[64]; };
+struct _ze_kernel_handle_t { const char *name; uint32_t size[3]; size_t arg_sizes[8]; uint64_t args[8]; };
+struct command { enum { COPY, BARRIER, LAUNCH } kind; void *to; const void *from; size_t size; ze_group_count_t groups;
+                 struct _ze_kernel_handle_t kernel; };
+struct _ze_command_list_handle_t { int closed, count; struct command commands[32]; };
+struct _ze_command_queue_handle_t { ze_command_list_handle_t pending; };
+
+static int is(const char *name, const char *wanted) { return strcmp(name, wanted) == 0; }
+static void *resolve(const void *address) { return (void *)((uintptr_t)address & ~DEVICE_BIT); }
+static void hang(void) { for (;;) pause(); }
+
+static const char *state(const char *name) {
+    static char path[4096];
+    snprintf(path, sizeof path, "%s/%s", getenv("TEST_STATE"), name);
+    return path;
+}
+
+static ze_result_t one_handle(uint32_t *count, void **handles) {
+    static int object;
+    if (handles) *handles = &object;
+    *count = 1;
+    return OK;
+}
+
+static ze_result_t init(ze_init_flags_t flags) { return OK; }
+static ze_result_t get_drivers(uint32_t *count, ze_driver_handle_t *out) { return one_handle(count, (void **)out); }
+static ze_result_t get_devices(ze_driver_handle_t driver, uint32_t *count, ze_device_handle_t *out) {
+    return one_handle(count, (void **)out);
+}
+
+static ze_result_t driver_properties(ze_driver_handle_t driver, ze_driver_properties_t *out) {
+    out->driverVersion = 0x01020003;
+    return OK;
+}
+
+static ze_result_t device_properties(ze_device_handle_t device, ze_device_properties_t *out) {
+    REQUIRE(out->stype == ZE_STRUCTURE_TYPE_DEVICE_PROPERTIES);
+    out->type = ZE_DEVICE_TYPE_GPU;
+    strcpy(out->name, getenv("TEST_DEVICE"));
+    return OK;
+}
+
+static ze_result_t module_properties(ze_device_handle_t device, ze_device_module_properties_t *out) {
+    out->spirvVersionSupported = getenv("TEST_NO_SPIRV") ? 0 : ZE_MAKE_VERSION(1, 2);
+    return OK;
+}
+
+static ze_result_t queue_groups(ze_device_handle_t device, uint32_t *count, ze_command_queue_group_properties_t *out) {
+    *count = 2;
+    if (out) {
+        out[COPY_GROUP].flags = ZE_COMMAND_QUEUE_GROUP_PROPERTY_FLAG_COPY;
+        out[COMPUTE_GROUP].flags = ZE_COMMAND_QUEUE_GROUP_PROPERTY_FLAG_COMPUTE | out[COPY_GROUP].flags;
+    }
+    return OK;
+}
+
+static ze_result_t create_context(ze_driver_handle_t driver, const ze_context_desc_t *desc, ze_context_handle_t *out) {
+    *out = malloc(1);
+    return OK;
+}
+
+int test_driver_recurse(volatile int depth) { return depth < 0 ? 0 : test_driver_recurse(depth + 1) + depth; }
+
+static ze_result_t create_module(ze_context_handle_t context, ze_device_handle_t device, const ze_module_desc_t *desc,
+                                 ze_module_handle_t *out, ze_module_build_log_handle_t *log) {
+    const uint32_t *words = (const uint32_t *)desc->pInputModule, *end = words + desc->inputSize / 4;
+    const uint32_t op_entry_point = 15;
+    for (words += 5; words < end && (*words & 0xffff) != op_entry_point;) words += *words >> 16;
+    if (words >= end) return ZE_RESULT_ERROR_MODULE_BUILD_FAILURE;
+    *out = calloc(1, sizeof **out);
+    strncpy((*out)->name, (const char *)(words + 3), sizeof (*out)->name - 1);
+    if (is((*out)->name, "stall")) hang();
+    if (is((*out)->name, "recurse")) test_driver_recurse(0);
+    return OK;
+}
+
+static ze_result_t kernel_names(ze_module_handle_t module, uint32_t *count, const char **names) {
+    *count = 1;
+    if (names) *names = module->name;
+    return OK;
+}
+
+static ze_result_t create_kernel(ze_module_handle_t module, const ze_kernel_desc_t *desc, ze_kernel_handle_t *out) {
+    if (is(desc->pKernelName, "phantom")) return ZE_RESULT_ERROR_INVALID_KERNEL_NAME;
+    *out = calloc(1, sizeof **out);
+    (*out)->name = module->name;
+    return OK;
+}
+
+static ze_result_t kernel_properties(ze_kernel_handle_t kernel, ze_kernel_properties_t *out) { return OK; }
+static ze_result_t set_access(ze_kernel_handle_t kernel, ze_kernel_indirect_access_flags_t flags) { return OK; }
+
+static ze_result_t set_group_size(ze_kernel_handle_t kernel, uint32_t x, uint32_t y, uint32_t z) {
+    if (x * y * z > 256) return ZE_RESULT_ERROR_INVALID_GROUP_SIZE_DIMENSION;
+    memcpy(kernel->size, (uint32_t[]){x, y, z}, sizeof kernel->size);
+    return OK;
+}
+
+static ze_result_t set_argument(ze_kernel_handle_t kernel, uint32_t index, size_t size, const void *value) {
+    REQUIRE(index < 8 && (!value || size <= 8));
+    kernel->arg_sizes[index] = size;
+    if (value) memcpy(&kernel->args[index], value, size);
+    return OK;
+}
+
+static ze_result_t allocate_host(ze_context_handle_t context, const ze_host_mem_alloc_desc_t *desc, size_t size,
+                                 size_t alignment, void **out) {
+    if (size == 0) return ZE_RESULT_ERROR_UNSUPPORTED_SIZE;
+    *out = memset(malloc(size), 0xa5, size);
+    return OK;
+}
+
+static ze_result_t allocate_device(ze_context_handle_t context, const ze_device_mem_alloc_desc_t *desc, size_t size,
+                                   size_t alignment, ze_device_handle_t device, void **out) {
+    ze_result_t result = allocate_host(context, NULL, size, alignment, out);
+    *out = (void *)((uintptr_t)*out | DEVICE_BIT);
+    return result;
+}
+
+static ze_result_t create_list(ze_context_handle_t context, ze_device_handle_t device,
+                               const ze_command_list_desc_t *desc, ze_command_list_handle_t *out) {
+    REQUIRE(desc->commandQueueGroupOrdinal == COMPUTE_GROUP);
+    *out = calloc(1, sizeof **out);
+    return OK;
+}
+
+static ze_result_t append(ze_command_list_handle_t list, struct command command) {
+    REQUIRE(!list->closed && list->count < 32);
+    struct command *last = list->count ? &list->commands[list->count - 1] : &command;
+    int ordered = last->kind == command.kind || last->kind == BARRIER || command.kind == BARRIER;
+    REQUIRE(ordered);
+    list->commands[list->count++] = command;
+    return OK;
+}
+
+static ze_result_t append_copy(ze_command_list_handle_t list, void *to, const void *from, size_t size, WAITS) {
+    return append(list, (struct command){COPY, to, from, size});
+}
+static ze_result_t append_barrier(ze_command_list_handle_t list, WAITS) { return append(list, (struct command){BARRIER}); }
+static ze_result_t append_launch(ze_command_list_handle_t list, ze_kernel_handle_t kernel,
+                                 const ze_group_count_t *groups, WAITS) {
+    return append(list, (struct command){LAUNCH, .groups = *groups, .kernel = *kernel});
+}
+
+static ze_result_t close_list(ze_command_list_handle_t list) {
+    list->closed = 1;
+    return OK;
+}
+
+static ze_result_t create_queue(ze_context_handle_t context, ze_device_handle_t device,
+                                const ze_command_queue_desc_t *desc, ze_command_queue_handle_t *out) {
+    REQUIRE(desc->ordinal == COMPUTE_GROUP);
+    *out = calloc(1, sizeof **out);
+    return OK;
+}
+
+static ze_result_t execute(ze_command_queue_handle_t queue, uint32_t count, ze_command_list_handle_t *lists,
+                           ze_fence_handle_t fence) {
+    REQUIRE(count == 1 && lists[0]->closed);
+    queue->pending = lists[0];
+    return OK;
+}
+
+// Every kernel takes (global uint *data, uint value), and some take local memory next.
+static ze_result_t launch(const struct _ze_kernel_handle_t *kernel, ze_group_count_t groups) {
+    REQUIRE(kernel->args[0] & DEVICE_BIT);
+    uint32_t *data = resolve((void *)kernel->args[0]), value = kernel->args[1];
+    const uint32_t *size = kernel->size;
+    if (is(kernel->name, "wreck")) close(creat(state("wrecked"), 0600));
+    if (access(state("wrecked"), F_OK) == 0 || is(kernel->name, "lose")) return ZE_RESULT_ERROR_DEVICE_LOST;
+    if (is(kernel->name, "hang")) hang();
+    if (is(kernel->name, "probe")) {
+        *data = value;
+        return OK;
+    }
+    if (is(kernel->name, "linger")) {
+        int alone = open(state("busy"), O_CREAT | O_EXCL, 0600) >= 0;
+        REQUIRE(alone);
+        usleep(300000);
+        unlink(state("busy"));
+    }
+    printf("%ux%ux%u groups of %ux%ux%u, %zu bytes of local memory\n", groups.groupCountX, groups.groupCountY,
+           groups.groupCountZ, size[0], size[1], size[2], kernel->arg_sizes[2]);
+    uint32_t items = groups.groupCountX * groups.groupCountY * groups.groupCountZ * size[0] * size[1] * size[2];
+    for (uint32_t item = 0; item < items; item++) data[item] += value;
+    return OK;
+}
+
+// Nothing runs until the host waits for it.
+static ze_result_t synchronize(ze_command_queue_handle_t queue, uint64_t timeout) {
+    ze_result_t result = OK;
+    for (int index = 0; index < queue->pending->count && result == OK; index++) {
+        struct command *command = &queue->pending->commands[index];
+        if (command->kind == COPY) memcpy(resolve(command->to), resolve(command->from), command->size);
+        if (command->kind == LAUNCH) result = launch(&command->kernel, command->groups);
+    }
+    return result;
+}
+
+#define TABLE(Name, name, ...) \
+    ze_result_t zeGet##Name##ProcAddrTable(ze_api_version_t version, ze_##name##_dditable_t *table) { \
+        __VA_ARGS__; \
+        return OK; \
+    }
+
+TABLE(Global, global, table->pfnInit = init)
+TABLE(Driver, driver, table->pfnGet = get_drivers, table->pfnGetProperties = driver_properties)
+TABLE(Device, device, table->pfnGet = get_devices, table->pfnGetProperties = device_properties,
+      table->pfnGetModuleProperties = module_properties, table->pfnGetCommandQueueGroupProperties = queue_groups)
+TABLE(Context, context, table->pfnCreate = create_context)
+TABLE(Module, module, table->pfnCreate = create_module, table->pfnGetKernelNames = kernel_names)
+TABLE(Kernel, kernel, table->pfnCreate = create_kernel, table->pfnGetProperties = kernel_properties,
+      table->pfnSetGroupSize = set_group_size, table->pfnSetArgumentValue = set_argument,
+      table->pfnSetIndirectAccess = set_access)
+TABLE(Mem, mem, table->pfnAllocHost = allocate_host, table->pfnAllocDevice = allocate_device)
+TABLE(CommandList, command_list, table->pfnCreate = create_list, table->pfnClose = close_list,
+      table->pfnAppendMemoryCopy = append_copy, table->pfnAppendBarrier = append_barrier,
+      table->pfnAppendLaunchKernel = append_launch)
+TABLE(CommandQueue, command_queue, table->pfnCreate = create_queue, table->pfnExecuteCommandLists = execute,
+      table->pfnSynchronize = synchronize)
