@@ -1,10 +1,147 @@
+//! `spirv-shrink check INPUT [ORACLE]`.
+
+use std::io::{self, Write};
+use std::path::PathBuf;
 use std::process::ExitCode;
+use std::time::Instant;
 
-use anyhow::{Result, bail};
+use anyhow::{Result, ensure};
+use serde_json::{Value, json};
 
+use super::interrupt::INTERRUPT;
+use crate::oracle::{Oracle, Pinning, Spec};
+use crate::reduction::start::{self, Subject};
+use crate::targets::{Outcome, excerpt};
+
+const FORMAT: u32 = 1;
+
+/// Say how the input fails, and reduce nothing
 #[derive(clap::Args)]
-pub struct Args {}
+#[command(after_help = "\
+Examples:
+  spirv-shrink check crash.spv --oracle ocloc --device dg2
+  spirv-shrink check dump/ --json
 
-pub fn main(_args: Args) -> Result<ExitCode> {
-    bail!("this command is not built yet")
+Exit status: 0 it fails, 1 it does not, 2 bad call, input or set-up, or the oracle cannot tell.")]
+pub struct Args {
+    /// A SPIR-V binary, assembly text, a markdown report, an IGC shader dump or an Intercept Layer capture
+    input: PathBuf,
+    /// Which of the input's modules to take, by number or label [default: all]
+    #[arg(long, value_name = "WHICH")]
+    module: Option<String>,
+    /// Print the result as one JSON object
+    #[arg(long)]
+    json: bool,
+    #[command(flatten)]
+    spec: Spec,
+}
+
+/// Of several modules, the first in this order speaks for the input.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Status {
+    Fails,
+    CannotTell,
+    Passes,
+}
+
+struct Checked {
+    subject: Subject,
+    pinning: Pinning,
+}
+
+pub fn main(args: Args) -> Result<ExitCode> {
+    let started = Instant::now();
+    let subjects = start::load(&args.input, &args.spec, args.module.as_deref())?;
+    let (several, mut all) = (subjects.len() > 1, Vec::new());
+    for subject in subjects {
+        subject.notes.iter().for_each(|note| complain(note));
+        let checked = Checked { pinning: Oracle::pin(&subject.spec, &subject.candidate)?, subject };
+        ensure!(!INTERRUPT.is_cancelled(), "interrupted");
+        let status = checked.status();
+        let log = if several && status == Status::Passes { String::new() } else { excerpt(&checked.outcome().log) };
+        let text = format!("{}: {}{log}", checked.subject.label, checked.verdict());
+        if args.json || status == Status::CannotTell {
+            complain(&text);
+        } else {
+            super::print(text + "\n")?;
+        }
+        checked.warnings()?.iter().for_each(|warning| complain(&format!("warning: {warning}")));
+        all.push(checked);
+    }
+    let chosen = all.iter().min_by_key(|checked| checked.status()).expect("an input has a module");
+    if args.json {
+        let mut summary = chosen.to_json();
+        summary["format"] = FORMAT.into();
+        summary["oracle_calls"] = all.iter().map(Checked::calls).sum::<u64>().into();
+        summary["seconds"] = started.elapsed().as_secs_f64().into();
+        summary["log"] = chosen.outcome().log.as_str().into();
+        summary["modules"] = all.iter().map(Checked::to_json).collect();
+        super::print(format!("{summary}\n"))?;
+    }
+    Ok(ExitCode::from(match chosen.status() {
+        Status::Fails => 0,
+        Status::Passes => 1,
+        Status::CannotTell => 2,
+    }))
+}
+
+fn complain(text: &str) {
+    let _ = writeln!(io::stderr(), "{text}");
+}
+
+impl Checked {
+    fn status(&self) -> Status {
+        match self.pinning {
+            Pinning::Fails(_) => Status::Fails,
+            Pinning::CannotTell { .. } => Status::CannotTell,
+            Pinning::Passes { .. } => Status::Passes,
+        }
+    }
+
+    fn outcome(&self) -> &Outcome {
+        match &self.pinning {
+            Pinning::Fails(oracle) => oracle.outcome(),
+            Pinning::Passes { outcome, .. } | Pinning::CannotTell { outcome, .. } => outcome,
+        }
+    }
+
+    fn calls(&self) -> u64 {
+        if let Pinning::Fails(oracle) = &self.pinning { oracle.calls() } else { 1 }
+    }
+
+    fn verdict(&self) -> String {
+        match &self.pinning {
+            Pinning::Fails(oracle) => {
+                let detail = oracle.failure().detail.as_ref().map(|detail| format!("\n  {detail}"));
+                format!("{}{}", oracle.failure(), detail.unwrap_or_default())
+            }
+            Pinning::Passes { reason, .. } => format!("does not fail: {reason}"),
+            Pinning::CannotTell { reason, .. } => format!("cannot tell: {reason}"),
+        }
+    }
+
+    fn warnings(&self) -> Result<Vec<String>> {
+        let Pinning::Fails(oracle) = &self.pinning else { return Ok(Vec::new()) };
+        let accepts_anything = oracle.accepts_empty_module(&self.subject.candidate.module, &INTERRUPT)?;
+        let empty = accepts_anything
+            .then(|| "the oracle also accepts an empty module, so the fault may be in the set-up".into());
+        Ok(oracle.warnings().iter().cloned().chain(empty).collect())
+    }
+
+    fn to_json(&self) -> Value {
+        let (status, failure, reason) = match &self.pinning {
+            Pinning::Fails(oracle) => ("fails", Some(oracle.failure()), None),
+            Pinning::Passes { reason, .. } => ("passes", None, Some(reason)),
+            Pinning::CannotTell { reason, .. } => ("cannot-tell", None, Some(reason)),
+        };
+        let instructions = self.subject.candidate.module.instructions().len();
+        json!({
+            "module": self.subject.label,
+            "status": status,
+            "failure": failure.map(|failure| json!({"kind": failure.kind, "signature": failure.signature, "detail": failure.detail})),
+            "reason": reason,
+            "instructions_before": instructions,
+            "instructions_after": instructions,
+        })
+    }
 }

@@ -102,7 +102,7 @@ impl Bench {
         Ok(self.reference.get_or_init(|| runner))
     }
 
-    /// Sets the timeouts from the reading of the input.
+    /// Sets the timeouts that are not set yet, from the reading of a module that shows the failure.
     pub fn calibrate(&self, input: &Reading) {
         self.runner.calibrate(input.outcome.elapsed);
         if let (Some(reference), Some(expected)) = (self.reference.get(), &input.expected) {

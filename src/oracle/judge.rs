@@ -87,7 +87,11 @@ impl Oracle {
     pub fn judge(&self, candidate: &Candidate, cancel: &Cancel) -> Result<Verdict> {
         let bare = self.bare(candidate);
         let candidate = bare.as_ref().unwrap_or(candidate);
-        let examination = self.classify(self.benches.main.read(candidate, None, cancel)?);
+        let reading = self.benches.main.read(candidate, None, cancel)?;
+        if matches!(reading.finding, Finding::Fails(_)) {
+            self.benches.main.calibrate(&reading);
+        }
+        let examination = self.classify(reading);
         match examination.showing {
             Showing::Same(_) => self.ask_controls(candidate, examination.expected.as_ref(), cancel),
             Showing::Other(failure) if is_timeout(&failure) => Ok(Verdict::CannotTell),
@@ -162,7 +166,11 @@ impl Oracle {
         cancel: &Cancel,
     ) -> Result<Reading> {
         let same_reference = control.spec.reference_spec() == self.spec().reference_spec();
-        control.read(candidate, expected.filter(|_| same_reference), cancel)
+        let reading = control.read(candidate, expected.filter(|_| same_reference), cancel)?;
+        if matches!(reading.finding, Finding::Clean) {
+            control.calibrate(&reading);
+        }
+        Ok(reading)
     }
 
     fn ask_controls(&self, candidate: &Candidate, expected: Option<&Outcome>, cancel: &Cancel) -> Result<Verdict> {

@@ -80,7 +80,6 @@ impl Oracle {
                 control.drop_reference();
             }
             let reading = self.read_control(control, input, expected, &Cancel::default())?;
-            control.calibrate(&reading);
             let why = match reading.finding {
                 Finding::Clean => continue,
                 Finding::Fails(failure) | Finding::FailsOtherwise(failure) => failure.to_string(),

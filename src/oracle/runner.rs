@@ -18,7 +18,7 @@ const FIRST_TIMEOUT: Duration = Duration::from_secs(600);
 pub struct Runner {
     pub target: Box<dyn Target>,
     given: Limits,
-    derived_timeout: Mutex<Option<Duration>>,
+    derived_timeout: OnceLock<Duration>,
     files: OnceLock<Vec<PathBuf>>,
     calls: AtomicU64,
 }
@@ -33,7 +33,7 @@ impl Runner {
         Ok(Self {
             target: spec.target()?,
             given,
-            derived_timeout: Mutex::new(None),
+            derived_timeout: OnceLock::new(),
             files: OnceLock::new(),
             calls: 0.into(),
         })
@@ -48,13 +48,13 @@ impl Runner {
     }
 
     pub fn timeout(&self) -> Duration {
-        self.given.timeout.or(*lock(&self.derived_timeout)).unwrap_or(FIRST_TIMEOUT)
+        self.given.timeout.or(self.derived_timeout.get().copied()).unwrap_or(FIRST_TIMEOUT)
     }
 
-    /// Sets the timeout from how long the input took.
+    /// Sets the timeout from how long the input took, unless it is set already.
     pub fn calibrate(&self, input: Duration) {
         let timeout = if input >= FIRST_TIMEOUT { FIRST_TIMEOUT } else { input * 5 + Duration::from_secs(5) };
-        *lock(&self.derived_timeout) = Some(timeout);
+        self.derived_timeout.get_or_init(|| timeout);
     }
 
     pub fn run(&self, candidate: &Candidate, cancel: &Cancel) -> Result<Outcome> {
