@@ -66,13 +66,19 @@ pub fn frames(log: &str) -> Vec<Frame> {
 fn parse(line: &str) -> Option<(Option<Frame>, bool)> {
     let parts = FORMATS.iter().find_map(|format| format.captures(line))?;
     let part = |name| parts.name(name).map_or("", |part| part.as_str());
-    let library = part("library").rsplit('/').next().unwrap_or_default();
+    let library = soname(part("library").rsplit('/').next().unwrap_or_default());
     let place = match part("symbol") {
         "" => u64::from_str_radix(part("offset"), 16).ok().map(Place::Offset),
         symbol => Some(Place::Function(function_name(symbol))),
     };
     let runtime = [library, part("symbol"), part("source")].iter().any(|text| RUNTIME.is_match(text));
     Some((place.map(|place| Frame { library: library.into(), place }), runtime))
+}
+
+/// `libigc.so.2.40.14` is `libigc.so.2` to a handler inside the process.
+fn soname(file: &str) -> &str {
+    let minor = file.find(".so.").and_then(|at| Some(at + 4 + file[at + 4..].find('.')?));
+    &file[..minor.unwrap_or(file.len())]
 }
 
 /// Demangled, and without parameters or template arguments.

@@ -70,13 +70,24 @@ impl Crash {
         }
     }
 
-    pub fn widen(&mut self, seen: &Self) -> bool {
-        let is_new = |seen: &&Vec<Frame>| self.stacks.iter().all(|stack| site(stack) != site(seen));
-        let same_fault = self.is_known_by_site() && self.reads_like(seen);
-        let Some(stack) = seen.stacks.first().filter(is_new).filter(|_| same_fault) else { return false };
-        self.stacks.push(stack.clone());
-        self.stacks.sort();
-        true
+    /// One crash from several of the same input, with the index of a typical one. A rare site that has no caller in
+    /// common with the usual one is left out, or a reduction could wander off to it.
+    pub fn merge(runs: &[&Self]) -> (Self, usize) {
+        let typical = (0..runs.len()).rev().max_by_key(|&at| runs[at].count_in(runs)).unwrap_or(0);
+        let (mut merged, usual_count) = (runs[typical].clone(), runs[typical].count_in(runs));
+        for run in runs.iter().filter(|run| runs[typical].reads_like(run)) {
+            let ([usual, ..], [stack]) = (&merged.stacks[..], &run.stacks[..]) else { continue };
+            let belongs = are_related(usual, stack) || run.count_in(runs) * 3 >= usual_count;
+            if belongs && merged.stacks.iter().all(|known| site(known) != site(stack)) {
+                merged.stacks.push(stack.clone());
+            }
+        }
+        merged.stacks.sort();
+        (merged, typical)
+    }
+
+    fn count_in(&self, runs: &[&Self]) -> usize {
+        runs.iter().filter(|run| self.covers(run)).count()
     }
 
     pub fn signature(&self) -> String {
@@ -98,9 +109,9 @@ impl Crash {
         }
     }
 
-    pub fn describe_sites(&self) -> String {
+    pub fn describe_sites(&self) -> Option<String> {
         let sites: Vec<String> = self.stacks.iter().map(|stack| describe(stack)).collect();
-        format!("the site moves between runs: {}", sites.join("; "))
+        (sites.len() > 1).then(|| format!("the site moves between runs: {}", sites.join("; ")))
     }
 }
 
@@ -108,6 +119,15 @@ impl Crash {
 fn site(stack: &[Frame]) -> &[Frame] {
     let caller = stack.iter().take(2 * SITE_FRAMES).position(|frame| !frame.library.starts_with("libLLVM"));
     &stack[..caller.map_or(0, |at| at + 1).max(SITE_FRAMES).min(stack.len())]
+}
+
+/// Whether they meet before the pass manager, where all stacks do.
+fn are_related(left: &[Frame], right: &[Frame]) -> bool {
+    let inner = |stack: &[Frame]| -> Vec<Frame> {
+        let in_pass = |frame: &&Frame| !frame.to_string().contains("PassManager");
+        stack.iter().take(2 * SITE_FRAMES).take_while(in_pass).cloned().collect()
+    };
+    inner(left).iter().any(|frame| inner(right).contains(frame))
 }
 
 fn is_near(pinned: &[Frame], seen: &[Frame]) -> bool {
@@ -144,8 +164,13 @@ mod tests {
 
     #[test]
     fn a_moving_site_covers_its_neighbours_under_the_same_callers() {
-        let mut pinned = crash(&[0x100, 0x2000, 0x3000, 0x4000]);
-        assert!(pinned.widen(&crash(&[0x7000, 0x8000, 0x9000, 0x4000])));
+        let (usual, related, stray) = (
+            crash(&[0x100, 0x2000, 0x3000, 0x4000]),
+            crash(&[0x7000, 0x8000, 0x9000, 0x4000]),
+            crash(&[0xa000, 0xb000]),
+        );
+        let (pinned, typical) = Crash::merge(&[&stray, &usual, &usual, &related, &usual, &usual]);
+        assert_eq!((typical, pinned.covers(&stray)), (1, false));
         assert_eq!(pinned.signature(), "SIGSEGV at varying sites under libigc.so+0x4000");
         assert!(pinned.covers(&crash(&[0x7014, 0x8000, 0x9000, 0x4000])));
         assert!(!pinned.covers(&crash(&[0x7014, 0x8000, 0x5000, 0x4000])));

@@ -127,23 +127,22 @@ impl Failure {
         matches!(&self.evidence, Evidence::Crash(crash) if crash.is_known_by_site())
     }
 
-    /// Takes in a crash that the very same input showed at another site. Says whether there was anything new.
-    pub(super) fn widen(&mut self, seen: &Self) -> bool {
-        let (Evidence::Crash(pinned), Evidence::Crash(seen)) = (&mut self.evidence, &seen.evidence) else {
-            return false;
-        };
-        let widened = pinned.widen(seen);
-        if widened {
-            (self.signature, self.detail) = (pinned.signature(), Some(pinned.describe_sites()));
-        }
-        widened
+    /// One failure from the crashes of several runs of the same input, with the index of a typical run.
+    pub(super) fn merge(runs: &[Self]) -> Option<(Self, usize)> {
+        let crashes =
+            runs.iter().map(|run| if let Evidence::Crash(crash) = &run.evidence { Some(crash) } else { None });
+        let (crash, typical) = Crash::merge(&crashes.collect::<Option<Vec<_>>>()?);
+        let (signature, detail) = (crash.signature(), crash.describe_sites());
+        Some((Self { signature, detail, evidence: Evidence::Crash(crash), ..runs[0].clone() }, typical))
     }
 
     /// Whether the compiler said too little to tell this failure from unrelated ones.
     pub(super) fn is_vague(&self) -> bool {
         match &self.evidence {
             Evidence::Crash(crash) => crash.is_vague(),
-            Evidence::Rejection { .. } => self.signature.ends_with("with no message"),
+            Evidence::Rejection { .. } => {
+                ["with no message", "internal compiler error"].iter().any(|end| self.signature.ends_with(end))
+            }
             _ => false,
         }
     }

@@ -5,9 +5,11 @@ use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
+use anyhow::Result;
 use sha2::{Digest as _, Sha256};
 
-use super::Oracle;
+use super::Spec;
+use super::bench::Benches;
 use crate::launch::Digest;
 
 /// Scripts are known by their contents, and compilers by their size and date.
@@ -17,34 +19,23 @@ const LARGEST_READ: u64 = 1 << 20;
 const STEERING_PREFIXES: [&str; 9] =
     ["IGC_", "NEO", "ZE_", "OCL_ICD_", "POCL_", "CL_CONFIG_", "LD_LIBRARY_PATH", "LD_PRELOAD", "ProductFamilyOverride"];
 
-impl Oracle {
+impl Spec {
     /// Covers the settings, the environment, and the scripts, compilers and devices behind them, but not the
-    /// candidate or the pinned failure. See [`super::Spec::identity`] for the same digest without an oracle.
-    pub fn identity(&self) -> Digest {
-        self.benches.identity()
-    }
-}
-
-impl super::Spec {
-    /// The identity of the oracle that this would give.
-    pub fn identity(&self) -> anyhow::Result<Digest> {
-        Ok(super::bench::Benches::open(self)?.identity())
-    }
-}
-
-impl super::bench::Benches {
-    fn identity(&self) -> Digest {
+    /// candidate or the pinned failure.
+    pub fn identity(&self) -> Result<Digest> {
+        let benches = Benches::open(self)?;
         let mut hash = Sha256::new();
         let mut field = |bytes: &[u8]| {
             hash.update((bytes.len() as u64).to_le_bytes());
             hash.update(bytes);
         };
+        field(env!("CARGO_PKG_VERSION").as_bytes());
         let mut steering: Vec<_> = std::env::vars_os().collect();
         steering
             .retain(|(name, _)| STEERING_PREFIXES.iter().any(|prefix| name.as_bytes().starts_with(prefix.as_bytes())));
         steering.sort();
         steering.iter().flat_map(|(name, value)| [name, value]).for_each(|text| field(text.as_bytes()));
-        for bench in self.all() {
+        for bench in benches.all() {
             field(bench.spec.to_toml().as_bytes());
             // A reference that does not open has judged nothing.
             let reference = (bench.spec.reference_name() != "interpreter").then(|| bench.reference().ok()).flatten();
@@ -53,7 +44,7 @@ impl super::bench::Benches {
                 runner.files().iter().chain(&bench.spec.link).for_each(|file| field(&stamp(file)));
             }
         }
-        hash.finalize().into()
+        Ok(hash.finalize().into())
     }
 }
 

@@ -1,6 +1,6 @@
 //! Running the input to learn how it fails.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::{Result, bail};
 
@@ -10,8 +10,9 @@ use crate::launch::Candidate;
 use crate::process::Cancel;
 use crate::targets::{Ending, Outcome, excerpt};
 
-/// A crash is repeated until this many runs in a row show no new site, or twice as many once it has moved.
-const STEADY_RUNS: u32 = 5;
+/// How often a crash is run to see whether its site moves, and how often if it does.
+const STEADY_RUNS: usize = 6;
+const MOVING_RUNS: usize = 16;
 /// The repeats of a slow compile stop after about this long.
 const REPEAT_TIME: Duration = Duration::from_secs(120);
 
@@ -63,12 +64,19 @@ impl Oracle {
 
     /// A use after free or a stray write faults wherever the heap's layout takes it.
     fn gather_sites(&mut self, input: &Candidate, expected: Option<&Outcome>) -> Result<()> {
-        let (mut left, mut spent) = (STEADY_RUNS, self.outcome.elapsed);
-        while self.failure.may_move() && left > 0 && spent < REPEAT_TIME {
-            let reading = self.benches.main.read(input, expected, &Cancel::default())?;
-            spent += reading.outcome.elapsed.max(REPEAT_TIME / 60);
-            let moved = matches!(&reading.finding, Finding::Fails(seen) if self.failure.widen(seen));
-            left = if moved { 2 * STEADY_RUNS } else { left - 1 };
+        let (mut crashes, mut outcomes) = (vec![self.failure.clone()], vec![self.outcome.clone()]);
+        let (started, mut runs, mut wanted) = (Instant::now(), 1, STEADY_RUNS);
+        while self.failure.may_move() && runs < wanted && self.outcome.elapsed + started.elapsed() < REPEAT_TIME {
+            let Reading { finding, outcome, .. } = self.benches.main.read(input, expected, &Cancel::default())?;
+            runs += 1;
+            if let Finding::Fails(seen @ Failure { kind: Kind::Crash, .. }) = finding {
+                wanted = if self.failure.covers(&seen) { wanted } else { MOVING_RUNS };
+                crashes.push(seen);
+                outcomes.push(outcome);
+            }
+        }
+        if let Some((failure, typical)) = Failure::merge(&crashes) {
+            (self.failure, self.outcome) = (failure, outcomes.swap_remove(typical));
         }
         Ok(())
     }

@@ -36,7 +36,8 @@ impl Ran {
 /// Runs the command and checks its exit status.
 #[track_caller]
 pub fn expect(status: i32, command: &mut Command) -> Ran {
-    let Output { status: actual, stdout, stderr } = command.output().unwrap_or_else(|error| panic!("{command:?}: {error}"));
+    let Output { status: actual, stdout, stderr } =
+        command.output().unwrap_or_else(|error| panic!("{command:?}: {error}"));
     let ran = Ran { stdout: String::from_utf8_lossy(&stdout).into(), stderr: String::from_utf8_lossy(&stderr).into() };
     assert_eq!(actual.code(), Some(status), "{command:?}\n{}\n{}", ran.stdout, ran.stderr);
     ran

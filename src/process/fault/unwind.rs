@@ -11,12 +11,28 @@ const RETURN_ADDRESS: usize = 16;
 #[derive(Clone, Copy)]
 pub struct Registers(pub [u64; COUNT]);
 
-/// How to find the caller's stack pointer, and the registers that are saved at offsets from it.
+/// A register plus an offset, or the word that is stored there.
+#[derive(Clone, Copy, Default)]
+struct Sum {
+    register: usize,
+    offset: i64,
+    loaded: bool,
+}
+
+/// Stands in a [`Sum`] for the caller's stack pointer.
+const BASE: usize = COUNT;
+
+/// How to find the caller's stack pointer, and where its other registers are saved.
 #[derive(Clone, Copy, Default)]
 struct Rules {
-    base_register: usize,
-    base_offset: i64,
-    saved: [Option<i64>; COUNT],
+    base: Sum,
+    saved: [Option<Sum>; COUNT],
+}
+
+impl Sum {
+    fn of(register: usize, offset: i64) -> Self {
+        Self { register, offset, loaded: false }
+    }
 }
 
 impl Registers {
@@ -30,8 +46,8 @@ impl Registers {
 
     /// The caller of a function that has not run yet, as after a call through a bad pointer.
     pub fn before_call(self, process: &Process) -> Option<Self> {
-        let mut rules = Rules { base_register: STACK_POINTER, base_offset: 8, ..Rules::default() };
-        rules.saved[RETURN_ADDRESS] = Some(-8);
+        let mut rules = Rules { base: Sum::of(STACK_POINTER, 8), ..Rules::default() };
+        rules.saved[RETURN_ADDRESS] = Some(Sum::of(BASE, -8));
         self.restore(process, &rules)
     }
 
@@ -40,16 +56,21 @@ impl Registers {
         self.restore(process, &rules_at(process, find_entry(process, index, address)?, address)?)
     }
 
-    fn restore(mut self, process: &Process, rules: &Rules) -> Option<Self> {
+    fn restore(self, process: &Process, rules: &Rules) -> Option<Self> {
         rules.saved[RETURN_ADDRESS]?;
-        let base = self.0.get(rules.base_register)?.wrapping_add_signed(rules.base_offset);
-        for (register, offset) in self.0.iter_mut().zip(rules.saved) {
-            if let Some(offset) = offset {
-                *register = u64::from_le_bytes(process.read(base.wrapping_add_signed(offset))?);
+        let load = |address| process.read(address).map(u64::from_le_bytes);
+        let evaluate = |sum: Sum, base: u64| {
+            let address = self.0.get(sum.register).unwrap_or(&base).wrapping_add_signed(sum.offset);
+            if sum.loaded { load(address) } else { Some(address) }
+        };
+        let (base, mut caller) = (evaluate(rules.base, 0)?, self);
+        for (register, place) in caller.0.iter_mut().zip(rules.saved) {
+            if let Some(place) = place {
+                *register = load(evaluate(place, base)?)?;
             }
         }
-        self.0[STACK_POINTER] = base;
-        Some(self)
+        caller.0[STACK_POINTER] = base;
+        Some(caller)
     }
 }
 
@@ -131,30 +152,64 @@ impl<'a> Cursor<'a> {
         Some(())
     }
 
-    /// The rules that hold `distance` bytes into the function. The comments give the `DW_CFA_` names.
+    /// The only expressions that a function with a realigned stack needs: `DW_OP_breg`, then perhaps `DW_OP_deref`.
+    fn expression(&mut self) -> Option<Sum> {
+        let length = self.unsigned()?;
+        let end = self.at + length as u64;
+        let register = usize::from(self.bytes::<1>()?[0].checked_sub(0x70)?);
+        let (offset, loaded) = (self.signed()?, self.at < end && self.bytes()? == [0x06]);
+        (self.at == end && register < COUNT).then_some(Sum { register, offset, loaded })
+    }
+
+    /// The rules that hold `distance` bytes into the function.
     fn execute(&mut self, initial: Rules, data_factor: i64, distance: u64) -> Option<Rules> {
         let (mut rules, mut remembered, mut location) = (initial, Vec::new(), 0);
         while self.at < self.end && location <= distance {
             let [code] = self.bytes()?;
             let low = usize::from(code & 0x3f);
             match code {
-                0x40..0x80 => location += low as u64, // advance_loc
-                0x02 => location += u64::from(self.bytes::<1>()?[0]),
-                0x03 => location += u64::from(u16::from_le_bytes(self.bytes()?)),
-                0x04 => location += u64::from(self.word()?),
-                0x80..0xc0 => *rules.saved.get_mut(low)? = Some(self.unsigned()?.checked_mul(data_factor)?), // offset
-                0xc0.. => *rules.saved.get_mut(low)? = initial.saved[low.min(COUNT - 1)],                    // restore
-                0x07 => *rules.saved.get_mut(self.unsigned()? as usize)? = None, // undefined
-                0x0a => remembered.push(rules),                                  // remember_state
-                0x0b => rules = remembered.pop()?,                               // restore_state
-                0x0c => (rules.base_register, rules.base_offset) = (self.unsigned()? as usize, self.unsigned()?), // def_cfa
-                0x0d => rules.base_register = self.unsigned()? as usize, // def_cfa_register
-                0x0e => rules.base_offset = self.unsigned()?,            // def_cfa_offset
-                0x2e => _ = self.unsigned()?,                            // GNU_args_size
-                0x00 => {}                                               // nop
+                ADVANCE..OFFSET => location += low as u64,
+                ADVANCE_1 => location += u64::from(self.bytes::<1>()?[0]),
+                ADVANCE_2 => location += u64::from(u16::from_le_bytes(self.bytes()?)),
+                ADVANCE_4 => location += u64::from(self.word()?),
+                OFFSET..RESTORE => {
+                    *rules.saved.get_mut(low)? = Some(Sum::of(BASE, self.unsigned()?.checked_mul(data_factor)?));
+                }
+                RESTORE.. => *rules.saved.get_mut(low)? = *initial.saved.get(low)?,
+                UNDEFINED => *rules.saved.get_mut(self.unsigned()? as usize)? = None,
+                EXPRESSION => {
+                    let place = rules.saved.get_mut(self.unsigned()? as usize)?;
+                    *place = Some(self.expression()?);
+                }
+                REMEMBER_STATE => remembered.push(rules),
+                RESTORE_STATE => rules = remembered.pop()?,
+                DEF_CFA => rules.base = Sum::of(self.unsigned()? as usize, self.unsigned()?),
+                DEF_CFA_REGISTER => rules.base.register = self.unsigned()? as usize,
+                DEF_CFA_OFFSET => rules.base.offset = self.unsigned()?,
+                DEF_CFA_EXPRESSION => rules.base = self.expression()?,
+                GNU_ARGS_SIZE => _ = self.unsigned()?,
+                NOP => {}
                 _ => return None,
             }
         }
         Some(rules)
     }
 }
+
+// DWARF's `DW_CFA_` codes. The last three carry an operand in their low six bits.
+const NOP: u8 = 0x00;
+const ADVANCE_1: u8 = 0x02;
+const ADVANCE_2: u8 = 0x03;
+const ADVANCE_4: u8 = 0x04;
+const UNDEFINED: u8 = 0x07;
+const REMEMBER_STATE: u8 = 0x0a;
+const RESTORE_STATE: u8 = 0x0b;
+const DEF_CFA: u8 = 0x0c;
+const DEF_CFA_REGISTER: u8 = 0x0d;
+const DEF_CFA_OFFSET: u8 = 0x0e;
+const DEF_CFA_EXPRESSION: u8 = 0x0f;
+const EXPRESSION: u8 = 0x10;
+const GNU_ARGS_SIZE: u8 = 0x2e;
+const ADVANCE: u8 = 0x40;
+const OFFSET: u8 = 0x80;
+const RESTORE: u8 = 0xc0;

@@ -1,29 +1,34 @@
 //! Intel's offline compiler, which runs IGC for any device with no GPU present.
 
 mod binary;
+mod installation;
 
 use std::ffi::OsString;
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
-use std::time::Duration;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use anyhow::{Context, Result, bail, ensure};
+use rspirv::spirv::Decoration;
 
 use super::child::{Compiler, MODULE_NAME, Workspace};
 use super::{Ending, Limits, Outcome, Settings, Target, excerpt, programs};
 use crate::launch::Candidate;
-use crate::process::{self, Command};
+use crate::spirv::{Module, Op, Operand};
+pub(super) use installation::libraries;
 
 const DEFAULT_DEVICE: &str = "dg2";
 const SPEC_CONSTANTS_NAME: &str = "constants.txt";
+const SPEC_CONSTANTS_FLAG: &str = "-spec_const";
 const OUTPUT_FOLDER: &str = "out";
-const QUERY_TIMEOUT: Duration = Duration::from_secs(60);
 
 struct Ocloc {
     compiler: Compiler,
     settings: Settings,
     version: OnceLock<Option<String>>,
+    /// Set once an older ocloc has refused the flag.
+    lacks_spec_constants: AtomicBool,
 }
 
 pub fn open(settings: &Settings) -> Result<Box<dyn Target>> {
@@ -31,7 +36,12 @@ pub fn open(settings: &Settings) -> Result<Box<dyn Target>> {
     ensure!(settings.launcher.is_empty(), "--launcher is for the drivers; give --ocloc a wrapper script instead");
     let compiler = Compiler::new(settings.ocloc.as_deref().unwrap_or(Path::new("ocloc")), &settings.env)
         .context("cannot find ocloc; install the intel-opencl-icd or intel-ocloc package, or give --ocloc PATH")?;
-    Ok(Box::new(Ocloc { compiler, settings: settings.clone(), version: OnceLock::new() }))
+    Ok(Box::new(Ocloc {
+        compiler,
+        settings: settings.clone(),
+        version: OnceLock::new(),
+        lacks_spec_constants: false.into(),
+    }))
 }
 
 impl Ocloc {
@@ -49,6 +59,18 @@ impl Ocloc {
             words.extend(value.iter().filter(|value| !value.is_empty()).flat_map(|value| [flag, value]));
         }
         words
+    }
+
+    fn compile(&self, workspace: &Workspace, candidate: &Candidate, limits: &Limits) -> Result<Outcome> {
+        let (mut arguments, constants) = (self.arguments(), &self.settings.spec_constants);
+        if self.lacks_spec_constants.load(Ordering::Relaxed) {
+            fs::write(workspace.module(), with_defaults(&candidate.module, constants).to_bytes())?;
+        } else if !constants.is_empty() {
+            let lines: String = constants.iter().map(|(id, bits)| format!("{id}: {bits}\n")).collect();
+            fs::write(workspace.folder().join(SPEC_CONSTANTS_NAME), lines)?;
+            arguments.extend([SPEC_CONSTANTS_FLAG, SPEC_CONSTANTS_NAME]);
+        }
+        self.compiler.run(workspace, &arguments.into_iter().map(OsString::from).collect::<Vec<_>>(), limits)
     }
 
     /// Refusals that no module could change.
@@ -69,29 +91,16 @@ impl Ocloc {
         };
         bail!("{} {advice}{}", self.compiler.program.display(), excerpt(&outcome.log))
     }
-
-    fn query_version(&self) -> Option<String> {
-        const QUERY: &str = "OCL_DRIVER_VERSION";
-        let folder = process::scratch().ok()?;
-        let mut command = Command::new(&self.compiler.program);
-        command.args(["query", QUERY]).envs(self.settings.env.iter().cloned()).current_dir(folder.path());
-        command.timeout(QUERY_TIMEOUT).run().ok()?;
-        Some(process::read_text(&folder.path().join(QUERY)).ok()?.trim_matches(['\0', '\n']).into())
-    }
 }
 
 impl Target for Ocloc {
     fn run(&self, candidate: &Candidate, limits: &Limits) -> Result<Outcome> {
         let workspace = Workspace::new(candidate)?;
-        let mut arguments = self.arguments();
-        if !self.settings.spec_constants.is_empty() {
-            let lines: String =
-                self.settings.spec_constants.iter().map(|(id, bits)| format!("{id}: {bits}\n")).collect();
-            fs::write(workspace.folder().join(SPEC_CONSTANTS_NAME), lines)?;
-            arguments.extend(["-spec_const", SPEC_CONSTANTS_NAME]);
+        let mut outcome = self.compile(&workspace, candidate, limits)?;
+        if outcome.log.contains("Invalid option") && outcome.log.contains(SPEC_CONSTANTS_FLAG) {
+            self.lacks_spec_constants.store(true, Ordering::Relaxed);
+            outcome = self.compile(&workspace, candidate, limits)?;
         }
-        let arguments: Vec<OsString> = arguments.into_iter().map(OsString::from).collect();
-        let mut outcome = self.compiler.run(&workspace, &arguments, limits)?;
         self.check_setup(&outcome)?;
         if outcome.ending == Ending::Succeeded {
             let outputs = fs::read_dir(workspace.folder().join(OUTPUT_FOLDER)).into_iter().flatten().flatten();
@@ -105,7 +114,11 @@ impl Target for Ocloc {
 
     fn describe(&self) -> Vec<(String, String)> {
         let program = &self.compiler.program;
-        let version = self.version.get_or_init(|| self.query_version()).as_deref().unwrap_or("of unknown version");
+        let version = self
+            .version
+            .get_or_init(|| installation::version(program, &self.settings.env))
+            .as_deref()
+            .unwrap_or("of unknown version");
         let is_igc = |name: &String| name.starts_with("libigc.so");
         let names = libraries(program, &self.settings.env)
             .into_iter()
@@ -124,30 +137,21 @@ impl Target for Ocloc {
     }
 }
 
-/// The compiler's libraries that this ocloc really loads, whatever wrapper or search path leads to them.
-pub(super) fn libraries(ocloc: &Path, env: &[(String, String)]) -> Vec<PathBuf> {
-    type Probe = (PathBuf, Vec<(String, String)>);
-    static KNOWN: std::sync::Mutex<std::collections::BTreeMap<Probe, Vec<PathBuf>>> =
-        std::sync::Mutex::new(std::collections::BTreeMap::new());
-    let loader_env: Vec<_> = env.iter().filter(|(name, _)| !name.starts_with("IGC_")).cloned().collect();
-    let mut known = KNOWN.lock().unwrap_or_else(std::sync::PoisonError::into_inner);
-    known
-        .entry((ocloc.into(), loader_env))
-        .or_insert_with_key(|(ocloc, env)| ask_loader(ocloc, env).unwrap_or_default())
-        .clone()
-}
-
-/// ocloc loads IGC before it looks at the module, so a bare header will do.
-fn ask_loader(ocloc: &Path, env: &[(String, String)]) -> Result<Vec<PathBuf>> {
-    let folder = process::scratch()?;
-    fs::write(folder.path().join(MODULE_NAME), [0x0723_0203u32, 0x0001_0000, 0, 1, 0].map(u32::to_le_bytes).concat())?;
-    let mut command = Command::new(ocloc);
-    command
-        .args(["compile", "-file", MODULE_NAME, "-spirv_input", "-device", DEFAULT_DEVICE])
-        .current_dir(folder.path());
-    let log = command.envs(env.iter().cloned()).env("LD_DEBUG", "libs").timeout(QUERY_TIMEOUT).run()?.text();
-    let loaded = log.lines().filter_map(|line| line.split_once("calling init: ")).map(|(_, path)| path);
-    let compilers =
-        loaded.filter(|path| ["libigc", "libiga", "libocloc", "libLLVM"].iter().any(|name| path.contains(name)));
-    Ok(compilers.filter_map(|path| fs::canonicalize(path).ok()).collect())
+/// The module with these values as the defaults of its spec constants.
+fn with_defaults(module: &Module, constants: &[(u32, u64)]) -> Module {
+    let mut instructions = module.instructions().to_vec();
+    for constant in &mut instructions[..module.globals().len()] {
+        let spec_id = module.decoration(constant.result, Decoration::SpecId).map(|decoration| decoration.word(2));
+        let Some(&(_, bits)) = constants.iter().find(|(id, _)| Some(*id) == spec_id) else { continue };
+        match constant.op {
+            Op::SpecConstantTrue | Op::SpecConstantFalse if bits == 0 => constant.op = Op::SpecConstantFalse,
+            Op::SpecConstantTrue | Op::SpecConstantFalse => constant.op = Op::SpecConstantTrue,
+            Op::SpecConstant => {
+                let words = [bits as u32, (bits >> 32) as u32].map(Operand::Literal);
+                constant.operands.iter_mut().zip(words).for_each(|(operand, word)| *operand = word);
+            }
+            _ => {}
+        }
+    }
+    Module::new(module.header, instructions)
 }

@@ -1,0 +1,50 @@
+//! What stands behind an ocloc, whatever wrapper or search path leads there.
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::sync::{Mutex, PoisonError};
+use std::time::Duration;
+
+use anyhow::Result;
+
+use super::{DEFAULT_DEVICE, MODULE_NAME};
+use crate::process::{self, Command};
+
+type Variables = Vec<(String, String)>;
+
+fn command(ocloc: &Path, env: &[(String, String)], folder: &Path) -> Command {
+    let mut command = Command::new(ocloc);
+    command.envs(env.iter().cloned()).current_dir(folder).timeout(Duration::from_secs(60));
+    command
+}
+
+pub fn version(ocloc: &Path, env: &[(String, String)]) -> Option<String> {
+    const QUERY: &str = "OCL_DRIVER_VERSION";
+    let folder = process::scratch().ok()?;
+    command(ocloc, env, folder.path()).args(["query", QUERY]).run().ok()?;
+    Some(process::read_text(&folder.path().join(QUERY)).ok()?.trim_matches(['\0', '\n']).into())
+}
+
+/// The compiler's libraries that this ocloc really loads.
+pub fn libraries(ocloc: &Path, env: &[(String, String)]) -> Vec<PathBuf> {
+    static KNOWN: Mutex<BTreeMap<(PathBuf, Variables), Vec<PathBuf>>> = Mutex::new(BTreeMap::new());
+    let loader_env = env.iter().filter(|(name, _)| !name.starts_with("IGC_")).cloned().collect();
+    let mut known = KNOWN.lock().unwrap_or_else(PoisonError::into_inner);
+    known
+        .entry((ocloc.into(), loader_env))
+        .or_insert_with_key(|(ocloc, env)| ask_loader(ocloc, env).unwrap_or_default())
+        .clone()
+}
+
+/// ocloc loads IGC before it looks at the module, so a bare header will do.
+fn ask_loader(ocloc: &Path, env: &[(String, String)]) -> Result<Vec<PathBuf>> {
+    let folder = process::scratch()?;
+    fs::write(folder.path().join(MODULE_NAME), [0x0723_0203u32, 0x0001_0000, 0, 1, 0].map(u32::to_le_bytes).concat())?;
+    let arguments = ["compile", "-file", MODULE_NAME, "-spirv_input", "-device", DEFAULT_DEVICE];
+    let log = command(ocloc, env, folder.path()).args(arguments).env("LD_DEBUG", "libs").run()?.text();
+    let loaded = log.lines().filter_map(|line| line.split_once("calling init: ")).map(|(_, path)| path);
+    let compilers =
+        loaded.filter(|path| ["libigc", "libiga", "libocloc", "libLLVM"].iter().any(|name| path.contains(name)));
+    Ok(compilers.filter_map(|path| fs::canonicalize(path).ok()).collect())
+}

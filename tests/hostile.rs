@@ -1,0 +1,149 @@
+//! Reductions with oracles that misbehave, as real processes.
+
+mod common;
+
+use std::fs;
+use std::path::PathBuf;
+use std::process::{Command, Stdio};
+use std::time::Duration;
+
+use common::{disassemble, expect, shrink, write_script};
+use tempfile::TempDir;
+
+/// True for a candidate that still has its kernel.
+const HAS_KERNEL: &str = r#"grep -aq needle "$1""#;
+
+const INPUT: &str = r#"OpCapability Addresses
+    OpCapability Kernel
+    OpMemoryModel Physical64 OpenCL
+    OpEntryPoint Kernel %needle "needle"
+    OpEntryPoint Kernel %hay "straw"
+    %void = OpTypeVoid
+    %type = OpTypeFunction %void
+    %needle = OpFunction %void None %type
+    %1 = OpLabel
+    OpReturn
+    OpFunctionEnd
+    %hay = OpFunction %void None %type
+    %2 = OpLabel
+    OpReturn
+    OpFunctionEnd"#;
+
+/// A folder with an awkward name, which is the working directory and holds the input, the script and TMPDIR.
+struct Case(TempDir);
+
+impl Case {
+    fn new(script: &str) -> Self {
+        let case = Self(tempfile::Builder::new().prefix("it's \"naïve\" $HOME; *").tempdir().unwrap());
+        fs::create_dir(case.path("tmp")).unwrap();
+        fs::write(case.path("input.spvasm"), INPUT).unwrap();
+        write_script(&case.path("the oracle"), &format!("here=$(dirname \"$0\")\n{script}"));
+        case
+    }
+
+    fn path(&self, name: &str) -> PathBuf {
+        self.0.path().join(name)
+    }
+
+    fn reduce(&self, flags: &[&str]) -> Command {
+        let mut command = shrink(self.0.path());
+        command.env("TMPDIR", self.path("tmp")).args(["input.spvasm", "-o", "out.spv", "--json"]).args(flags);
+        command
+    }
+
+    fn with_script(&self, flags: &[&str]) -> Command {
+        self.reduce(&[flags, &["--", "./the oracle"]].concat())
+    }
+
+    fn assert_reduced(&self) {
+        let text = disassemble(&self.path("out.spv"));
+        assert!(text.contains("needle") && !text.contains("straw"), "{text}");
+        self.assert_nothing_left();
+    }
+
+    /// Neither a scratch file, nor any process whose id the script added to `pids`.
+    fn assert_nothing_left(&self) {
+        let pids = fs::read_to_string(self.path("pids")).unwrap_or_default();
+        let lives = |pid| fs::read_to_string(format!("/proc/{pid}/stat")).is_ok_and(|stat| !stat.contains(") Z"));
+        eventually("the processes end", || !pids.split_whitespace().any(lives));
+        eventually("TMPDIR is empty", || fs::read_dir(self.path("tmp")).unwrap().count() == 0);
+    }
+}
+
+fn eventually(what: &str, holds: impl Fn() -> bool) {
+    for _ in 0..3000 {
+        if holds() {
+            return;
+        }
+        std::thread::sleep(Duration::from_millis(10));
+    }
+    panic!("waited in vain until {what}");
+}
+
+#[test]
+fn a_script_that_hangs_and_ignores_sigterm_does_not_count() {
+    let case = Case::new(&format!("{HAS_KERNEL} && exit; trap '' TERM; mktemp -d; echo $$ >>pids; exec sleep 600"));
+    expect(0, &mut case.with_script(&["--timeout", "0.5", "-j2"]));
+    assert!(case.path("pids").exists());
+    case.assert_reduced();
+}
+
+#[test]
+fn a_script_that_forks_floods_and_rewrites_the_candidate_does_no_harm() {
+    let mischief = r#"sleep 600 & echo $! >>pids; yes | head -c 6000000; echo junk >"$1""#;
+    let case = Case::new(&format!("{HAS_KERNEL}; status=$?; {mischief}; exit $status"));
+    expect(0, &mut case.with_script(&[]));
+    case.assert_reduced();
+}
+
+#[test]
+fn a_script_that_eats_memory_is_stopped() {
+    let case = Case::new(&format!("{HAS_KERNEL} || head -c 1000000000 /dev/zero | tail -n 1 | sleep 600"));
+    expect(0, &mut case.with_script(&["--memory-limit", "64M", "--timeout", "300"]));
+    case.assert_reduced();
+}
+
+#[test]
+fn a_timeout_under_our_own_load_is_retried_alone() {
+    // It never ends if another run is going on, and is otherwise quick.
+    let company = r#"for pid in $(cat pids); do [ $pid != $$ ] && kill -0 $pid && touch met && exec sleep 600; done"#;
+    let case = Case::new(&format!("echo $$ >>pids; sleep 0.1; {company}; {HAS_KERNEL}"));
+    expect(0, &mut case.with_script(&["--timeout", "1", "-j2"]));
+    assert!(case.path("met").exists());
+    case.assert_reduced();
+}
+
+#[test]
+fn a_compiler_that_vanishes_is_an_error() {
+    for call in [r#""$here/compiler" "$1""#, r#""$here/compiler" "$1" 2>&1 | grep -q found-it"#, r#"rm "$0""#] {
+        let vanish = r#"grep -aq straw "$1" || ! grep -aq needle "$1" || rm -f "$here/compiler""#;
+        let case = Case::new(&format!("{vanish}; {call}"));
+        write_script(&case.path("compiler"), &format!("{HAS_KERNEL} && echo found-it"));
+        let stderr = expect(2, &mut case.with_script(&["-j1"])).stderr;
+        assert!(["vanished", "is missing", "does not exist"].iter().any(|words| stderr.contains(words)), "{stderr}");
+        case.assert_nothing_left();
+    }
+}
+
+#[test]
+fn no_signal_leaves_a_process_or_a_file() {
+    for signal in ["-INT", "-TERM", "-KILL"] {
+        let case = Case::new("mktemp -d; timeout 600 sh -c 'echo $$ $PPID >pids; touch started; exec sleep 600'");
+        let mut running = case.with_script(&[]).stderr(Stdio::null()).stdout(Stdio::null()).spawn().unwrap();
+        eventually("the script starts", || case.path("started").exists());
+        expect(0, Command::new("sh").args(["-c", &format!("kill {signal} {}", running.id())]));
+        assert!(!running.wait().unwrap().success());
+        case.assert_nothing_left();
+    }
+}
+
+#[test]
+fn another_failure_does_not_count_and_is_kept() {
+    let case = Case::new(&format!(
+        r#"if {HAS_KERNEL}; then echo "error: $1: id %$$ is bad"; else echo 'error: new'; fi; exit 1"#
+    ));
+    let result = expect(0, &mut case.reduce(&["--run", "'./the oracle' {}"])).json();
+    assert_eq!(result["failure"]["signature"], "candidate.spv: id <id> is bad");
+    assert_eq!(result["other_failures"][0]["signature"], "new");
+    case.assert_reduced();
+}

@@ -1,0 +1,251 @@
+//! What `check` pins on real compilers, and the ready oracle files.
+
+mod common;
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use common::{BINARY, expect, project, shrink, tool, write_script};
+use serde_json::Value;
+
+const OLD: [&str; 4] = ["--oracle", "ocloc", "--device", "dg2"];
+const NEW: [&str; 6] = ["--oracle", "ocloc", "--device", "dg2", "--ocloc", "ocloc-new"];
+
+fn example(name: &str) -> PathBuf {
+    project(&format!("examples/{name}/input.spv"))
+}
+
+fn clean_kernel() -> PathBuf {
+    project("tests/kernels/clean/bit_mixer/input.spv")
+}
+
+fn checking(input: &Path, flags: &[&[&str]]) -> Command {
+    let mut command = shrink(&project(""));
+    command.arg("check").arg(input).arg("--json").args(flags.concat());
+    command
+}
+
+/// The signature of a failure of this kind.
+#[track_caller]
+fn pinned(kind: &str, input: &Path, flags: &[&[&str]]) -> String {
+    let result = expect(0, &mut checking(input, flags)).json();
+    assert_eq!(result["failure"]["kind"], kind, "{result}");
+    result["failure"]["signature"].as_str().unwrap().into()
+}
+
+#[track_caller]
+fn assert_refused(status: i32, input: &Path, flags: &[&[&str]], words: &str) {
+    let stderr = expect(status, &mut checking(input, flags)).stderr;
+    assert!(stderr.contains(words), "no `{words}` in:\n{stderr}");
+}
+
+#[test]
+fn a_segfault_has_the_same_signature_through_ocloc_and_through_a_command() {
+    let signature = pinned("crash", &example("old-vector-subsat"), &[&OLD]);
+    assert!(
+        signature.starts_with("SIGSEGV in llvm::Value::setNameImpl < llvm::Value::setName < libigc"),
+        "{signature}"
+    );
+    let command = ["--run", "sh -c 'ocloc compile -file {} -spirv_input -device dg2; exit $?'"];
+    assert_eq!(pinned("crash", &example("old-vector-subsat"), &[&command]), signature);
+}
+
+#[test]
+fn a_fault_that_igc_catches_gets_its_site() {
+    let signature = pinned("crash", &example("new-array-return"), &[&NEW, &["--options", "-cl-opt-disable"]]);
+    assert!(signature.contains("Floating point exception in libigc.so.2+"), "{signature}");
+    assert_eq!(signature.matches("libigc").count(), 3, "{signature}");
+}
+
+#[test]
+fn a_silent_segfault_gets_its_site() {
+    let signature = pinned("crash", &example("opt-null-matrix-column"), &[&["--run", "spirv-opt -O {} -o out.spv"]]);
+    assert!(signature.starts_with("SIGSEGV in ") && signature.matches(" < ").count() == 2, "{signature}");
+    assert!(!project("out.spv").exists());
+}
+
+#[test]
+fn a_stack_overflow_is_known_by_its_recursion() {
+    let folder = tempfile::tempdir().unwrap();
+    let source = "int pong(int); int ping(int n) { return pong(n) + 1; } int pong(int n) { return ping(n) + 1; }
+                  int main(int n, char **words) { return pong(n); }";
+    fs::write(folder.path().join("deep.c"), source).unwrap();
+    expect(0, Command::new(tool("cc")).current_dir(&folder).args(["deep.c", "-o", "deep"]));
+    let command = format!("{} {{}}", folder.path().join("deep").display());
+    assert_eq!(pinned("crash", &clean_kernel(), &[&["--run", &command]]), "stack overflow through ping");
+}
+
+#[test]
+fn a_fatal_error_and_a_rejection_are_known_by_their_words() {
+    let fatal = pinned("crash", &example("old-vc-float-remainder"), &[&OLD, &["--options", "-vc-codegen"]]);
+    assert!(fatal.starts_with("LLVM ERROR: VISA builder API call failed"), "{fatal}");
+    assert_eq!(pinned("rejection", &example("new-vector-subsat-debug"), &[&NEW]), "IGC: internal compiler error");
+}
+
+#[test]
+fn a_missing_kernel_is_seen_in_both_binary_formats() {
+    for flags in [&OLD[..], &NEW] {
+        assert!(pinned("missing-kernel", &example("new-entry-alias-dropped"), &[flags]).contains("spmv_csr"));
+        assert_eq!(expect(1, &mut checking(&clean_kernel(), &[flags])).json()["failure"], Value::Null);
+    }
+}
+
+#[test]
+fn spills_are_seen_in_both_binary_formats() {
+    let cramped = ["--env", "IGC_VISAOptions=-reservedGRFNum 100", "--spills-over", "64"];
+    let input = project("tests/kernels/clean/tiled_matmul/input.spv");
+    for flags in [&OLD[..], &NEW] {
+        pinned("spill", &input, &[flags, &cramped]);
+        assert_refused(1, &input, &[flags, &cramped[2..]], "spills 0 bytes");
+    }
+}
+
+#[test]
+fn spec_constants_reach_both_generations() {
+    let folder = tempfile::tempdir().unwrap();
+    let input = folder.path().join("guarded.spvasm");
+    let text = r#"OpCapability Addresses
+        OpCapability Kernel
+        OpCapability Linkage
+        OpMemoryModel Physical64 OpenCL
+        OpEntryPoint Kernel %main "guarded"
+        OpDecorate %mode SpecId 7
+        OpDecorate %absent LinkageAttributes "absent" Import
+        %void = OpTypeVoid
+        %bool = OpTypeBool
+        %int = OpTypeInt 32 0
+        %type = OpTypeFunction %void
+        %mode = OpSpecConstant %int 0
+        %three = OpConstant %int 3
+        %absent = OpFunction %void None %type
+        OpFunctionEnd
+        %main = OpFunction %void None %type
+        %entry = OpLabel
+        %on = OpIEqual %bool %mode %three
+        OpBranchConditional %on %call %done
+        %call = OpLabel
+        %nothing = OpFunctionCall %void %absent
+        OpBranch %done
+        %done = OpLabel
+        OpReturn
+        OpFunctionEnd"#;
+    fs::write(&input, text).unwrap();
+    for flags in [&OLD[..], &NEW] {
+        expect(1, &mut checking(&input, &[flags, &["--spec-constant", "7=2"]]));
+        assert!(pinned("rejection", &input, &[flags, &["--spec-constant", "7=3"]]).contains("absent"));
+    }
+}
+
+#[test]
+fn stated_failures_and_hangs_are_pinned() {
+    let input = clean_kernel();
+    pinned("match", &input, &[&OLD, &["--match", "^Build succeeded.$"]]);
+    assert_refused(1, &example("old-vector-subsat"), &[&OLD, &["--match", "spilled"]], "but in another (crash");
+    pinned("slow", &input, &[&["--run", "sh -c 'sleep 600'", "--slower-than", "0.1"]]);
+    assert_refused(1, &input, &[&["--run", "true", "--slower-than", "100"]], "takes only");
+    pinned("hang", &input, &[&["--run", "sh -c 'sleep 600'", "--timeout", "0.1"]]);
+}
+
+#[test]
+fn a_bad_set_up_is_named_and_never_pinned() {
+    let input = clean_kernel();
+    for (flags, words) in [
+        (&["--oracle", "ocloc", "--device", "dg22"][..], "does not know the device `dg22`"),
+        (&["--oracle", "ocloc", "--ocloc", "/no/ocloc"], "/no/ocloc does not exist"),
+        (&["--oracle", "olcoc"], "neither a file nor one of ocloc"),
+        (&["--run", "ocloc {} | grep x"], "uses no shell"),
+        (&["--run", "sh -c no-such-compiler"], "not found"),
+        (&["--run", "false", "--control", "--run false"], "must pass on the input"),
+        (&["--run", "false", "--control", "--optoins x"], "--optoins"),
+        (&["--", "./Cargo.toml"], "not executable"),
+        (&[], "say what fails"),
+    ] {
+        assert_refused(2, &input, &[flags], words);
+    }
+    assert_refused(0, &input, &[&["--", "true"]], "accepts an empty module");
+}
+
+#[test]
+fn a_wrong_result_gives_the_first_difference() {
+    let launch = ["--launch", "tests/kernels/miscompiled/smoothing_filter/launch.toml"];
+    let replay = ["--oracle", "igc-replay", "--ocloc", "ocloc-new", "--device", "dg2"];
+    let input = project("tests/kernels/miscompiled/smoothing_filter/input.spv");
+    let ran = expect(0, &mut checking(&input, &[&replay, &launch]));
+    assert_eq!(ran.json()["failure"]["kind"], "wrong-result");
+    assert!(
+        ran.stderr.contains(": expected ") && ran.stderr.contains("confirm the result on hardware"),
+        "{}",
+        ran.stderr
+    );
+}
+
+#[test]
+fn an_undefined_input_is_said_but_a_failed_build_needs_no_reference() {
+    let launch = ["--launch", "tests/kernels/undefined/divide_by_zero/launch.toml"];
+    let input = project("tests/kernels/undefined/divide_by_zero/input.spv");
+    assert_refused(2, &input, &[&launch, &["--", "true"]], "undefined behaviour");
+    let replay = ["--oracle", "igc-replay", "--ocloc", "ocloc-new", "--device", "dg2", "--reference", "level-zero"];
+    pinned("missing-kernel", &example("new-entry-alias-dropped"), &[&replay, &["--global", "8", "--kernel", "jacobi"]]);
+}
+
+#[test]
+fn an_oracle_file_reads_as_people_save_it_and_flags_override_it() {
+    let folder = tempfile::tempdir().unwrap();
+    let file = folder.path().join("my oracle.toml");
+    let oracle = ["--oracle", file.to_str().unwrap()];
+    write_script(&folder.path().join("compiler"), r#"echo "error: $WHO $(cat "$1")"; exit 1"#);
+    fs::write(folder.path().join("words.txt"), "fails").unwrap();
+    fs::write(&file, "\u{feff}\r\n  run = './compiler words.txt {}'\r\n\r\n\tenv = { WHO = 'file' }\r\n").unwrap();
+    assert_eq!(pinned("rejection", &clean_kernel(), &[&oracle]), "file fails");
+    assert_eq!(pinned("rejection", &clean_kernel(), &[&oracle, &["--env", "WHO=flag"]]), "flag fails");
+    fs::write(&file, "oracle = 'ocloc'\ndevise = 'dg2'").unwrap();
+    assert_refused(2, &clean_kernel(), &[&oracle], "key `devise`: unknown");
+}
+
+#[test]
+fn the_regression_file_needs_the_older_ocloc_to_pass() {
+    let oracle = ["--oracle", "oracles/ocloc-regression.toml"];
+    pinned("crash", &example("new-array-return"), &[&oracle, &["--options", "-cl-opt-disable"]]);
+    assert_refused(2, &example("new-entry-alias-dropped"), &[&oracle], "must pass on the input");
+}
+
+#[test]
+fn the_round_trip_file_and_the_script_template_find_their_failures() {
+    let oracle = ["--oracle", "oracles/translator-round-trip.toml"];
+    let signature = pinned("crash", &example("reader-device-enqueue"), &[&oracle]);
+    assert!(signature.starts_with("assertion in") && signature.contains("visitCallSPIRVEnqueueKernel"), "{signature}");
+    expect(1, &mut checking(&clean_kernel(), &[&oracle]));
+    pinned("script", &example("cross-pointer-chase"), &[&["--", "oracles/interesting.sh"]]);
+    expect(1, &mut checking(&example("opt-null-matrix-column"), &[&["--", "oracles/interesting.sh"]]));
+}
+
+/// Intel's driver, compiling for an Arc card that is not there.
+const NO_GPU: [&str; 7] = [
+    "--env=NEOReadDebugKeys=1",
+    "--env=SetCommandStreamReceiver=1",
+    "--env=ProductFamilyOverride=dg2",
+    "--env=HardwareInfoOverride=8x4x16",
+    "--env=UseAubStream=0",
+    "--env=UseExternalAllocatorForSshAndDsh=0",
+    "--env=AUBDumpCaptureFileName=/dev/null",
+];
+
+#[test]
+fn the_level_zero_files_work_on_the_real_driver() {
+    let dropped = ["--oracle", "oracles/dropped-kernel.toml"];
+    assert!(pinned("crash", &example("old-vector-subsat"), &[&dropped, &NO_GPU]).contains("setNameImpl"));
+    let remote = ["--oracle", "oracles/remote-gpu.toml", "--launcher", "env"];
+    pinned("missing-kernel", &example("new-entry-alias-dropped"), &[&remote, &NO_GPU]);
+}
+
+#[test]
+fn the_cpu_reference_file_compares_real_runs() {
+    let mut command = Command::new(tool("with-pocl"));
+    command
+        .current_dir(project(""))
+        .args([BINARY, "check", "--oracle", "oracles/gpu-against-cpu.toml"])
+        .arg(clean_kernel());
+    let ran = expect(1, command.args(["--launch", "tests/kernels/clean/bit_mixer/launch.toml"]));
+    assert!(ran.stdout.contains("agrees with the reference"), "{}", ran.stdout);
+}
