@@ -1,6 +1,5 @@
 //! `devices`: what is installed and usable, and how to get the rest.
 
-use std::io::Write as _;
 use std::path::PathBuf;
 use std::process::ExitCode;
 use std::time::Duration;
@@ -13,6 +12,7 @@ use crate::process::{Command, find_program};
 use crate::targets::device::{self, Api, DeviceInfo};
 use crate::targets::{self, Settings, Target};
 
+const FORMAT: u32 = 1;
 const VERSION_TIMEOUT: Duration = Duration::from_secs(30);
 
 const GET_OPENCL: &str = "for an Intel GPU: sudo apt install intel-opencl-icd, and join the `render` group
@@ -50,6 +50,7 @@ pub struct Args {
 
 #[derive(Serialize)]
 struct Inventory {
+    format: u32,
     apis: Vec<Drivers>,
     tools: Vec<Tool>,
 }
@@ -83,9 +84,9 @@ pub fn main(args: Args) -> Result<ExitCode> {
     let Args { oracle, env, launcher, ocloc, json } = args;
     let settings = Spec { oracle, ocloc, env, launcher, ..Spec::default() }.resolve()?.settings();
     let apis = vec![drivers(Api::Opencl, GET_OPENCL, &settings)?, drivers(Api::LevelZero, GET_LEVEL_ZERO, &settings)?];
-    let inventory = Inventory { apis, tools: tools(&settings) };
+    let inventory = Inventory { format: FORMAT, apis, tools: tools(&settings) };
     let text = if json { serde_json::to_string(&inventory)? + "\n" } else { inventory.text() };
-    std::io::stdout().write_all(text.as_bytes())?;
+    super::print(text)?;
     Ok(ExitCode::SUCCESS)
 }
 

@@ -1,17 +1,17 @@
 //! `run`: one build and one launch, with no judging.
 
-use std::io::Write as _;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::{Result, bail, ensure};
 
-use crate::input;
 use crate::launch::{Candidate, Signature};
 use crate::oracle::Spec;
 use crate::process::signal_name;
+use crate::reduction::start::{self, Subject};
 use crate::targets::{Buffer, Ending, Outcome};
 
+const FORMAT: u32 = 1;
 const SHOWN_VALUES: usize = 64;
 
 /// Build a module, run one launch, and print the buffers
@@ -22,6 +22,9 @@ const SHOWN_VALUES: usize = 64;
 pub struct Args {
     /// The module: a binary, assembly text, or anything else that a reduction takes
     input: PathBuf,
+    /// Which of the input's modules to take, by number or label
+    #[arg(long, value_name = "WHICH")]
+    module: Option<String>,
     /// Print each buffer argument as one line of hex
     #[arg(long)]
     hex: bool,
@@ -33,17 +36,11 @@ pub struct Args {
 }
 
 pub fn main(args: Args) -> Result<ExitCode> {
-    let mut inputs = input::load(&args.input)?;
-    let labels: Vec<_> = inputs.iter().map(|input| input.label.as_str()).collect();
-    ensure!(
-        labels.len() == 1,
-        "{} holds several modules, and `run` takes one: {}",
-        args.input.display(),
-        labels.join(", ")
-    );
-    let input = inputs.swap_remove(0);
-    let mut spec = args.spec.resolve()?;
-    let candidate = spec.candidate(input.module)?;
+    let mut subjects = start::load(&args.input, &args.spec, args.module.as_deref())?;
+    let labels: Vec<_> = subjects.iter().map(|subject| subject.label.as_str()).collect();
+    ensure!(labels.len() == 1, "the input holds several modules; choose one with --module: {}", labels.join(", "));
+    let Subject { mut spec, candidate, notes, .. } = subjects.swap_remove(0);
+    notes.iter().for_each(|note| eprintln!("{note}"));
     if !spec.has_target() && candidate.launch.is_some() {
         spec.oracle = Some("interpreter".into());
     }
@@ -69,7 +66,7 @@ pub fn main(args: Args) -> Result<ExitCode> {
     } else {
         summary(&outcome, &candidate)?
     };
-    std::io::stdout().write_all(text.as_bytes())?;
+    super::print(text)?;
     let Some(failure) = failure else { return Ok(ExitCode::SUCCESS) };
     eprintln!("{failure}");
     Ok(ExitCode::FAILURE)
@@ -129,6 +126,7 @@ fn json(outcome: &Outcome, failure: Option<&str>) -> String {
     let buffer =
         |buffer: &Buffer| serde_json::json!({ "argument": buffer.argument, "hex": hex::encode(&buffer.bytes) });
     let object = serde_json::json!({
+        "format": FORMAT,
         "failure": failure,
         "seconds": outcome.elapsed.as_secs_f64(),
         "kernels": outcome.kernels,

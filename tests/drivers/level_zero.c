@@ -7,6 +7,7 @@
 
 #include <fcntl.h>
 #include <level_zero/ze_ddi.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -14,7 +15,7 @@
 
 #define REQUIRE(condition) ((condition) ? (void)0 : (fprintf(stderr, "test driver: not %s\n", #condition), abort()))
 #define OK ZE_RESULT_SUCCESS
-#define WAITS ze_event_handle_t signal, uint32_t wait_count, ze_event_handle_t *waits
+#define WAITS ze_event_handle_t done, uint32_t wait_count, ze_event_handle_t *waits
 
 // A device address faults if the host touches it.
 #define DEVICE_BIT (1ull << 62)
@@ -158,7 +159,9 @@ static ze_result_t append(ze_command_list_handle_t list, struct command command)
 static ze_result_t append_copy(ze_command_list_handle_t list, void *to, const void *from, size_t size, WAITS) {
     return append(list, (struct command){COPY, to, from, size});
 }
-static ze_result_t append_barrier(ze_command_list_handle_t list, WAITS) { return append(list, (struct command){BARRIER}); }
+static ze_result_t append_barrier(ze_command_list_handle_t list, WAITS) {
+    return append(list, (struct command){BARRIER});
+}
 static ze_result_t append_launch(ze_command_list_handle_t list, ze_kernel_handle_t kernel,
                                  const ze_group_count_t *groups, WAITS) {
     return append(list, (struct command){LAUNCH, .groups = *groups, .kernel = *kernel});
@@ -190,6 +193,8 @@ static ze_result_t launch(const struct _ze_kernel_handle_t *kernel, ze_group_cou
     const uint32_t *size = kernel->size;
     if (is(kernel->name, "wreck")) close(creat(state("wrecked"), 0600));
     if (access(state("wrecked"), F_OK) == 0 || is(kernel->name, "lose")) return ZE_RESULT_ERROR_DEVICE_LOST;
+    if (is(kernel->name, "mute")) close(creat(state("muted"), 0600)), raise(SIGKILL);
+    if (access(state("muted"), F_OK) == 0) return OK;
     if (is(kernel->name, "hang")) hang();
     if (is(kernel->name, "probe")) {
         *data = value;

@@ -55,7 +55,10 @@ impl DeviceTarget {
         let mut known = self.executes.lock().unwrap_or_else(PoisonError::into_inner);
         if known.is_none() {
             *known = self.probe(true, cancel)?.map_err(|reason| {
-                anyhow!("{:?} cannot launch even a trivial kernel, so give no launch: {reason}", self.device.name)
+                anyhow!(
+                    "{:?} cannot launch even a trivial kernel: {reason}\nReset it, or leave the launch out.",
+                    self.device.name
+                )
             })?;
         }
         Ok(known.unwrap_or(false))
