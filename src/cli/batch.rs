@@ -1,10 +1,145 @@
+//! `spirv-shrink batch DIR [ORACLE] -o DIR`.
+
+use std::ffi::OsString;
+use std::io::{self, Write};
+use std::path::PathBuf;
 use std::process::ExitCode;
+use std::time::{Duration, Instant};
 
-use anyhow::{Result, bail};
+use anyhow::{Context, Result, ensure};
 
+use super::interrupt::INTERRUPT;
+use crate::batch::cases::{self, Shard};
+use crate::batch::{self, Night, Settings, Summary};
+use crate::oracle::Spec;
+use crate::passes::Selection;
+use crate::reduction::{self, Options};
+
+const SPREAD: &str = "Several machines";
+const EXAMPLES: &str = "\
+Each module file or sub-folder of DIR is a case. <case>.toml, or oracle.toml in a sub-folder, overrides the ORACLE flags.
+
+Examples:
+  spirv-shrink batch cases --oracle ocloc -o tonight --budget 21600 --baseline last-night
+  spirv-shrink batch cases --oracle ocloc -o part-2 --shard 2/4
+  spirv-shrink batch cases -o tonight --merge part-*";
+
+/// Check a folder of cases, group them by failure, and reduce them
 #[derive(clap::Args)]
-pub struct Args {}
+#[command(after_help = EXAMPLES)]
+pub struct Args {
+    /// The folder of cases
+    #[arg(value_name = "DIR")]
+    cases: PathBuf,
+    /// The folder for results; the same command picks up where it stopped
+    #[arg(short, long, value_name = "DIR", required_unless_present = "count")]
+    output: Option<PathBuf>,
+    /// Stop the whole run after this long
+    #[arg(long, value_name = "SECONDS", value_parser = reduction::seconds)]
+    budget: Option<Duration>,
+    /// Spend at most this long on reducing one case, over all runs
+    #[arg(long, value_name = "SECONDS", value_parser = reduction::seconds)]
+    case_budget: Option<Duration>,
+    /// Reduce only the N smallest cases of each group; 0 only checks them [default: all]
+    #[arg(long, value_name = "N")]
+    per_group: Option<usize>,
+    /// An earlier night's results, against which groups are new, known or fixed
+    #[arg(long, value_name = "DIR", conflicts_with = "shard")]
+    baseline: Option<PathBuf>,
+    /// Write no report for each group
+    #[arg(long)]
+    no_reports: bool,
+    /// Print summary.json
+    #[arg(long)]
+    json: bool,
+    /// Take every Nth case from the Ith on, counting from 1, and leave the summary to --merge
+    #[arg(long, value_name = "I/N", help_heading = SPREAD)]
+    shard: Option<Shard>,
+    /// Run nothing: summarise what shards left in the -o folder, or in these folders
+    #[arg(long, value_name = "DIR", num_args = 0.., conflicts_with = "shard", help_heading = SPREAD)]
+    merge: Option<Vec<PathBuf>>,
+    /// Print the number of cases, and run nothing
+    #[arg(long, conflicts_with = "merge", help_heading = SPREAD)]
+    count: bool,
+    #[command(flatten)]
+    spec: Spec,
+    #[command(flatten)]
+    options: Options,
+}
 
-pub fn main(_args: Args) -> Result<ExitCode> {
-    bail!("this command is not built yet")
+pub fn main(args: Args) -> Result<ExitCode> {
+    let (started, mut cases) = (Instant::now(), cases::find(&args.cases)?);
+    let Some(output) = args.output.as_deref().filter(|_| !args.count) else {
+        super::print(format!("{}\n", cases.len()))?;
+        return Ok(ExitCode::SUCCESS);
+    };
+    let baseline = args.baseline.as_deref().map(Summary::read).transpose()?;
+    let settings = args.merge.is_none().then(|| settings(&args)).transpose()?;
+    let results = batch::open_results(output, &args.cases)?;
+    if let Some(baseline) = &args.baseline {
+        ensure!(
+            !baseline.canonicalize()?.starts_with(&results),
+            "this run would replace its own baseline; give -o another folder"
+        );
+    }
+    if let Some(shard) = args.shard {
+        cases = shard.select(cases);
+    }
+    let records = match &settings {
+        Some(settings) => {
+            Night { settings, cases: &cases, results: &results, started, interrupt: &INTERRUPT, say: &say }.run()?
+        }
+        None => batch::merge(&cases, &results, args.merge.as_deref().unwrap_or_default())?,
+    };
+    let summary = Summary::new(&records, baseline.as_ref());
+    let mut lines = summary.lines(output);
+    if args.shard.is_none() {
+        summary.write(&results)?;
+        lines.push(format!("The overview is {}", output.join("index.html").display()));
+    }
+    let text: String = lines.iter().map(|line| one_line(line) + "\n").collect();
+    if args.json {
+        let _ = io::stderr().write_all(text.as_bytes());
+    }
+    super::print(if args.json { summary.to_json()? } else { text })?;
+    Ok(ExitCode::SUCCESS)
+}
+
+/// A mistake in the flags would spoil every case, so it ends the run before the first.
+fn settings(args: &Args) -> Result<Settings> {
+    let oracle = args.spec.clone().resolve()?;
+    if oracle.has_target() {
+        oracle.target().context("the oracle on the command line cannot run")?;
+    }
+    Selection::new(&args.options.passes, &args.options.skip_passes, &[])?;
+    Ok(Settings {
+        oracle,
+        flags: flags(&args.options),
+        jobs: args.options.jobs(),
+        budget: args.budget,
+        case_budget: args.case_budget,
+        per_group: args.per_group,
+        reports: !args.no_reports,
+    })
+}
+
+fn flags(options: &Options) -> Vec<OsString> {
+    let Options { jobs: _, passes, skip_passes, keep_kernel, spirv_val, spirv_val_flags, no_validate } = options;
+    let lists = [("passes", passes), ("skip-passes", skip_passes), ("keep-kernel", keep_kernel)];
+    let listed =
+        lists.into_iter().flat_map(|(flag, values)| values.iter().map(move |value| format!("--{flag}={value}")));
+    let mut flags: Vec<OsString> = listed.map(OsString::from).collect();
+    flags.extend(spirv_val.iter().flat_map(|path| ["--spirv-val".into(), path.into()]));
+    flags.extend(spirv_val_flags.iter().map(|text| format!("--spirv-val-flags={text}").into()));
+    flags.extend(no_validate.then(|| "--no-validate".into()));
+    flags
+}
+
+fn say(text: String) {
+    let _ = writeln!(io::stderr(), "{}", one_line(text.lines().next().unwrap_or_default()));
+}
+
+/// Case names and compilers' messages must not steer the terminal.
+fn one_line(text: &str) -> String {
+    text.replace(char::is_control, " ")
 }

@@ -65,7 +65,7 @@ pub fn main(args: Args) -> Result<ExitCode> {
     let inputs = if input::has_dump(&folder) { input::load(&folder)? } else { Vec::new() };
     let text =
         if args.json { describe_json(&args.output, &inputs, run.exit) } else { describe(&args.output, &inputs)? };
-    print!("{text}");
+    super::print(text)?;
     if inputs.is_empty() {
         eprintln!(
             "it gave IGC no SPIR-V: check that it ran on an Intel GPU driver, and that its kernels were not compiled \

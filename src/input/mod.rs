@@ -74,6 +74,21 @@ pub fn load(path: &Path) -> Result<Vec<Input>> {
     inputs.with_context(|| format!("cannot read {}", path.display()))
 }
 
+/// Whether a file among others is a module, or was sent as one, rather than a script, a source file or data.
+pub fn is_meant_as_input(path: &Path) -> bool {
+    const SENT_AS_MODULES: [&str; 10] = ["spv", "spirv", "spvasm", "zip", "7z", "tar", "tgz", "gz", "xz", "zst"];
+    let extension = path.extension().unwrap_or_default().to_string_lossy().to_lowercase();
+    match extension.as_str() {
+        sent if SENT_AS_MODULES.contains(&sent) => true,
+        _ if !path.is_file() => false,
+        "md" | "txt" => read(path).is_ok_and(|bytes| decode(&bytes).contains("OpFunctionEnd")),
+        _ => {
+            let mut magic = [0; 4];
+            File::open(path).and_then(|mut file| file.read_exact(&mut magic)).is_ok() && spirv::is_binary(&magic)
+        }
+    }
+}
+
 /// Whether a shader dump's module is at or under `path`.
 pub fn has_dump(path: &Path) -> bool {
     walkdir::WalkDir::new(path).into_iter().flatten().any(|entry| dump::is_module(entry.path()))

@@ -1,0 +1,174 @@
+//! `batch` on small modules and a stand-in compiler, whose failures a test can choose.
+
+mod common;
+mod nights;
+
+use std::fs;
+use std::path::Path;
+use std::process::Command;
+
+use common::{expect, shrink, tool};
+use nights::{Cases, case, statuses};
+use serde_json::{Value, json};
+
+fn batch(dir: &Path, output: &str, flags: &[&str]) -> Value {
+    let common = ["batch", "cases", "--run", "./compiler {}", "--no-reports", "--json", "-o", output];
+    expect(0, shrink(dir).args(common).args(flags)).json()
+}
+
+/// `(status, cases)` of each group.
+fn groups(summary: &Value) -> Value {
+    let sorted = |cases: &Value| {
+        let mut cases = cases.as_array().unwrap().clone();
+        cases.sort_by_key(Value::to_string);
+        cases
+    };
+    summary["groups"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(|group| json!([group["status"], sorted(&group["cases"])]))
+        .collect()
+}
+
+#[test]
+fn cases_are_grouped_and_the_others_are_listed() {
+    let cases = Cases::new(&[
+        ("a.spv", "bad_one", 9),
+        ("b.spv", "bad_one", 2),
+        ("c/k.spv", "bad_two", 3),
+        ("d.spv", "good", 1),
+    ]);
+    let dir = cases.dir();
+    fs::write(dir.join("cases/broken.spv"), [3, 2, 0x23, 7, 0]).unwrap();
+    fs::write(dir.join("cases/README.md"), "Not a case.").unwrap();
+    cases.add("typo.spv", "good", 1);
+    fs::write(dir.join("cases/typo.toml"), "devise = 'dg2'").unwrap();
+    let summary = batch(dir, "cases/out", &["--per-group", "1"]);
+
+    assert_eq!(groups(&summary), json!([["new", ["a.spv", "b.spv"]], ["new", ["c"]]]));
+    assert_eq!(statuses(&summary), ["fails", "fails", "error", "fails", "passes", "error"]);
+    assert!(case(&summary, "broken.spv")["error"].as_str().unwrap().contains("truncated"));
+    assert!(case(&summary, "typo.spv")["error"].as_str().unwrap().contains("devise"));
+    assert_eq!(case(&summary, "a.spv")["module"], Value::Null, "only the smallest was to be reduced");
+    let group = &summary["groups"][0];
+    assert!(group["reduction"]["instructions"].as_u64() < group["instructions_before"].as_u64());
+    let module = dir.join("cases/out").join(group["reduction"]["module"].as_str().unwrap());
+    assert!(common::disassemble(&module).contains("bad_one"));
+    let stored = fs::read_to_string(dir.join("cases/out/summary.json")).unwrap();
+    assert_eq!((serde_json::from_str::<Value>(&stored).unwrap(), &summary["format"]), (summary.clone(), &json!(1)));
+    assert_eq!(statuses(&batch(dir, "cases/out", &["--per-group", "1"])), statuses(&summary), "results are no case");
+}
+
+#[test]
+fn groups_that_reduce_to_one_module_merge() {
+    let cases = Cases::new(&[("a.spv", "bad_one", 2), ("b.spv", "bad_one", 5)]);
+    fs::write(cases.dir().join("cases/b.toml"), "\u{feff}env = ['WORDS=will not build']\r\n").unwrap();
+    assert_eq!(batch(cases.dir(), "out", &["--per-group", "0"])["groups"].as_array().unwrap().len(), 2);
+    let summary = batch(cases.dir(), "out", &[]);
+    assert_eq!(groups(&summary), json!([["new", ["a.spv", "b.spv"]]]));
+    assert_eq!(summary["groups"][0]["failures"].as_array().unwrap().len(), 2);
+}
+
+#[test]
+fn a_case_with_two_failing_modules_is_reduced() {
+    let cases = Cases::new(&[("both/a.spv", "bad_one", 6), ("both/b.spv", "bad_two", 2), ("both/c.spv", "good", 1)]);
+    let summary = batch(cases.dir(), "out", &[]);
+    assert_eq!(summary["groups"][0]["reduction"]["kernels"], json!(["bad_one"]));
+    assert!(case(&summary, "both")["also_failing"][0].as_str().unwrap().starts_with("b.spv: rejection"));
+}
+
+#[test]
+fn a_batch_picks_up_where_it_stopped_and_notices_changes() {
+    let cases = Cases::new(&[("a.spv", "bad_one", 2), ("b.spv", "good", 1)]);
+    let dir = cases.dir();
+    assert_eq!(statuses(&batch(dir, "out", &["--budget", "0"])), ["not-run", "not-run"]);
+    let cut_short = batch(dir, "out", &["--case-budget", "0.000001", "--env", "DELAY=0.05"]);
+    assert_eq!(cut_short["groups"][0]["reduction"]["finished"], false);
+    let done = batch(dir, "out", &[]);
+    assert_eq!(done["groups"][0]["reduction"]["finished"], true);
+    let calls = cases.calls();
+    assert_eq!((batch(dir, "out", &[]), cases.calls()), (done, calls));
+
+    cases.add("b.spv", "bad_two", 1);
+    assert_eq!(statuses(&batch(dir, "out", &["--per-group", "0"])), ["fails", "fails"]);
+    common::write_script(&dir.join("compiler"), "exit 0");
+    assert_eq!(statuses(&batch(dir, "out", &[])), ["passes", "passes"]);
+}
+
+#[test]
+fn groups_are_marked_against_an_earlier_night() {
+    let cases = Cases::new(&[("a.spv", "bad_stays", 1), ("b.spv", "bad_goes", 1), ("c.spv", "bad_hides", 1)]);
+    let dir = cases.dir();
+    let night = |name, flags: &[&str]| groups(&batch(dir, name, &[&["--per-group", "0"], flags].concat()));
+    night("1", &[]);
+    cases.add("b.spv", "good", 1);
+    fs::write(dir.join("cases/c.spv"), "").unwrap();
+    cases.add("d.spv", "bad_comes", 1);
+    let second = json!([["new", ["d.spv"]], ["known", ["a.spv"]], ["fixed", ["b.spv"]], ["unchecked", ["c.spv"]]]);
+    assert_eq!(night("2", &["--baseline", "1"]), second);
+    cases.add("b.spv", "bad_goes", 1);
+    cases.add("c.spv", "bad_hides", 1);
+    let third = json!([["new", ["b.spv"]], ["known", ["d.spv"]], ["known", ["c.spv"]], ["known", ["a.spv"]]]);
+    assert_eq!(night("3", &["--baseline", "2/summary.json"]), third);
+}
+
+#[test]
+fn a_bad_call_ends_before_the_first_case() {
+    let cases = Cases::new(&[("a/k.spv", "bad_one", 1)]);
+    batch(cases.dir(), "old", &["--per-group", "0"]);
+    fs::write(cases.dir().join("later.json"), r#"{"format": 2}"#).unwrap();
+    let calls = cases.calls();
+    for (flags, cause) in [
+        ("-o out --run ./missing", "./missing"),
+        ("-o out --shard 0/2", "I from 1 to N"),
+        ("-o out --baseline nowhere", "first night"),
+        ("-o out --baseline later.json", "update spirv-shrink"),
+        ("-o old --baseline old", "its own baseline"),
+        ("-o cases", "mix with the cases"),
+        ("-o cases/a", "mix with the cases"),
+        ("-o out --merge cases", "holds no results"),
+    ] {
+        let ran = expect(2, shrink(cases.dir()).args(["batch", "cases"]).args(flags.split(' ')));
+        assert!(ran.stderr.contains(cause), "{flags}: {}", ran.stderr);
+    }
+    assert_eq!(cases.calls(), calls);
+}
+
+#[test]
+fn the_example_workflow_merges_the_shards_that_survived() {
+    let cases = Cases::new(&[("a.spv", "bad_one", 2), ("b.spv", "bad_one", 1), ("c.spv", "bad_two", 1)]);
+    let workflow = fs::read_to_string(common::project("examples/nightly/github-workflow.yml")).unwrap();
+    let workflow = workflow.replace("--oracle ocloc", "--run './compiler {}' --no-reports");
+    let steps: Vec<_> = workflow.lines().filter_map(|line| line.trim().strip_prefix("- run: ")).collect();
+    let (shard, merge) = (steps[0], steps[1..].join("\n"));
+    let script =
+        format!("SHARDS=3; for SHARD in 1 2; do {shard}; done; mkdir parts; mv part-* parts\n{merge}\n{merge}");
+    expect(0, &mut nights::shell(cases.dir(), &script));
+    let summary = nights::summary(&cases.dir().join("tonight"));
+    assert_eq!(groups(&summary), json!([["known", ["a.spv", "b.spv"]]]));
+    assert_eq!(statuses(&summary), ["fails", "fails", "not-run"]);
+    assert!(cases.dir().join("tonight").join(case(&summary, "b.spv")["module"].as_str().unwrap()).is_file());
+}
+
+#[test]
+fn markup_stays_text_in_a_browser_and_in_junit() {
+    let (name, kernel) = ("<b id=injected>#&'%.spv", "bad_one<img id=injected src=x>");
+    let cases = Cases::new(&[(name, kernel, 3)]);
+    let dir = cases.dir();
+    let words = "WORDS=</pre><i id=injected>\"]]>\u{1b}\u{8}<script>document.title='run'</script>";
+    batch(dir, "out", &["--env", words, "--keep-kernel", kernel]);
+
+    let mut browser = Command::new(tool("chromium"));
+    browser.args(["--headless", "--no-sandbox", "--disable-gpu", "--disable-background-networking", "--dump-dom"]);
+    browser.args(["--host-resolver-rules=MAP * ~NOTFOUND", "--user-data-dir=profile", "out/index.html"]);
+    let page = expect(0, browser.current_dir(dir).env("HOME", dir)).stdout;
+    for tag in ["<b ", "<img", "<i ", "<script"] {
+        assert!(!page.contains(tag) && page.contains(&tag.replace('<', "&lt;")), "{tag} in:\n{page}");
+    }
+    assert!(page.contains(r#"<path class="size" d="M0 0.0H"#) && page.contains("OpEntryPoint Kernel"));
+    assert!(page.contains(r#"href="cases/%3Cb%20id%3Dinjected%3E%23%26%27%25.spv/reduced.spv""#));
+
+    let query = ["--xpath", "string(//testcase[failure]/@name)", "out/junit.xml"];
+    assert_eq!(expect(0, Command::new(tool("xmllint")).args(query).current_dir(dir)).stdout.trim(), name);
+}
