@@ -1,10 +1,24 @@
 //! Decides which edits to try. It knows no opcode and no compiler.
 
+mod groups;
+mod ledger;
+mod node;
+mod speculation;
+mod state;
+mod tactic;
+mod workers;
+
 use std::ops::ControlFlow;
 use std::sync::Arc;
 
-use anyhow::{Result, bail};
+use anyhow::Result;
 
+use self::ledger::Ledger;
+use self::node::Node;
+use self::speculation::Branch;
+use self::state::{Context, State};
+use self::tactic::Tactic;
+use self::workers::Workers;
 use crate::launch::{Candidate, Digest, Trace};
 use crate::oracle::Verdict;
 use crate::passes::Selection;
@@ -42,7 +56,30 @@ pub struct Step<'a> {
 
 impl Search<'_> {
     /// Reduces `start`, which must fail. `observe` hears of every step and can end the search.
-    pub fn run(&self, _start: Arc<Candidate>, _observe: &mut dyn FnMut(Step) -> Result<ControlFlow<()>>) -> Result<()> {
-        bail!("the search is not built yet")
+    pub fn run(&self, start: Arc<Candidate>, observe: &mut dyn FnMut(Step) -> Result<ControlFlow<()>>) -> Result<()> {
+        self.selection.check(&start.module)?;
+        let context = Context { search: self, tactics: Tactic::all(self.selection) };
+        let mut ledger = Ledger::default();
+        let mut next = State::new_round(Arc::new(Node::new(start, &context.tactics)), &context).ask(&context).map(Branch::new);
+        Workers::scope(self, |workers| {
+            while let Some(branch) = next.take().filter(|_| !self.stop.is_cancelled()) {
+                let question = &branch.question;
+                let Ok(yes) = ledger.answer(question, self) else {
+                    workers.cancel_all_but(&branch.possible(&ledger, &context));
+                    if workers.has_room() {
+                        branch.offer_tasks(&ledger, &context, |task| workers.start(task));
+                    }
+                    workers.wait(&mut ledger)?;
+                    next = Some(branch);
+                    continue;
+                };
+                let is_best = Arc::ptr_eq(&question.answered(yes, &context).best, &question.node);
+                let step = Step { pass: question.pass(&context), accepted: is_best.then_some(&question.node.candidate) };
+                if observe(step)?.is_continue() {
+                    next = branch.after(yes, &context);
+                }
+            }
+            Ok(())
+        })
     }
 }

@@ -25,6 +25,17 @@ impl Module {
         self.zero_op(ty).is_some()
     }
 
+    /// One, or true, in a scalar type.
+    pub fn bits_of_one(&self, ty: Id) -> Option<u64> {
+        match self.ty(ty) {
+            Type::Float { bits: 16 } => Some(half::f16::ONE.to_bits().into()),
+            Type::Float { bits: 32 } => Some(1f32.to_bits().into()),
+            Type::Float { bits: 64 } => Some(1f64.to_bits()),
+            Type::Bool | Type::Int { .. } => Some(1),
+            _ => None,
+        }
+    }
+
     fn zero_op(&self, ty: Id) -> Option<Op> {
         match self.ty(ty) {
             Type::Bool => Some(Op::ConstantFalse),
@@ -82,12 +93,7 @@ impl Patch<'_> {
 
     pub fn one(&mut self, ty: Id) -> Option<Id> {
         let (scalar, lanes) = self.module.lanes(ty);
-        let bits = match self.module.ty(scalar) {
-            Type::Float { bits: 16 } => half::f16::ONE.to_bits().into(),
-            Type::Float { bits: 32 } => 1f32.to_bits().into(),
-            Type::Float { .. } => 1f64.to_bits(),
-            _ => 1,
-        };
+        let bits = self.module.bits_of_one(scalar)?;
         self.constant(ty, &vec![bits; lanes.min(1024) as usize])
     }
 

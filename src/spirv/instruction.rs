@@ -64,6 +64,11 @@ impl Instruction {
         Self { key: Self::UNKEYED, op, unknown_opcode: None, result_type, result, operands }
     }
 
+    /// The same instruction with a new identity and this result.
+    pub fn duplicate(&self, result: Id) -> Self {
+        Self { key: Self::UNKEYED, result, ..self.clone() }
+    }
+
     pub fn is_known(&self) -> bool {
         self.unknown_opcode.is_none()
     }

@@ -25,6 +25,7 @@ pub struct Patch<'m> {
     /// The types of the parameters added to each function whose signature changes.
     signatures: BTreeMap<Id, Vec<Id>>,
     next_id: Id,
+    origins: Vec<(Id, Id)>,
     pub(super) declarations: Declarations,
     /// The functions whose control flow needs mending.
     pub(super) reshaped: BTreeSet<Id>,
@@ -50,6 +51,7 @@ impl<'m> Patch<'m> {
             substitutes: FxHashMap::default(),
             signatures: BTreeMap::new(),
             next_id: module.header.bound.max(module.id_limit()),
+            origins: Vec::new(),
             declarations: Declarations::default(),
             reshaped: BTreeSet::new(),
             touches_types: false,
@@ -146,6 +148,27 @@ impl<'m> Patch<'m> {
     pub fn add_parameter(&mut self, function: &Function, ty: Id) -> Id {
         self.signatures.entry(function.id).or_default().push(ty);
         self.compute(function.blocks[0].span.start, Op::FunctionParameter, ty, [])
+    }
+
+    /// spirv-val allows a function 255 parameters.
+    pub fn has_room_for_parameter(&self, function: &Function) -> bool {
+        function.parameters.len() + self.signatures.get(&function.id).map_or(0, Vec::len) < 128
+    }
+
+    /// Records that the new `parameter` takes the place of `value`, so that a launch can pass what that held.
+    pub fn note_origin(&mut self, parameter: Id, value: Id) {
+        self.origins.push((parameter, value));
+    }
+
+    pub fn take_origins(&mut self) -> Vec<(Id, Id)> {
+        std::mem::take(&mut self.origins)
+    }
+
+    /// Removes the parameter at `position` and the arguments for it.
+    pub fn remove_parameter(&mut self, function: &Function, position: usize) {
+        let operand = 1 + function.parameters.partition_point(|&earlier| earlier < position);
+        self.module.calls_of(function.id).for_each(|call| self.drop_operands(call, operand..operand + 1));
+        self.remove(position);
     }
 
     fn note(&mut self, position: usize) {

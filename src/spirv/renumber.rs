@@ -2,7 +2,7 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::{Header, Id, Module, NO_ID, Operand};
+use super::{Header, Id, Instruction, Module, NO_ID, Operand};
 
 impl Module {
     /// Numbers results from 1 in order. An id that an opaque word might name keeps its number.
@@ -39,6 +39,16 @@ impl Module {
     pub fn has_compact_ids(&self) -> bool {
         let results = self.instructions().iter().map(|instruction| instruction.result).filter(|&id| id != NO_ID);
         results.eq(1..self.header.bound)
+    }
+
+    /// Whether the keys are those of a module that was just read.
+    pub fn has_fresh_keys(&self) -> bool {
+        self.instructions().iter().zip(0..).all(|(instruction, position)| instruction.key == position)
+    }
+
+    pub fn with_fresh_keys(&self) -> Self {
+        let rekeyed = self.instructions().iter().zip(0..).map(|(instruction, key)| Instruction { key, ..instruction.clone() });
+        Self::new(self.header, rekeyed.collect())
     }
 
     pub fn copy(&self) -> Self {

@@ -29,7 +29,12 @@ impl Patch<'_> {
         module = each_reshaped(module, &mend::placement);
         if sweep == Sweep::Dead {
             module = each_reshaped(module, &|patch, function| join::blocks(patch, function, &|_| true));
-            module = module.then(|patch| sweep::newly_dead(patch, base));
+            // A parameter that goes takes its arguments with it, and they may be another function's parameters.
+            let mut has_more = true;
+            while std::mem::take(&mut has_more) {
+                module = module.then(|patch| sweep::newly_dead(patch, base));
+                module = module.then(|patch| has_more = sweep::newly_unused_parameters(patch, base));
+            }
         }
         if base.entry_points().next().is_some() {
             module = module.then(allow_no_entry_point);

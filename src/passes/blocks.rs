@@ -1,0 +1,82 @@
+//! Removes blocks that only pass control on, and hints that a kernel does not need.
+
+use super::{Apply, Edit, Odds, Pass, remove};
+use crate::spirv::{Function, Module, Op, Operand, Patch, join};
+
+pub const MERGE: Pass = Pass::new(
+    "merge-blocks",
+    "join a block to its only predecessor",
+    Odds::Likely,
+    |scene| scene.block_choices(|function, block| usize::from(join::follower(scene.module(), function, block).is_some())),
+    Apply::Together(merge),
+);
+
+pub const BYPASS: Pass = Pass::new(
+    "bypass-blocks",
+    "send a block's predecessors straight to its successor",
+    Odds::Long,
+    |scene| scene.block_choices(|function, block| usize::from(bypass_target(scene.module(), function, block).is_some())),
+    Apply::Each(|patch, edit| {
+        patch.module.block_at(edit.position).and_then(|(function, block)| bypass(patch, function, block));
+    }),
+);
+
+pub const MERGE_HINTS: Pass = Pass::new(
+    "merge-hints",
+    "drop a kernel's merge instructions",
+    Odds::Likely,
+    |scene| scene.each(|hint| matches!(hint.op, Op::LoopMerge | Op::SelectionMerge) && !scene.module().is_structured()),
+    Apply::Each(remove),
+);
+
+fn merge(patch: &mut Patch, edits: &[Edit]) {
+    let module = patch.module;
+    let chosen: rustc_hash::FxHashSet<usize> = edits.iter().map(|edit| edit.position).collect();
+    for function in module.functions() {
+        let is_chosen = |block: usize| chosen.contains(&function.blocks[module.flow(function).predecessors[block][0]].terminator);
+        join::blocks(patch, function, &is_chosen);
+    }
+}
+
+fn bypass_target(module: &Module, function: &Function, block: usize) -> Option<usize> {
+    let flow = module.flow(function);
+    let (role, &[target]) = (flow.roles[block], &flow.successors[block][..]) else { return None };
+    let has_role = role.header.is_some() || role.merges.is_some() || role.continues.is_some();
+    let ends_in = |from: usize| module[function.blocks[from].terminator].op;
+    let stays_structured = || {
+        !role.in_continue_construct && flow.predecessors[block].iter().all(|&from| ends_in(from) != Op::Switch || flow.roles[target].merges == Some(from))
+    };
+    let is_joinable = matches!(flow.predecessors[block][..], [only] if flow.successors[only].len() == 1 && flow.roles[only].header.is_none());
+    let can_go = block > 0 && target != block && ends_in(block) == Op::Branch && !has_role && !is_joinable;
+    (can_go && (!module.is_structured() || stays_structured())).then_some(target)
+}
+
+fn bypass(patch: &mut Patch, function: &Function, block: usize) -> Option<()> {
+    let module = patch.module;
+    let flow = module.flow(function);
+    let target = bypass_target(module, function, block)?;
+    let terminator = |block: usize| function.blocks[block].terminator;
+    let predecessors = &flow.predecessors[block];
+    // An earlier bypass has led other blocks here, or has taken the target away.
+    if patch.is_touched(terminator(block)) || patch.current(terminator(target)).op != module[terminator(target)].op || predecessors.iter().any(|&from| patch.current(terminator(from)).op == Op::Unreachable) {
+        return None;
+    }
+    let (old, new) = (function.blocks[block].label, function.blocks[target].label);
+    for &from in predecessors {
+        let from_label = function.blocks[from].label;
+        for phi in module.phis(&function.blocks[target]) {
+            let value = module[phi].incoming().find(|&(_, parent)| parent == old).map(|(value, _)| value);
+            let is_new = patch.current(phi).incoming().all(|(_, parent)| parent != from_label);
+            if let Some(value) = value.filter(|&value| is_new && module.is_available(value, terminator(from))) {
+                patch.edit(phi).operands.extend([value, from_label].map(Operand::Id));
+            }
+        }
+        let branch = patch.edit(terminator(from));
+        branch.map_uses(|id| if id == old { new } else { id });
+        if branch.op == Op::BranchConditional && branch.successors().all(|label| label == new) {
+            patch.rewrite(terminator(from), Op::Branch, [Operand::Id(new)]);
+        }
+    }
+    patch.rewrite(terminator(block), Op::Unreachable, []);
+    Some(())
+}

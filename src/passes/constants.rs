@@ -1,0 +1,124 @@
+//! Constants: fewer of them, and simpler.
+
+use rustc_hash::FxHashMap;
+
+use super::indexing::steps;
+use super::{Apply, Edit, Odds, Pass, Scene};
+use crate::spirv::{Id, Instruction, Module, Op, Operand, Patch, Type};
+
+pub const SPEC_CONSTANTS: Pass = Pass::new(
+    "spec-constants",
+    "freeze a spec constant at its default",
+    Odds::Likely,
+    |scene| scene.each(|constant| frozen(scene.module(), constant).is_some()),
+    Apply::Each(freeze),
+);
+
+pub const DUPLICATES: Pass = Pass::new(
+    "duplicates",
+    "merge types and constants that are declared twice",
+    Odds::Likely,
+    |scene| duplicates(scene.module()).into_keys().map(|position| scene.edit(position, 0)).collect(),
+    Apply::Together(|patch, edits| {
+        let originals = duplicates(patch.module);
+        edits.iter().for_each(|edit| patch.substitute(edit.position, originals[&edit.position]));
+    }),
+);
+
+pub const MERGE: Pass = Pass::new(
+    "merge-constants",
+    "replace a constant with another of its type, or with a parameter",
+    Odds::Long,
+    |scene| scene.choices(|position, _| stand_ins(scene.module(), position).len()),
+    Apply::Each(|patch, edit| {
+        stand_ins(patch.module, edit.position).get(edit.choice as usize).inspect(|&&other| patch.substitute(edit.position, other));
+    }),
+);
+
+pub const SIMPLIFY: Pass = Pass::new(
+    "constants",
+    "replace a constant or an undefined value with zero or one",
+    Odds::Long,
+    list_simplifications,
+    Apply::Each(|patch, edit| {
+        let constant = &patch.module[edit.position];
+        let simpler = if edit.choice == 0 { patch.zero(constant.result_type) } else { patch.one(constant.result_type) };
+        simpler.inspect(|&simpler| patch.substitute(edit.position, simpler));
+    }),
+);
+
+fn frozen(module: &Module, constant: &Instruction) -> Option<Op> {
+    let is_fixed = |id| module.def(id).is_some_and(|part| !format!("{:?}", part.op).starts_with("Spec"));
+    match constant.op {
+        Op::SpecConstant => Some(Op::Constant),
+        Op::SpecConstantTrue => Some(Op::ConstantTrue),
+        Op::SpecConstantFalse => Some(Op::ConstantFalse),
+        Op::SpecConstantComposite if constant.ids().all(is_fixed) => Some(Op::ConstantComposite),
+        _ => None,
+    }
+}
+
+fn freeze(patch: &mut Patch, edit: Edit) {
+    let module = patch.module;
+    let constant = &module[edit.position];
+    frozen(module, constant).inspect(|&op| patch.edit(edit.position).op = op);
+    let is_spec_id = |user: &Instruction| user.op == Op::Decorate && user.word(1) == rspirv::spirv::Decoration::SpecId as u32;
+    patch.remove_all(module.users(constant.result).filter(|(_, user)| is_spec_id(user)).map(|(at, _)| at));
+}
+
+/// For each repeated declaration, the first one.
+fn duplicates(module: &Module) -> FxHashMap<usize, Id> {
+    let mut first: FxHashMap<(Op, Id, &[Operand]), Id> = FxHashMap::default();
+    let is_plain = |global: &Instruction| module.users(global.result).all(|(_, user)| !user.is_attachment() || user.op == Op::Name);
+    let declarations = module.globals().iter().enumerate().filter(|(_, global)| {
+        (global.op.is_type() || global.op.is_constant() || global.op == Op::Undef) && module.def(global.result).is_some() && is_plain(global)
+    });
+    let originals = declarations.map(|(at, global)| (at, *first.entry((global.op, global.result_type, &global.operands)).or_insert(global.result)));
+    originals.filter(|&(at, original)| module[at].result != original).collect()
+}
+
+/// Whether any other value of the constant's type would be as valid wherever it is used.
+fn is_free(module: &Module, constant: &Instruction) -> bool {
+    use Op::*;
+    let takes_any = |user: &Instruction| match user.op {
+        Store | Phi | FunctionCall | ReturnValue | Switch | BranchConditional | ConstantComposite | Variable => true,
+        ExtInst => !module.is_debug_info(user) && module.def(user.word(0)).is_some_and(|set| set.string(0).0.contains(".std")),
+        AccessChain | InBoundsAccessChain | PtrAccessChain | InBoundsPtrAccessChain => {
+            let is_member = |step: &super::indexing::Step| matches!(module.ty(step.composite), Type::Struct { .. });
+            steps(module, user).iter().all(|step| !is_member(step) || user.word(step.operand) != constant.result)
+        }
+        _ => [VectorExtractDynamic as u16..=Transpose as u16, ConvertFToU as u16..=BitCount as u16].iter().any(|range| range.contains(&user.opcode())),
+    };
+    (constant.op.is_constant() || constant.op == Undef)
+        && module.has_zero(constant.result_type)
+        && !module.is_unused(constant.result)
+        && module.users(constant.result).all(|(_, user)| takes_any(user) || user.op == Name)
+}
+
+/// The constants of the same type on either side of this one, and a parameter that reaches all its uses.
+fn stand_ins(module: &Module, position: usize) -> Vec<Id> {
+    let constant = &module[position];
+    if !is_free(module, constant) {
+        return Vec::new();
+    }
+    let fits = |other: &&Instruction| other.result_type == constant.result_type && other.op.is_constant() && !matches!(other.op, Op::SpecConstantOp);
+    let is_plain = |other: &&Instruction| !format!("{:?}", other.op).starts_with("Spec");
+    let (before, after) = module.globals().split_at(position.min(module.globals().len()));
+    let neighbours = [before.iter().rev().filter(fits).find(is_plain), after.iter().skip(1).filter(fits).find(is_plain)];
+    let function = module.dependents(constant.result).next().and_then(|(at, _)| module.function_at(at));
+    let is_everywhere = |parameter: &&Instruction| {
+        parameter.result_type == constant.result_type
+            && module.dependents(constant.result).all(|(at, user)| user.op != Op::Variable && module.is_available(parameter.result, at))
+    };
+    let parameter = function.and_then(|function| function.parameters.iter().map(|&at| &module[at]).find(is_everywhere));
+    neighbours.into_iter().chain([parameter]).flatten().map(|other| other.result).collect()
+}
+
+fn list_simplifications(scene: &Scene) -> Vec<Edit> {
+    let module = scene.module();
+    scene.choices(|_, constant| match module.constant_bits(constant.result) {
+        _ if !is_free(module, constant) => 0,
+        Some(0) if constant.op != Op::SpecConstant => 0,
+        _ => 1 + usize::from(module.bits_of_one(module.lanes(constant.result_type).0).is_some()),
+    })
+}

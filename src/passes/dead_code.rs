@@ -1,0 +1,44 @@
+//! What nothing uses. The sweep leaves these alone, since a bug can hide in them.
+
+use super::{Apply, Edit, Odds, Pass, Scene};
+use crate::spirv::{NO_ID, Op, Patch};
+
+pub const FUNCTIONS: Pass = Pass::new(
+    "functions",
+    "remove functions and imports that nothing calls",
+    Odds::Bold,
+    |scene| scene.each_function(|function| scene.module().is_unused(function.id)),
+    Apply::Each(remove_whole),
+)
+.retrying_unswept();
+
+pub const DEAD_CODE: Pass = Pass::new(
+    "dead-code",
+    "remove unused values, types, constants, globals and instruction sets, and blocks that nothing leads to",
+    Odds::Bold,
+    list,
+    Apply::Each(remove_whole),
+)
+.retrying_unswept();
+
+fn list(scene: &Scene) -> Vec<Edit> {
+    let module = scene.module();
+    scene.choices(|position, instruction| {
+        let can_go = match instruction.op {
+            Op::Function | Op::FunctionParameter | Op::FunctionCall => false,
+            Op::Label => module.block_at(position).is_some_and(|(_, block)| block > 0),
+            _ => module.is_value(instruction) || instruction.result_type == NO_ID,
+        };
+        usize::from(can_go && module.is_unused(instruction.result) || instruction.op == Op::Nop && instruction.result == NO_ID)
+    })
+}
+
+fn remove_whole(patch: &mut Patch, Edit { position, .. }: Edit) {
+    let module = patch.module;
+    let span = match module[position].op {
+        Op::Function => module.function_at(position).map(|function| function.span.clone()),
+        Op::Label => module.block_at(position).map(|(function, block)| function.blocks[block].span.clone()),
+        _ => None,
+    };
+    patch.remove_all(span.unwrap_or(position..position + 1));
+}

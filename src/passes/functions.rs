@@ -1,0 +1,115 @@
+//! Entry points, and the bodies, calls, parameters and results of functions.
+
+use super::branches::return_at;
+use super::{Apply, Edit, Odds, Pass, Scene, remove};
+use crate::spirv::{Function, NO_ID, Op, Patch, Type};
+
+pub const ENTRY_POINTS: Pass = Pass::new(
+    "entry-points",
+    "remove entry points",
+    Odds::Bold,
+    |scene| {
+        let optional = scene.module().entry_points().filter(|entry| !scene.must_keep(&entry.name));
+        optional.map(|entry| scene.edit(entry.position, 0)).collect()
+    },
+    Apply::Together(remove_entry_points),
+)
+.retrying_unswept();
+
+pub const BODIES: Pass = Pass::new(
+    "bodies",
+    "empty a function",
+    Odds::Long,
+    |scene| scene.each_function(|function| function.span.len() > function.parameters.len() + 4),
+    Apply::Each(|patch, edit| {
+        patch.module.function_at(edit.position).inspect(|function| empty(patch, function));
+    }),
+)
+.retrying_unswept();
+
+pub const CALLS: Pass = Pass::new(
+    "calls",
+    "remove every call of a function or an import",
+    Odds::Long,
+    |scene| scene.each_function(|function| scene.module().calls_of(function.id).next().is_some()),
+    Apply::Each(|patch, edit| patch.remove_all(patch.module.calls_of(patch.module[edit.position].result))),
+);
+
+pub const PARAMETERS: Pass = Pass::new(
+    "parameters",
+    "remove a parameter, and give its uses zero or another parameter",
+    Odds::Likely,
+    list_parameters,
+    Apply::Each(remove_parameter),
+);
+
+pub const RETURNS: Pass = Pass::new(
+    "returns",
+    "make a function return nothing",
+    Odds::Long,
+    |scene| {
+        let module = scene.module();
+        scene.each_function(|f| module.ty(module[f.span.start].result_type) != Type::Void && module.has_free_signature(f))
+    },
+    Apply::Each(return_nothing),
+);
+
+fn remove_entry_points(patch: &mut Patch, edits: &[Edit]) {
+    let module = patch.module;
+    edits.iter().for_each(|&edit| remove(patch, edit));
+    for function in edits.iter().map(|edit| module[edit.position].word(1)) {
+        if module.users(function).all(|(at, user)| user.op != Op::EntryPoint || patch.is_removed(at)) {
+            let modes = module.users(function).filter(|(_, user)| matches!(user.op, Op::ExecutionMode | Op::ExecutionModeId));
+            patch.remove_all(modes.map(|(at, _)| at));
+        }
+    }
+}
+
+pub fn empty(patch: &mut Patch, function: &Function) {
+    let Some(entry) = function.blocks.first() else { return };
+    patch.remove_all(entry.body().chain(entry.terminator + 1..function.span.end - 1));
+    return_at(patch, function, 0);
+}
+
+/// Choice 0 is for unused parameters. A used one becomes zero (1) or an earlier parameter (2).
+fn list_parameters(scene: &Scene) -> Vec<Edit> {
+    let module = scene.module();
+    let mut edits = Vec::new();
+    for function in module.functions().iter().filter(|function| module.has_free_signature(function)) {
+        for &position in &function.parameters {
+            let is_unused = module.is_unused(module[position].result);
+            let has_twin = || twin(module, function, position).is_some();
+            let choices = [is_unused, !is_unused && module.has_zero(module[position].result_type), !is_unused && has_twin()];
+            edits.extend((0..3).filter(|&choice| choices[choice]).map(|choice| scene.edit(position, choice).unlikely(choice > 0)));
+        }
+    }
+    edits
+}
+
+fn twin(module: &crate::spirv::Module, function: &Function, position: usize) -> Option<usize> {
+    let earlier = function.parameters.iter().copied().take_while(|&at| at < position);
+    earlier.filter(|&at| module[at].result_type == module[position].result_type).last()
+}
+
+fn remove_parameter(patch: &mut Patch, edit: Edit) {
+    let module = patch.module;
+    let Some(function) = module.function_at(edit.position) else { return };
+    if let Some(twin) = twin(module, function, edit.position).filter(|_| edit.choice == 2) {
+        patch.substitute(edit.position, module[twin].result);
+    }
+    patch.remove_parameter(function, edit.position);
+}
+
+fn return_nothing(patch: &mut Patch, edit: Edit) {
+    let module = patch.module;
+    let Some(function) = module.function_at(edit.position) else { return };
+    let void = patch.declare(Op::TypeVoid, NO_ID, []);
+    patch.edit(edit.position).result_type = void;
+    for block in function.blocks.iter().filter(|block| module[block.terminator].op == Op::ReturnValue) {
+        patch.rewrite(block.terminator, Op::Return, []);
+    }
+    for call in module.calls_of(function.id) {
+        patch.compute(call, Op::FunctionCall, void, module[call].operands.clone());
+        patch.remove(call);
+    }
+}

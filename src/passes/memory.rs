@@ -1,0 +1,69 @@
+//! Loads, stores and other effects.
+
+use rspirv::spirv::StorageClass;
+
+use super::{Apply, Edit, Odds, Pass, Scene, remove};
+use crate::spirv::{Id, Instruction, Module, NO_ID, Op, Type};
+
+pub const SLICES: Pass = Pass::new(
+    "slices",
+    "remove stores, calls and other effects with all that only they need, down to the one that matters",
+    Odds::Bold,
+    list_effects,
+    Apply::Each(remove),
+)
+.retrying_unswept();
+
+pub const FORWARD: Pass = Pass::new(
+    "forward-stores",
+    "replace a load with the value last stored to its pointer",
+    Odds::Long,
+    |scene| scene.choices(|position, _| usize::from(stored_value(scene.module(), position).is_some())),
+    Apply::Each(|patch, edit| {
+        stored_value(patch.module, edit.position).inspect(|&value| patch.substitute(edit.position, value));
+    }),
+);
+
+pub const OPERANDS: Pass = Pass::new(
+    "memory-operands",
+    "drop the alignment and volatility of a load, a store or a copy",
+    Odds::Likely,
+    |scene| scene.each(|access| droppable_operands(scene.module(), access).is_some()),
+    Apply::Each(|patch, edit| {
+        let access = &patch.module[edit.position];
+        droppable_operands(patch.module, access).inspect(|&first| patch.drop_operands(edit.position, first..access.operands.len()));
+    }),
+);
+
+fn list_effects(scene: &Scene) -> Vec<Edit> {
+    let module = scene.module();
+    scene.choices(|position, instruction| {
+        let is_effect = match instruction.op {
+            Op::LifetimeStart | Op::LifetimeStop => true,
+            Op::FunctionCall => module.is_unused(instruction.result),
+            op if op.is_control_flow() || instruction.is_terminator() || module.is_debug_info(instruction) => false,
+            _ => instruction.result == NO_ID || !module.is_value(instruction) && module.is_unused(instruction.result),
+        };
+        usize::from(is_effect && module.block_at(position).is_some())
+    })
+}
+
+/// The value of the nearest store to the same pointer that dominates this load, or else of any such store.
+fn stored_value(module: &Module, position: usize) -> Option<Id> {
+    let load = Some(&module[position]).filter(|load| load.op == Op::Load)?;
+    let stores = module.dependents(load.word(0)).filter(|(_, store)| store.op == Op::Store && store.word(0) == load.word(0));
+    let values = stores.take_while(|&(at, _)| at < position).map(|(_, store)| store.word(1));
+    values.filter(|&value| module.type_of(value) == load.result_type && module.is_available(value, position)).last()
+}
+
+/// Where the memory operands start. Access to a physical storage buffer must state its alignment.
+fn droppable_operands(module: &Module, access: &Instruction) -> Option<usize> {
+    let first = match access.op {
+        Op::Load => 1,
+        Op::Store | Op::CopyMemory => 2,
+        Op::CopyMemorySized => 3,
+        _ => return None,
+    };
+    let is_physical = |id| matches!(module.ty(module.type_of(id)), Type::Pointer { storage: StorageClass::PhysicalStorageBuffer, .. });
+    (access.operands.len() > first && !access.ids().any(is_physical)).then_some(first)
+}

@@ -1,0 +1,142 @@
+//! Values that a compiler cannot see through, and uses that it cannot remove.
+//!
+//! Code cut out of its surroundings would be folded or deleted before it reached the bug. So its inputs become
+//! volatile loads and its results volatile stores, through a kernel parameter or, in a shader, a local variable.
+
+use rspirv::spirv::{Decoration, MemoryAccess, StorageClass};
+use rustc_hash::FxHashMap;
+
+use crate::spirv::{Function, Id, Instruction, Module, NO_ID, Op, Operand, Patch, Type};
+
+const VOLATILE: Operand = Operand::Literal(MemoryAccess::VOLATILE.bits());
+/// spirv-val allows 255.
+const MAX_PARAMETERS: usize = 200;
+
+#[derive(Default)]
+pub struct Ports {
+    /// By function and pointer type.
+    pointers: FxHashMap<(Id, Id), Id>,
+}
+
+/// Whether a value of this type can be loaded from nowhere in particular.
+pub fn can_load(module: &Module, ty: Id) -> bool {
+    match module.ty(ty) {
+        Type::Vector { element, .. } => module.ty(element) != Type::Bool,
+        Type::Pointer { storage, .. } => !module.has_logical_pointers() && storage != StorageClass::Function,
+        Type::Matrix { .. } => true,
+        Type::Array { .. } | Type::Struct { .. } if module.is_structured() => false,
+        _ => module.layout(ty).is_some(),
+    }
+}
+
+/// Whether this is a load or a store that only brings a value in or takes one out.
+pub fn is_port(module: &Module, access: &Instruction) -> bool {
+    let mask = access.word(if access.op == Op::Load { 1 } else { 2 });
+    matches!(access.op, Op::Load | Op::Store)
+        && module.def(access.word(0)).is_some_and(|pointer| match pointer.op {
+            Op::FunctionParameter => matches!(module.ty(pointer.result_type), Type::Pointer { storage: StorageClass::CrossWorkgroup, .. }),
+            Op::Variable => mask & VOLATILE.word() != 0 || pointer.word(0) == StorageClass::Output as u32,
+            _ => false,
+        })
+}
+
+pub fn make_volatile(patch: &mut Patch, position: usize) {
+    let index = match patch.module[position].op {
+        Op::Load => 1,
+        Op::Store => 2,
+        _ => return,
+    };
+    let access = patch.edit(position);
+    let mask = Operand::Literal(access.word(index) | VOLATILE.word());
+    match access.operands.get_mut(index) {
+        Some(operand) => *operand = mask,
+        None => access.operands.push(mask),
+    }
+}
+
+/// Whether a new parameter can reach this function from every kernel that calls it.
+pub fn takes_parameters(module: &Module, function: &Function) -> bool {
+    !module.has_logical_pointers() && function.parameters.len() < MAX_PARAMETERS && module.has_free_signature(function)
+}
+
+impl Ports {
+    /// An unknown value, ready before `position`. The type must be one that [`can_load`].
+    pub fn source(&mut self, patch: &mut Patch, function: &Function, position: usize, ty: Id) -> Id {
+        match patch.module.ty(ty) {
+            Type::Bool => {
+                let (int, zero, _) = integers(patch);
+                let loaded = self.load(patch, function, position, int);
+                patch.compute(position, Op::INotEqual, ty, [loaded, zero].map(Operand::Id))
+            }
+            Type::Pointer { storage: StorageClass::CrossWorkgroup, .. } if takes_parameters(patch.module, function) => {
+                self.parameter(patch, function, ty)
+            }
+            _ => self.load(patch, function, position, ty),
+        }
+    }
+
+    /// Uses `value` before `position`, if its type allows. A pointer lives or dies with what is accessed through it.
+    pub fn sink(&mut self, patch: &mut Patch, function: &Function, position: usize, value: Id) {
+        let ty = patch.module.type_of(value);
+        let (ty, value) = match patch.module.ty(ty) {
+            Type::Bool => {
+                let (int, zero, one) = integers(patch);
+                (int, patch.compute(position, Op::Select, int, [value, one, zero].map(Operand::Id)))
+            }
+            Type::Pointer { .. } => return,
+            _ if can_load(patch.module, ty) => (ty, value),
+            _ => return,
+        };
+        let pointer = self.pointer(patch, function, ty);
+        patch.insert(position, Instruction::new(Op::Store, NO_ID, NO_ID, [Operand::Id(pointer), Operand::Id(value), VOLATILE]));
+    }
+
+    fn load(&mut self, patch: &mut Patch, function: &Function, position: usize, ty: Id) -> Id {
+        let pointer = self.pointer(patch, function, ty);
+        patch.compute(position, Op::Load, ty, [Operand::Id(pointer), VOLATILE])
+    }
+
+    fn pointer(&mut self, patch: &mut Patch, function: &Function, pointee: Id) -> Id {
+        if takes_parameters(patch.module, function) {
+            let ty = patch.pointer_type(StorageClass::CrossWorkgroup, pointee);
+            return self.parameter(patch, function, ty);
+        }
+        let ty = patch.pointer_type(StorageClass::Function, pointee);
+        *self.pointers.entry((function.id, ty)).or_insert_with(|| patch.local_variable(function, ty))
+    }
+
+    /// A parameter of this pointer type: one that the function has, or a new one that its callers pass down.
+    fn parameter(&mut self, patch: &mut Patch, function: &Function, ty: Id) -> Id {
+        let module = patch.module;
+        let mut unfed = Vec::new();
+        let mut find_or_add = |patch: &mut Patch, function: &Function, unfed: &mut Vec<Id>| {
+            *self.pointers.entry((function.id, ty)).or_insert_with(|| {
+                let is_plain = |id| module.decorations(id, Decoration::FuncParamAttr).all(|attribute| attribute.word(2) < 6);
+                let mut parameters = function.parameters.iter().map(|&at| &module[at]);
+                let found = parameters.find(|parameter| parameter.result_type == ty && is_plain(parameter.result));
+                found.map(|parameter| parameter.result).unwrap_or_else(|| {
+                    unfed.push(function.id);
+                    patch.add_parameter(function, ty)
+                })
+            })
+        };
+        let parameter = find_or_add(patch, function, &mut unfed);
+        while let Some(callee) = unfed.pop() {
+            for call in module.calls_of(callee) {
+                let argument = match module.function_at(call).filter(|caller| takes_parameters(module, caller)) {
+                    Some(caller) => find_or_add(patch, caller, &mut unfed),
+                    None => patch.declare(Op::ConstantNull, ty, []),
+                };
+                patch.edit(call).operands.push(Operand::Id(argument));
+            }
+        }
+        parameter
+    }
+}
+
+/// The 32-bit integer type, with its zero and its one.
+fn integers(patch: &mut Patch) -> (Id, Id, Id) {
+    let int = patch.declare(Op::TypeInt, NO_ID, [32, 0].map(Operand::Literal));
+    let [zero, one] = [0, 1].map(|value| patch.declare(Op::Constant, int, [Operand::Literal(value)]));
+    (int, zero, one)
+}

@@ -1,0 +1,63 @@
+//! Every pass, in the order they are tried: coarse before fine.
+
+use super::*;
+
+pub(super) static PASSES: &[&Pass] = &[
+    &annotations::STRIP,
+    &functions::ENTRY_POINTS,
+    &dead_code::FUNCTIONS,
+    &arguments::LAUNCH,
+    &observed::BRANCHES,
+    &promote::LOCALS,
+    &cut::CUT,
+    &cut::FLATTEN,
+    &inline::INLINE,
+    &branches::REGIONS,
+    &memory::SLICES,
+    &observed::VALUES,
+    &functions::BODIES,
+    &dead_code::DEAD_CODE,
+    &annotations::DEBUG_INFO,
+    &annotations::NAMES,
+    &blocks::MERGE,
+    &blocks::BYPASS,
+    &functions::PARAMETERS,
+    &values::INPUTS,
+    &annotations::DECORATIONS,
+    &annotations::EXECUTION_MODES,
+    &constants::SPEC_CONSTANTS,
+    &constants::DUPLICATES,
+    &aggregates::MEMBERS,
+    &features::CAPABILITIES,
+    &features::EXTENSIONS,
+    &branches::FOLD,
+    &branches::SWITCH_CASES,
+    &branches::EARLY_RETURNS,
+    &loops::LOOPS,
+    &phis::COLLAPSE,
+    &phis::EDGES,
+    &phis::VALUES,
+    &functions::CALLS,
+    &functions::RETURNS,
+    &variables::VARIABLES,
+    &variables::INITIALISERS,
+    &memory::FORWARD,
+    &values::OPERANDS,
+    &values::DELETE,
+    &values::ONES,
+    &values::DOMINATING,
+    &values::CHAINS,
+    &aggregates::UNWRAP,
+    &aggregates::ARRAYS,
+    &retype::VECTORS,
+    &retype::WIDTHS,
+    &constants::MERGE,
+    &constants::SIMPLIFY,
+    &blocks::MERGE_HINTS,
+    &memory::OPERANDS,
+];
+
+/// Each pass's name and what it does, in the order they run.
+pub fn catalogue() -> impl Iterator<Item = (&'static str, &'static str)> {
+    PASSES.iter().map(|pass| (pass.name, pass.summary))
+}

@@ -1,0 +1,78 @@
+//! What spirv-val and the oracle have said, by SHA-256, and what must still be run to answer a question.
+
+use std::sync::Arc;
+
+use anyhow::Result;
+use rustc_hash::FxHashMap;
+
+use super::Search;
+use super::node::Node;
+use super::state::Question;
+use crate::launch::Digest;
+use crate::oracle::Verdict;
+use crate::process::Cancel;
+use crate::spirv::is_inherited;
+use crate::spirv::tools::Finding;
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Asked {
+    Validator,
+    Oracle,
+}
+
+#[derive(Clone)]
+pub struct Task {
+    pub asked: Asked,
+    pub node: Arc<Node>,
+}
+
+pub enum Reply {
+    Finding(Option<Finding>),
+    Verdict(Verdict),
+}
+
+#[derive(Default)]
+pub struct Ledger {
+    findings: FxHashMap<Digest, Option<Finding>>,
+    verdicts: FxHashMap<Digest, Verdict>,
+}
+
+impl Task {
+    pub fn id(&self) -> (Asked, Digest) {
+        (self.asked, *self.node.digest())
+    }
+
+    pub fn run(&self, search: &Search, cancel: &Cancel) -> Result<Reply> {
+        match self.asked {
+            Asked::Validator => search.gate.inspect(&self.node.candidate.module, cancel).map(Reply::Finding),
+            Asked::Oracle => search.judge.judge(&self.node.candidate, self.node.digest(), cancel).map(Reply::Verdict),
+        }
+    }
+}
+
+impl Ledger {
+    pub fn record(&mut self, digest: Digest, reply: Reply) {
+        match reply {
+            Reply::Finding(finding) => drop(self.findings.insert(digest, finding)),
+            Reply::Verdict(verdict) => drop(self.verdicts.insert(digest, verdict)),
+        }
+    }
+
+    /// Whether the question's candidate passes the gate and still fails, or the next task on the way to knowing.
+    pub fn answer(&self, question: &Question, search: &Search) -> Result<bool, Task> {
+        let (base, node) = (&question.before.current, &question.node);
+        let verdict = self.verdicts.get(node.digest()).copied().or_else(|| search.judge.recall(node.digest()));
+        if verdict.is_some_and(|verdict| verdict != Verdict::Yes) {
+            return Ok(false);
+        }
+        let finding = |node: &Arc<Node>| self.findings.get(node.digest()).ok_or_else(|| Task { asked: Asked::Validator, node: node.clone() });
+        // The base is validated only if that matters, which spares a huge input its slowest step.
+        if let Some(new) = finding(node)? {
+            let old = finding(base)?.as_ref();
+            if !old.is_some_and(|old| is_inherited((&base.candidate.module, old), (&node.candidate.module, new))) {
+                return Ok(false);
+            }
+        }
+        verdict.map(|_| true).ok_or_else(|| Task { asked: Asked::Oracle, node: node.clone() })
+    }
+}

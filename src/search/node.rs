@@ -1,0 +1,53 @@
+//! A candidate with what the search has worked out about it.
+
+use std::sync::{Arc, OnceLock};
+
+use rustc_hash::FxHashSet;
+
+use super::Search;
+use super::tactic::Tactic;
+use crate::launch::{Candidate, Digest, Trace};
+use crate::passes::{Edit, Scene, Size};
+use crate::spirv::{Flaw, Key};
+
+pub struct Node {
+    pub candidate: Arc<Candidate>,
+    pub size: Size,
+    digest: OnceLock<Digest>,
+    flaws: OnceLock<FxHashSet<(Key, Flaw)>>,
+    trace: OnceLock<Option<Trace>>,
+    /// By tactic.
+    edits: Vec<OnceLock<Vec<Edit>>>,
+}
+
+impl Node {
+    pub fn new(candidate: Arc<Candidate>, tactics: &[Tactic]) -> Self {
+        Self {
+            size: Size::of(&candidate),
+            candidate,
+            digest: OnceLock::new(),
+            flaws: OnceLock::new(),
+            trace: OnceLock::new(),
+            edits: tactics.iter().map(|_| OnceLock::new()).collect(),
+        }
+    }
+
+    pub fn digest(&self) -> &Digest {
+        self.digest.get_or_init(|| self.candidate.digest())
+    }
+
+    /// The structural check: whether `edited` has no flaw that this one lacks.
+    pub fn is_as_sound(&self, edited: &Candidate) -> bool {
+        let flaws = edited.module.flaws();
+        flaws.is_empty() || flaws.is_subset(self.flaws.get_or_init(|| self.candidate.module.flaws()))
+    }
+
+    pub fn with_scene<T>(&self, search: &Search, look: impl FnOnce(&Scene) -> T) -> T {
+        let run = || self.candidate.launch.as_ref().and_then(|_| search.judge.trace(&self.candidate));
+        look(&Scene { candidate: &self.candidate, trace: &|| self.trace.get_or_init(run).as_ref(), selection: search.selection })
+    }
+
+    pub fn edits(&self, search: &Search, tactics: &[Tactic], tactic: usize) -> &[Edit] {
+        self.edits[tactic].get_or_init(|| self.with_scene(search, |scene| tactics[tactic].edits(scene)))
+    }
+}
