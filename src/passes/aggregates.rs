@@ -39,8 +39,18 @@ pub const UNWRAP: Pass = Pass::new(
         let module = scene.module();
         scene.each(|ty| {
             let has_one_part = ty.op == Op::TypeArray || ty.op == Op::TypeStruct && ty.operands.len() == 1;
-            let is_laid_out = || module.is_structured() && module.users(ty.result).any(|(_, user)| user.op.is_annotation());
-            let is_plain_part = || matches!(module.ty(ty.word(0)), Type::Int { .. } | Type::Float { .. } | Type::Vector { .. } | Type::Array { .. } | Type::Struct { .. });
+            let is_laid_out =
+                || module.is_structured() && module.users(ty.result).any(|(_, user)| user.op.is_annotation());
+            let is_plain_part = || {
+                matches!(
+                    module.ty(ty.word(0)),
+                    Type::Int { .. }
+                        | Type::Float { .. }
+                        | Type::Vector { .. }
+                        | Type::Array { .. }
+                        | Type::Struct { .. }
+                )
+            };
             has_one_part && !is_laid_out() && is_plain_part() && can_reshape(module, ty.result)
         })
     },
@@ -56,11 +66,16 @@ fn can_reshape(module: &Module, ty: Id) -> bool {
     use Op::*;
     let takes_any_shape = |user: &Instruction| {
         builds(user)
-            || matches!(user.op, Load | Phi | Select | CopyObject | CompositeExtract | CompositeInsert | ConstantNull | Undef)
+            || matches!(
+                user.op,
+                Load | Phi | Select | CopyObject | CompositeExtract | CompositeInsert | ConstantNull | Undef
+            )
             || matches!(user.op, Function | FunctionParameter | FunctionCall)
     };
     let has_fixed_use = |user: &Instruction| {
-        module.dependents(user.result).any(|(_, next)| matches!(next.op, ArrayLength | CopyLogical | SpecConstantOp | BuildNDRange | EnqueueKernel))
+        module.dependents(user.result).any(|(_, next)| {
+            matches!(next.op, ArrayLength | CopyLogical | SpecConstantOp | BuildNDRange | EnqueueKernel)
+        })
     };
     module.dependents(ty).all(|(_, user)| match user.op {
         TypePointer => module.dependents(user.result).all(|(_, pointer)| !has_fixed_use(pointer)),
@@ -109,12 +124,14 @@ fn drop_members(patch: &mut Patch, edits: &[Edit]) {
         };
         dropped.entry(ty.result).or_insert(members);
     }
-    let renumbered = |ty: Id, member: u64| member - dropped[&ty].iter().filter(|&&gone| (gone as u64) < member).count() as u64;
+    let renumbered =
+        |ty: Id, member: u64| member - dropped[&ty].iter().filter(|&&gone| (gone as u64) < member).count() as u64;
     for (&ty, members) in &dropped {
         for position in builders(module, ty).chain(module.position(ty)) {
             members.iter().for_each(|&member| patch.drop_operands(position, member..member + 1));
         }
-        let is_about_member = |user: &Instruction| matches!(user.op, Op::MemberName | Op::MemberDecorate | Op::MemberDecorateString);
+        let is_about_member =
+            |user: &Instruction| matches!(user.op, Op::MemberName | Op::MemberDecorate | Op::MemberDecorateString);
         for (position, user) in module.users(ty).filter(|(_, user)| is_about_member(user) && user.operands.len() > 1) {
             if members.contains(&(user.word(1) as usize)) {
                 patch.remove(position);
@@ -139,13 +156,15 @@ fn set_index(patch: &mut Patch, position: usize, step: Step, index: u64) {
 
 fn shrink_arrays(patch: &mut Patch, edits: &[Edit]) {
     let module = patch.module;
-    let lengths: BTreeMap<Id, u64> = edits.iter().map(|edit| (module[edit.position].result, u64::from(edit.choice) + 1)).collect();
+    let lengths: BTreeMap<Id, u64> =
+        edits.iter().map(|edit| (module[edit.position].result, u64::from(edit.choice) + 1)).collect();
     for edit in edits {
         let array = &module[edit.position];
         let length = lengths[&array.result];
         let Some(constant) = patch.constant(module.type_of(array.word(1)), &[length]) else { continue };
         patch.edit(edit.position).operands[1] = Operand::Id(constant);
-        builders(module, array.result).for_each(|at| patch.drop_operands(at, length as usize..module[at].operands.len()));
+        builders(module, array.result)
+            .for_each(|at| patch.drop_operands(at, length as usize..module[at].operands.len()));
     }
     for (position, step) in all_steps(module) {
         if let (Some(length), Some(index)) = (lengths.get(&step.composite), step.index) {
@@ -167,7 +186,8 @@ fn unwrap(patch: &mut Patch, edits: &[Edit]) {
     let steps: Vec<(usize, Step)> = all_steps(module).collect();
     for steps in steps.chunk_by(|a, b| a.0 == b.0) {
         let (position, indexer) = (steps[0].0, &module[steps[0].0]);
-        let gone: Vec<usize> = steps.iter().filter(|(_, step)| wrappers.contains(&step.composite)).map(|(_, step)| step.operand).collect();
+        let gone: Vec<usize> =
+            steps.iter().filter(|(_, step)| wrappers.contains(&step.composite)).map(|(_, step)| step.operand).collect();
         if gone.len() == steps.len() && matches!(indexer.op, Op::CompositeExtract | Op::CompositeInsert) {
             patch.substitute(position, indexer.word(0));
         }

@@ -15,7 +15,9 @@ pub const STRIP: Pass = Pass::new(
     },
     Apply::Each(|patch, _| {
         let module = patch.module;
-        patch.remove_all((0..module.instructions().len()).filter(|&at| is_name(&module[at]) || is_debug(module, &module[at])));
+        patch.remove_all(
+            (0..module.instructions().len()).filter(|&at| is_name(&module[at]) || is_debug(module, &module[at])),
+        );
     }),
 );
 
@@ -27,7 +29,8 @@ pub const DEBUG_INFO: Pass = Pass::new(
     Apply::Each(remove),
 );
 
-pub const NAMES: Pass = Pass::new("names", "remove names", Odds::Likely, |scene| scene.each(is_name), Apply::Each(remove));
+pub const NAMES: Pass =
+    Pass::new("names", "remove names", Odds::Likely, |scene| scene.each(is_name), Apply::Each(remove));
 
 pub const DECORATIONS: Pass = Pass::new(
     "decorations",
@@ -49,7 +52,11 @@ pub const EXECUTION_MODES: Pass = Pass::new(
     "execution-modes",
     "remove execution modes",
     Odds::Likely,
-    |scene| scene.each(|mode| matches!(mode.op, Op::ExecutionMode | Op::ExecutionModeId) && is_optional(scene.module(), mode)),
+    |scene| {
+        scene.each(|mode| {
+            matches!(mode.op, Op::ExecutionMode | Op::ExecutionModeId) && is_optional(scene.module(), mode)
+        })
+    },
     Apply::Each(remove),
 );
 
@@ -79,11 +86,21 @@ fn is_required(module: &Module, annotation: &Instruction) -> bool {
 /// Each graphics stage but the vertex stage must state some modes.
 fn is_optional(module: &Module, mode: &Instruction) -> bool {
     use ExecutionMode::*;
-    let needs_no_mode = [ExecutionModel::Kernel, ExecutionModel::GLCompute, ExecutionModel::Vertex].map(|model| model as u32);
+    let needs_no_mode =
+        [ExecutionModel::Kernel, ExecutionModel::GLCompute, ExecutionModel::Vertex].map(|model| model as u32);
     let mut entry_points = module.entry_points().filter(|entry| entry.function == mode.word(0));
     entry_points.all(|entry| needs_no_mode.contains(&module[entry.position].word(0)))
         || matches!(
             ExecutionMode::from_u32(mode.word(1)),
-            Some(EarlyFragmentTests | DepthReplacing | DepthGreater | DepthLess | DepthUnchanged | PixelCenterInteger | Invocations | Xfb)
+            Some(
+                EarlyFragmentTests
+                    | DepthReplacing
+                    | DepthGreater
+                    | DepthLess
+                    | DepthUnchanged
+                    | PixelCenterInteger
+                    | Invocations
+                    | Xfb
+            )
         )
 }

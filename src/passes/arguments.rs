@@ -22,7 +22,7 @@ pub const LAUNCH: Pass = Pass::new(
 );
 
 pub fn simplify_launch(scene: &Scene, edit: Edit) -> Option<Candidate> {
-    let (_, mut launch) = scene.candidate.launch.as_ref()?.simplifications().find(|&(id, _)| id == edit.choice)?;
+    let (_, launch) = scene.candidate.launch.as_ref()?.simplifications().find(|&(id, _)| id == edit.choice)?;
     launch.check(scene.module()).ok()?;
     Some(Candidate { module: scene.module().copy(), launch: Some(launch) })
 }
@@ -34,9 +34,11 @@ pub fn follow_signature(scene: &Scene, launch: &Launch, edited: &Module, origins
     let signature = Signature::of(edited, Some(&launch.kernel)).ok()?;
     let work_items: u64 = launch.global.iter().product();
     let argument = |index: usize| {
-        let (position, kind, shape) = (after.parameters[index], &signature.parameters[index].kind, &signature.parameters[index].shape);
+        let (position, kind, shape) =
+            (after.parameters[index], &signature.parameters[index].kind, &signature.parameters[index].shape);
         let id = edited[position].result;
-        let old = before.parameters.iter().position(|&at| base[at].result == id).and_then(|index| launch.args.get(index));
+        let old =
+            before.parameters.iter().position(|&at| base[at].result == id).and_then(|index| launch.args.get(index));
         let mut bytes = vec![0; shape.size];
         match (old, kind) {
             (_, Kind::Unsupported(_)) => None,
@@ -47,8 +49,12 @@ pub fn follow_signature(scene: &Scene, launch: &Launch, edited: &Module, origins
             (Some(old), _) => Some(old.clone()),
             (None, Kind::Value) => {
                 let origin = origins.iter().find(|&&(parameter, _)| parameter == id);
-                let lanes = origin.and_then(|(_, origin)| (scene.trace)()?.values.get(origin)).into_iter().flat_map(|seen| &seen.first);
-                let width = edited.layout(edited.lanes(edited[position].result_type).0).map_or(1, |lane| lane.size as usize);
+                let lanes = origin
+                    .and_then(|(_, origin)| (scene.trace)()?.values.get(origin))
+                    .into_iter()
+                    .flat_map(|seen| &seen.first);
+                let width =
+                    edited.layout(edited.lanes(edited[position].result_type).0).map_or(1, |lane| lane.size as usize);
                 let held = lanes.flat_map(|lane| lane.to_le_bytes().into_iter().take(width));
                 bytes.iter_mut().zip(held).for_each(|(new, held)| *new = held);
                 Some(Arg::Value(bytes))
@@ -58,7 +64,8 @@ pub fn follow_signature(scene: &Scene, launch: &Launch, edited: &Module, origins
         }
     };
     let args = (0..after.parameters.len()).map(argument).collect::<Option<_>>()?;
-    let mut launch = Launch { kernel: launch.kernel.clone(), global: launch.global.clone(), local: launch.local.clone(), args };
+    let launch =
+        Launch { kernel: launch.kernel.clone(), global: launch.global.clone(), local: launch.local.clone(), args };
     launch.check(edited).ok()?;
     Some(launch)
 }

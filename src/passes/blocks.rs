@@ -7,7 +7,9 @@ pub const MERGE: Pass = Pass::new(
     "merge-blocks",
     "join a block to its only predecessor",
     Odds::Likely,
-    |scene| scene.block_choices(|function, block| usize::from(join::follower(scene.module(), function, block).is_some())),
+    |scene| {
+        scene.block_choices(|function, block| usize::from(join::follower(scene.module(), function, block).is_some()))
+    },
     Apply::Together(merge),
 );
 
@@ -15,7 +17,9 @@ pub const BYPASS: Pass = Pass::new(
     "bypass-blocks",
     "send a block's predecessors straight to its successor",
     Odds::Long,
-    |scene| scene.block_choices(|function, block| usize::from(bypass_target(scene.module(), function, block).is_some())),
+    |scene| {
+        scene.block_choices(|function, block| usize::from(bypass_target(scene.module(), function, block).is_some()))
+    },
     Apply::Each(|patch, edit| {
         patch.module.block_at(edit.position).and_then(|(function, block)| bypass(patch, function, block));
     }),
@@ -33,7 +37,8 @@ fn merge(patch: &mut Patch, edits: &[Edit]) {
     let module = patch.module;
     let chosen: rustc_hash::FxHashSet<usize> = edits.iter().map(|edit| edit.position).collect();
     for function in module.functions() {
-        let is_chosen = |block: usize| chosen.contains(&function.blocks[module.flow(function).predecessors[block][0]].terminator);
+        let is_chosen =
+            |block: usize| chosen.contains(&function.blocks[module.flow(function).predecessors[block][0]].terminator);
         join::blocks(patch, function, &is_chosen);
     }
 }
@@ -44,7 +49,10 @@ fn bypass_target(module: &Module, function: &Function, block: usize) -> Option<u
     let has_role = role.header.is_some() || role.merges.is_some() || role.continues.is_some();
     let ends_in = |from: usize| module[function.blocks[from].terminator].op;
     let stays_structured = || {
-        !role.in_continue_construct && flow.predecessors[block].iter().all(|&from| ends_in(from) != Op::Switch || flow.roles[target].merges == Some(from))
+        !role.in_continue_construct
+            && flow.predecessors[block]
+                .iter()
+                .all(|&from| ends_in(from) != Op::Switch || flow.roles[target].merges == Some(from))
     };
     let is_joinable = matches!(flow.predecessors[block][..], [only] if flow.successors[only].len() == 1 && flow.roles[only].header.is_none());
     let can_go = block > 0 && target != block && ends_in(block) == Op::Branch && !has_role && !is_joinable;
@@ -58,7 +66,10 @@ fn bypass(patch: &mut Patch, function: &Function, block: usize) -> Option<()> {
     let terminator = |block: usize| function.blocks[block].terminator;
     let predecessors = &flow.predecessors[block];
     // An earlier bypass has led other blocks here, or has taken the target away.
-    if patch.is_touched(terminator(block)) || patch.current(terminator(target)).op != module[terminator(target)].op || predecessors.iter().any(|&from| patch.current(terminator(from)).op == Op::Unreachable) {
+    if patch.is_touched(terminator(block))
+        || patch.current(terminator(target)).op != module[terminator(target)].op
+        || predecessors.iter().any(|&from| patch.current(terminator(from)).op == Op::Unreachable)
+    {
         return None;
     }
     let (old, new) = (function.blocks[block].label, function.blocks[target].label);

@@ -13,7 +13,9 @@ pub const FOLD: Pass = Pass::new(
             Op::BranchConditional | Op::Switch => module.flow(function).successors[block].len(),
             _ => 0,
         });
-        edits.retain(|&edit| way(module, edit).is_some_and(|(function, block, to)| can_jump(module, function, block, to)));
+        edits.retain(|&edit| {
+            way(module, edit).is_some_and(|(function, block, to)| can_jump(module, function, block, to))
+        });
         edits
     },
     Apply::Each(|patch, edit| {
@@ -33,7 +35,11 @@ pub const SWITCH_CASES: Pass = Pass::new(
     "switch-cases",
     "drop a case of a switch",
     Odds::Long,
-    |scene| scene.choices(|_, switch| if switch.op == Op::Switch { switch.successors().count().saturating_sub(1) } else { 0 }),
+    |scene| {
+        scene.choices(
+            |_, switch| if switch.op == Op::Switch { switch.successors().count().saturating_sub(1) } else { 0 },
+        )
+    },
     Apply::Each(|patch, edit| drop_case(patch, edit.position, edit.choice as usize)),
 );
 
@@ -74,7 +80,8 @@ pub fn can_jump(module: &Module, function: &Function, block: usize, to: usize) -
         || match role.header {
             Some(construct) if construct.merge == to => true,
             Some(construct) if construct.continue_target.is_none() => {
-                module[function.blocks[block].terminator].op == Op::Switch || has_plain_exits(flow, block, construct.merge)
+                module[function.blocks[block].terminator].op == Op::Switch
+                    || has_plain_exits(flow, block, construct.merge)
             }
             _ => !loses_back_edge,
         }
@@ -88,7 +95,11 @@ pub fn jump(patch: &mut Patch, function: &Function, block: usize, to: usize) {
     match flow.roles[block].header {
         _ if patch.is_touched(terminator) => return,
         Some(construct) if construct.merge == to => patch.remove(construct.position),
-        Some(construct) if module.is_structured() && module[terminator].op == Op::Switch && !has_plain_exits(flow, block, construct.merge) => {
+        Some(construct)
+            if module.is_structured()
+                && module[terminator].op == Op::Switch
+                && !has_plain_exits(flow, block, construct.merge) =>
+        {
             return patch.rewrite(terminator, Op::Switch, [module[terminator].operands[0], target]);
         }
         _ => {}
@@ -142,13 +153,21 @@ fn list_regions(scene: &Scene) -> Vec<Edit> {
             let Some(meeting) = meeting.filter(|_| flow.is_reachable(block)) else { continue };
             let (mut pending, mut weight, mut all_empty) = (flow.successors[block].clone(), 1, true);
             while let Some(inner) = pending.pop() {
-                if inner != meeting && flow.dominates(block, inner) && std::mem::replace(&mut visited_for[inner], block) != block {
+                if inner != meeting
+                    && flow.dominates(block, inner)
+                    && std::mem::replace(&mut visited_for[inner], block) != block
+                {
                     weight += function.blocks[inner].span.len();
                     all_empty &= is_empty[inner] || inner == block;
                     pending.extend(&flow.successors[inner]);
                 }
             }
-            edits.push(scene.edit(function.blocks[block].terminator, usize::from(!all_empty)).weighing(weight).unlikely(!all_empty));
+            edits.push(
+                scene
+                    .edit(function.blocks[block].terminator, usize::from(!all_empty))
+                    .weighing(weight)
+                    .unlikely(!all_empty),
+            );
         }
     }
     edits

@@ -31,7 +31,9 @@ pub const MERGE: Pass = Pass::new(
     Odds::Long,
     |scene| scene.choices(|position, _| stand_ins(scene.module(), position).len()),
     Apply::Each(|patch, edit| {
-        stand_ins(patch.module, edit.position).get(edit.choice as usize).inspect(|&&other| patch.substitute(edit.position, other));
+        stand_ins(patch.module, edit.position)
+            .get(edit.choice as usize)
+            .inspect(|&&other| patch.substitute(edit.position, other));
     }),
 );
 
@@ -62,18 +64,25 @@ fn freeze(patch: &mut Patch, edit: Edit) {
     let module = patch.module;
     let constant = &module[edit.position];
     frozen(module, constant).inspect(|&op| patch.edit(edit.position).op = op);
-    let is_spec_id = |user: &Instruction| user.op == Op::Decorate && user.word(1) == rspirv::spirv::Decoration::SpecId as u32;
+    let is_spec_id =
+        |user: &Instruction| user.op == Op::Decorate && user.word(1) == rspirv::spirv::Decoration::SpecId as u32;
     patch.remove_all(module.users(constant.result).filter(|(_, user)| is_spec_id(user)).map(|(at, _)| at));
 }
 
 /// For each repeated declaration, the first one.
 fn duplicates(module: &Module) -> FxHashMap<usize, Id> {
     let mut first: FxHashMap<(Op, Id, &[Operand]), Id> = FxHashMap::default();
-    let is_plain = |global: &Instruction| module.users(global.result).all(|(_, user)| !user.is_attachment() || user.op == Op::Name);
+    let is_plain = |global: &Instruction| {
+        module.users(global.result).all(|(_, user)| !user.is_attachment() || user.op == Op::Name)
+    };
     let declarations = module.globals().iter().enumerate().filter(|(_, global)| {
-        (global.op.is_type() || global.op.is_constant() || global.op == Op::Undef) && module.def(global.result).is_some() && is_plain(global)
+        (global.op.is_type() || global.op.is_constant() || global.op == Op::Undef)
+            && module.def(global.result).is_some()
+            && is_plain(global)
     });
-    let originals = declarations.map(|(at, global)| (at, *first.entry((global.op, global.result_type, &global.operands)).or_insert(global.result)));
+    let originals = declarations.map(|(at, global)| {
+        (at, *first.entry((global.op, global.result_type, &global.operands)).or_insert(global.result))
+    });
     originals.filter(|&(at, original)| module[at].result != original).collect()
 }
 
@@ -82,12 +91,16 @@ fn is_free(module: &Module, constant: &Instruction) -> bool {
     use Op::*;
     let takes_any = |user: &Instruction| match user.op {
         Store | Phi | FunctionCall | ReturnValue | Switch | BranchConditional | ConstantComposite | Variable => true,
-        ExtInst => !module.is_debug_info(user) && module.def(user.word(0)).is_some_and(|set| set.string(0).0.contains(".std")),
+        ExtInst => {
+            !module.is_debug_info(user) && module.def(user.word(0)).is_some_and(|set| set.string(0).0.contains(".std"))
+        }
         AccessChain | InBoundsAccessChain | PtrAccessChain | InBoundsPtrAccessChain => {
             let is_member = |step: &super::indexing::Step| matches!(module.ty(step.composite), Type::Struct { .. });
             steps(module, user).iter().all(|step| !is_member(step) || user.word(step.operand) != constant.result)
         }
-        _ => [VectorExtractDynamic as u16..=Transpose as u16, ConvertFToU as u16..=BitCount as u16].iter().any(|range| range.contains(&user.opcode())),
+        _ => [VectorExtractDynamic as u16..=Transpose as u16, ConvertFToU as u16..=BitCount as u16]
+            .iter()
+            .any(|range| range.contains(&user.opcode())),
     };
     (constant.op.is_constant() || constant.op == Undef)
         && module.has_zero(constant.result_type)
@@ -101,14 +114,19 @@ fn stand_ins(module: &Module, position: usize) -> Vec<Id> {
     if !is_free(module, constant) {
         return Vec::new();
     }
-    let fits = |other: &&Instruction| other.result_type == constant.result_type && other.op.is_constant() && !matches!(other.op, Op::SpecConstantOp);
+    let fits = |other: &&Instruction| {
+        other.result_type == constant.result_type && other.op.is_constant() && !matches!(other.op, Op::SpecConstantOp)
+    };
     let is_plain = |other: &&Instruction| !format!("{:?}", other.op).starts_with("Spec");
     let (before, after) = module.globals().split_at(position.min(module.globals().len()));
-    let neighbours = [before.iter().rev().filter(fits).find(is_plain), after.iter().skip(1).filter(fits).find(is_plain)];
+    let neighbours =
+        [before.iter().rev().filter(fits).find(is_plain), after.iter().skip(1).filter(fits).find(is_plain)];
     let function = module.dependents(constant.result).next().and_then(|(at, _)| module.function_at(at));
     let is_everywhere = |parameter: &&Instruction| {
         parameter.result_type == constant.result_type
-            && module.dependents(constant.result).all(|(at, user)| user.op != Op::Variable && module.is_available(parameter.result, at))
+            && module
+                .dependents(constant.result)
+                .all(|(at, user)| user.op != Op::Variable && module.is_available(parameter.result, at))
     };
     let parameter = function.and_then(|function| function.parameters.iter().map(|&at| &module[at]).find(is_everywhere));
     neighbours.into_iter().chain([parameter]).flatten().map(|other| other.result).collect()

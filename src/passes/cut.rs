@@ -79,7 +79,8 @@ fn vanishing_functions(module: &Module, cut: &[bool]) -> FxHashSet<Id> {
     let is_only_called = |function: &&Function| {
         module.dependents(function.id).all(|(at, user)| cut[at] || matches!(user.op, Op::FunctionCall | Op::EntryPoint))
     };
-    let mut vanishing: FxHashSet<Id> = module.functions().iter().filter(is_all_cut).filter(is_only_called).map(|f| f.id).collect();
+    let mut vanishing: FxHashSet<Id> =
+        module.functions().iter().filter(is_all_cut).filter(is_only_called).map(|f| f.id).collect();
     let bodies = module.functions().iter().filter(|function| !function.blocks.is_empty());
     let mut staying: Vec<Id> = bodies.map(|function| function.id).filter(|id| !vanishing.contains(id)).collect();
     while let Some(callee) = staying.pop() {
@@ -92,7 +93,8 @@ fn vanishing_functions(module: &Module, cut: &[bool]) -> FxHashSet<Id> {
 /// Removes the function's instructions that `cut` marks, but for those whose place nothing can take.
 fn excise(patch: &mut Patch, ports: &mut Ports, function: &Function, cut: &mut [bool]) {
     let module = patch.module;
-    let is_store_of = |user: &Instruction, id| user.op == Op::Store && user.word(1) == id && opaque::is_port(module, user);
+    let is_store_of =
+        |user: &Instruction, id| user.op == Op::Store && user.word(1) == id && opaque::is_port(module, user);
     let is_wanted = |cut: &[bool], id| module.dependents(id).any(|(at, user)| !cut[at] && !is_store_of(user, id));
     let mut pending: Vec<usize> = function.span.clone().filter(|&at| cut[at]).collect();
     while let Some(position) = pending.pop() {
@@ -120,7 +122,11 @@ fn excise(patch: &mut Patch, ports: &mut Ports, function: &Function, cut: &mut [
                 patch.substitute(position, source);
                 let accesses = module.dependents(result).filter(|&(at, user)| !cut[at] && user.word(0) == result);
                 accesses.for_each(|(at, _)| opaque::make_volatile(patch, at));
-            } else if !cut[position] && !is_needed && !module.is_unused(result) && !opaque::is_port(module, &module[position]) {
+            } else if !cut[position]
+                && !is_needed
+                && !module.is_unused(result)
+                && !opaque::is_port(module, &module[position])
+            {
                 match module.dependents(result).find(|(_, user)| is_store_of(user, result)) {
                     Some((store, _)) => cut[store] = false,
                     None => ports.sink(patch, function, end, result),
@@ -138,13 +144,18 @@ fn flatten(patch: &mut Patch, edits: &[Edit]) {
     for function in edits.iter().filter_map(|edit| module.function_at(edit.position)) {
         let flow = module.flow(function);
         let Some(last) = function.blocks.last() else { continue };
-        let returned = flow.order().iter().map(|&block| &module[function.blocks[block].terminator]).rfind(|end| end.op == Op::ReturnValue);
+        let returned = flow
+            .order()
+            .iter()
+            .map(|&block| &module[function.blocks[block].terminator])
+            .rfind(|end| end.op == Op::ReturnValue);
         let mut stand_ins: FxHashMap<usize, Id> = FxHashMap::default();
         for (index, block) in function.blocks.iter().enumerate() {
             let is_flow = |&at: &usize| match module[at].op {
                 Op::Label => index > 0,
                 Op::Phi if !opaque::can_load(module, module[at].result_type) => {
-                    let earlier = module[at].incoming().map(|(value, _)| value).find(|&value| module.position(value) < Some(at));
+                    let earlier =
+                        module[at].incoming().map(|(value, _)| value).find(|&value| module.position(value) < Some(at));
                     stand_ins.extend(earlier.map(|value| (at, value)));
                     true
                 }

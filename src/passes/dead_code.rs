@@ -29,7 +29,9 @@ fn list(scene: &Scene) -> Vec<Edit> {
             Op::Label => module.block_at(position).is_some_and(|(_, block)| block > 0),
             _ => module.is_value(instruction) || instruction.result_type == NO_ID,
         };
-        usize::from(can_go && module.is_unused(instruction.result) || instruction.op == Op::Nop && instruction.result == NO_ID)
+        usize::from(
+            can_go && module.is_unused(instruction.result) || instruction.op == Op::Nop && instruction.result == NO_ID,
+        )
     })
 }
 

@@ -44,5 +44,6 @@ fn is_spare(patch: &Patch, requirements: &Requirements, position: usize) -> bool
         return requirements.can_spare_capability(Capability::from_u32(declaration.word(0)), &others);
     }
     let others = module.globals().iter().enumerate().filter(|&(at, global)| global.op == Op::Extension && stays(at));
-    requirements.can_spare_extension(&declaration.string(0).0, &others.map(|(_, other)| other.string(0).0).collect::<Vec<_>>())
+    requirements
+        .can_spare_extension(&declaration.string(0).0, &others.map(|(_, other)| other.string(0).0).collect::<Vec<_>>())
 }

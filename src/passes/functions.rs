@@ -49,7 +49,9 @@ pub const RETURNS: Pass = Pass::new(
     Odds::Long,
     |scene| {
         let module = scene.module();
-        scene.each_function(|f| module.ty(module[f.span.start].result_type) != Type::Void && module.has_free_signature(f))
+        scene.each_function(|f| {
+            module.ty(module[f.span.start].result_type) != Type::Void && module.has_free_signature(f)
+        })
     },
     Apply::Each(return_nothing),
 );
@@ -59,7 +61,8 @@ fn remove_entry_points(patch: &mut Patch, edits: &[Edit]) {
     edits.iter().for_each(|&edit| remove(patch, edit));
     for function in edits.iter().map(|edit| module[edit.position].word(1)) {
         if module.users(function).all(|(at, user)| user.op != Op::EntryPoint || patch.is_removed(at)) {
-            let modes = module.users(function).filter(|(_, user)| matches!(user.op, Op::ExecutionMode | Op::ExecutionModeId));
+            let modes =
+                module.users(function).filter(|(_, user)| matches!(user.op, Op::ExecutionMode | Op::ExecutionModeId));
             patch.remove_all(modes.map(|(at, _)| at));
         }
     }
@@ -79,8 +82,13 @@ fn list_parameters(scene: &Scene) -> Vec<Edit> {
         for &position in &function.parameters {
             let is_unused = module.is_unused(module[position].result);
             let has_twin = || twin(module, function, position).is_some();
-            let choices = [is_unused, !is_unused && module.has_zero(module[position].result_type), !is_unused && has_twin()];
-            edits.extend((0..3).filter(|&choice| choices[choice]).map(|choice| scene.edit(position, choice).unlikely(choice > 0)));
+            let choices =
+                [is_unused, !is_unused && module.has_zero(module[position].result_type), !is_unused && has_twin()];
+            edits.extend(
+                (0..3)
+                    .filter(|&choice| choices[choice])
+                    .map(|choice| scene.edit(position, choice).unlikely(choice > 0)),
+            );
         }
     }
     edits

@@ -35,5 +35,9 @@ pub fn steps(module: &Module, instruction: &Instruction) -> Vec<Step> {
 
 /// Every step in the module, with the position of its instruction.
 pub fn all_steps(module: &Module) -> impl Iterator<Item = (usize, Step)> {
-    module.instructions().iter().enumerate().flat_map(|(at, user)| steps(module, user).into_iter().map(move |step| (at, step)))
+    module
+        .instructions()
+        .iter()
+        .enumerate()
+        .flat_map(|(at, user)| steps(module, user).into_iter().map(move |step| (at, step)))
 }

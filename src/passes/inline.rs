@@ -24,11 +24,14 @@ const MAX_COPIED: usize = 100;
 fn only_call(module: &Module, callee: &Function) -> Option<usize> {
     let mut uses = module.dependents(callee.id);
     let (call, user) = uses.next().filter(|_| uses.next().is_none())?;
-    (user.op == Op::FunctionCall && module.has_free_signature(callee) && can_inline(module, callee, call)).then_some(call)
+    (user.op == Op::FunctionCall && module.has_free_signature(callee) && can_inline(module, callee, call))
+        .then_some(call)
 }
 
 fn can_inline(module: &Module, callee: &Function, call: usize) -> bool {
-    let Some((caller, block)) = module.block_at(call).filter(|(caller, _)| caller.id != callee.id) else { return false };
+    let Some((caller, block)) = module.block_at(call).filter(|(caller, _)| caller.id != callee.id) else {
+        return false;
+    };
     let (inner, outer) = (module.flow(callee), module.flow(caller).roles[block]);
     let is_return = |&block: &usize| matches!(module[callee.blocks[block].terminator].op, Op::Return | Op::ReturnValue);
     let returns: Vec<usize> = (0..callee.blocks.len()).filter(is_return).collect();
@@ -45,7 +48,8 @@ fn can_inline(module: &Module, callee: &Function, call: usize) -> bool {
 fn inline(patch: &mut Patch, edits: &[Edit]) {
     let module = patch.module;
     let callees = edits.iter().filter_map(|edit| module.function_at(edit.position));
-    let mut sites: Vec<(usize, &Function)> = callees.filter_map(|callee| Some((only_call(module, callee)?, callee))).collect();
+    let mut sites: Vec<(usize, &Function)> =
+        callees.filter_map(|callee| Some((only_call(module, callee)?, callee))).collect();
     sites.sort_by_key(|&(call, _)| call);
 
     // A call splits its block, whose successors must then name the last piece.
@@ -82,7 +86,9 @@ fn inline(patch: &mut Patch, edits: &[Edit]) {
         patch.relocate(entry.span.start..callee.span.end - 1, call);
         patch.insert(call, Instruction::new(Op::Label, NO_ID, rest, []));
         let mut incoming = Vec::new();
-        for block in callee.blocks.iter().filter(|block| matches!(module[block.terminator].op, Op::Return | Op::ReturnValue)) {
+        for block in
+            callee.blocks.iter().filter(|block| matches!(module[block.terminator].op, Op::Return | Op::ReturnValue))
+        {
             let from = last_pieces.get(&block.label).copied().unwrap_or(block.label);
             incoming.extend(module[block.terminator].ids().flat_map(|value| [value, from]).map(Operand::Id));
             patch.rewrite(block.terminator, Op::Branch, [Operand::Id(rest)]);

@@ -36,7 +36,8 @@ fn only_break(flow: &Flow, header: usize) -> Option<Option<usize>> {
     let target = construct.continue_target?;
     let is_break = |&from: &usize| flow.is_reachable(from) && !flow.successors[from].contains(&header);
     let breaks: Vec<usize> = flow.predecessors[construct.merge].iter().copied().filter(is_break).collect();
-    let is_top_level = |from: usize| from == header || flow.roles[from].within == Some(header) && flow.roles[from].header.is_none();
+    let is_top_level =
+        |from: usize| from == header || flow.roles[from].within == Some(header) && flow.roles[from].header.is_none();
     let header_is_plain = flow.successors[header].len() == 1 || flow.successors[header].contains(&construct.merge);
     let is_plain = header_is_plain && (target == header || has_plain_exits(flow, header, target));
     match breaks[..] {

@@ -31,7 +31,8 @@ pub const OPERANDS: Pass = Pass::new(
     |scene| scene.each(|access| droppable_operands(scene.module(), access).is_some()),
     Apply::Each(|patch, edit| {
         let access = &patch.module[edit.position];
-        droppable_operands(patch.module, access).inspect(|&first| patch.drop_operands(edit.position, first..access.operands.len()));
+        droppable_operands(patch.module, access)
+            .inspect(|&first| patch.drop_operands(edit.position, first..access.operands.len()));
     }),
 );
 
@@ -51,7 +52,8 @@ fn list_effects(scene: &Scene) -> Vec<Edit> {
 /// The value of the nearest store to the same pointer that dominates this load, or else of any such store.
 fn stored_value(module: &Module, position: usize) -> Option<Id> {
     let load = Some(&module[position]).filter(|load| load.op == Op::Load)?;
-    let stores = module.dependents(load.word(0)).filter(|(_, store)| store.op == Op::Store && store.word(0) == load.word(0));
+    let stores =
+        module.dependents(load.word(0)).filter(|(_, store)| store.op == Op::Store && store.word(0) == load.word(0));
     let values = stores.take_while(|&(at, _)| at < position).map(|(_, store)| store.word(1));
     values.filter(|&value| module.type_of(value) == load.result_type && module.is_available(value, position)).last()
 }
@@ -64,6 +66,8 @@ fn droppable_operands(module: &Module, access: &Instruction) -> Option<usize> {
         Op::CopyMemorySized => 3,
         _ => return None,
     };
-    let is_physical = |id| matches!(module.ty(module.type_of(id)), Type::Pointer { storage: StorageClass::PhysicalStorageBuffer, .. });
+    let is_physical = |id| {
+        matches!(module.ty(module.type_of(id)), Type::Pointer { storage: StorageClass::PhysicalStorageBuffer, .. })
+    };
     (access.operands.len() > first && !access.ids().any(is_physical)).then_some(first)
 }

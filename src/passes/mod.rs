@@ -87,7 +87,13 @@ pub struct Scene<'a> {
 }
 
 impl Pass {
-    const fn new(name: &'static str, summary: &'static str, odds: Odds, list: fn(&Scene) -> Vec<Edit>, apply: Apply) -> Self {
+    const fn new(
+        name: &'static str,
+        summary: &'static str,
+        odds: Odds,
+        list: fn(&Scene) -> Vec<Edit>,
+        apply: Apply,
+    ) -> Self {
         Self { name, summary, odds, retries_unswept: false, list, apply }
     }
 
@@ -151,7 +157,9 @@ impl<'a> Scene<'a> {
     /// As many edits for each instruction as `count` says.
     fn choices(&self, count: impl Fn(usize, &Instruction) -> usize) -> Vec<Edit> {
         let instructions = self.module().instructions().iter().enumerate();
-        instructions.flat_map(|(at, instruction)| (0..count(at, instruction)).map(move |choice| self.edit(at, choice))).collect()
+        instructions
+            .flat_map(|(at, instruction)| (0..count(at, instruction)).map(move |choice| self.edit(at, choice)))
+            .collect()
     }
 
     /// As many edits for each reachable block's terminator as `count` says.
@@ -159,7 +167,9 @@ impl<'a> Scene<'a> {
         let mut edits = Vec::new();
         for function in self.module().functions() {
             for &block in self.module().flow(function).order() {
-                edits.extend((0..count(function, block)).map(|choice| self.edit(function.blocks[block].terminator, choice)));
+                edits.extend(
+                    (0..count(function, block)).map(|choice| self.edit(function.blocks[block].terminator, choice)),
+                );
             }
         }
         edits

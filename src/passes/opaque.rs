@@ -34,7 +34,9 @@ pub fn is_port(module: &Module, access: &Instruction) -> bool {
     let mask = access.word(if access.op == Op::Load { 1 } else { 2 });
     matches!(access.op, Op::Load | Op::Store)
         && module.def(access.word(0)).is_some_and(|pointer| match pointer.op {
-            Op::FunctionParameter => matches!(module.ty(pointer.result_type), Type::Pointer { storage: StorageClass::CrossWorkgroup, .. }),
+            Op::FunctionParameter => {
+                matches!(module.ty(pointer.result_type), Type::Pointer { storage: StorageClass::CrossWorkgroup, .. })
+            }
             Op::Variable => mask & VOLATILE.word() != 0 || pointer.word(0) == StorageClass::Output as u32,
             _ => false,
         })
@@ -88,7 +90,10 @@ impl Ports {
             _ => return,
         };
         let pointer = self.pointer(patch, function, ty);
-        patch.insert(position, Instruction::new(Op::Store, NO_ID, NO_ID, [Operand::Id(pointer), Operand::Id(value), VOLATILE]));
+        patch.insert(
+            position,
+            Instruction::new(Op::Store, NO_ID, NO_ID, [Operand::Id(pointer), Operand::Id(value), VOLATILE]),
+        );
     }
 
     fn load(&mut self, patch: &mut Patch, function: &Function, position: usize, ty: Id) -> Id {
@@ -111,7 +116,8 @@ impl Ports {
         let mut unfed = Vec::new();
         let mut find_or_add = |patch: &mut Patch, function: &Function, unfed: &mut Vec<Id>| {
             *self.pointers.entry((function.id, ty)).or_insert_with(|| {
-                let is_plain = |id| module.decorations(id, Decoration::FuncParamAttr).all(|attribute| attribute.word(2) < 6);
+                let is_plain =
+                    |id| module.decorations(id, Decoration::FuncParamAttr).all(|attribute| attribute.word(2) < 6);
                 let mut parameters = function.parameters.iter().map(|&at| &module[at]);
                 let found = parameters.find(|parameter| parameter.result_type == ty && is_plain(parameter.result));
                 found.map(|parameter| parameter.result).unwrap_or_else(|| {

@@ -10,7 +10,9 @@ pub const COLLAPSE: Pass = Pass::new(
     Odds::Long,
     |scene| scene.choices(|position, _| dominating_inputs(scene.module(), position).count()),
     Apply::Each(|patch, edit| {
-        dominating_inputs(patch.module, edit.position).nth(edit.choice as usize).inspect(|&input| patch.substitute(edit.position, input));
+        dominating_inputs(patch.module, edit.position)
+            .nth(edit.choice as usize)
+            .inspect(|&input| patch.substitute(edit.position, input));
     }),
 );
 
@@ -20,7 +22,10 @@ pub const EDGES: Pass = Pass::new(
     Odds::Long,
     |scene| {
         let module = scene.module();
-        let mut edits = scene.choices(|at, phi| if phi.op == Op::Phi && module[at - 1].op != Op::Phi { phi.incoming().count() } else { 0 });
+        let mut edits =
+            scene.choices(
+                |at, phi| if phi.op == Op::Phi && module[at - 1].op != Op::Phi { phi.incoming().count() } else { 0 },
+            );
         edits.retain(|&edit| {
             edge(module, edit).is_some_and(|(function, from, other)| match other {
                 Some(other) => can_jump(module, function, from, other),
@@ -47,7 +52,8 @@ pub const VALUES: Pass = Pass::new(
 );
 
 fn dominating_inputs(module: &Module, position: usize) -> impl Iterator<Item = Id> {
-    let inputs = module[position].incoming().map(|(value, _)| value).take_while(move |_| module[position].op == Op::Phi);
+    let inputs =
+        module[position].incoming().map(|(value, _)| value).take_while(move |_| module[position].op == Op::Phi);
     inputs.filter(move |&value| module.is_available(value, position))
 }
 
@@ -65,7 +71,10 @@ fn replace_incoming(patch: &mut Patch, edit: Edit) -> Option<()> {
     let end = module.terminator_of(from)?;
     // With two inputs, another input would only collapse the phi, which has its own pass.
     let others = phi.incoming().map(|(value, _)| value).chain([phi.result]).filter(|_| phi.incoming().count() > 2);
-    let new = others.into_iter().find(|&value| value != old && module.is_available(value, end)).or_else(|| patch.zero(phi.result_type))?;
+    let new = others
+        .into_iter()
+        .find(|&value| value != old && module.is_available(value, end))
+        .or_else(|| patch.zero(phi.result_type))?;
     patch.edit(edit.position).operands[2 * edit.choice as usize] = Operand::Id(new);
     Some(())
 }

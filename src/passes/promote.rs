@@ -30,7 +30,9 @@ fn list(scene: &Scene) -> Vec<Edit> {
                 && module.dependents(variable.result).all(is_plain_access),
         )
     });
-    edits.iter_mut().for_each(|edit| *edit = edit.weighing(1 + module.dependents(module[edit.position].result).count()));
+    edits
+        .iter_mut()
+        .for_each(|edit| *edit = edit.weighing(1 + module.dependents(module[edit.position].result).count()));
     edits
 }
 
@@ -67,8 +69,13 @@ fn promote(patch: &mut Patch, position: usize) -> Option<()> {
         Held::OnEntryTo(block) => phis[&block],
     };
     for &block in &joins {
-        let incoming = module.flow(function).predecessors[block].iter().flat_map(|&from| [id(on_exit(from)), function.blocks[from].label]);
-        patch.insert(function.blocks[block].span.start + 1, Instruction::new(Op::Phi, ty, phis[&block], incoming.map(Operand::Id)));
+        let incoming = module.flow(function).predecessors[block]
+            .iter()
+            .flat_map(|&from| [id(on_exit(from)), function.blocks[from].label]);
+        patch.insert(
+            function.blocks[block].span.start + 1,
+            Instruction::new(Op::Phi, ty, phis[&block], incoming.map(Operand::Id)),
+        );
     }
     loads.into_iter().for_each(|(load, held)| patch.substitute(load, id(held)));
     patch.remove(position);
@@ -88,7 +95,9 @@ fn trace_back(
     let (mut pending, mut seen, mut joins): (Vec<Held>, _, _) = (wanted.collect(), FxHashSet::default(), Vec::new());
     while let Some(held) = pending.pop() {
         match held {
-            Held::OnEntryTo(block) if block == 0 || !flow.is_reachable(block) => drop(known.insert(block, Held::Value(initial))),
+            Held::OnEntryTo(block) if block == 0 || !flow.is_reachable(block) => {
+                drop(known.insert(block, Held::Value(initial)))
+            }
             Held::OnEntryTo(block) if seen.insert(block) => {
                 joins.push(block);
                 pending.extend(flow.predecessors[block].iter().map(|&from| on_exit(from)));

@@ -53,16 +53,30 @@ fn is_generic(module: &Module, instruction: &Instruction) -> bool {
         Variable => module.decoration(instruction.result, Decoration::BuiltIn).is_none(),
         Bitcast => is_pointer(instruction.result_type) && is_pointer(module.type_of(instruction.word(0))),
         ExtInst => {
-            let is_geometric = module.def(instruction.word(0)).is_some_and(|set| set.string(0).0 != "OpenCL.std") || (104..=110).contains(&instruction.word(1));
-            let is_uniform = instruction.words_from(2).all(|operand| module.type_of(operand) == instruction.result_type);
-            is_uniform && !is_geometric && !(67..=94).contains(&instruction.word(1)) && !(169..=170).contains(&instruction.word(1))
+            let is_geometric = module.def(instruction.word(0)).is_some_and(|set| set.string(0).0 != "OpenCL.std")
+                || (104..=110).contains(&instruction.word(1));
+            let is_uniform =
+                instruction.words_from(2).all(|operand| module.type_of(operand) == instruction.result_type);
+            is_uniform
+                && !is_geometric
+                && !(67..=94).contains(&instruction.word(1))
+                && !(169..=170).contains(&instruction.word(1))
         }
-        TypeVector | TypePointer | TypeFunction | TypeArray | TypeStruct | ConstantNull | ConstantComposite | Constant | Undef => true,
-        Function | FunctionParameter | FunctionCall | ReturnValue | Load | Store | CopyMemory | CopyMemorySized | Phi | CopyObject => true,
-        AccessChain | InBoundsAccessChain | PtrAccessChain | InBoundsPtrAccessChain | LifetimeStart | LifetimeStop => true,
+        TypeVector | TypePointer | TypeFunction | TypeArray | TypeStruct | ConstantNull | ConstantComposite
+        | Constant | Undef => true,
+        Function | FunctionParameter | FunctionCall | ReturnValue | Load | Store | CopyMemory | CopyMemorySized
+        | Phi | CopyObject => true,
+        AccessChain | InBoundsAccessChain | PtrAccessChain | InBoundsPtrAccessChain | LifetimeStart | LifetimeStop => {
+            true
+        }
         CompositeExtract | CompositeInsert | CompositeConstruct => true,
         QuantizeToF16 => false,
-        _ => within(ConvertFToU, GenericCastToPtrExplicit) || within(SNegate, FMod) || within(Any, FUnordGreaterThanEqual) || within(ShiftRightLogical, Not),
+        _ => {
+            within(ConvertFToU, GenericCastToPtrExplicit)
+                || within(SNegate, FMod)
+                || within(Any, FUnordGreaterThanEqual)
+                || within(ShiftRightLogical, Not)
+        }
     }
 }
 
@@ -76,11 +90,19 @@ fn list_widths(scene: &Scene) -> Vec<Edit> {
     let scalars = || module.globals().iter().enumerate().filter(|(_, ty)| matches!(ty.op, Op::TypeInt | Op::TypeFloat));
     let takes_any_width = |ty: &Instruction| {
         let is_member_index = |user: &Instruction| {
-            let indexes_struct = |step: &super::indexing::Step| matches!(module.ty(step.composite), Type::Struct { .. });
-            steps(module, user).iter().filter(|step| indexes_struct(step)).any(|step| module.type_of(user.word(step.operand)) == ty.result)
+            let indexes_struct =
+                |step: &super::indexing::Step| matches!(module.ty(step.composite), Type::Struct { .. });
+            steps(module, user)
+                .iter()
+                .filter(|step| indexes_struct(step))
+                .any(|step| module.type_of(user.word(step.operand)) == ty.result)
         };
-        let takes = |user: &Instruction| matches!(user.op, Op::VectorShuffle | Op::VectorExtractDynamic | Op::VectorInsertDynamic) || is_generic(module, user);
-        !module.is_structured() && touching(module, [ty.result]).into_iter().all(|at| takes(&module[at]) && !is_member_index(&module[at]))
+        let takes = |user: &Instruction| {
+            matches!(user.op, Op::VectorShuffle | Op::VectorExtractDynamic | Op::VectorInsertDynamic)
+                || is_generic(module, user)
+        };
+        !module.is_structured()
+            && touching(module, [ty.result]).into_iter().all(|at| takes(&module[at]) && !is_member_index(&module[at]))
     };
     let edit = |(position, ty): (usize, &Instruction)| {
         let has_other = scalars().any(|(_, other)| is_same_kind(ty, other));
@@ -98,17 +120,25 @@ fn change_width(patch: &mut Patch, edit: Edit) -> Option<()> {
     let bits = other.map_or(32, |other| other.word(0));
     let operands = [Operand::Literal(bits)].into_iter().chain(old.operands.iter().skip(1).copied());
     let new = patch.declare(old.op, NO_ID, operands);
-    let bits_of = |ty: Id| Some(module.lanes(ty).0).filter(|&scalar| scalar != old.result).map_or(Some(bits), |scalar| Some(module.def(scalar)?.word(0)));
+    let bits_of = |ty: Id| {
+        Some(module.lanes(ty).0)
+            .filter(|&scalar| scalar != old.result)
+            .map_or(Some(bits), |scalar| Some(module.def(scalar)?.word(0)))
+    };
     for position in touching(module, [old.result]) {
         let user = &module[position];
         match user.op {
             Op::Constant => {
                 let value = module.constant_bits(user.result)?;
                 let value = if old.op == Op::TypeFloat { convert_float(value, old.word(0), bits) } else { value };
-                let words = [value as u32, (value >> 32) as u32].map(|word| if bits < 32 { word & ((1 << bits) - 1) } else { word });
-                patch.edit(position).operands = words.into_iter().take(bits.div_ceil(32) as usize).map(Operand::Literal).collect();
+                let words = [value as u32, (value >> 32) as u32]
+                    .map(|word| if bits < 32 { word & ((1 << bits) - 1) } else { word });
+                patch.edit(position).operands =
+                    words.into_iter().take(bits.div_ceil(32) as usize).map(Operand::Literal).collect();
             }
-            Op::UConvert | Op::SConvert | Op::FConvert if bits_of(user.result_type) == bits_of(module.type_of(user.word(0))) => {
+            Op::UConvert | Op::SConvert | Op::FConvert
+                if bits_of(user.result_type) == bits_of(module.type_of(user.word(0))) =>
+            {
                 patch.substitute(position, user.word(0));
             }
             _ => {}
@@ -144,14 +174,19 @@ fn list_vectors(scene: &Scene) -> Vec<Edit> {
         let vectors = vectors_of(module, lanes);
         let takes_any_length = |at: usize| {
             let user = &module[at];
-            let joins_vectors = user.op == Op::CompositeConstruct && module.lanes(user.result_type).1 > 1 && module.lanes(user.result_type).1 as usize != user.operands.len();
+            let joins_vectors = user.op == Op::CompositeConstruct
+                && module.lanes(user.result_type).1 > 1
+                && module.lanes(user.result_type).1 as usize != user.operands.len();
             let is_lane = |step: &super::indexing::Step| module.lanes(step.composite).1 == lanes;
-            let reaches_deep = steps(module, user).iter().any(is_lane) && (steps(module, user).len() > 1 || module.pointee(user.result_type).is_some());
+            let reaches_deep = steps(module, user).iter().any(is_lane)
+                && (steps(module, user).len() > 1 || module.pointee(user.result_type).is_some());
             is_generic(module, user) && !joins_vectors && !reaches_deep
         };
         let is_first = vectors.clone().next().is_some_and(|(first, _)| first == position);
         if is_first && touching(module, vectors.map(|(_, ty)| ty.result)).into_iter().all(takes_any_length) {
-            edits.extend((0..if lanes > 2 { 2 } else { 1 }).map(|extra| scene.edit(position, 2 * lanes as usize + extra)));
+            edits.extend(
+                (0..if lanes > 2 { 2 } else { 1 }).map(|extra| scene.edit(position, 2 * lanes as usize + extra)),
+            );
         }
     }
     edits
@@ -166,7 +201,9 @@ fn shrink_vectors(patch: &mut Patch, edit: Edit) {
         let lane = steps(module, user).into_iter().find(|step| is_old(step.composite));
         let builds = matches!(user.op, Op::ConstantComposite | Op::CompositeConstruct) && is_old(user.result_type);
         match lane {
-            _ if to_scalar && (builds || lane.is_some() || matches!(user.op, Op::Any | Op::All)) => patch.substitute(position, user.word(0)),
+            _ if to_scalar && (builds || lane.is_some() || matches!(user.op, Op::Any | Op::All)) => {
+                patch.substitute(position, user.word(0))
+            }
             Some(lane) => patch.edit(position).operands[lane.operand] = Operand::Literal(user.word(lane.operand) % 2),
             None if builds => patch.drop_operands(position, 2..user.operands.len()),
             None if to_scalar && user.op == Op::ConstantNull && is_old(user.result_type) => patch.remove(position),

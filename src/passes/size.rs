@@ -39,7 +39,9 @@ fn complexity(module: &Module, instruction: &Instruction) -> u64 {
         Op::FunctionParameter | Op::ConstantFalse | Op::ConstantNull => 0,
         Op::Variable | Op::ConstantTrue => 1,
         Op::Constant if instruction.words_from(0).all(|word| word == 0) => 0,
-        Op::Constant => 2 - u64::from(module.constant_bits(instruction.result) == module.bits_of_one(instruction.result_type)),
+        Op::Constant => {
+            2 - u64::from(module.constant_bits(instruction.result) == module.bits_of_one(instruction.result_type))
+        }
         Op::TypeInt | Op::TypeFloat => 4 * u64::from(instruction.word(0) != 32),
         Op::TypeVector => instruction.word(1).into(),
         Op::TypeArray => match module.ty(instruction.result) {

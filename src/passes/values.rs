@@ -19,7 +19,11 @@ pub const ONES: Pass = Pass::new(
     "ones",
     "replace a value with one or true",
     Odds::Long,
-    |scene| values(scene, |_, value| usize::from(scene.module().bits_of_one(scene.module().lanes(value.result_type).0).is_some())),
+    |scene| {
+        values(scene, |_, value| {
+            usize::from(scene.module().bits_of_one(scene.module().lanes(value.result_type).0).is_some())
+        })
+    },
     Apply::Each(|patch, edit| {
         patch.one(patch.module[edit.position].result_type).inspect(|&one| patch.substitute(edit.position, one));
     }),
@@ -111,31 +115,41 @@ fn earlier_values(module: &Module, position: usize) -> Vec<Id> {
     let Some(function) = module.function_at(position) else { return Vec::new() };
     let origins = origins(module, position);
     let fits = |id: &Id| can_stand_in(module, position, *id) && !origins.contains(id);
-    let nearest = (function.blocks[0].span.start..position).rev().take(SEARCH_DISTANCE).map(|at| module[at].result).find(fits);
+    let nearest =
+        (function.blocks[0].span.start..position).rev().take(SEARCH_DISTANCE).map(|at| module[at].result).find(fits);
     let parameter = function.parameters.iter().rev().map(|&at| module[at].result).find(fits);
     nearest.into_iter().chain(parameter).collect()
 }
 
-enum Input {
+enum Origin {
     Parameter,
     Local,
     Global(StorageClass),
 }
 
 /// Only what OpenCL allows becomes a kernel's parameter.
-fn input_for(module: &Module, position: usize) -> Option<Input> {
+fn input_for(module: &Module, position: usize) -> Option<Origin> {
     use StorageClass::*;
     let (function, ty) = (module.function_at(position)?, module[position].result_type);
     let is_number = matches!(module.ty(module.lanes(ty).0), Type::Int { .. } | Type::Float { .. });
-    let is_handle = module.def(ty).is_some_and(|ty| matches!(ty.op, Op::TypeImage | Op::TypeSampler | Op::TypePipe | Op::TypeQueue));
+    let is_handle = module
+        .def(ty)
+        .is_some_and(|ty| matches!(ty.op, Op::TypeImage | Op::TypeSampler | Op::TypePipe | Op::TypeQueue));
     let is_argument = match module.ty(ty) {
-        Type::Pointer { storage: Function, .. } if module.pointee(ty).is_some() => return Some(Input::Local),
-        Type::Pointer { storage: storage @ (Private | Workgroup | Output), .. } if module.is_structured() => return Some(Input::Global(storage)),
+        Type::Pointer { storage: Function, .. } if module.pointee(ty).is_some() => return Some(Origin::Local),
+        Type::Pointer { storage: storage @ (Private | Workgroup | Output), .. } if module.is_structured() => {
+            return Some(Origin::Global(storage));
+        }
         Type::Pointer { storage, .. } => matches!(storage, CrossWorkgroup | Workgroup | UniformConstant),
         _ => is_number || is_handle,
     };
-    let is_passable = |call: usize| module.function_at(call).is_some_and(|caller| takes_parameters(module, caller) && module.calls_of(caller.id).next().is_none());
-    (is_argument && takes_parameters(module, function) && module.calls_of(function.id).all(is_passable)).then_some(Input::Parameter)
+    let is_passable = |call: usize| {
+        module
+            .function_at(call)
+            .is_some_and(|caller| takes_parameters(module, caller) && module.calls_of(caller.id).next().is_none())
+    };
+    (is_argument && takes_parameters(module, function) && module.calls_of(function.id).all(is_passable))
+        .then_some(Origin::Parameter)
 }
 
 /// Choice 0 is for loads and addresses, which are seldom what a failure is about.
@@ -154,10 +168,10 @@ fn make_input(patch: &mut Patch, position: usize) -> Option<()> {
     let module = patch.module;
     let (function, ty) = (module.function_at(position)?, module[position].result_type);
     let input = match input_for(module, position)? {
-        Input::Local => patch.local_variable(function, ty),
-        Input::Global(storage) => patch.global_variable(ty, storage),
-        Input::Parameter if !patch.has_room_for_parameter(function) => return None,
-        Input::Parameter => {
+        Origin::Local => patch.local_variable(function, ty),
+        Origin::Global(storage) => patch.global_variable(ty, storage),
+        Origin::Parameter if !patch.has_room_for_parameter(function) => return None,
+        Origin::Parameter => {
             for call in module.calls_of(function.id) {
                 let argument = patch.add_parameter(module.function_at(call)?, ty);
                 patch.note_origin(argument, module[position].result);
@@ -185,15 +199,14 @@ fn collapsed(module: &Module, position: usize) -> Option<(Op, Vec<Operand>)> {
         (Op::CompositeExtract, Op::CompositeExtract) => Some((inner.op, joined(1))),
         (_, op) if is_chain(outer.op) && (is_chain(op) || is_pointer_chain(op)) => Some((op, joined(1))),
         (_, op) if is_pointer_chain(outer.op) && (is_chain(op) || is_pointer_chain(op)) => Some((op, joined(2))),
-        (Op::Bitcast, op) if op == Op::Bitcast || is_chain(op) || is_pointer_chain(op) => {
-            (source != outer.result_type && storage(source) == storage(outer.result_type)).then(|| (outer.op, vec![inner.operands[0]]))
-        }
+        (Op::Bitcast, op) if op == Op::Bitcast || is_chain(op) || is_pointer_chain(op) => (source != outer.result_type
+            && storage(source) == storage(outer.result_type))
+        .then(|| (outer.op, vec![inner.operands[0]])),
         (Op::UConvert | Op::SConvert, Op::UConvert | Op::SConvert) | (Op::FConvert, Op::FConvert) => {
             (width(source) != width(outer.result_type)).then(|| (outer.op, vec![inner.operands[0]]))
         }
-        (Op::ConvertSToF | Op::ConvertUToF, Op::UConvert | Op::SConvert) | (Op::ConvertFToS | Op::ConvertFToU, Op::FConvert) => {
-            Some((outer.op, vec![*inner.operands.first()?]))
-        }
+        (Op::ConvertSToF | Op::ConvertUToF, Op::UConvert | Op::SConvert)
+        | (Op::ConvertFToS | Op::ConvertFToU, Op::FConvert) => Some((outer.op, vec![*inner.operands.first()?])),
         _ => None,
     }
 }

@@ -31,7 +31,9 @@ fn remove_with_accesses(patch: &mut Patch, edit: Edit) {
         if module.pointee(module[position].result_type).is_some() {
             let is_access = |op| !matches!(op, Op::Phi | Op::ReturnValue | Op::Variable);
             let accesses = module.dependents(pointer).filter(|&(at, user)| {
-                is_access(user.op) && module.block_at(at).is_some() && (user.word(0) == pointer || user.op == Op::CopyMemorySized)
+                is_access(user.op)
+                    && module.block_at(at).is_some()
+                    && (user.word(0) == pointer || user.op == Op::CopyMemorySized)
             });
             pending.extend(accesses.map(|(at, _)| at));
         }

@@ -29,18 +29,28 @@ impl Groups {
     pub fn next(&self, edits: &[Edit], smallest_group: usize) -> Vec<Edit> {
         let open: Vec<Edit> = edits.iter().filter(|edit| !self.refuted.contains(&name(edit))).copied().collect();
         let together = |a: &Edit, b: &Edit| {
-            a.choice == b.choice && self.fences.range((a.choice, a.key + 1)..=name(b).max((a.choice, a.key + 1))).next().is_none()
+            a.choice == b.choice
+                && self.fences.range((a.choice, a.key + 1)..=name(b).max((a.choice, a.key + 1))).next().is_none()
         };
-        let groups = open.chunk_by(together).flat_map(|group| group.chunks(if group.len() < smallest_group { 1 } else { group.len() }));
-        groups.rev().max_by_key(|group| (weight(group), std::cmp::Reverse(group[0].choice), group[0].key)).unwrap_or_default().to_vec()
+        let groups = open
+            .chunk_by(together)
+            .flat_map(|group| group.chunks(if group.len() < smallest_group { 1 } else { group.len() }));
+        groups
+            .rev()
+            .max_by_key(|group| (weight(group), std::cmp::Reverse(group[0].choice), group[0].key))
+            .unwrap_or_default()
+            .to_vec()
     }
 
     /// Whether `group` is all that is left of one that failed, so that it holds the culprit.
     pub fn is_doomed(&self, edits: &[Edit], group: &[Edit]) -> bool {
         let members = |range: &RangeInclusive<Name>| {
-            edits.partition_point(|edit| name(edit) <= *range.end()) - edits.partition_point(|edit| name(edit) < *range.start())
+            edits.partition_point(|edit| name(edit) <= *range.end())
+                - edits.partition_point(|edit| name(edit) < *range.start())
         };
-        let covers = |range: &&RangeInclusive<Name>| [group.first(), group.last()].into_iter().flatten().all(|edit| range.contains(&name(edit)));
+        let covers = |range: &&RangeInclusive<Name>| {
+            [group.first(), group.last()].into_iter().flatten().all(|edit| range.contains(&name(edit)))
+        };
         self.failed.iter().filter(covers).any(|range| members(range) == group.len())
     }
 

@@ -65,7 +65,9 @@ impl Ledger {
         if verdict.is_some_and(|verdict| verdict != Verdict::Yes) {
             return Ok(false);
         }
-        let finding = |node: &Arc<Node>| self.findings.get(node.digest()).ok_or_else(|| Task { asked: Asked::Validator, node: node.clone() });
+        let finding = |node: &Arc<Node>| {
+            self.findings.get(node.digest()).ok_or_else(|| Task { asked: Asked::Validator, node: node.clone() })
+        };
         // The base is validated only if that matters, which spares a huge input its slowest step.
         if let Some(new) = finding(node)? {
             let old = finding(base)?.as_ref();

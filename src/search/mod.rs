@@ -60,7 +60,8 @@ impl Search<'_> {
         self.selection.check(&start.module)?;
         let context = Context { search: self, tactics: Tactic::all(self.selection) };
         let mut ledger = Ledger::default();
-        let mut next = State::new_round(Arc::new(Node::new(start, &context.tactics)), &context).ask(&context).map(Branch::new);
+        let mut next =
+            State::new_round(Arc::new(Node::new(start, &context.tactics)), &context).ask(&context).map(Branch::new);
         Workers::scope(self, |workers| {
             while let Some(branch) = next.take().filter(|_| !self.stop.is_cancelled()) {
                 let question = &branch.question;
@@ -74,7 +75,8 @@ impl Search<'_> {
                     continue;
                 };
                 let is_best = Arc::ptr_eq(&question.answered(yes, &context).best, &question.node);
-                let step = Step { pass: question.pass(&context), accepted: is_best.then_some(&question.node.candidate) };
+                let step =
+                    Step { pass: question.pass(&context), accepted: is_best.then_some(&question.node.candidate) };
                 if observe(step)?.is_continue() {
                     next = branch.after(yes, &context);
                 }

@@ -44,7 +44,11 @@ impl Node {
 
     pub fn with_scene<T>(&self, search: &Search, look: impl FnOnce(&Scene) -> T) -> T {
         let run = || self.candidate.launch.as_ref().and_then(|_| search.judge.trace(&self.candidate));
-        look(&Scene { candidate: &self.candidate, trace: &|| self.trace.get_or_init(run).as_ref(), selection: search.selection })
+        look(&Scene {
+            candidate: &self.candidate,
+            trace: &|| self.trace.get_or_init(run).as_ref(),
+            selection: search.selection,
+        })
     }
 
     pub fn edits(&self, search: &Search, tactics: &[Tactic], tactic: usize) -> &[Edit] {

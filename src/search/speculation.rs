@@ -26,7 +26,9 @@ impl Branch {
     }
 
     pub fn after(&self, yes: bool, context: &Context) -> Option<Rc<Self>> {
-        self.next[usize::from(yes)].get_or_init(|| self.question.answered(yes, context).ask(context).map(Self::new)).clone()
+        self.next[usize::from(yes)]
+            .get_or_init(|| self.question.answered(yes, context).ask(context).map(Self::new))
+            .clone()
     }
 
     /// Offers `start` the tasks that the search is likeliest to need, likeliest first, until it returns false.

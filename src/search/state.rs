@@ -53,7 +53,10 @@ impl State {
     pub fn new_round(start: Arc<Node>, context: &Context) -> Self {
         let start = match start.candidate.module.has_fresh_keys() {
             true => start,
-            false => context.node(Candidate { module: start.candidate.module.with_fresh_keys(), launch: start.candidate.launch.clone() }),
+            false => context.node(Candidate {
+                module: start.candidate.module.with_fresh_keys(),
+                launch: start.candidate.launch.clone(),
+            }),
         };
         Self {
             compacts_ids: start.candidate.module.has_compact_ids().then_some(true),
@@ -74,7 +77,10 @@ impl State {
         while !context.search.stop.is_cancelled() {
             let found = if self.compacts_ids.is_none() {
                 let Candidate { module, launch } = &*self.current.candidate;
-                Some((context.node(Candidate { module: module.copy().with_compact_ids(), launch: launch.clone() }), Kind::CompactIds))
+                Some((
+                    context.node(Candidate { module: module.copy().with_compact_ids(), launch: launch.clone() }),
+                    Kind::CompactIds,
+                ))
             } else if self.stage < STAGES.len() {
                 self.next_edits(context)
             } else if !Arc::ptr_eq(&self.best, &self.current) {
@@ -85,7 +91,9 @@ impl State {
                 self = Self { luck: self.luck, ..Self::new_round(self.best, context) };
                 None
             } else {
-                let rewritten = self.best.with_scene(context.search, |scene| passes::unlocking_rewrites(*scene).nth(self.rewrites_tried))?;
+                let rewritten = self
+                    .best
+                    .with_scene(context.search, |scene| passes::unlocking_rewrites(*scene).nth(self.rewrites_tried))?;
                 self.rewrites_tried += 1;
                 self.best.is_as_sound(&rewritten).then(|| (self.numbered(rewritten, context), Kind::Rewrite))
             };
@@ -104,7 +112,8 @@ impl State {
             self.tactic = 0;
             return None;
         };
-        let edits = if tactic.odds <= stage.odds { base.edits(context.search, &context.tactics, self.tactic) } else { &[] };
+        let edits =
+            if tactic.odds <= stage.odds { base.edits(context.search, &context.tactics, self.tactic) } else { &[] };
         let groups = &mut self.groups[self.tactic];
         let group = groups.next(edits, tactic.smallest_group());
         if group.is_empty() {
@@ -120,7 +129,9 @@ impl State {
         let size = edited.as_ref().map(passes::Size::of).filter(|&size| size < base.size);
         match edited.zip(size.map(|size| size.gain_over(&base.size))) {
             Some((_, gain)) if gain < stage.share => self.tactic += 1,
-            Some((edited, _)) if base.is_as_sound(&edited) => return Some((self.numbered(edited, context), Kind::Edits(group))),
+            Some((edited, _)) if base.is_as_sound(&edited) => {
+                return Some((self.numbered(edited, context), Kind::Edits(group)));
+            }
             _ => Arc::make_mut(groups).fail(&group),
         }
         None

@@ -59,7 +59,8 @@ impl<'scope> Workers<'_, 'scope> {
     /// Records the replies that are in, after waiting for the first or for a request to stop.
     pub fn wait(&mut self, ledger: &mut Ledger) -> Result<()> {
         let is_wanted = || !self.search.stop.is_cancelled();
-        let first = std::iter::from_fn(|| is_wanted().then(|| self.receiver.recv_timeout(PATIENCE).ok())).flatten().next();
+        let first =
+            std::iter::from_fn(|| is_wanted().then(|| self.receiver.recv_timeout(PATIENCE).ok())).flatten().next();
         for (id, reply) in first.into_iter().chain(self.receiver.try_iter()) {
             if self.running.remove(&id).is_some_and(|cancel| !cancel.is_cancelled()) && is_wanted() {
                 ledger.record(id.1, reply?);

@@ -47,7 +47,8 @@ impl Module {
     }
 
     pub fn with_fresh_keys(&self) -> Self {
-        let rekeyed = self.instructions().iter().zip(0..).map(|(instruction, key)| Instruction { key, ..instruction.clone() });
+        let rekeyed =
+            self.instructions().iter().zip(0..).map(|(instruction, key)| Instruction { key, ..instruction.clone() });
         Self::new(self.header, rekeyed.collect())
     }
 
