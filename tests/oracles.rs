@@ -6,7 +6,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use common::{BINARY, expect, project, shrink, tool, write_script};
+use common::{BINARY, disassemble, expect, project, shrink, tool, write_script};
 use serde_json::Value;
 
 const OLD: [&str; 4] = ["--oracle", "ocloc", "--device", "dg2"];
@@ -91,57 +91,110 @@ fn a_missing_kernel_is_seen_in_both_binary_formats() {
     }
 }
 
+/// A kernel around `body`, with `%at` pointing to the work-item's own item and `%mode` as spec constant 7.
+fn write_kernel(folder: &Path, constants: &str, body: &str) -> PathBuf {
+    let text = format!(
+        r#"OpCapability Addresses
+        OpCapability Kernel
+        OpCapability Int64
+        OpMemoryModel Physical64 OpenCL
+        OpEntryPoint Kernel %main "main" %id
+        OpDecorate %id BuiltIn GlobalInvocationId
+        OpDecorate %mode SpecId 7
+        %void = OpTypeVoid
+        %bool = OpTypeBool
+        %int = OpTypeInt 32 0
+        %long = OpTypeInt 64 0
+        %item = OpTypeVector %int 2
+        %ids = OpTypeVector %long 3
+        %to_ids = OpTypePointer Input %ids
+        %pointer = OpTypePointer CrossWorkgroup %item
+        %type = OpTypeFunction %void %pointer
+        %mode = OpSpecConstant %int 0
+        {constants}
+        %id = OpVariable %to_ids Input
+        %main = OpFunction %void None %type
+        %data = OpFunctionParameter %pointer
+        %entry = OpLabel
+        %all = OpLoad %ids %id
+        %x = OpCompositeExtract %long %all 0
+        %at = OpInBoundsPtrAccessChain %pointer %data %x
+        {body}
+        OpReturn
+        OpFunctionEnd"#
+    );
+    let path = folder.join("kernel.spvasm");
+    fs::write(&path, text).unwrap();
+    path
+}
+
+/// Both generations of IGC fail on its saturating vector subtraction, which is there only if spec constant 7 is 3.
+fn write_guarded_kernel(folder: &Path) -> PathBuf {
+    let body = "%on = OpIEqual %bool %mode %three
+        OpBranchConditional %on %work %done
+        %work = OpLabel
+        %a = OpLoad %item %at
+        %b = OpLoad %item %data
+        %above = OpUGreaterThan %bools %a %b
+        %difference = OpISub %item %a %b
+        %clamped = OpSelect %item %above %difference %zero
+        OpStore %at %clamped
+        OpBranch %done
+        %done = OpLabel";
+    write_kernel(
+        folder,
+        "%three = OpConstant %int 3\n %bools = OpTypeVector %bool 2\n %zero = OpConstantNull %item",
+        body,
+    )
+}
+
 #[test]
 fn spills_are_seen_in_both_binary_formats() {
-    let cramped = ["--env", "IGC_VISAOptions=-reservedGRFNum 100", "--spills-over", "64"];
-    let input = project("tests/kernels/clean/tiled_matmul/input.spv");
+    let folder = tempfile::tempdir().unwrap();
+    let each = |line: fn(u32) -> String| (0..72).map(line).collect::<String>();
+    let constants = each(|n| format!("%step{n} = OpConstant %long {}\n", n * 4096));
+    let loads =
+        each(|n| format!("%at{n} = OpPtrAccessChain %pointer %at %step{n}\n %value{n} = OpLoad %item %at{n}\n"));
+    let stores = each(|n| format!("OpStore %at{n} %value{}\n", (n + 36) % 72));
+    let input = write_kernel(
+        folder.path(),
+        &format!("{constants} %group = OpConstant %int 2\n %fence = OpConstant %int 528"),
+        &format!("{loads} OpControlBarrier %group %group %fence\n {stores}"),
+    );
     for flags in [&OLD[..], &NEW] {
-        pinned("spill", &input, &[flags, &cramped]);
-        assert_refused(1, &input, &[flags, &cramped[2..]], "spills 0 bytes");
+        pinned("spill", &input, &[flags, &["--spills-over", "64"]]);
+        assert_refused(1, &clean_kernel(), &[flags, &["--spills-over", "64"]], "spills 0 bytes");
     }
 }
 
 #[test]
 fn spec_constants_reach_both_generations() {
     let folder = tempfile::tempdir().unwrap();
-    let input = folder.path().join("guarded.spvasm");
-    let text = r#"OpCapability Addresses
-        OpCapability Kernel
-        OpCapability Linkage
-        OpMemoryModel Physical64 OpenCL
-        OpEntryPoint Kernel %main "guarded"
-        OpDecorate %mode SpecId 7
-        OpDecorate %absent LinkageAttributes "absent" Import
-        %void = OpTypeVoid
-        %bool = OpTypeBool
-        %int = OpTypeInt 32 0
-        %type = OpTypeFunction %void
-        %mode = OpSpecConstant %int 0
-        %three = OpConstant %int 3
-        %absent = OpFunction %void None %type
-        OpFunctionEnd
-        %main = OpFunction %void None %type
-        %entry = OpLabel
-        %on = OpIEqual %bool %mode %three
-        OpBranchConditional %on %call %done
-        %call = OpLabel
-        %nothing = OpFunctionCall %void %absent
-        OpBranch %done
-        %done = OpLabel
-        OpReturn
-        OpFunctionEnd"#;
-    fs::write(&input, text).unwrap();
+    let input = write_guarded_kernel(folder.path());
     for flags in [&OLD[..], &NEW] {
         expect(1, &mut checking(&input, &[flags, &["--spec-constant", "7=2"]]));
-        assert!(pinned("rejection", &input, &[flags, &["--spec-constant", "7=3"]]).contains("absent"));
+        expect(0, &mut checking(&input, &[flags, &["--spec-constant", "7=3"]]));
     }
+}
+
+#[test]
+fn a_control_keeps_what_a_real_reduction_would_otherwise_drop() {
+    let folder = tempfile::tempdir().unwrap();
+    let input = write_guarded_kernel(folder.path());
+    let keeps_the_guard = |control: &[&str]| {
+        let mut command = shrink(folder.path());
+        expect(0, command.arg(&input).args(OLD).args(["-o", "out.spv", "--spec-constant", "7=3"]).args(control));
+        disassemble(&folder.path().join("out.spv")).contains("SpecId 7")
+    };
+    assert!(!keeps_the_guard(&[]));
+    assert!(keeps_the_guard(&["--control", "--spec-constant 7=2"]));
 }
 
 #[test]
 fn stated_failures_and_hangs_are_pinned() {
     let input = clean_kernel();
     pinned("match", &input, &[&OLD, &["--match", "^Build succeeded.$"]]);
-    assert_refused(1, &example("old-vector-subsat"), &[&OLD, &["--match", "spilled"]], "but in another (crash");
+    assert_refused(1, &example("old-vector-subsat"), &[&OLD, &["--match", "spilled"]], "but crash: ");
     pinned("slow", &input, &[&["--run", "sh -c 'sleep 600'", "--slower-than", "0.1"]]);
     assert_refused(1, &input, &[&["--run", "true", "--slower-than", "100"]], "takes only");
     pinned("hang", &input, &[&["--run", "sh -c 'sleep 600'", "--timeout", "0.1"]]);
@@ -206,7 +259,7 @@ fn an_oracle_file_reads_as_people_save_it_and_flags_override_it() {
 #[test]
 fn the_regression_file_needs_the_older_ocloc_to_pass() {
     let oracle = ["--oracle", "oracles/ocloc-regression.toml"];
-    pinned("crash", &example("new-array-return"), &[&oracle, &["--options", "-cl-opt-disable"]]);
+    pinned("crash", &example("new-int48-divide"), &[&oracle]);
     assert_refused(2, &example("new-entry-alias-dropped"), &[&oracle], "must pass on the input");
 }
 

@@ -178,10 +178,9 @@ fn explain(bench: &Bench, finding: Finding, outcome: Outcome, launched: bool) ->
         ),
         Finding::NoReference(reason) => (false, format!("the reference cannot run the input: {reason}")),
         Finding::CannotTell(reason) => (false, reason),
-        Finding::Fails(failure) | Finding::FailsOtherwise(failure) => (
-            failure.kind != Kind::Hang,
-            format!("the input does not fail in the way asked for, but in another ({failure})"),
-        ),
+        Finding::Fails(failure) | Finding::FailsOtherwise(failure) => {
+            (failure.kind != Kind::Hang, format!("the input shows not what was asked for, but {failure}"))
+        }
         Finding::Clean => (
             true,
             match (&outcome.ending, outcome.spill_bytes) {

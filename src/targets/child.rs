@@ -134,9 +134,12 @@ impl Compiler {
     }
 }
 
+/// A handler that cannot unwind past the fault, as after a call through a null pointer, prints only its own two frames.
 fn is_silent_crash(outcome: &Outcome) -> bool {
-    matches!(outcome.ending, Ending::Crashed { .. })
-        && ![") [0x", ")[0x", "#1 0x"].iter().any(|frame| outcome.log.contains(frame))
+    let is_frame = |line: &&str| {
+        line.contains(") [0x") || line.contains(")[0x") || line.trim_start().starts_with('#') && line.contains(" 0x")
+    };
+    matches!(outcome.ending, Ending::Crashed { .. }) && outcome.log.lines().filter(is_frame).count() <= 2
 }
 
 /// Sees through wrappers and handlers that report a crash as something else.
