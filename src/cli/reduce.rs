@@ -12,6 +12,7 @@ use super::interrupt::INTERRUPT;
 use super::progress::Progress;
 use crate::oracle::Spec;
 use crate::reduction::{self, Job, Options, Stopped, Summary, Tally};
+use crate::report::Report;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -30,6 +31,12 @@ pub struct Args {
     /// Start from the input even if an earlier run can be resumed
     #[arg(long)]
     fresh: bool,
+    /// Also write a folder to attach to an issue: its text, a repro script, and what makes the failure go away
+    #[arg(long, value_name = "DIR")]
+    report: Option<PathBuf>,
+    /// Keep names, source text and paths out of the report
+    #[arg(long, requires = "report")]
+    anonymize: bool,
     /// Print the result as one JSON object
     #[arg(long)]
     json: bool,
@@ -43,12 +50,17 @@ pub struct Args {
 }
 
 pub fn main(args: Args) -> Result<ExitCode> {
-    let Args { input, output, module, budget, fresh, json, verbose, spec, options } = args;
+    let Args { input, output, module, budget, fresh, report, anonymize, json, verbose, spec, options } = args;
     let input = input.context("name the input")?;
     let output = output.unwrap_or_else(|| default_output(&input));
     let job = Job { input, module, spec, output, options, budget, fresh, interrupt: INTERRUPT.clone() };
     let mut progress = Progress::new(verbose);
-    let reduced = job.run(&mut |event| progress.show(event))?;
+    let mut tell = |event| progress.show(event);
+    let report = report.map(|folder| Report { folder, anonymize });
+    report.iter().try_for_each(|report| report.check(&job))?;
+    let mut reduced = job.run(&mut tell)?;
+    let report = report.filter(|_| reduced.summary.stopped != Stopped::Interrupted);
+    let reported = report.map(|report| report.write(&job, &mut reduced, &mut tell)).transpose();
     drop(progress);
     let summary = reduced.summary;
     if json {
@@ -57,7 +69,7 @@ pub fn main(args: Args) -> Result<ExitCode> {
     } else {
         super::print(describe(&summary))?;
     }
-    Ok(ExitCode::SUCCESS)
+    reported.map(|_| ExitCode::SUCCESS)
 }
 
 fn default_output(input: &Path) -> PathBuf {

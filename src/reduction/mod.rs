@@ -126,6 +126,8 @@ impl Job {
             launch: result.launch.as_ref().map(|_| Shown::new(&paths.launch)),
             derived_launch,
             report: None,
+            report_calls: 0,
+            needed_names: None,
             repair,
             reproduction,
             flaky: judge.policy() != flakiness::Policy::TRUSTING || seen.misses() > 0,

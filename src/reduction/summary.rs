@@ -16,6 +16,8 @@ pub struct Summary {
     pub instructions_after: usize,
     /// Every real call of this run, for whatever purpose.
     pub oracle_calls: u64,
+    /// Those of them that were made for the report.
+    pub report_calls: u64,
     /// How many verdicts an earlier run had left in the journal.
     pub resumed_verdicts: usize,
     pub seconds: f64,
@@ -25,6 +27,8 @@ pub struct Summary {
     pub launch: Option<Shown>,
     pub derived_launch: Option<Shown>,
     pub report: Option<Shown>,
+    /// What `--anonymize` had to leave in the report.
+    pub needed_names: Option<Vec<String>>,
     /// What was added to make the input valid.
     pub repair: Option<String>,
     /// The final repeats of the result.

@@ -1,0 +1,67 @@
+//! The report's folder. Writing it again replaces the earlier report, all of it, and none of the user's own files.
+
+use std::fs;
+use std::path::{Component, Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+use serde::{Deserialize, Serialize};
+use walkdir::WalkDir;
+
+use crate::process::write_atomically;
+
+const MANIFEST: &str = "report.json";
+const ALWAYS_WRITTEN: [&str; 5] = ["issue.md", "module.spv", "module.spvasm", "oracle.toml", "repro.sh"];
+
+#[derive(Default, Serialize, Deserialize)]
+struct Manifest {
+    format: u32,
+    files: Vec<PathBuf>,
+}
+
+/// The files of the report that is in `folder` now.
+fn earlier_files(folder: &Path) -> Vec<PathBuf> {
+    let manifest: Manifest = serde_json::from_slice(&fs::read(folder.join(MANIFEST)).unwrap_or_default()).unwrap_or_default();
+    let is_inside = |file: &PathBuf| file.components().all(|part| matches!(part, Component::Normal(_)));
+    manifest.files.into_iter().filter(is_inside).collect()
+}
+
+fn check_free(folder: &Path, files: impl IntoIterator<Item = impl AsRef<Path>>) -> Result<()> {
+    let earlier = earlier_files(folder);
+    for file in files {
+        let (is_ours, path) = (earlier.iter().any(|ours| ours == file.as_ref()), folder.join(file));
+        ensure!(is_ours || !path.exists(), "the report would overwrite {}; give --report a new folder", path.display());
+    }
+    Ok(())
+}
+
+/// Finds out before the reduction what would otherwise stop the report after it.
+pub fn check(folder: &Path, sources: &[PathBuf]) -> Result<()> {
+    let nearest = folder.ancestors().find(|path| path.exists());
+    ensure!(nearest.is_none_or(Path::is_dir), "--report {} is not a folder", folder.display());
+    let earlier: Vec<_> = earlier_files(folder).iter().filter_map(|file| folder.join(file).canonicalize().ok()).collect();
+    for source in sources {
+        let is_replaced = source.canonicalize().is_ok_and(|source| earlier.contains(&source));
+        ensure!(!is_replaced, "the report would overwrite {}; give --report a new folder", source.display());
+    }
+    check_free(folder, ALWAYS_WRITTEN)
+}
+
+pub fn publish(draft: &Path, folder: &Path) -> Result<()> {
+    let entries = WalkDir::new(draft).sort_by_file_name().into_iter().flatten().filter(|entry| entry.file_type().is_file());
+    let files: Vec<PathBuf> = entries.filter_map(|entry| Some(entry.path().strip_prefix(draft).ok()?.into())).collect();
+    check_free(folder, &files)?;
+    let copy = || -> Result<()> {
+        fs::create_dir_all(folder)?;
+        for stale in earlier_files(folder).iter().map(|file| folder.join(file)).filter(|path| path.exists()) {
+            fs::remove_file(stale)?;
+        }
+        let manifest = Manifest { format: 1, files };
+        write_atomically(&folder.join(MANIFEST), serde_json::to_string_pretty(&manifest)? + "\n")?;
+        for file in &manifest.files {
+            fs::create_dir_all(folder.join(file).parent().unwrap_or(folder))?;
+            fs::copy(draft.join(file), folder.join(file))?;
+        }
+        Ok(())
+    };
+    copy().with_context(|| format!("cannot write the report to {}", folder.display()))
+}

@@ -1,0 +1,97 @@
+//! The nearest passing twin: the smallest single edit that makes the failure go away.
+
+use std::fs;
+use std::path::Path;
+
+use anyhow::Result;
+use rustc_hash::FxHashMap;
+
+use super::Case;
+use super::witness::Witness;
+use crate::launch::Candidate;
+use crate::oracle::Showing;
+use crate::passes;
+use crate::spirv::{Gate, Id, Instruction, Module, NO_ID, tools};
+
+/// A reduction that was cut short leaves a module with more edits than are worth building.
+const MOST_INSTRUCTIONS_BUILT: usize = 2_000_000;
+const MOST_ASKED: usize = 40;
+
+struct Twin {
+    pass: &'static str,
+    /// What it shares with the failing module has the same ids there.
+    candidate: Candidate,
+}
+
+/// Writes the twin, if there is one. Returns the pass that made it, and the diff.
+pub fn write(case: &Case, witness: &Witness, gate: &Gate, draft: &Path) -> Result<Option<(&'static str, String)>> {
+    let Some(failing) = &case.assembly else { return Ok(None) };
+    let Some(twin) = find(witness, gate, &case.candidate)? else { return Ok(None) };
+    let Candidate { module, launch } = &twin.candidate;
+    let Ok(passing) = tools::disassemble(module, case.style) else { return Ok(None) };
+    // spirv-dis indents to the longest name, and its header counts the ids.
+    let code = |text: &str| text.lines().filter(|line| !line.starts_with("; ")).map(|line| format!("{}\n", line.trim_start())).collect::<String>();
+    let (before, after) = (code(failing), code(&passing));
+    let diff = similar::TextDiff::from_lines(&before, &after).unified_diff().header("module.spvasm", "twin.spvasm").to_string();
+    fs::write(draft.join("twin.spv"), module.to_bytes())?;
+    fs::write(draft.join("twin.spvasm"), passing)?;
+    fs::write(draft.join("twin.diff"), &diff)?;
+    if let Some(launch) = launch.as_ref().filter(|_| *launch != case.candidate.launch) {
+        launch.write(&draft.join("twin.launch.toml"), module)?;
+    }
+    Ok(Some((twin.pass, diff)))
+}
+
+fn find(witness: &Witness, gate: &Gate, failing: &Candidate) -> Result<Option<Twin>> {
+    let base = &failing.module;
+    let edits = passes::neighbours(failing).take(MOST_INSTRUCTIONS_BUILT / base.instructions().len().max(1));
+    let aligned = |(pass, edited): (_, Candidate)| Twin { pass, candidate: Candidate { module: align(edited.module, base), ..edited } };
+    let mut twins: Vec<_> = edits.map(aligned).filter(|twin| distance(base, &twin.candidate.module) > 0).collect();
+    // That a module passes once it has lost a kernel tells nobody anything, so those edits come last.
+    let loses_kernel = |module: &Module| module.entry_points().count() < base.entry_points().count();
+    twins.sort_by_cached_key(|Twin { candidate: Candidate { module, .. }, .. }| (loses_kernel(module), distance(base, module)));
+    let (must_be_valid, mut asked) = (gate.inspect(base, witness.interrupt)?.is_none(), 0);
+    for twin in twins.into_iter().take(10 * MOST_ASKED) {
+        if must_be_valid && gate.inspect(&twin.candidate.module, witness.interrupt)?.is_some() {
+            continue;
+        }
+        if let Showing::Clean = witness.examine(None, &twin.candidate)?.showing {
+            return Ok(Some(twin));
+        }
+        asked += 1;
+        if asked == MOST_ASKED {
+            break;
+        }
+    }
+    Ok(None)
+}
+
+/// Undoes any renumbering, so that a diff shows the edit and nothing else.
+fn align(edited: Module, base: &Module) -> Module {
+    let old: FxHashMap<_, _> = base.instructions().iter().map(|instruction| (instruction.key, instruction.result)).collect();
+    let mut header = base.header;
+    let mut ids: FxHashMap<Id, Id> = FxHashMap::default();
+    for instruction in edited.instructions().iter().filter(|instruction| instruction.result != NO_ID) {
+        let kept = old.get(&instruction.key).copied().filter(|&id| id != NO_ID);
+        ids.insert(instruction.result, kept.unwrap_or(header.bound));
+        header.bound += Id::from(kept.is_none());
+    }
+    let mut instructions = edited.into_instructions();
+    for instruction in &mut instructions {
+        let renumber = |id| ids.get(&id).copied().unwrap_or(id);
+        instruction.result = renumber(instruction.result);
+        instruction.map_uses(renumber);
+    }
+    Module::new(header, instructions)
+}
+
+/// How many instructions only one of the two has.
+fn distance(first: &Module, second: &Module) -> usize {
+    let mut surplus: FxHashMap<_, isize> = FxHashMap::default();
+    for (module, sign) in [(first, 1), (second, -1)] {
+        for instruction @ Instruction { result_type, result, operands, .. } in module.instructions() {
+            *surplus.entry((instruction.opcode(), result_type, result, operands)).or_default() += sign;
+        }
+    }
+    surplus.values().map(|count| count.unsigned_abs()).sum()
+}
