@@ -59,7 +59,7 @@ pub fn with_copies(spec: &Spec, draft: &Path, anonymize: bool) -> Result<Spec> {
         }
     }
     if anonymize {
-        portable.env.retain(|(_, value)| !value.contains('/'));
+        portable.env.retain(|(_, value)| !value.contains('/') || value == "/dev/null");
         portable.control.retain(|flags| !flags.contains('/') && !flags.contains("-D"));
         portable.ocloc = portable.ocloc.and_then(|path| Some(path.file_name()?.into()));
         portable.launcher = None;

@@ -1,6 +1,7 @@
 //! What a report is about.
 
 use anyhow::{Result, bail};
+use rspirv::spirv::Decoration;
 
 use super::anonymize;
 use super::repro::Runner;
@@ -9,6 +10,7 @@ use crate::launch::Candidate;
 use crate::oracle::{Failure, Kind, Showing, Spec};
 use crate::reduction::Event;
 use crate::spirv::tools::{self, Style};
+use crate::spirv::{Module, Op, Operand};
 use crate::targets::Buffer;
 
 /// The failing module as it is published, and what it does. Nothing here comes from the input, so that nothing of the
@@ -41,6 +43,12 @@ impl Case {
             anonymize::options(witness, &candidate, &mut spec, &mut needed)?;
             if !needed.is_empty() {
                 tell(Event::Warning(format!("the failure needs these, so they stay in the report: {needed:?}")));
+            }
+        }
+        if Runner::of(&spec, candidate.launch.is_some()) == Runner::Ocloc && !spec.spec_constant.is_empty() {
+            let (baked, plain) = (specialised(&candidate, &spec), Spec { spec_constant: Vec::new(), ..spec.clone() });
+            if witness.fails(Some(&plain), &baked)? {
+                (candidate, spec) = (baked, plain);
             }
         }
         let examine = || witness.examine((spec != *oracle.spec()).then_some(&spec), &candidate);
@@ -84,6 +92,29 @@ impl Case {
         let (major, minor) = self.candidate.module.version();
         format!("--target-env spv{major}.{minor} --preserve-numeric-ids")
     }
+}
+
+/// The given spec constants as the module's own defaults, since not every ocloc takes them any other way.
+fn specialised(Candidate { module, launch }: &Candidate, spec: &Spec) -> Candidate {
+    let mut instructions = module.instructions().to_vec();
+    for (position, _, bits) in given_constants(module, spec) {
+        let constant = &mut instructions[position];
+        if constant.op != Op::SpecConstant {
+            constant.op = if bits == 0 { Op::SpecConstantFalse } else { Op::SpecConstantTrue };
+        }
+        constant.operands = (0..constant.operands.len().min(2)).map(|word| Operand::Literal((bits >> (32 * word)) as u32)).collect();
+    }
+    Candidate { module: Module::new(module.header, instructions), launch: launch.clone() }
+}
+
+/// The position, `SpecId` and bits of each of the module's spec constants that has been given a value.
+pub fn given_constants(module: &Module, spec: &Spec) -> Vec<(usize, u32, u64)> {
+    let settable = |op| matches!(op, Op::SpecConstant | Op::SpecConstantTrue | Op::SpecConstantFalse);
+    let given = module.globals().iter().enumerate().filter(|(_, global)| settable(global.op)).filter_map(|(position, constant)| {
+        let id = module.decoration(constant.result, Decoration::SpecId)?.word(2);
+        Some((position, id, spec.spec_constant.iter().find(|(given, _)| *given == id)?.1))
+    });
+    given.collect()
 }
 
 /// With names for ids, unless the renumbering that they cause loses the failure.

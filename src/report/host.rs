@@ -5,8 +5,8 @@ use std::path::Path;
 
 use anyhow::Result;
 use minijinja::{Value, context};
-use rspirv::spirv::Decoration;
 
+use super::case::given_constants;
 use super::{Case, template};
 use crate::launch::{Arg, Signature};
 use crate::oracle::Spec;
@@ -47,10 +47,8 @@ pub fn write(case: &Case, spec: &Spec, draft: &Path) -> Result<()> {
 
 /// The given spec constants that this module has.
 fn constants(index: usize, module: &Module, spec: &Spec) -> Vec<Value> {
-    let given = module.globals().iter().filter(|global| global.op.is_constant()).filter_map(|constant| {
-        let id = module.decoration(constant.result, Decoration::SpecId)?.word(2);
-        let &(_, bits) = spec.spec_constant.iter().find(|(given, _)| *given == id)?;
-        Some(context! { module => index, size => module.layout(constant.result_type)?.size.min(8), id, bits })
+    let given = given_constants(module, spec).into_iter().filter_map(|(position, id, bits)| {
+        Some(context! { module => index, size => module.layout(module[position].result_type)?.size.min(8), id, bits })
     });
     given.collect()
 }
@@ -76,7 +74,12 @@ fn argument(case: &Case, index: usize, arg: &Arg, draft: &Path) -> Result<Value>
         fs::write(draft.join(&name), bytes)?;
         files.push(name);
     }
-    Ok(context! { kind => arg.kind().to_uppercase(), size => arg.size(), files })
+    let kind = match arg {
+        Arg::Buffer(_) => "BUFFER",
+        Arg::Local(_) => "LOCAL",
+        Arg::Value(_) => "VALUE",
+    };
+    Ok(context! { kind, size => arg.size(), files })
 }
 
 /// A mark at the first byte of each value, as the host program's `compare` reads them.

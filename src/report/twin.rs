@@ -11,7 +11,7 @@ use super::witness::Witness;
 use crate::launch::Candidate;
 use crate::oracle::Showing;
 use crate::passes;
-use crate::spirv::{Gate, Id, Instruction, Module, NO_ID, tools};
+use crate::spirv::{Gate, Instruction, Module, tools};
 
 /// A reduction that was cut short leaves a module with more edits than are worth building.
 const MOST_INSTRUCTIONS_BUILT: usize = 2_000_000;
@@ -45,11 +45,11 @@ pub fn write(case: &Case, witness: &Witness, gate: &Gate, draft: &Path) -> Resul
 fn find(witness: &Witness, gate: &Gate, failing: &Candidate) -> Result<Option<Twin>> {
     let base = &failing.module;
     let edits = passes::neighbours(failing).take(MOST_INSTRUCTIONS_BUILT / base.instructions().len().max(1));
-    let aligned = |(pass, edited): (_, Candidate)| Twin { pass, candidate: Candidate { module: align(edited.module, base), ..edited } };
-    let mut twins: Vec<_> = edits.map(aligned).filter(|twin| distance(base, &twin.candidate.module) > 0).collect();
+    let twins = edits.map(|(pass, candidate)| Twin { pass, candidate });
+    let mut twins: Vec<_> = twins.filter(|twin| distance(base, &twin.candidate.module) > 0).collect();
     // That a module passes once it has lost a kernel tells nobody anything, so those edits come last.
     let loses_kernel = |module: &Module| module.entry_points().count() < base.entry_points().count();
-    twins.sort_by_cached_key(|Twin { candidate: Candidate { module, .. }, .. }| (loses_kernel(module), distance(base, module)));
+    twins.sort_by_cached_key(|twin| (loses_kernel(&twin.candidate.module), distance(base, &twin.candidate.module)));
     let (must_be_valid, mut asked) = (gate.inspect(base, witness.interrupt)?.is_none(), 0);
     for twin in twins.into_iter().take(10 * MOST_ASKED) {
         if must_be_valid && gate.inspect(&twin.candidate.module, witness.interrupt)?.is_some() {
@@ -64,25 +64,6 @@ fn find(witness: &Witness, gate: &Gate, failing: &Candidate) -> Result<Option<Tw
         }
     }
     Ok(None)
-}
-
-/// Undoes any renumbering, so that a diff shows the edit and nothing else.
-fn align(edited: Module, base: &Module) -> Module {
-    let old: FxHashMap<_, _> = base.instructions().iter().map(|instruction| (instruction.key, instruction.result)).collect();
-    let mut header = base.header;
-    let mut ids: FxHashMap<Id, Id> = FxHashMap::default();
-    for instruction in edited.instructions().iter().filter(|instruction| instruction.result != NO_ID) {
-        let kept = old.get(&instruction.key).copied().filter(|&id| id != NO_ID);
-        ids.insert(instruction.result, kept.unwrap_or(header.bound));
-        header.bound += Id::from(kept.is_none());
-    }
-    let mut instructions = edited.into_instructions();
-    for instruction in &mut instructions {
-        let renumber = |id| ids.get(&id).copied().unwrap_or(id);
-        instruction.result = renumber(instruction.result);
-        instruction.map_uses(renumber);
-    }
-    Module::new(header, instructions)
 }
 
 /// How many instructions only one of the two has.

@@ -35,8 +35,8 @@ printf '%s\n' {{ constants|sh }} >constants.txt
 attempt() {
     rm -rf out
     run "${OCLOC:-$ocloc}" {{ arguments|sh }}
-    if grep -Eq 'Cannot get HW Info|Could not determine device|Failed to parse target|Loading of IGC' log; then
-        cannot_tell 'this ocloc cannot compile for the device'
+    if grep -Eq 'Cannot get HW Info|Could not determine device|Failed to parse target|Loading of IGC|Invalid option \(arg' log; then
+        cannot_tell 'this ocloc does not take the device or the flags'
     fi
     cat out/*.gen 2>/dev/null >binary || cat out/*.bin 2>/dev/null >binary
     tr '\0' '\n' <binary >strings

@@ -1,0 +1,64 @@
+//! Oracles that miss, lie or die.
+
+mod common;
+mod scripted;
+
+use std::fs;
+use std::sync::LazyLock;
+
+use common::expect;
+use scripted::{Job, OUTPUT, number};
+
+static STEADY_SIZE: LazyLock<usize> = LazyLock::new(|| number(&Job::new("").reduce(&[])["instructions_after"]));
+
+/// A job whose script exits with `status` on a seeded share of its calls, and on the first if it is a miss.
+fn erring(status: u8, percent: u32, seed: u64) -> Job {
+    let job = Job::new(&format!(r#"read -r errs <errs; case $errs in *" $call "*) exit {status} ;; esac"#));
+    let mut random = fastrand::Rng::with_seed(seed);
+    let calls = (1..5000).filter(|&call| if call == 1 { status != 0 } else { random.u32(..100) < percent });
+    fs::write(job.path("errs"), format!("- {}-\n", calls.map(|call| format!("{call} ")).collect::<String>())).unwrap();
+    job
+}
+
+#[test]
+fn misses_are_noticed_and_cost_little_size() {
+    let job = erring(1, 30, 1);
+    let summary = job.reduce(&[]);
+    assert!(job.output_fails() && number(&summary["instructions_after"]) * 10 <= *STEADY_SIZE * 13);
+    let (runs, reproduced) = (number(&summary["reproduction"]["runs"]), number(&summary["reproduction"]["reproduced"]));
+    assert!(summary["flaky"] == true && runs >= 20 && (8..runs).contains(&reproduced), "{summary}");
+
+    let (result, calls) = (job.read(OUTPUT), job.calls());
+    assert_eq!(job.reduce(&[])["flaky"], true);
+    assert!(job.read(OUTPUT) == result && job.calls() <= calls + 15);
+}
+
+#[test]
+fn refusals_from_before_a_late_miss_are_retried() {
+    // The input always fails. Any other module passes the first time, and so does the input from its ninth run on.
+    let job = Job::new(
+        r#"sum=$(cksum <"$1"); echo "$sum" >>seen; times=$(grep -cx "$sum" seen)
+        if cmp -s "$1" input.spv; then [ "$times" != 9 ]; else [ "$times" != 1 ]; fi || exit 1"#,
+    );
+    let summary = job.reduce(&["--passes", "functions,slice"]);
+    assert_eq!(summary["flaky"], true);
+    assert!(number(&summary["instructions_after"]) < number(&summary["instructions_before"]));
+}
+
+#[test]
+fn a_wrong_yes_does_not_strand_the_search() {
+    let job = erring(0, 10, 2);
+    let ran = expect(0, &mut job.command(&[]));
+    assert!(ran.stderr.contains("going back"), "{}", ran.stderr);
+    assert!(job.output_fails() && number(&ran.json()["instructions_after"]) * 10 <= *STEADY_SIZE * 13);
+}
+
+#[test]
+fn an_oracle_that_dies_is_an_error_and_its_refusals_are_forgotten() {
+    let job = Job::new(r#"[ "$call" -lt 12 ] || [ -e mended ] || exit 1"#);
+    assert!(expect(2, &mut job.command(&[])).stderr.contains("no longer fails"));
+    assert!(job.output_fails());
+    fs::write(job.path("mended"), "").unwrap();
+    let summary = job.reduce(&[]);
+    assert_eq!((number(&summary["instructions_after"]), &summary["flaky"]), (*STEADY_SIZE, &false.into()));
+}

@@ -1,0 +1,159 @@
+//! However a run ends, the same command reaches the result of an unbroken one.
+
+mod common;
+mod scripted;
+
+use std::fs;
+use std::os::unix::process::{CommandExt, ExitStatusExt};
+use std::path::Path;
+use std::process::{Child, Command, Stdio};
+use std::sync::LazyLock;
+use std::time::{Duration, Instant};
+
+use common::{expect, write_script};
+use scripted::{JOURNAL, Job, OUTPUT, number};
+
+/// Hangs in the call whose number is in the file `stall`, and leaves its process id in `stalled`.
+const STALL: &str = r#"[ "$call" = "$(cat stall 2>/dev/null)" ] && { echo $$ >stalled; exec sleep 600; }"#;
+
+/// The result and the calls.
+static UNBROKEN: LazyLock<(Vec<u8>, usize)> = LazyLock::new(|| {
+    let job = Job::new("");
+    job.reduce(&[]);
+    (job.read(OUTPUT), job.calls())
+});
+
+fn wait_until(what: &str, condition: impl Fn() -> bool) {
+    let started = Instant::now();
+    while !condition() {
+        assert!(started.elapsed() < Duration::from_secs(120), "gave up waiting until {what}");
+        std::thread::sleep(Duration::from_millis(10));
+    }
+}
+
+/// Starts the job, and returns it with the oracle's process id once that hangs in this call.
+fn stall(job: &Job, call: usize, flags: &[&str]) -> (Child, String) {
+    fs::write(job.path("stall"), call.to_string()).unwrap();
+    fs::write(job.path("stalled"), "").unwrap();
+    let mut command = job.command(&[&["--timeout", "600"], flags].concat());
+    let child = command.stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
+    wait_until("the oracle stalls", || job.read("stalled").ends_with(b"\n"));
+    (child, String::from_utf8(job.read("stalled")).unwrap().trim().into())
+}
+
+fn signal(child: Child, name: &str) -> std::process::Output {
+    expect(0, Command::new("sh").args(["-c", &format!("kill -{name} {}", child.id())]));
+    child.wait_with_output().unwrap()
+}
+
+#[track_caller]
+fn assert_carries_on(job: &Job, flags: &[&str]) {
+    let summary = job.reduce(flags);
+    assert!(number(&summary["resumed_verdicts"]) > 0);
+    assert!(job.read(OUTPUT) == UNBROKEN.0);
+    assert!(job.calls() <= UNBROKEN.1 + 15, "{} calls against {}", job.calls(), UNBROKEN.1);
+}
+
+#[test]
+fn signals_leave_the_best_so_far_and_nothing_else() {
+    let job = Job::new(STALL);
+    let mut size = job.read("input.spv").len();
+    for (name, quarters) in [("INT", 1), ("TERM", 2), ("KILL", 3)] {
+        let (child, oracle) = stall(&job, UNBROKEN.1 * quarters / 4, &[]);
+        let ended = signal(child, name);
+        assert_eq!(ended.status.code().or(ended.status.signal()), Some(if name == "KILL" { 9 } else { 130 }));
+        let stat = Path::new("/proc").join(oracle).join("stat");
+        wait_until("the oracle is gone", || !fs::read_to_string(&stat).is_ok_and(|stat| !stat.contains(") Z")));
+        wait_until("the scratch is gone", || job.list("tmp").is_empty());
+        assert!(job.output_fails() && job.read(OUTPUT).len() <= size);
+        size = job.read(OUTPUT).len();
+    }
+    assert!(size < job.read("input.spv").len());
+    assert_carries_on(&job, &["--timeout", "600"]);
+}
+
+#[test]
+fn a_torn_last_line_is_dropped_and_a_second_run_is_refused() {
+    let job = Job::new(STALL);
+    let (child, _) = stall(&job, UNBROKEN.1 / 2, &[]);
+    assert!(expect(2, &mut job.command(&[])).stderr.contains("another spirv-shrink"));
+    signal(child, "KILL");
+    let journal = job.read(JOURNAL);
+    fs::write(job.path(JOURNAL), &journal[..journal.len() - 20]).unwrap();
+    assert_carries_on(&job, &["--timeout", "600"]);
+    let mut lines = String::from_utf8(job.read(JOURNAL)).unwrap();
+    assert!(lines.lines().all(|line| serde_json::from_str::<serde_json::Value>(line).is_ok()));
+
+    lines = lines.replacen("journal\":1", "journal\":2", 1);
+    fs::write(job.path(JOURNAL), lines).unwrap();
+    assert!(expect(2, &mut job.command(&[])).stderr.contains("later release"));
+}
+
+#[test]
+fn running_out_of_room_is_an_error_that_loses_nothing() {
+    let job = Job::new("");
+    let limit = job.read("input.spv").len() as u64 + 512;
+    let mut command = job.command(&[]);
+    // SAFETY: setrlimit is safe to call between fork and exec.
+    unsafe {
+        command.pre_exec(move || {
+            libc::setrlimit(libc::RLIMIT_FSIZE, &libc::rlimit { rlim_cur: limit, rlim_max: limit });
+            Ok(())
+        })
+    };
+    let said = expect(2, &mut command).stderr;
+    assert!(said.contains(&format!("cannot write {JOURNAL}")), "{said}");
+    assert!(job.output_fails());
+    assert_carries_on(&job, &[]);
+}
+
+#[test]
+fn a_finished_job_is_confirmed_and_never_grows_while_it_is_replayed() {
+    let job = Job::new("");
+    job.reduce(&[]);
+    for flags in [&["--budget", "0"][..], &["--budget", "900"]] {
+        let calls = job.calls();
+        let mut child = job.command(flags).stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
+        while child.try_wait().unwrap().is_none() {
+            assert!(job.read(OUTPUT) == UNBROKEN.0);
+            std::thread::sleep(Duration::from_millis(1));
+        }
+        assert!(child.wait().unwrap().success() && (1..=2).contains(&(job.calls() - calls)));
+    }
+    fs::remove_file(job.path(OUTPUT)).unwrap();
+    assert_carries_on(&job, &["-j", "3"]);
+}
+
+#[test]
+fn no_verdict_outlives_what_it_depended_on() {
+    let job = Job::new("./compiler && [ ! -e fixed ] || exit 1");
+    write_script(&job.path("compiler"), "true");
+    let resumed = |flags: &[&str]| number(&job.reduce(&[&["--budget", "0"], flags].concat())["resumed_verdicts"]) > 0;
+    assert_eq!([resumed(&[]), resumed(&[]), resumed(&["--fresh"])], [false, true, false]);
+    write_script(&job.path("compiler"), "true # a later build");
+    assert_eq!([resumed(&[]), resumed(&[])], [false, true]);
+    job.set_script("[ ! -e fixed ] || exit 1");
+    assert!(!resumed(&[]));
+    let mut input = job.read("input.spv");
+    input[8] ^= 1;
+    fs::write(job.path("input.spv"), &input).unwrap();
+    assert!(!resumed(&[]));
+    assert_eq!([resumed(&["--env", "A=1"]), resumed(&[])], [false, false]);
+
+    // A change that no file shows.
+    fs::write(job.path("fixed"), "").unwrap();
+    expect(1, &mut job.command(&[]));
+    assert!(job.output_fails());
+}
+
+#[test]
+fn the_input_is_never_the_output() {
+    let job = Job::new("");
+    let input = job.read("input.spv");
+    fs::hard_link(job.path("input.spv"), job.path("hard.spv")).unwrap();
+    std::os::unix::fs::symlink("input.spv", job.path("soft.spv")).unwrap();
+    for output in ["input.spv", "tmp/../input.spv", "hard.spv", "soft.spv", "oracle.sh"] {
+        assert!(expect(2, &mut job.command(&["-o", output])).stderr.contains("would overwrite"));
+    }
+    assert!(job.read("input.spv") == input && job.calls() == 0);
+}
