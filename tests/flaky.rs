@@ -40,7 +40,7 @@ fn refusals_from_before_a_late_miss_are_retried() {
         r#"sum=$(cksum <"$1"); echo "$sum" >>seen; times=$(grep -cx "$sum" seen)
         if cmp -s "$1" input.spv; then [ "$times" != 9 ]; else [ "$times" != 1 ]; fi || exit 1"#,
     );
-    let summary = job.reduce(&["--passes", "functions,slice"]);
+    let summary = job.reduce(&["--passes", "strip,slices"]);
     assert_eq!(summary["flaky"], true);
     assert!(number(&summary["instructions_after"]) < number(&summary["instructions_before"]));
 }

@@ -52,7 +52,8 @@ pub fn module(witness: &Witness, failing: &Candidate) -> Result<(Candidate, Vec<
 /// The operand at which an instruction's free text starts.
 fn text_start(instruction: &Instruction) -> Option<usize> {
     let in_decoration = |at: usize| {
-        let parameters = rspirv::dr::Operand::Decoration(Decoration::from_u32(instruction.word(at))?).additional_operands();
+        let parameters =
+            rspirv::dr::Operand::Decoration(Decoration::from_u32(instruction.word(at))?).additional_operands();
         Some(at + 1 + parameters.iter().position(|parameter| parameter.kind == OperandKind::LiteralString)?)
     };
     let start = match instruction.op {
@@ -74,7 +75,8 @@ fn rename(candidate: &Candidate, renames: &Renames) -> Candidate {
         let (text, end) = instruction.string(start);
         if let Some(neutral) = renames.get(&text) {
             let (before, after) = (&instruction.operands[..start], instruction.operands.get(end..).unwrap_or_default());
-            instruction.operands = before.iter().copied().chain(Operand::string(neutral)).chain(after.iter().copied()).collect();
+            instruction.operands =
+                before.iter().copied().chain(Operand::string(neutral)).chain(after.iter().copied()).collect();
         }
     }
     let mut launch = candidate.launch.clone();
@@ -88,10 +90,13 @@ fn rename(candidate: &Candidate, renames: &Renames) -> Candidate {
 pub fn options(witness: &Witness, candidate: &Candidate, spec: &mut Spec, needed: &mut Vec<String>) -> Result<()> {
     static PRIVATE: LazyLock<Regex> = LazyLock::new(|| {
         let word = r#"(?:[^\s"']|"[^"]*"|'[^']*')"#;
-        Regex::new(&format!(r"(?:^|\s)(?:-[DI]\s*{word}+|-s\s+{word}+|[^\s'\x22]*/[^\s'\x22]*)|,?\w+=/[^,'\x22]*")).expect("it is fixed")
+        Regex::new(&format!(r"(?:^|\s)(?:-[DI]\s*{word}+|-s\s+{word}+|[^\s'\x22]*/[^\s'\x22]*)|,?\w+=/[^,'\x22]*"))
+            .expect("it is fixed")
     });
-    let strip = |options: &Option<String>| options.as_ref().map(|options| PRIVATE.replace_all(options, "").trim().into());
-    let stripped = Spec { options: strip(&spec.options), internal_options: strip(&spec.internal_options), ..spec.clone() };
+    let strip =
+        |options: &Option<String>| options.as_ref().map(|options| PRIVATE.replace_all(options, "").trim().into());
+    let stripped =
+        Spec { options: strip(&spec.options), internal_options: strip(&spec.internal_options), ..spec.clone() };
     if stripped == *spec || witness.fails(Some(&stripped), candidate)? {
         *spec = stripped;
     } else {
@@ -105,7 +110,8 @@ pub fn options(witness: &Witness, candidate: &Candidate, spec: &mut Spec, needed
 pub fn without_folders(text: &str) -> String {
     let mut text = text.to_owned();
     // These may hold spaces, at which a path is otherwise taken to end.
-    for folder in std::env::current_dir().into_iter().chain(std::env::home_dir()).filter(|path| path.parent().is_some()) {
+    for folder in std::env::current_dir().into_iter().chain(std::env::home_dir()).filter(|path| path.parent().is_some())
+    {
         text = text.replace(&format!("{}/", folder.display()), "/_/");
     }
     FOLDERS.replace_all(&text, "$1").into()

@@ -17,7 +17,8 @@ const SYSTEM_FOLDERS: [&str; 5] = ["/usr", "/bin", "/sbin", "/lib", "/etc"];
 
 /// The spec with absolute paths, the IGC flags of our own environment, and the report's launch and linked modules.
 pub fn anchored(spec: &Spec, has_launch: bool, draft: &Path) -> Result<Spec> {
-    let ambient = std::env::vars_os().filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)));
+    let ambient =
+        std::env::vars_os().filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)));
     let env = ambient.filter(|(name, _)| name.starts_with("IGC_") && !name.contains("Dump")).collect();
     let mut spec = spec.clone().or(Spec { env, ..Spec::default() }).anchored(&std::env::current_dir()?);
     (spec.global, spec.local, spec.kernel, spec.seed) = Default::default();
@@ -36,7 +37,11 @@ pub fn with_copies(spec: &Spec, draft: &Path, anonymize: bool) -> Result<Spec> {
     let mut portable = spec.clone();
     let mut relocate = |word: String| -> Result<String> {
         let path = Path::new(&word);
-        let name = if anonymize { Some(format!("file{}", copied.len() + 1).into()) } else { path.file_name().map(OsString::from) };
+        let name = if anonymize {
+            Some(format!("file{}", copied.len() + 1).into())
+        } else {
+            path.file_name().map(OsString::from)
+        };
         let Some(name) = name.map(|name| format!("{FILES}{}", name.display())) else { return Ok(word) };
         if copy(path, &draft.join(&name), anonymize)? {
             copied.push(path.into());
@@ -53,7 +58,9 @@ pub fn with_copies(spec: &Spec, draft: &Path, anonymize: bool) -> Result<Spec> {
     }
     if !copied.is_empty() {
         for helper in spec.target()?.files().iter().filter(|file| !copied.contains(file)) {
-            if let Some(name) = helper.file_name().filter(|_| copied.iter().any(|file| file.parent() == helper.parent())) {
+            if let Some(name) =
+                helper.file_name().filter(|_| copied.iter().any(|file| file.parent() == helper.parent()))
+            {
                 copy(helper, &draft.join(FILES).join(name), anonymize)?;
             }
         }
@@ -81,7 +88,8 @@ fn copy(from: &Path, to: &Path, anonymize: bool) -> Result<bool> {
 
 /// A script without its comment lines, and without the folders in any word that names one of the user's.
 fn scrub(script: &str) -> String {
-    let code = script.split_inclusive('\n').filter(|line| line.starts_with("#!") || !line.trim_start().starts_with('#'));
+    let code =
+        script.split_inclusive('\n').filter(|line| line.starts_with("#!") || !line.trim_start().starts_with('#'));
     let is_private = |word: &str| {
         let top = word.trim_end_matches(is_separator).split_inclusive('/').take(2).collect::<String>();
         let is_shared = SYSTEM_FOLDERS.iter().chain(&["/dev", "/proc"]).any(|folder| top.starts_with(folder));

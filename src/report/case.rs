@@ -4,6 +4,7 @@ use anyhow::{Result, bail};
 use rspirv::spirv::Decoration;
 
 use super::anonymize;
+use super::listing::listing;
 use super::repro::Runner;
 use super::witness::Witness;
 use crate::launch::Candidate;
@@ -34,10 +35,16 @@ pub struct Case {
 
 impl Case {
     /// Also returns the settings that go with it.
-    pub fn new(witness: &Witness, result: &Candidate, anonymous: bool, tell: &mut dyn FnMut(Event)) -> Result<(Self, Spec)> {
+    pub fn new(
+        witness: &Witness,
+        result: &Candidate,
+        anonymous: bool,
+        tell: &mut dyn FnMut(Event),
+    ) -> Result<(Self, Spec)> {
         let oracle = witness.oracle;
         let mut spec = oracle.spec().clone();
-        let (mut candidate, mut needed) = (Candidate { module: result.module.copy(), launch: result.launch.clone() }, Vec::new());
+        let (mut candidate, mut needed) =
+            (Candidate { module: result.module.copy(), launch: result.launch.clone() }, Vec::new());
         if anonymous {
             (candidate, needed) = anonymize::module(witness, result)?;
             anonymize::options(witness, &candidate, &mut spec, &mut needed)?;
@@ -90,7 +97,8 @@ impl Case {
 
     pub fn assembler_flags(&self) -> String {
         let (major, minor) = self.candidate.module.version();
-        format!("--target-env spv{major}.{minor} --preserve-numeric-ids")
+        let ids = if self.style == Style::RawIds { " --preserve-numeric-ids" } else { "" };
+        format!("--target-env spv{major}.{minor}{ids}")
     }
 }
 
@@ -102,7 +110,8 @@ fn specialised(Candidate { module, launch }: &Candidate, spec: &Spec) -> Candida
         if constant.op != Op::SpecConstant {
             constant.op = if bits == 0 { Op::SpecConstantFalse } else { Op::SpecConstantTrue };
         }
-        constant.operands = (0..constant.operands.len().min(2)).map(|word| Operand::Literal((bits >> (32 * word)) as u32)).collect();
+        constant.operands =
+            (0..constant.operands.len().min(2)).map(|word| Operand::Literal((bits >> (32 * word)) as u32)).collect();
     }
     Candidate { module: Module::new(module.header, instructions), launch: launch.clone() }
 }
@@ -110,10 +119,12 @@ fn specialised(Candidate { module, launch }: &Candidate, spec: &Spec) -> Candida
 /// The position, `SpecId` and bits of each of the module's spec constants that has been given a value.
 pub fn given_constants(module: &Module, spec: &Spec) -> Vec<(usize, u32, u64)> {
     let settable = |op| matches!(op, Op::SpecConstant | Op::SpecConstantTrue | Op::SpecConstantFalse);
-    let given = module.globals().iter().enumerate().filter(|(_, global)| settable(global.op)).filter_map(|(position, constant)| {
-        let id = module.decoration(constant.result, Decoration::SpecId)?.word(2);
-        Some((position, id, spec.spec_constant.iter().find(|(given, _)| *given == id)?.1))
-    });
+    let given = module.globals().iter().enumerate().filter(|(_, global)| settable(global.op)).filter_map(
+        |(position, constant)| {
+            let id = module.decoration(constant.result, Decoration::SpecId)?.word(2);
+            Some((position, id, spec.spec_constant.iter().find(|(given, _)| *given == id)?.1))
+        },
+    );
     given.collect()
 }
 
@@ -123,13 +134,12 @@ fn assembly(witness: &Witness, candidate: &Candidate, tell: &mut dyn FnMut(Event
         let again = tools::assemble(text).map(|module| Candidate { module, launch: candidate.launch.clone() });
         again.and_then(|again| witness.fails(None, &again)).unwrap_or(false)
     };
-    match tools::disassemble(&candidate.module, Style::Readable) {
+    match listing(&candidate.module, Style::Readable) {
         Ok(text) if keeps_failure(&text) => (Style::Readable, Some(text)),
-        Ok(_) => (Style::RawIds, tools::disassemble(&candidate.module, Style::RawIds).ok()),
+        Ok(_) => (Style::RawIds, listing(&candidate.module, Style::RawIds).ok()),
         Err(error) => {
             tell(Event::Warning(format!("the report has no assembly: {error:#}")));
             (Style::RawIds, None)
         }
     }
 }
-

@@ -20,7 +20,8 @@ struct Manifest {
 
 /// The files of the report that is in `folder` now.
 fn earlier_files(folder: &Path) -> Vec<PathBuf> {
-    let manifest: Manifest = serde_json::from_slice(&fs::read(folder.join(MANIFEST)).unwrap_or_default()).unwrap_or_default();
+    let manifest: Manifest =
+        serde_json::from_slice(&fs::read(folder.join(MANIFEST)).unwrap_or_default()).unwrap_or_default();
     let is_inside = |file: &PathBuf| file.components().all(|part| matches!(part, Component::Normal(_)));
     manifest.files.into_iter().filter(is_inside).collect()
 }
@@ -38,7 +39,8 @@ fn check_free(folder: &Path, files: impl IntoIterator<Item = impl AsRef<Path>>) 
 pub fn check(folder: &Path, sources: &[PathBuf]) -> Result<()> {
     let nearest = folder.ancestors().find(|path| path.exists());
     ensure!(nearest.is_none_or(Path::is_dir), "--report {} is not a folder", folder.display());
-    let earlier: Vec<_> = earlier_files(folder).iter().filter_map(|file| folder.join(file).canonicalize().ok()).collect();
+    let earlier: Vec<_> =
+        earlier_files(folder).iter().filter_map(|file| folder.join(file).canonicalize().ok()).collect();
     for source in sources {
         let is_replaced = source.canonicalize().is_ok_and(|source| earlier.contains(&source));
         ensure!(!is_replaced, "the report would overwrite {}; give --report a new folder", source.display());
@@ -47,7 +49,8 @@ pub fn check(folder: &Path, sources: &[PathBuf]) -> Result<()> {
 }
 
 pub fn publish(draft: &Path, folder: &Path) -> Result<()> {
-    let entries = WalkDir::new(draft).sort_by_file_name().into_iter().flatten().filter(|entry| entry.file_type().is_file());
+    let entries =
+        WalkDir::new(draft).sort_by_file_name().into_iter().flatten().filter(|entry| entry.file_type().is_file());
     let files: Vec<PathBuf> = entries.filter_map(|entry| Some(entry.path().strip_prefix(draft).ok()?.into())).collect();
     check_free(folder, &files)?;
     let copy = || -> Result<()> {

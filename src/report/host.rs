@@ -28,7 +28,9 @@ pub fn write(case: &Case, spec: &Spec, draft: &Path) -> Result<()> {
     }
     let args = launch.iter().flat_map(|launch| &launch.args).enumerate();
     let arguments = args.map(|(index, arg)| argument(case, index, arg, draft)).collect::<Result<Vec<_>>>()?;
-    let range = |extents: Option<&Vec<u64>>| (0..3).map(|at| extents.and_then(|all| all.get(at)).map_or(1, |&n| n)).collect::<Vec<_>>();
+    let range = |extents: Option<&Vec<u64>>| {
+        (0..3).map(|at| extents.and_then(|all| all.get(at)).map_or(1, |&n| n)).collect::<Vec<_>>()
+    };
     let device = case.environment.iter().find(|(label, _)| label == "Device").filter(|_| !case.is_replayed());
     let context = context! {
         api, driver, library, constants, arguments,
@@ -62,7 +64,10 @@ fn argument(case: &Case, index: usize, arg: &Arg, draft: &Path) -> Result<Value>
         let kernel = case.candidate.launch.as_ref().map(|launch| launch.kernel.as_str());
         let mut layout = layout(&Signature::of(&case.candidate.module, kernel)?, index, expected.bytes.len());
         for &offset in &expected.unspecified {
-            let start = layout[..=offset].iter().rposition(|&mark| mark != b'.').filter(|start| offset - start < width(layout[*start]));
+            let start = layout[..=offset]
+                .iter()
+                .rposition(|&mark| mark != b'.')
+                .filter(|start| offset - start < width(layout[*start]));
             start.into_iter().for_each(|start| layout[start] = b'.');
         }
         contents.extend([("expected.bin", expected.bytes.clone()), ("layout.txt", layout)]);

@@ -77,7 +77,9 @@ fn environment(case: &Case, spec: &Spec) -> Vec<(String, String)> {
         ("passes with", Some(spec.control.join("; "))),
         ("reference", (!case.expected.is_empty()).then(|| spec.reference_name().into())),
     ];
-    let given = settings.into_iter().filter_map(|(label, value)| Some((label.into(), value.filter(|value| !value.is_empty())?)));
+    let given = settings
+        .into_iter()
+        .filter_map(|(label, value)| Some((label.into(), value.filter(|value| !value.is_empty())?)));
     case.environment.iter().cloned().chain(given).collect()
 }
 

@@ -8,7 +8,8 @@ use crate::oracle::{Kind, Spec};
 pub fn test(case: &Case, spec: &Spec) -> Option<String> {
     let assembly = case.assembly.as_ref()?;
     let plain_or_quoted = |word: &String| {
-        let is_plain = word.starts_with('-') && word[1..].chars().all(|letter| letter.is_ascii_lowercase() || letter == '_');
+        let is_plain =
+            word.starts_with('-') && word[1..].chars().all(|letter| letter.is_ascii_lowercase() || letter == '_');
         if is_plain { Some(word.clone()) } else { quote::lit(word) }
     };
     let words = |words: Vec<String>| Some(words.iter().map(plain_or_quoted).collect::<Option<Vec<_>>>()?.join(" "));
@@ -29,14 +30,25 @@ pub fn test(case: &Case, spec: &Spec) -> Option<String> {
         compile = format!("timeout {seconds} {compile}");
     }
     if !spec.env.is_empty() {
-        compile = format!("env {} {compile}", words(spec.env.iter().map(|(name, value)| format!("{name}={value}")).collect())?);
+        compile = format!(
+            "env {} {compile}",
+            words(spec.env.iter().map(|(name, value)| format!("{name}={value}")).collect())?
+        );
     }
     let mut checks = vec![format!("{prefix}: Build succeeded")];
     if case.failure.kind == Kind::MissingKernel {
         runs.push(format!("{compile} --format zebin -output test -output_no_suffix"));
         runs.push(format!("cat %t.out/test* | {check}"));
-        let wildcards = |name: &String| name.bytes().map(|byte| if byte.is_ascii_alphanumeric() || byte == b'_' { byte.into() } else { '.' }).collect::<String>();
-        checks = case.kernels().iter().map(|name| format!("{prefix}-DAG: .text.{{{{{}[^[:graph:]]}}}}", wildcards(name))).collect();
+        let wildcards = |name: &String| {
+            name.bytes()
+                .map(|byte| if byte.is_ascii_alphanumeric() || byte == b'_' { byte.into() } else { '.' })
+                .collect::<String>()
+        };
+        checks = case
+            .kernels()
+            .iter()
+            .map(|name| format!("{prefix}-DAG: .text.{{{{{}[^[:graph:]]}}}}", wildcards(name)))
+            .collect();
     } else if let Some(pattern) = pattern(spec) {
         runs.push(format!("{compile} > %t.log 2>&1"));
         runs.push(format!("{check} < %t.log"));
@@ -51,7 +63,8 @@ pub fn test(case: &Case, spec: &Spec) -> Option<String> {
     let device = spec.device.as_deref().unwrap_or("dg2");
     let is_acronym = device.starts_with(|first: char| first.is_ascii_lowercase())
         && device.chars().all(|letter| letter.is_ascii_alphanumeric() || letter == '-');
-    let mut lines = vec![format!("REQUIRES: spirv-as{}", if is_acronym { format!(", {device}-supported") } else { String::new() })];
+    let mut lines =
+        vec![format!("REQUIRES: spirv-as{}", if is_acronym { format!(", {device}-supported") } else { String::new() })];
     lines.extend(runs.iter().map(|run| format!("RUN: {run}")).chain(checks).chain(["END.".into()]));
     Some(lines.iter().map(|line| format!("; {line}\n")).chain(["\n".into(), assembly.clone()]).collect())
 }

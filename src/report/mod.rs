@@ -6,6 +6,7 @@ mod case;
 mod folder;
 mod host;
 mod issue;
+mod listing;
 mod lit;
 mod quote;
 mod remedies;
@@ -36,7 +37,10 @@ impl Report {
     /// Refuses before the job what [`Self::write`] would refuse after it.
     pub fn check(&self, job: &Job) -> Result<()> {
         let links = !job.spec.clone().resolve()?.link.is_empty();
-        ensure!(!(self.anonymize && links), "--anonymize cannot clean the modules of --link; join them with spirv-link first");
+        ensure!(
+            !(self.anonymize && links),
+            "--anonymize cannot clean the modules of --link; join them with spirv-link first"
+        );
         folder::check(&self.folder, &[job.sources()?, vec![job.output.clone()]].concat())
     }
 
@@ -56,7 +60,12 @@ impl Report {
             has_lit: lit.is_some(),
         };
         let issue = issue::render(&case, &spec, &reduced.summary, &findings)?;
-        let texts = [("issue.md", Some(issue)), ("module.spvasm", case.assembly), ("test.spvasm", lit), ("log.txt", Some(case.log))];
+        let texts = [
+            ("issue.md", Some(issue)),
+            ("module.spvasm", case.assembly),
+            ("test.spvasm", lit),
+            ("log.txt", Some(case.log)),
+        ];
         for (name, text) in texts {
             text.filter(|text| !text.is_empty()).map(|text| fs::write(draft.path().join(name), text)).transpose()?;
         }
@@ -73,7 +82,14 @@ impl Report {
     }
 
     /// Writes all that `repro.sh` needs and tries it. Returns the oracle as the report has it.
-    fn write_repro(&self, case: &Case, spec: &Spec, witness: &Witness, draft: &Path, tell: &mut dyn FnMut(Event)) -> Result<Spec> {
+    fn write_repro(
+        &self,
+        case: &Case,
+        spec: &Spec,
+        witness: &Witness,
+        draft: &Path,
+        tell: &mut dyn FnMut(Event),
+    ) -> Result<Spec> {
         let Candidate { module, launch } = &case.candidate;
         fs::write(draft.join("module.spv"), module.to_bytes())?;
         launch.iter().try_for_each(|launch| launch.write(&draft.join("launch.toml"), module))?;
@@ -91,12 +107,16 @@ impl Report {
             objection = repro::objection(witness, draft)?;
         }
         if let Some(objection) = objection {
-            tell(Event::Warning(format!("repro.sh should exit 1 here, so check it before you send it; it {objection}")));
+            tell(Event::Warning(format!(
+                "repro.sh should exit 1 here, so check it before you send it; it {objection}"
+            )));
         }
         if self.anonymize && draft.join(bundle::FILES).exists() {
-            tell(Event::Warning(format!("read the copies in {} before you send them: their code is unchanged", bundle::FILES)));
+            tell(Event::Warning(format!(
+                "read the copies in {} before you send them: their code is unchanged",
+                bundle::FILES
+            )));
         }
         Ok(spec)
     }
 }
-

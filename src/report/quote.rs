@@ -24,9 +24,8 @@ pub fn c(text: &str) -> String {
 /// One word of a lit `RUN:` line. `None` if no line can hold it.
 pub fn lit(word: &str) -> Option<String> {
     // lit replaces the names of tools even inside quotes, so an empty string splits them.
-    static TOOLS: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r"\b(ocloc|not|count|FileCheck|llvm|spirv-as|split-file)\b").expect("it is fixed")
-    });
+    static TOOLS: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r"\b(ocloc|not|count|FileCheck|llvm|spirv-as|split-file)\b").expect("it is fixed"));
     let split = |found: &regex::Captures| format!("{}''{}", &found[0][..1], &found[0][1..]);
     let quoted = word.replace('\'', r#"'"'"'"#).replace('%', "%%''");
     (!word.contains(char::is_control)).then(|| format!("'{}'", TOOLS.replace_all(&quoted, split)))
@@ -46,7 +45,8 @@ pub fn code(text: &str) -> String {
 pub fn fenced(text: &str, language: &str, room: usize, file: &str) -> String {
     let text = text.trim_end();
     let fence_for = |text| "`".repeat(longest_backtick_run(text).max(2) + 1);
-    let start = |length: usize| &text[..(0..=length.min(text.len())).rfind(|&at| text.is_char_boundary(at)).unwrap_or(0)];
+    let start =
+        |length: usize| &text[..(0..=length.min(text.len())).rfind(|&at| text.is_char_boundary(at)).unwrap_or(0)];
     let mut shown = start(room);
     if fence_for(shown).len() > 16 {
         shown = start(room / 3);

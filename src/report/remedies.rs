@@ -70,20 +70,26 @@ fn variants(spec: &Spec) -> Result<Vec<(String, Spec)>> {
     if let Some(target) = target {
         let flag = if target == "level-zero" { "-ze-opt-disable" } else { "-cl-opt-disable" };
         let without = options.split(' ').filter(|&word| word != flag).collect::<Vec<_>>().join(" ");
-        let (label, options) =
-            if without == options { (flag.into(), format!("{options} {flag}")) } else { (format!("no {flag}"), without) };
+        let (label, options) = if without == options {
+            (flag.into(), format!("{options} {flag}"))
+        } else {
+            (format!("no {flag}"), without)
+        };
         variants.push((label, Spec { options: Some(options.trim().into()), ..spec.clone() }));
     }
     let is_offline = matches!(target, Some("ocloc" | "igc-replay"));
     // A script's "no" may mean any other failure, so it cannot vouch for a clean build.
-    if is_offline || spec.script.is_empty() && spec.target()?.files().iter().any(|file| file.to_string_lossy().contains("libigc")) {
+    if is_offline
+        || spec.script.is_empty() && spec.target()?.files().iter().any(|file| file.to_string_lossy().contains("libigc"))
+    {
         let own = if options.contains("-vc-codegen") { &VECTOR_SWITCHES[..] } else { &SCALAR_SWITCHES };
         for (name, value) in own.iter().chain(&COMMON_SWITCHES).filter_map(|switch| switch.split_once('=')) {
             let variant = Spec { env: vec![(format!("IGC_{name}"), value.into())], ..Spec::default() };
             variants.push((format!("IGC_{name}={value}"), variant.or(spec.clone())));
         }
     }
-    for device in DEVICES.into_iter().filter(|&device| is_offline && device != spec.device.as_deref().unwrap_or("dg2")) {
+    for device in DEVICES.into_iter().filter(|&device| is_offline && device != spec.device.as_deref().unwrap_or("dg2"))
+    {
         variants.push((format!("-device {device}"), Spec { device: Some(device.into()), ..spec.clone() }));
     }
     variants.retain(|(_, variant)| variant != spec);

@@ -120,7 +120,9 @@ fn variables(spec: &Spec) -> impl Iterator<Item = String> {
 
 /// The script's words, or the command's with `{}` for the module.
 fn command_words(spec: &Spec) -> Vec<String> {
-    let Some(command) = &spec.run else { return spec.script.iter().map(|word| word.to_string_lossy().into()).collect() };
+    let Some(command) = &spec.run else {
+        return spec.script.iter().map(|word| word.to_string_lossy().into()).collect();
+    };
     shlex::split(command).into_iter().flatten().chain((!command.contains("{}")).then(|| "{}".into())).collect()
 }
 
@@ -134,7 +136,9 @@ fn ocloc_arguments(spec: &Spec, module: &str) -> Vec<String> {
 pub fn build_flags(spec: &Spec) -> Vec<String> {
     let device = Some(spec.device.clone().unwrap_or("dg2".into()));
     let flags = [("-device", &device), ("-options", &spec.options), ("-internal_options", &spec.internal_options)];
-    let given = flags.into_iter().filter_map(|(flag, value)| Some([flag.into(), value.clone().filter(|value| !value.is_empty())?]));
+    let given = flags
+        .into_iter()
+        .filter_map(|(flag, value)| Some([flag.into(), value.clone().filter(|value| !value.is_empty())?]));
     given.flatten().collect()
 }
 

@@ -20,7 +20,9 @@ pub fn render(name: &str, context: Value) -> Result<String> {
     templates.add_filter("sh", sh);
     templates.add_filter("c", |text: &str| quote::c(text));
     templates.add_filter("code", |text: &str| quote::code(text));
-    templates.add_filter("fenced", |text: &str, language: &str, room: usize, file: &str| quote::fenced(text, language, room, file));
+    templates.add_filter("fenced", |text: &str, language: &str, room: usize, file: &str| {
+        quote::fenced(text, language, room, file)
+    });
     TEMPLATES.iter().try_for_each(|(name, source)| templates.add_template(name, source))?;
     Ok(templates.get_template(name)?.render(context)?)
 }

@@ -7,11 +7,12 @@ use anyhow::Result;
 use rustc_hash::FxHashMap;
 
 use super::Case;
+use super::listing::listing;
 use super::witness::Witness;
 use crate::launch::Candidate;
 use crate::oracle::Showing;
 use crate::passes;
-use crate::spirv::{Gate, Instruction, Module, tools};
+use crate::spirv::{Gate, Instruction, Module};
 
 /// A reduction that was cut short leaves a module with more edits than are worth building.
 const MOST_INSTRUCTIONS_BUILT: usize = 2_000_000;
@@ -28,11 +29,19 @@ pub fn write(case: &Case, witness: &Witness, gate: &Gate, draft: &Path) -> Resul
     let Some(failing) = &case.assembly else { return Ok(None) };
     let Some(twin) = find(witness, gate, &case.candidate)? else { return Ok(None) };
     let Candidate { module, launch } = &twin.candidate;
-    let Ok(passing) = tools::disassemble(module, case.style) else { return Ok(None) };
+    let Ok(passing) = listing(module, case.style) else { return Ok(None) };
     // spirv-dis indents to the longest name, and its header counts the ids.
-    let code = |text: &str| text.lines().filter(|line| !line.starts_with("; ")).map(|line| format!("{}\n", line.trim_start())).collect::<String>();
+    let code = |text: &str| {
+        text.lines()
+            .filter(|line| !line.starts_with("; "))
+            .map(|line| format!("{}\n", line.trim_start()))
+            .collect::<String>()
+    };
     let (before, after) = (code(failing), code(&passing));
-    let diff = similar::TextDiff::from_lines(&before, &after).unified_diff().header("module.spvasm", "twin.spvasm").to_string();
+    let diff = similar::TextDiff::from_lines(&before, &after)
+        .unified_diff()
+        .header("module.spvasm", "twin.spvasm")
+        .to_string();
     fs::write(draft.join("twin.spv"), module.to_bytes())?;
     fs::write(draft.join("twin.spvasm"), passing)?;
     fs::write(draft.join("twin.diff"), &diff)?;

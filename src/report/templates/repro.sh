@@ -27,7 +27,9 @@ run() {
 {% if runner == "ocloc" %}
 
 ocloc={{ ocloc|sh }}
+{% if ocloc != "ocloc" %}
 command -v "$ocloc" >/dev/null || ocloc=ocloc
+{% endif %}
 {% if constants %}
 printf '%s\n' {{ constants|sh }} >constants.txt
 {% endif %}
@@ -38,8 +40,9 @@ attempt() {
     if grep -Eq 'Cannot get HW Info|Could not determine device|Failed to parse target|Loading of IGC|Invalid option \(arg' log; then
         cannot_tell 'this ocloc does not take the device or the flags'
     fi
-    cat out/*.gen 2>/dev/null >binary || cat out/*.bin 2>/dev/null >binary
-    tr '\0' '\n' <binary >strings
+{% if kind == "missing-kernel" or spills_over is not none %}
+    { cat out/*.gen || cat out/*.bin; } 2>/dev/null | tr '\0' '\n' >strings
+{% endif %}
 }
 {% elif runner == "host" %}
 
