@@ -1,12 +1,102 @@
-use anyhow::{Result, bail};
+//! The built-in reference: it runs a launch with nothing installed, and refuses undefined behaviour.
 
-use crate::targets::{Settings, Target};
+use std::path::PathBuf;
+use std::sync::OnceLock;
+use std::time::Instant;
 
-pub fn open(_settings: &Settings) -> Result<Box<dyn Target>> {
-    bail!("this target is not built yet")
+use anyhow::{Context, Result};
+
+use crate::interpreter::{self, Kind, Options, Output, Steps};
+use crate::launch::{Candidate, Trace};
+use crate::spirv::Module;
+use crate::targets::{Buffer, Ending, Limits, Outcome, Settings, Target};
+
+/// A later candidate gets this many times the steps of the first, plus [`SPARE_STEPS`].
+const HEADROOM: u64 = 16;
+const SPARE_STEPS: Steps = Steps { total: 1_000_000, per_item: 100_000 };
+
+/// How far imprecise operations may move a float in the output. It is the default of `--tolerance`.
+const TOLERANCE: f64 = 1e-4;
+
+struct Interpreter {
+    settings: Settings,
+    libraries: Vec<Module>,
+    lowered: bool,
+    /// Of the first run that ended, which is the input's.
+    first_steps: OnceLock<Steps>,
+}
+
+pub fn open(settings: &Settings) -> Result<Box<dyn Target>> {
+    Ok(Box::new(Interpreter::new(settings, false)?))
+}
+
+/// For IGC's own optimised code: see [`Options::lowered`].
+pub fn open_lowered(settings: &Settings) -> Result<Box<dyn Target>> {
+    Ok(Box::new(Interpreter::new(settings, true)?))
 }
 
 /// What a well-defined run of the launch did.
-pub fn trace(_settings: &Settings, _candidate: &crate::launch::Candidate) -> Option<crate::launch::Trace> {
-    None
+pub fn trace(settings: &Settings, candidate: &Candidate) -> Option<Trace> {
+    let (interpreter, mut trace) = (Interpreter::new(settings, false).ok()?, Trace::default());
+    let options = interpreter.options(&Limits::default());
+    interpreter::run(&candidate.module, candidate.launch.as_ref()?, &options, Some(&mut trace)).ok()?;
+    Some(trace)
+}
+
+impl Interpreter {
+    fn new(settings: &Settings, lowered: bool) -> Result<Self> {
+        let read = |path: &PathBuf| {
+            let module = std::fs::read(path).map_err(Into::into).and_then(|bytes| Module::from_bytes(&bytes));
+            module.with_context(|| format!("cannot read the linked module {}", path.display()))
+        };
+        let libraries = settings.linked.iter().map(read).collect::<Result<_>>()?;
+        Ok(Self { settings: settings.clone(), libraries, lowered, first_steps: OnceLock::new() })
+    }
+
+    fn options(&self, limits: &Limits) -> Options<'_> {
+        let mut budget = self.settings.max_steps.map_or_else(Steps::default, |total| Steps { total, per_item: total });
+        if let Some(first) = self.first_steps.get() {
+            let like = |steps: u64, spare: u64| steps.saturating_mul(HEADROOM).saturating_add(spare);
+            budget.total = budget.total.min(like(first.total, SPARE_STEPS.total));
+            budget.per_item = budget.per_item.min(like(first.per_item, SPARE_STEPS.per_item));
+        }
+        Options {
+            spec_constants: &self.settings.spec_constants,
+            libraries: &self.libraries,
+            sub_group_size: self.settings.sub_group_size,
+            lowered: self.lowered,
+            tolerance: TOLERANCE,
+            budget,
+            deadline: limits.timeout.and_then(|timeout| Instant::now().checked_add(timeout)),
+            cancel: limits.cancel.clone(),
+        }
+    }
+}
+
+impl Target for Interpreter {
+    fn run(&self, candidate: &Candidate, limits: &Limits) -> Result<Outcome> {
+        let started = Instant::now();
+        let launch = candidate.launch.as_ref().context("the interpreter has nothing to run; give it --launch FILE")?;
+        let (ending, buffers) = match interpreter::run(&candidate.module, launch, &self.options(limits), None) {
+            Ok(execution) => {
+                // IGC's code grows and shrinks from pass to pass, so one run says little about the next.
+                if !self.lowered {
+                    self.first_steps.get_or_init(|| execution.steps);
+                }
+                let buffer = |Output { argument, bytes, unspecified }| Buffer { argument, bytes, unspecified };
+                (Ending::Succeeded, Some(execution.outputs.into_iter().map(buffer).collect()))
+            }
+            Err(fault) if fault.kind == Kind::CannotTell => (Ending::CannotTell { reason: fault.to_string() }, None),
+            Err(fault) => (Ending::Undefined { message: fault.to_string() }, None),
+        };
+        Ok(Outcome { buffers, ..Outcome::new(ending, String::new(), started.elapsed()) })
+    }
+
+    fn describe(&self) -> Vec<(String, String)> {
+        vec![("interpreter".into(), concat!("spirv-shrink ", env!("CARGO_PKG_VERSION")).into())]
+    }
+
+    fn files(&self) -> Vec<PathBuf> {
+        self.settings.linked.clone()
+    }
 }

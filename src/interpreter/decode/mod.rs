@@ -1,0 +1,247 @@
+//! Turns what a kernel can reach into a [`Program`].
+//!
+//! An instruction that is unknown or malformed becomes a step that refuses to run, so it matters only if it is reached.
+
+mod arithmetic;
+mod composite;
+mod flow;
+mod function;
+mod global;
+mod group;
+mod kernel;
+mod memory;
+mod opencl;
+mod opencl_math;
+mod shape;
+
+use std::rc::Rc;
+
+use rspirv::spirv::Decoration;
+use rustc_hash::FxHashMap;
+
+pub use opencl::extended_name;
+
+use super::fault::{Kind, Ran};
+use super::lanewise::{Input, Map, Rule};
+use super::program::{Code, Move, Pc, Program, Shape, Step, ZERO};
+use super::value::{Cause, Class, Lane, Register, Scalar, Site};
+use crate::launch::Launch;
+use crate::spirv::{Id, Instruction, Module, Op};
+
+/// The error completes "this instruction ...".
+type Decoded<T = ()> = Result<T, &'static str>;
+
+const UNKNOWN: &str = "it does not know the instruction";
+const MALFORMED: &str = "the operands are malformed, or of a type that it does not know,";
+const TOO_LARGE: &str = "a value or variable is too large";
+
+/// The most lanes that a program's registers, shapes and steps may name together.
+const MAX_LANES: usize = 1 << 23;
+
+fn require(condition: bool) -> Decoded {
+    if condition { Ok(()) } else { Err(MALFORMED) }
+}
+
+#[derive(Clone)]
+struct Value {
+    register: Register,
+    shape: Rc<Shape>,
+}
+
+impl Value {
+    fn lanes(&self) -> u32 {
+        self.shape.leaves.len() as u32
+    }
+
+    fn element(&self) -> Decoded<Scalar> {
+        self.shape.element.ok_or(MALFORMED)
+    }
+
+    fn of(self, class: Class) -> Decoded<Self> {
+        require(self.element()?.class == class).map(|()| self)
+    }
+
+    fn move_from(&self, from: &Self) -> Decoded<Move> {
+        require(Rc::ptr_eq(&self.shape, &from.shape) || self.shape.leaves == from.shape.leaves)?;
+        Ok(Move { to: self.register, from: from.register, lanes: self.lanes() })
+    }
+}
+
+struct Decoder<'a> {
+    module: &'a Module,
+    program: Program,
+    lowered: bool,
+    /// If the program is traced: the ids below this.
+    traced_ids: Option<Id>,
+    may_contract: bool,
+    has_collectives: bool,
+    values: FxHashMap<Id, Value>,
+    shapes: FxHashMap<Id, Decoded<Rc<Shape>>>,
+    paddings: FxHashMap<Id, Option<Rc<[bool]>>>,
+    /// The ids of the program's functions, and the index of each.
+    functions: Vec<Id>,
+    function_indices: FxHashMap<Id, u32>,
+    /// The positions of the constants and variables that the prologue has yet to compute.
+    pending: Vec<usize>,
+    lanes_left: usize,
+    /// Of the instruction being decoded.
+    site: Site,
+    in_loop: u32,
+    lanes_touched: u32,
+}
+
+pub fn decode(module: &Module, launch: &Launch, lowered: bool, traced_ids: Option<Id>) -> Ran<Program> {
+    let Some(pointer_bytes) = module.pointer_bytes() else {
+        return Err(Kind::CannotTell.because("it runs kernels with physical addressing, and not shaders"));
+    };
+    let program =
+        Program { registers: vec![Lane::known(0)], pointer_bits: pointer_bytes as u32 * 8, ..Program::default() };
+    let mut decoder = Decoder {
+        module,
+        program,
+        lowered,
+        traced_ids,
+        may_contract: !lowered,
+        has_collectives: module.instructions().iter().any(|instruction| group::is_collective(instruction.op)),
+        values: FxHashMap::default(),
+        shapes: FxHashMap::default(),
+        paddings: FxHashMap::default(),
+        functions: Vec::new(),
+        function_indices: FxHashMap::default(),
+        pending: Vec::new(),
+        lanes_left: MAX_LANES,
+        site: 0,
+        in_loop: 0,
+        lanes_touched: 0,
+    };
+    decoder.kernel(launch)?;
+    Ok(decoder.program)
+}
+
+impl Decoder<'_> {
+    fn instruction(&mut self, instruction: &Instruction) -> Decoded {
+        if !instruction.is_known() {
+            return Err(UNKNOWN);
+        }
+        let families =
+            [Self::arithmetic, Self::composite, Self::memory, Self::atomic, Self::group, Self::miscellaneous];
+        families
+            .iter()
+            .map(|family| family(self, instruction))
+            .find(|tried| *tried != Err(UNKNOWN))
+            .unwrap_or(Err(UNKNOWN))
+    }
+
+    fn miscellaneous(&mut self, instruction: &Instruction) -> Decoded {
+        match instruction.op {
+            Op::Nop | Op::Line | Op::NoLine | Op::LoopMerge | Op::SelectionMerge | Op::LoopControlINTEL => {}
+            Op::UntypedPrefetchKHR | Op::SubgroupBlockPrefetchINTEL => {}
+            Op::Undef => drop(self.value(instruction.result)),
+            Op::ExtInst => self.extended(instruction)?,
+            Op::FunctionCall => self.call(instruction)?,
+            Op::AssumeTrueKHR => {
+                let condition = self.scalar(instruction.word(0))?;
+                self.emit(Code::Assume(condition));
+            }
+            _ => return Err(UNKNOWN),
+        }
+        Ok(())
+    }
+
+    fn pc(&self) -> Pc {
+        self.program.steps.len() as Pc
+    }
+
+    fn emit(&mut self, code: Code) {
+        let cost = u32::from(!matches!(code, Code::Visit(_) | Code::Observe { .. })) + self.lanes_touched / 16;
+        self.lanes_touched = 0;
+        self.program.steps.push(Step { code, site: self.site, cost, in_loop: self.in_loop });
+    }
+
+    fn spend(&mut self, lanes: usize) -> Decoded {
+        self.lanes_left = self.lanes_left.checked_sub(lanes).ok_or(TOO_LARGE)?;
+        Ok(())
+    }
+
+    /// Registers that hold `fill` until a step writes them.
+    fn allocate(&mut self, shape: Rc<Shape>, fill: Lane) -> Decoded<Value> {
+        self.spend(shape.leaves.len())?;
+        let register = self.program.registers.len();
+        self.program.registers.resize(register + shape.leaves.len(), fill);
+        Ok(Value { register: register as Register, shape })
+    }
+
+    fn temporary(&mut self, scalar: Scalar, lanes: u32) -> Decoded<Value> {
+        self.allocate(shape::row(scalar, lanes), Lane::undefined(Cause::Unmodelled, self.site))
+    }
+
+    fn literal(&mut self, scalar: Scalar, bits: u64) -> Decoded<Value> {
+        self.allocate(shape::row(scalar, 1), Lane::known(bits))
+    }
+
+    fn value(&mut self, id: Id) -> Decoded<Value> {
+        if !self.values.contains_key(&id) {
+            let position = self.module.position(id).ok_or(MALFORMED)?;
+            let shape = self.shape(self.module[position].result_type)?;
+            let fill = self.initial_lane(position, &shape);
+            let value = self.allocate(shape, fill)?;
+            self.values.insert(id, value);
+        }
+        let value = self.values[&id].clone();
+        self.lanes_touched = self.lanes_touched.saturating_add(value.lanes());
+        Ok(value)
+    }
+
+    fn operand(&mut self, instruction: &Instruction, index: usize) -> Decoded<Value> {
+        self.value(instruction.word(index))
+    }
+
+    /// The register of an integer or a bool.
+    fn scalar(&mut self, id: Id) -> Decoded<Register> {
+        let value = self.value(id)?;
+        require(value.lanes() == 1 && matches!(value.element()?.class, Class::Int | Class::Bool))?;
+        Ok(value.register)
+    }
+
+    fn copy(&mut self, to: &Value, from: &Value) -> Decoded {
+        self.emit(Code::Move(to.move_from(from)?));
+        Ok(())
+    }
+
+    fn map(&mut self, rule: Rule, to: &Value, operands: &[Value]) -> Decoded {
+        let mut inputs = [Input { register: ZERO, stride: 0, scalar: Scalar::BOOL }; 3];
+        // Only a selection takes aggregates, and it looks at no lane's type.
+        let element = |value: &Value| if matches!(rule, Rule::Select) { Ok(Scalar::BOOL) } else { value.element() };
+        for (input, operand) in inputs.iter_mut().zip(operands) {
+            require(operand.lanes() == to.lanes() || operand.lanes() == 1)?;
+            *input =
+                Input { register: operand.register, stride: u32::from(operand.lanes() > 1), scalar: element(operand)? };
+        }
+        require(!matches!(rule, Rule::Float(_)) || inputs[0].scalar.is_float())?;
+        self.emit(Code::Map(Map { rule, to: to.register, lanes: to.lanes(), out: element(to)?, inputs }));
+        Ok(())
+    }
+
+    /// Maps into new registers that have the shape of the first operand.
+    fn mapped(&mut self, rule: Rule, operands: &[Value]) -> Decoded<Value> {
+        let to = self.temporary(operands[0].element()?, operands[0].lanes())?;
+        self.map(rule, &to, operands).map(|()| to)
+    }
+
+    /// Maps the `count` operands from `first` on to the instruction's result.
+    fn map_operands(&mut self, rule: Rule, instruction: &Instruction, first: usize, count: usize) -> Decoded {
+        let operands =
+            (first..first + count).map(|index| self.operand(instruction, index)).collect::<Decoded<Vec<_>>>()?;
+        let to = self.value(instruction.result)?;
+        self.map(rule, &to, &operands)
+    }
+
+    /// The first parameter of a decoration, or 0 if it has none.
+    fn decoration(&self, id: Id, kind: Decoration) -> Option<u32> {
+        self.module.decoration(id, kind).map(|decoration| decoration.word(2))
+    }
+
+    fn constant(&self, id: Id) -> Decoded<u64> {
+        self.module.constant_bits(id).ok_or(MALFORMED)
+    }
+}

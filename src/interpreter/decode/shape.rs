@@ -1,0 +1,126 @@
+//! Types, flattened to lanes.
+
+use std::rc::Rc;
+
+use rspirv::spirv::{Decoration, StorageClass};
+
+use super::{Decoded, Decoder, MALFORMED, TOO_LARGE, require};
+use crate::interpreter::program::{Leaf, Shape};
+use crate::interpreter::value::{Class, Scalar, Space};
+use crate::spirv::{Id, Layout, Op, Type};
+
+const MAX_VECTOR_LANES: u32 = 4096;
+const MAX_PATTERN_BYTES: u64 = 1 << 16;
+
+/// A scalar or a vector.
+pub(super) fn row(scalar: Scalar, lanes: u32) -> Rc<Shape> {
+    let stride = scalar.bytes().next_power_of_two();
+    let leaves = (0..lanes as usize).map(|lane| Leaf { offset: lane * stride, scalar }).collect();
+    let extent = (lanes as usize).saturating_sub(1) * stride + scalar.bytes();
+    Rc::new(Shape { leaves, extent, element: Some(scalar), ..Shape::default() })
+}
+
+pub(super) fn space(storage: StorageClass) -> Decoded<Space> {
+    match storage {
+        StorageClass::Function | StorageClass::Private | StorageClass::Input => Ok(Space::Private),
+        StorageClass::Workgroup => Ok(Space::Local),
+        StorageClass::UniformConstant => Ok(Space::Constant),
+        StorageClass::Generic => Ok(Space::Generic),
+        // The last two are Intel's device-only and host-only memory.
+        _ if matches!(storage as u32, 5 | 5936 | 5937) => Ok(Space::Global),
+        _ => Err(MALFORMED),
+    }
+}
+
+impl<'a> Decoder<'a> {
+    pub(super) fn layout(&self, id: Id) -> Decoded<&'a Layout> {
+        self.module.layout(id).ok_or(MALFORMED)
+    }
+
+    pub(super) fn shape(&mut self, id: Id) -> Decoded<Rc<Shape>> {
+        if let Some(known) = self.shapes.get(&id) {
+            return known.clone();
+        }
+        let shape = self.flatten(id);
+        self.shapes.insert(id, shape.clone());
+        shape
+    }
+
+    fn flatten(&mut self, id: Id) -> Decoded<Rc<Shape>> {
+        let scalar = |class, bits| Ok(row(Scalar { class, bits }, 1));
+        let parts: Vec<(u64, Id)> = match self.module.ty(id) {
+            Type::Void => return Ok(Rc::default()),
+            Type::Bool => return scalar(Class::Bool, 1),
+            Type::Int { bits: bits @ 1..=64 } => return scalar(Class::Int, bits),
+            // A second operand names another encoding, such as bfloat16.
+            Type::Float { bits: bits @ (16 | 32 | 64) }
+                if self.module.def(id).is_some_and(|ty| ty.operands.len() == 1) =>
+            {
+                return scalar(Class::Float, bits);
+            }
+            Type::Pointer { storage, .. } => return scalar(Class::Pointer(space(storage)?), self.program.pointer_bits),
+            Type::Vector { element, count: count @ 1..=MAX_VECTOR_LANES } => {
+                self.spend(count as usize)?;
+                let element = self.shape(element)?;
+                require(element.leaves.len() == 1)?;
+                return Ok(row(element.element.ok_or(MALFORMED)?, count));
+            }
+            Type::Array { element, length: Some(length) } => {
+                let stride = self.layout(id).and(self.layout(element))?.size;
+                self.spend(usize::try_from(length).map_err(|_| TOO_LARGE)?)?;
+                (0..length).map(|index| (index * stride, element)).collect()
+            }
+            Type::Struct { members } => self.layout(id)?.offsets.iter().copied().zip(members).collect(),
+            _ => return Err(MALFORMED),
+        };
+        let extent = u32::try_from(self.layout(id)?.size).map_err(|_| TOO_LARGE)? as usize;
+        let mut shape = Shape { extent, ..Shape::default() };
+        let is_struct = self.module.def(id).is_some_and(|ty| ty.op == Op::TypeStruct);
+        for (offset, part) in parts {
+            let part = self.shape(part)?;
+            self.spend(part.leaves.len())?;
+            shape.starts.extend(is_struct.then_some(shape.leaves.len() as u32));
+            shape.leaves.extend(part.leaves.iter().map(|leaf| Leaf { offset: leaf.offset + offset as usize, ..*leaf }));
+        }
+        shape.has_gaps = shape.leaves.iter().map(|leaf| leaf.scalar.bytes()).sum::<usize>() < extent;
+        Ok(Rc::new(shape))
+    }
+
+    /// Which bytes of the type are padding, as a pattern that repeats. `None` if none is.
+    pub(super) fn padding(&mut self, id: Id) -> Option<Rc<[bool]>> {
+        if let Some(known) = self.paddings.get(&id) {
+            return known.clone();
+        }
+        let pattern = self.find_padding(id).filter(|pattern| pattern.contains(&true));
+        self.paddings.insert(id, pattern.clone());
+        pattern
+    }
+
+    fn find_padding(&mut self, id: Id) -> Option<Rc<[bool]>> {
+        let layout = self.layout(id).ok()?;
+        let members = match self.module.ty(id) {
+            Type::Array { element, .. } => return self.padding(element),
+            _ if layout.size > MAX_PATTERN_BYTES || self.spend(layout.size as usize / 16).is_err() => return None,
+            Type::Struct { members } => members,
+            _ => {
+                let extent = self.shape(id).ok()?.extent;
+                return Some((0..layout.size as usize).map(|offset| offset >= extent).collect());
+            }
+        };
+        let packed = self.decoration(id, Decoration::CPacked).is_some();
+        let mut pattern = vec![true; layout.size as usize];
+        for (index, (&member, &offset)) in members.iter().zip(&layout.offsets).enumerate() {
+            // Clang spells out padding as an array of bytes, in a packed struct or at the end of an over-aligned one.
+            let is_bytes = matches!(self.module.ty(member), Type::Array { element, .. } if self.module.ty(element) == Type::Int { bits: 8 });
+            if is_bytes && index > 0 && (packed || index + 1 == members.len()) {
+                continue;
+            }
+            let inner = self.padding(member);
+            let bytes = &mut pattern[offset as usize..][..self.layout(member).ok()?.size as usize];
+            for (at, byte) in bytes.iter_mut().enumerate() {
+                *byte = inner.as_ref().is_some_and(|inner| inner[at % inner.len()]);
+            }
+        }
+        Some(pattern.into())
+    }
+}

@@ -1,0 +1,107 @@
+//! Memory that knows which of its bits are open.
+
+use std::ops::Range;
+
+use crate::interpreter::program::{Object, Shape};
+use crate::interpreter::value::{Cause, Class, Lane, Origin, Site, mask};
+
+pub struct Bytes {
+    pub data: Vec<u8>,
+    pub unknown: Vec<u8>,
+    /// An [`Origin`] for each byte with unknown bits. Pages that hold none are never touched.
+    origins: Vec<u32>,
+}
+
+impl Bytes {
+    pub fn zeroed(size: usize) -> Self {
+        Self { data: vec![0; size], unknown: vec![0; size], origins: vec![0; size] }
+    }
+
+    pub fn origin(&self, at: usize) -> Origin {
+        Origin(self.origins[at])
+    }
+
+    pub fn forget(&mut self, range: Range<usize>, origin: Origin) {
+        self.data[range.clone()].fill(0);
+        self.unknown[range.clone()].fill(u8::MAX);
+        self.origins[range].fill(origin.0);
+    }
+
+    pub fn uninitialise(&mut self, object: &Object) {
+        self.forget(object.start..object.start + object.size, Origin::new(Cause::Uninitialised, object.site));
+        if object.padding.is_some() {
+            for offset in (0..object.size).filter(|&offset| object.is_padding(offset)) {
+                self.origins[object.start + offset] = Origin::new(Cause::Padding, object.site).0;
+            }
+        }
+    }
+
+    #[inline]
+    pub fn read(&self, at: usize, size: usize) -> Lane {
+        let (bits, unknown) = (number(&self.data[at..at + size]), number(&self.unknown[at..at + size]));
+        if unknown == 0 {
+            return Lane::known(bits);
+        }
+        let bytes = (at..at + size).map(|at| Lane::partly(0, self.unknown[at].into(), self.origin(at)));
+        Lane::partly(bits, unknown, Lane::worst(bytes).map_or(Origin(0), |culprit| culprit.origin))
+    }
+
+    #[inline]
+    pub fn write(&mut self, at: usize, size: usize, lane: Lane) {
+        self.data[at..at + size].copy_from_slice(&lane.bits.to_le_bytes()[..size]);
+        self.unknown[at..at + size].copy_from_slice(&lane.unknown.to_le_bytes()[..size]);
+        if lane.unknown != 0 {
+            self.origins[at..at + size].fill(lane.origin.0);
+        }
+    }
+
+    pub fn load(&self, at: usize, shape: &Shape, lanes: &mut [Lane], site: Site) {
+        for (leaf, lane) in shape.leaves.iter().zip(lanes) {
+            *lane = self.read(at + leaf.offset, leaf.scalar.bytes());
+            if leaf.scalar.bits % 8 != 0 {
+                if leaf.scalar.class == Class::Bool && lane.bits > 1 {
+                    *lane = Lane::undefined(Cause::Undef, site);
+                }
+                lane.bits &= mask(leaf.scalar.bits);
+                lane.unknown &= mask(leaf.scalar.bits);
+            }
+        }
+    }
+
+    pub fn store(&mut self, at: usize, shape: &Shape, lanes: &[Lane], site: Site) {
+        if shape.has_gaps {
+            self.forget(at..at + shape.extent, Origin::new(Cause::Padding, site));
+        }
+        for (leaf, &(mut lane)) in shape.leaves.iter().zip(lanes) {
+            // The spare bits of an odd width are the compiler's to choose.
+            if leaf.scalar.bits % 8 != 0 && leaf.scalar.class == Class::Int {
+                lane.origin = if lane.unknown == 0 { Origin::new(Cause::Padding, site) } else { lane.origin };
+                lane.unknown |= !mask(leaf.scalar.bits);
+            }
+            self.write(at + leaf.offset, leaf.scalar.bytes(), lane);
+        }
+    }
+
+    pub fn part(&self, at: usize, size: usize) -> Self {
+        let range = at..at + size;
+        let (data, unknown) = (self.data[range.clone()].into(), self.unknown[range.clone()].into());
+        Self { data, unknown, origins: self.origins[range].into() }
+    }
+
+    pub fn paste(&mut self, at: usize, part: &Self) {
+        let range = at..at + part.data.len();
+        self.data[range.clone()].copy_from_slice(&part.data);
+        self.unknown[range.clone()].copy_from_slice(&part.unknown);
+        self.origins[range].copy_from_slice(&part.origins);
+    }
+}
+
+#[inline(always)]
+fn number(bytes: &[u8]) -> u64 {
+    match *bytes {
+        [a] => a as u64,
+        [a, b, c, d] => u32::from_le_bytes([a, b, c, d]) as u64,
+        [a, b, c, d, e, f, g, h] => u64::from_le_bytes([a, b, c, d, e, f, g, h]),
+        _ => bytes.iter().rfold(0, |number, &byte| number << 8 | u64::from(byte)),
+    }
+}

@@ -1,0 +1,221 @@
+//! One run of a program, with one set of the choices that a device is free to make.
+
+mod access;
+mod addresses;
+mod atomic;
+mod bytes;
+mod collective;
+mod item;
+mod pointer;
+mod promise;
+mod race;
+mod schedule;
+mod shared_copy;
+mod step;
+
+use std::time::Instant;
+
+use rustc_hash::FxHashSet;
+
+pub use addresses::Placement;
+
+use super::fault::{Fault, Kind, Ran, quote};
+use super::lanewise::{Arithmetic, Lean};
+use super::program::{Contents, Program};
+use super::value::{Lane, ObjectId, Register, Site};
+use super::{Execution, Options, Output, Steps};
+use crate::launch::{Arg, Launch, Trace};
+use crate::spirv::Module;
+use addresses::Addresses;
+use bytes::Bytes;
+use item::{Item, Range};
+use race::{Clocks, Shadow};
+
+/// The most memory that work-items and race detection may take.
+const MAX_HELD_BYTES: usize = 2 << 30;
+
+/// Steps between looks at the clock and the cancel flag.
+const POLL_STEPS: u64 = 1 << 14;
+
+#[derive(Clone, Copy)]
+pub struct Choices {
+    pub placement: Placement,
+    pub sub_group_size: u32,
+    pub lean: Lean,
+}
+
+pub struct Finished {
+    pub execution: Execution,
+    /// The first instruction that could see the bits of an address.
+    pub exposed: Option<Site>,
+    /// The first instruction whose result a device may compute otherwise.
+    pub imprecise: Option<Site>,
+}
+
+struct Machine<'a> {
+    module: &'a Module,
+    program: &'a Program,
+    options: &'a Options<'a>,
+    trace: Option<&'a mut Trace>,
+    range: Range,
+    addresses: Addresses,
+    arithmetic: Arithmetic,
+    shared: Bytes,
+    /// By object.
+    shadows: Vec<Shadow>,
+    /// By object: an instruction that stored a pointer in it.
+    holds_pointer: Vec<Option<Site>>,
+    clocks: Clocks,
+    /// Where and when atomics met in no fixed order: object, offset and the group's last barrier, or 0 for always.
+    contended: FxHashSet<(ObjectId, usize, u32)>,
+    /// Whether the value that an atomic found was used.
+    reads_atomics: bool,
+    copies: Vec<shared_copy::Pending>,
+    exposed: Option<Site>,
+    steps: Steps,
+    next_poll: u64,
+    held_bytes: usize,
+    /// Of the step that is running.
+    site: Site,
+    scratch: Vec<Lane>,
+}
+
+pub fn run(
+    module: &Module,
+    program: &Program,
+    launch: &Launch,
+    options: &Options,
+    choices: Choices,
+    mut trace: Option<&mut Trace>,
+) -> Ran<Finished> {
+    // The first work-item at an atomic cannot know that others will follow. A second pass knows it from the first.
+    let mut contended = FxHashSet::default();
+    loop {
+        let is_second = !contended.is_empty();
+        let range = Range::new(launch, choices.sub_group_size)?;
+        let mut machine = Machine {
+            module,
+            program,
+            options,
+            trace: trace.as_deref_mut(),
+            addresses: Addresses::new(program, choices.placement, range.full_group().into())?,
+            range,
+            arithmetic: Arithmetic { lean: choices.lean, maskable_poison: options.lowered, imprecise: None },
+            shared: Bytes::zeroed(program.shared_bytes),
+            shadows: program.objects.iter().map(|_| Shadow::default()).collect(),
+            holds_pointer: vec![None; program.objects.len()],
+            clocks: Clocks { sub_group_size: choices.sub_group_size, ..Clocks::default() },
+            contended,
+            reads_atomics: false,
+            copies: Vec::new(),
+            exposed: None,
+            steps: Steps { total: 0, per_item: 0 },
+            next_poll: 0,
+            held_bytes: 0,
+            site: 0,
+            scratch: Vec::new(),
+        };
+        machine.fill(launch);
+        machine.launch()?;
+        if is_second || machine.contended.is_empty() || !machine.reads_atomics {
+            let execution = Execution { outputs: machine.outputs(launch)?, steps: machine.steps };
+            return Ok(Finished { execution, exposed: machine.exposed, imprecise: machine.arithmetic.imprecise });
+        }
+        contended = machine.contended;
+    }
+}
+
+impl Machine<'_> {
+    fn fill(&mut self, launch: &Launch) {
+        for object in &self.program.objects {
+            match object.contents {
+                Contents::Argument(index) => {
+                    self.shared.data[object.start..][..object.size].copy_from_slice(launch.args[index].bytes())
+                }
+                Contents::Uninitialised => self.shared.uninitialise(object),
+                _ => {}
+            }
+        }
+    }
+
+    fn outputs(&mut self, launch: &Launch) -> Ran<Vec<Output>> {
+        let mut outputs = Vec::new();
+        for (id, object) in self.program.objects.iter().enumerate() {
+            let Contents::Argument(argument) = object.contents else { continue };
+            if !matches!(launch.args[argument], Arg::Buffer(_)) {
+                continue;
+            }
+            self.exposed = self.exposed.or(self.holds_pointer[id]);
+            let open =
+                self.shared.unknown[object.start..][..object.size].iter().enumerate().filter(|(_, open)| **open != 0);
+            let unspecified: Vec<usize> = open.map(|(offset, _)| offset).collect();
+            let origin = |offset| self.shared.origin(object.start + offset);
+            let is_harmful = |&&offset: &&usize| !origin(offset).cause().is_harmless() && !object.is_padding(offset);
+            if let Some(&offset) = unspecified.iter().find(is_harmful).filter(|_| !self.options.lowered) {
+                let fault = Fault::reaches(
+                    self.module,
+                    origin(offset),
+                    &format!("the output (byte {offset} of argument {argument})"),
+                );
+                let write = self.shadows[id].last_write(offset);
+                return Err(fault.and(&write.map(|write| self.place(write.site, write.item)).unwrap_or_default()));
+            }
+            outputs.push(Output {
+                argument,
+                bytes: self.shared.data[object.start..][..object.size].into(),
+                unspecified,
+            });
+        }
+        Ok(outputs)
+    }
+
+    /// The end of a message.
+    fn place(&self, site: Site, item: u32) -> String {
+        format!(" at {} in {}", quote(self.module, site), self.range.name(item))
+    }
+
+    /// The bits of a lane that must be fixed, since it is used as `role`.
+    #[inline]
+    fn fixed(&self, item: &Item, register: Register, role: &str) -> Ran<u64> {
+        let lane = &item.registers[register as usize];
+        if lane.unknown == 0 { Ok(lane.bits) } else { Err(Fault::reaches(self.module, lane.origin, role)) }
+    }
+
+    fn expose(&mut self) {
+        self.exposed.get_or_insert(self.site);
+    }
+
+    #[inline(always)]
+    fn charge(&mut self, item: &mut Item, steps: u64) -> Ran {
+        item.steps += steps;
+        self.steps.total += steps;
+        if self.steps.total >= self.next_poll || item.steps > self.options.budget.per_item {
+            self.poll(item)
+        } else {
+            Ok(())
+        }
+    }
+
+    fn poll(&mut self, item: &Item) -> Ran {
+        let Steps { total, per_item } = self.options.budget;
+        if self.steps.total > total || item.steps > per_item {
+            let (who, limit) = if item.steps > per_item { ("one work-item", per_item) } else { ("the launch", total) };
+            return Err(Kind::StepBudget
+                .because(format!("{who} takes more than {limit} steps (if it does end, raise --max-steps)")));
+        }
+        if self.options.cancel.is_cancelled() || self.options.deadline.is_some_and(|deadline| Instant::now() > deadline)
+        {
+            return Err(Kind::CannotTell.because("it was stopped, or ran out of time"));
+        }
+        self.next_poll = (self.steps.total + POLL_STEPS).min(total.saturating_add(1));
+        Ok(())
+    }
+
+    fn hold(&mut self, bytes: usize) -> Ran {
+        self.held_bytes += bytes;
+        if self.held_bytes > MAX_HELD_BYTES {
+            return Err(Kind::CannotTell.because("it would need over 2 GiB; use a smaller launch"));
+        }
+        Ok(())
+    }
+}

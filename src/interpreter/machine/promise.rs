@@ -1,0 +1,97 @@
+//! Holds functions to what their controls and their parameters' attributes claim, since optimisers rely on it.
+
+use super::Machine;
+use super::access::Place;
+use super::item::{Frame, Item, Kept};
+use crate::interpreter::fault::{Fault, Kind, Ran, quote};
+use crate::interpreter::program::{Contents, Promise};
+use crate::interpreter::value::Lane;
+
+const THROUGH_IT: u8 = 1;
+const OTHERWISE: u8 = 2;
+const WRITTEN: u8 = 4;
+
+/// Past this many bytes of one object, a `NoAlias` claim is no longer followed.
+const MAX_TRACKED_BYTES: usize = 1 << 16;
+
+impl Item {
+    pub(super) fn make_promises(&mut self, promises: &[Promise]) {
+        for &promise in promises.iter().take(usize::from(u16::MAX) - self.promises.len()) {
+            let pointer = &mut self.registers[promise.parameter as usize];
+            self.promises.push(Kept {
+                promise,
+                object: pointer.object,
+                outer: pointer.promise,
+                uses: Default::default(),
+            });
+            pointer.promise = self.promises.len() as u16;
+        }
+    }
+}
+
+impl Machine<'_> {
+    fn broken(&self, promise: &Promise, how: &str) -> Box<Fault> {
+        Kind::BrokenPromise.because(format!("{} {how}", quote(self.module, promise.site)))
+    }
+
+    /// The frame has returned `lanes` lanes.
+    pub(super) fn end_promises(&self, item: &mut Item, frame: &Frame, lanes: u32) -> Ran {
+        if item.promises.len() == frame.promises {
+            return Ok(());
+        }
+        for register in frame.result as usize..(frame.result + lanes) as usize {
+            let mut outer = 0;
+            for index in item.promises_behind(item.registers[register]) {
+                if index < frame.promises {
+                    outer = index as u16 + 1;
+                    break;
+                }
+                if item.promises[index].promise.no_capture {
+                    return Err(self.broken(&item.promises[index].promise, "is NoCapture and is returned"));
+                }
+            }
+            item.registers[register].promise = outer;
+        }
+        item.promises.truncate(frame.promises);
+        Ok(())
+    }
+
+    pub(super) fn check_purity(&self, item: &Item, place: Place) -> Ran {
+        let Some(depth) = item.frames.last().and_then(|frame| frame.writes_nothing) else { return Ok(()) };
+        let is_own = |owner| item.frames[depth..].iter().any(|frame| frame.function == owner);
+        match self.program.objects[place.object as usize].contents {
+            Contents::Variable { function, .. } if is_own(function) => Ok(()),
+            _ => Err(Kind::BrokenPromise.because("a Pure or Const function writes memory that outlives it")),
+        }
+    }
+
+    pub(super) fn check_promises(
+        &mut self,
+        item: &mut Item,
+        pointer: Lane,
+        place: Place,
+        size: usize,
+        writes: bool,
+    ) -> Ran {
+        let behind: smallvec::SmallVec<[usize; 4]> = item.promises_behind(pointer).collect();
+        let mut work = item.promises.len();
+        for (index, Kept { promise, object, uses, .. }) in item.promises.iter_mut().enumerate() {
+            let through_it = behind.contains(&index);
+            if through_it && (promise.no_read || (promise.no_write && writes)) {
+                return Err(self.broken(promise, "is NoWrite or NoReadWrite, and is used so"));
+            }
+            if !promise.no_alias || *object != place.object || uses.len() + size > MAX_TRACKED_BYTES {
+                continue;
+            }
+            work += size;
+            for offset in place.offset..place.offset + size {
+                let used = uses.entry(offset).or_default();
+                *used |= if through_it { THROUGH_IT } else { OTHERWISE } | if writes { WRITTEN } else { 0 };
+                if *used == THROUGH_IT | OTHERWISE | WRITTEN {
+                    return Err(self.broken(promise, "is NoAlias, and another pointer reaches the same bytes"));
+                }
+            }
+        }
+        self.charge(item, work as u64 / 16)
+    }
+}

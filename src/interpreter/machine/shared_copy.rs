@@ -1,0 +1,143 @@
+//! Copies that a group or a sub-group makes together: asynchronous ones, and Intel's block reads and writes.
+
+use super::Machine;
+use super::access::{BYTES_PER_STEP, Place};
+use super::item::Item;
+use super::race::{Manner, Reach, Stamp};
+use crate::interpreter::fault::{Kind, Ran};
+use crate::interpreter::program::{Collective, Pointer, Shape};
+use crate::interpreter::value::{Lane, Register, Site, Space, mask};
+
+/// One element of a copy that nothing has waited for yet.
+pub struct Pending {
+    event: u64,
+    site: Site,
+    target: Place,
+    source: Place,
+    size: usize,
+}
+
+impl Machine<'_> {
+    /// An operand that must be the same in all work-items.
+    pub(super) fn uniform(&self, items: &[&mut Item], register: Register) -> Ran<u64> {
+        let role = "an operand that work-items share";
+        let first = self.fixed(items[0], register, role)?;
+        for item in items {
+            if self.fixed(item, register, role)? != first {
+                return Err(Kind::Divergence
+                    .because(format!("an operand that must be uniform differs in {}", self.range.name(item.number))));
+            }
+        }
+        Ok(first)
+    }
+
+    fn offset_by(&self, item: &Item, pointer: &Pointer, bytes: u64) -> Lane {
+        let lane = item.registers[pointer.register as usize];
+        Lane { bits: lane.bits.wrapping_add(bytes) & mask(self.program.pointer_bits), ..lane }
+    }
+
+    pub(super) fn block(
+        &mut self,
+        items: &mut [&mut Item],
+        collective: &Collective,
+        pointer: &Pointer,
+        shape: &Shape,
+        writes: bool,
+    ) -> Ran {
+        self.uniform(items, pointer.register)?;
+        let width = self.range.sub_group_size;
+        if items.len() < width as usize {
+            return Err(Kind::Divergence.because("a block is read or written by a partial sub-group"));
+        }
+        self.claimed_alignment(items[0], pointer)?;
+        let element = Pointer { align: 1, ..*pointer };
+        for item in items {
+            for lane in 0..collective.lanes {
+                let via = (
+                    self.offset_by(item, pointer, u64::from(lane * width + item.local % width) * shape.extent as u64),
+                    &element,
+                );
+                if writes {
+                    self.store(item, collective.value + lane, via, shape)
+                } else {
+                    self.load(item, collective.to + lane, via, shape)
+                }?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Gives the copy's event. `operands` are the count, the stride and the event to add to.
+    pub(super) fn start_copy(
+        &mut self,
+        items: &mut [&mut Item],
+        (to, from): (&Pointer, &Pointer),
+        element: u64,
+        operands: [Register; 3],
+    ) -> Ran<u64> {
+        self.uniform(items, to.register).and(self.uniform(items, from.register))?;
+        let [count, stride, event] = operands.map(|register| self.uniform(items, register));
+        let (count, stride, event) = (count?, stride?, event?);
+        let event = if event == 0 { u64::from(self.tick()?) } else { event };
+        let (to_stride, from_stride) = if to.space == Space::Local { (1, stride) } else { (stride, 1) };
+        let item = &mut *items[0];
+        for index in 0..count {
+            let mut place = |pointer, stride: u64, writes| {
+                let lane = self.offset_by(item, pointer, index.saturating_mul(stride).saturating_mul(element));
+                self.locate(item, (lane, pointer), element, writes)
+            };
+            let (target, source) = (place(to, to_stride, true)?, place(from, from_stride, false)?);
+            if [target, source].iter().any(|place| self.program.objects[place.object as usize].is_per_item()) {
+                return Err(Kind::WrongSpace.because("a group copies private memory"));
+            }
+            let pending = Pending { event, site: self.site, target, source, size: element as usize };
+            self.record_copy(&pending, Stamp { reach: Reach::Group, ..self.stamp(item, Manner::Plain) })?;
+            self.copies.push(pending);
+            self.hold(size_of::<Pending>())?;
+            self.charge(item, 1 + element / BYTES_PER_STEP as u64)?;
+        }
+        Ok(event)
+    }
+
+    fn record_copy(&mut self, copy: &Pending, access: Stamp) -> Ran {
+        self.record(copy.source, copy.size, access, false)?;
+        self.record(copy.target, copy.size, access, true).map(drop)
+    }
+
+    pub(super) fn wait(&mut self, items: &mut [&mut Item], count: Register, list: &Pointer) -> Ran {
+        let (count, size) = (self.uniform(items, count)?, u64::from(self.program.pointer_bits / 8));
+        let item = &mut *items[0];
+        for index in 0..count {
+            let place = self.locate(item, (self.offset_by(item, list, index * size), list), size, false)?;
+            let (memory, at) = self.memory(&mut item.private, place);
+            let event = memory.read(at, size as usize);
+            if event.unknown != 0 {
+                return Err(crate::interpreter::Fault::reaches(self.module, event.origin, "a wait"));
+            }
+            self.charge(item, 1 + self.copies.len() as u64 / 16)?;
+            for copy in self.copies.extract_if(.., |copy| copy.event == event.bits).collect::<Vec<_>>() {
+                self.held_bytes -= size_of::<Pending>();
+                self.copy_bytes(&mut item.private, copy.target, copy.source, copy.size);
+                // From here on, every work-item of the group is ordered after the copy.
+                for place in [copy.target, copy.source] {
+                    self.shadows[place.object as usize].backdate(
+                        place.offset,
+                        copy.size,
+                        copy.site,
+                        self.clocks.group_start,
+                    );
+                }
+            }
+        }
+        Ok(())
+    }
+
+    pub(super) fn check_copies_done(&self) -> Ran {
+        self.copies.first().map_or(Ok(()), |copy| {
+            Err(Kind::Race.because(format!(
+                "the kernel ends without waiting for the copy{}",
+                self.place(copy.site, self.clocks.first_item)
+            )))
+        })
+    }
+}

@@ -1,0 +1,168 @@
+//! Values: each is a row of lanes, and each lane knows which of its bits the specification leaves open, and why.
+
+/// A position in the module.
+pub type Site = u32;
+
+/// An index into a work-item's lanes.
+pub type Register = u32;
+
+/// An index into the program's objects. Object 0 is none.
+pub type ObjectId = u16;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Space {
+    Private,
+    Local,
+    Global,
+    Constant,
+    Generic,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Class {
+    Bool,
+    Int,
+    Float,
+    Pointer(Space),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Scalar {
+    pub class: Class,
+    /// 1 to 64. A float has 16, 32 or 64.
+    pub bits: u32,
+}
+
+impl Scalar {
+    pub const BOOL: Self = Self { class: Class::Bool, bits: 1 };
+    pub const HALF: Self = Self { class: Class::Float, bits: 16 };
+
+    pub const fn int(bits: u32) -> Self {
+        Self { class: Class::Int, bits }
+    }
+
+    pub fn bytes(self) -> usize {
+        self.bits.div_ceil(8) as usize
+    }
+
+    pub fn is_float(self) -> bool {
+        matches!(self.class, Class::Float)
+    }
+}
+
+#[inline(always)]
+pub fn mask(bits: u32) -> u64 {
+    u64::MAX >> (64 - bits)
+}
+
+#[inline(always)]
+pub fn signed(value: u64, bits: u32) -> i64 {
+    ((value << (64 - bits)) as i64) >> (64 - bits)
+}
+
+/// Why bits are not fixed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Cause {
+    Unmodelled,
+    Uninitialised,
+    Padding,
+    Nan,
+    Undef,
+    Order,
+    AbsentLane,
+    Shift,
+    Operands,
+    FastMath,
+    Wrap,
+    OutOfBounds,
+    Dead,
+    WrongSpace,
+}
+
+impl Cause {
+    /// Whether compilers treat the value as poison, which no mask can remove.
+    pub fn is_poison(self) -> bool {
+        self as u8 >= Self::Shift as u8
+    }
+
+    /// Whether such bits may lie in the output, to be left out of comparisons.
+    pub fn is_harmless(self) -> bool {
+        matches!(self, Self::Padding | Self::Nan)
+    }
+}
+
+/// A cause and the instruction where it arose.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Origin(pub u32);
+
+impl Origin {
+    pub fn new(cause: Cause, site: Site) -> Self {
+        Self(site << 4 | cause as u32)
+    }
+
+    pub fn cause(self) -> Cause {
+        use Cause::*;
+        const CAUSES: [Cause; 14] = [
+            Unmodelled,
+            Uninitialised,
+            Padding,
+            Nan,
+            Undef,
+            Order,
+            AbsentLane,
+            Shift,
+            Operands,
+            FastMath,
+            Wrap,
+            OutOfBounds,
+            Dead,
+            WrongSpace,
+        ];
+        CAUSES[self.0 as usize & 15]
+    }
+
+    pub fn site(self) -> Site {
+        self.0 >> 4
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Lane {
+    /// Zero above the lane's width.
+    pub bits: u64,
+    /// The bits that are not fixed. It may have ones above the lane's width.
+    pub unknown: u64,
+    /// Means something only when `unknown` is not 0.
+    pub origin: Origin,
+    /// For a pointer, the object that it was derived from.
+    pub object: ObjectId,
+    /// For a pointer, one more than the index of the parameter promise that it came through, or 0.
+    pub promise: u16,
+}
+
+impl Lane {
+    #[inline(always)]
+    pub const fn known(bits: u64) -> Self {
+        Self { bits, unknown: 0, origin: Origin(0), object: 0, promise: 0 }
+    }
+
+    pub fn partly(bits: u64, unknown: u64, origin: Origin) -> Self {
+        Self { bits, unknown, origin, object: 0, promise: 0 }
+    }
+
+    pub fn undefined(cause: Cause, site: Site) -> Self {
+        Self::partly(0, u64::MAX, Origin::new(cause, site))
+    }
+
+    /// What computing with this lane gives when any of its open bits can reach any bit of the result.
+    pub fn smeared(self) -> Self {
+        let cause = self.origin.cause();
+        Self::undefined(if cause == Cause::Padding { Cause::Uninitialised } else { cause }, self.origin.site())
+    }
+
+    /// The lane to blame: poison before other undefined bits, and those before harmless ones.
+    pub fn worst(lanes: impl IntoIterator<Item = Self>) -> Option<Self> {
+        let rank = |lane: &Self| (!lane.origin.cause().is_poison(), lane.origin.cause().is_harmless());
+        lanes.into_iter().filter(|lane| lane.unknown != 0).min_by_key(rank)
+    }
+}
