@@ -1,6 +1,7 @@
 # shellcheck shell=bash
 # Programs from conda-forge, for what Debian has only in an older or a different build.
 
+: "${scripts:?common.sh comes first}" "${tools:?}"
 readonly rattler='py-rattler>=0.28,<0.31'
 
 # python_environment FOLDER REQUIREMENT...

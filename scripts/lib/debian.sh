@@ -1,6 +1,7 @@
 # shellcheck shell=bash
 # Debian's packages: installed into the system, or unpacked into a folder, which needs no root.
 
+: "${scripts:?common.sh comes first}"
 readonly debian_keyring=/usr/share/keyrings/debian-archive-keyring.gpg
 
 packages_of() {

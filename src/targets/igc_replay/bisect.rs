@@ -1,5 +1,6 @@
 //! Finds the pass that turns a right result into a wrong one.
 
+use std::ops::RangeInclusive;
 use std::time::Duration;
 
 use anyhow::Result;
@@ -40,7 +41,7 @@ pub fn guilty_pass(
 fn narrow(
     count: usize,
     mut is_wrong: impl FnMut(usize) -> Result<Option<bool>>,
-) -> Result<Option<std::ops::RangeInclusive<usize>>> {
+) -> Result<Option<RangeInclusive<usize>>> {
     let mut untried: Vec<usize> = (0..count).collect();
     let mut last = loop {
         let Some(index) = untried.pop() else { return Ok(None) };
@@ -65,8 +66,36 @@ fn narrow(
 
 #[cfg(test)]
 mod tests {
+    use std::path::Path;
+
+    use super::*;
+    use crate::launch::Launch;
+    use crate::spirv::Module;
+
+    /// What IGC 2.40.14 is blamed for in one of `tests/kernels`.
+    fn blame(kernel: &str) -> Option<String> {
+        let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/kernels").join(kernel);
+        let module = Module::from_bytes(&std::fs::read(folder.join("input.spv")).unwrap()).unwrap();
+        let launch = Launch::read(&folder.join("launch.toml")).unwrap().fit(&module).unwrap();
+        let expected = process::read_text(&folder.join("expected.hex")).unwrap();
+        let is_wrong =
+            |buffers: &[Buffer]| buffers.iter().map(|buffer| hex::encode(&buffer.bytes)).ne(expected.lines());
+        let settings = Settings { ocloc: Some("ocloc-new".into()), device: Some("pvc".into()), ..Settings::default() };
+        guilty_pass(&settings, &Candidate { module, launch: Some(launch) }, &is_wrong).unwrap()
+    }
+
+    #[test]
+    fn a_loop_pass_is_blamed_alone() {
+        assert_eq!(blame("miscompiled/smoothing_filter").as_deref(), Some("IGCLoopAllocaUpperbound"));
+    }
+
+    #[test]
+    fn a_pass_before_unification_ends_is_blamed() {
+        assert_eq!(blame("miscompiled/wrong_at_unification").as_deref(), Some("igcaddrspacecastfix"));
+    }
+
     /// One letter a stage: right, wrong or unknown.
-    fn narrow(stages: &str) -> Option<std::ops::RangeInclusive<usize>> {
+    fn narrow(stages: &str) -> Option<RangeInclusive<usize>> {
         let verdict =
             |index: usize| Some(stages.as_bytes()[index]).filter(|&stage| stage != b'?').map(|stage| stage == b'w');
         super::narrow(stages.len(), |index| Ok(verdict(index))).unwrap()

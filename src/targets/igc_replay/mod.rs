@@ -5,7 +5,6 @@ mod bisect;
 mod dumps;
 mod lift;
 mod llvm;
-mod precision;
 
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
@@ -26,11 +25,16 @@ const SUB_GROUP_SIZES: [u32; 3] = [8, 16, 32];
 /// One instruction of the input may become several per vector lane.
 const STEPS_PER_INPUT_STEP: u64 = 16;
 
+/// Build options that give floats a freedom that the module does not declare.
+const RELAXING_OPTIONS: [&str; 6] =
+    ["fast-relaxed-math", "unsafe-math", "finite-math", "mad-enable", "no-signed-zeros", "denorms-are-zero"];
+
 struct Replay {
     settings: Settings,
     /// Stands for the compiler in descriptions. Each run opens its own, with its own dump folder.
     ocloc: Box<dyn Target>,
-    interpreter: Box<dyn Target>,
+    for_igcs_code: Box<dyn Target>,
+    for_the_input: Box<dyn Target>,
 }
 
 pub fn open(settings: &Settings) -> Result<Box<dyn Target>> {
@@ -44,14 +48,18 @@ impl Replay {
             "IGC's code is right only for sub-groups of 8, 16 or 32; give --sub-group-size one of those"
         );
         let max_steps = settings.max_steps.map(|steps| steps.saturating_mul(STEPS_PER_INPUT_STEP));
-        let interpreter = interpreter::open(&Settings { max_steps, ..settings.clone() })?;
-        Ok(Self { settings: settings.clone(), ocloc: ocloc::open(settings)?, interpreter })
+        Ok(Self {
+            settings: settings.clone(),
+            ocloc: ocloc::open(settings)?,
+            for_igcs_code: interpreter::open_lowered(&Settings { max_steps, ..settings.clone() })?,
+            for_the_input: interpreter::open(settings)?,
+        })
     }
 
     /// Runs the candidate's launch on one dump of its compilation.
     ///
-    /// Undefined behaviour there is no proof of a bug, because a compiler may load what it never uses and the
-    /// interpreter does not follow single undefined bits. So it is "cannot tell", like a gap in the model.
+    /// Undefined behaviour there is no proof of a bug, because a compiler may load what it never uses and IGC's
+    /// library counts on the hardware. So it is "cannot tell", like a gap in the model.
     fn execute(&self, dump: &str, candidate: &Candidate, limits: &Limits) -> Result<Outcome> {
         let launch = candidate.launch.as_ref().context("igc-replay executes a kernel, so it needs --launch FILE")?;
         let lifted = match lift::lift(dump, launch) {
@@ -62,10 +70,10 @@ impl Replay {
             return Ok(cannot_tell("IGC has chosen a sub-group size that the module does not require".into()));
         }
         let outcome =
-            self.interpreter.run(&Candidate { module: lifted.module, launch: Some(launch.clone()) }, limits)?;
+            self.for_igcs_code.run(&Candidate { module: lifted.module, launch: Some(launch.clone()) }, limits)?;
         let gaps = Vec::from_iter(lifted.gaps).join(", ");
         Ok(match outcome.ending {
-            Ending::Succeeded => precision::allow_for(outcome, candidate, self, limits)?,
+            Ending::Succeeded => self.doubt(&outcome, &gaps, candidate, limits)?.map_or(outcome, cannot_tell),
             Ending::Undefined { message } if gaps.is_empty() => {
                 cannot_tell(format!("IGC's code has no defined result, which may or may not be a bug: {message}"))
             }
@@ -74,6 +82,38 @@ impl Replay {
             }
             Ending::CannotTell { reason } => cannot_tell(format!("in IGC's code: {reason}")),
             other => cannot_tell(format!("the replay of IGC's code ended as {other:?}")),
+        })
+    }
+
+    /// Why a replay that ran to its end says nothing, if so.
+    fn doubt(&self, replayed: &Outcome, gaps: &str, candidate: &Candidate, limits: &Limits) -> Result<Option<String>> {
+        let actual = replayed.buffers.as_deref().unwrap_or_default();
+        let options = [&self.settings.options, &self.settings.internal_options];
+        let has_floats = candidate.module.globals().iter().any(|global| global.op == Op::TypeFloat);
+        let mut words = options.into_iter().flatten().flat_map(|text| text.split_whitespace());
+        let relaxing = words.find(|word| has_floats && RELAXING_OPTIONS.iter().any(|option| word.contains(option)));
+        if relaxing.is_none() && actual.iter().all(|buffer| buffer.unspecified.is_empty()) {
+            return Ok(None);
+        }
+        let (mut differs, mut undefined) = (false, None);
+        let expected = self.for_the_input.run(candidate, limits)?.buffers;
+        for (index, actual) in actual.iter().enumerate() {
+            let expected = expected.as_ref().map(|buffers| &buffers[index]);
+            let matters = |at: &usize| expected.is_none_or(|buffer| buffer.unspecified.binary_search(at).is_err());
+            for at in (0..actual.bytes.len()).filter(matters) {
+                if actual.unspecified.binary_search(&at).is_ok() {
+                    undefined.get_or_insert((at, actual.argument));
+                } else {
+                    differs |= expected.is_some_and(|buffer| buffer.bytes[at] != actual.bytes[at]);
+                }
+            }
+        }
+        Ok(match (differs, undefined) {
+            (true, _) => relaxing.map(|option| format!("the results differ, which {option} may permit")),
+            (false, Some(_)) if !gaps.is_empty() => Some(format!("igc-replay does not model {gaps}")),
+            (false, undefined) => undefined.map(|(at, argument)| {
+                format!("IGC's code leaves byte {at} of argument {argument} undefined, which may or may not be a bug")
+            }),
         })
     }
 }
@@ -99,7 +139,7 @@ impl Target for Replay {
     }
 
     fn files(&self) -> Vec<PathBuf> {
-        [self.ocloc.files(), self.interpreter.files()].concat()
+        self.ocloc.files()
     }
 }
 

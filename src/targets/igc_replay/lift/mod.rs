@@ -11,6 +11,8 @@ mod function;
 mod kernel;
 mod memory;
 mod operands;
+#[cfg(test)]
+mod tests;
 
 use std::collections::BTreeSet;
 

@@ -67,10 +67,11 @@ impl Builder {
             ("umulH", [_, _]) => self.library(Cl::u_mul_hi, operands),
             ("imulH", [_, _]) => self.library(Cl::s_mul_hi, operands),
             ("bfrev", [_]) => self.op(Op::BitReverse, ty, operands),
+            ("bfn", &[a, b, c, table]) => self.boolean_function([a, b, c], table),
             ("ROUNDNE", [_]) => self.library(Cl::rint, operands),
-            ("IEEE_Sqrt", [_]) => self.library(Cl::sqrt, operands),
+            ("IEEE.Sqrt", [_]) => self.library(Cl::sqrt, operands),
             ("rsq", [_]) => self.library(Cl::rsqrt, operands),
-            ("IEEE_Divide", [_, _]) => self.op(Op::FDiv, ty, operands),
+            ("IEEE.Divide", [_, _]) => self.op(Op::FDiv, ty, operands),
             ("firstbitLo" | "firstbitHi", &[value]) if bits == 32 => {
                 let zeros = self.library(if name == "firstbitLo" { Cl::ctz } else { Cl::clz }, operands)?;
                 let (zero, none) = (self.int(bits, 0)?, self.int(bits, u64::MAX)?);
@@ -97,7 +98,7 @@ impl Builder {
                 self.atomic(Op::AtomicCompareExchange, ty, pointer, &[expected, new])
             }
             (_, &[value]) => {
-                let (conversion, mode) = name.split_once('_').context("unknown")?;
+                let (conversion, mode) = name.split_once('.').context("unknown")?;
                 let cast = match conversion {
                     "ftof" => "fptrunc",
                     "itof" => "sitofp",
@@ -110,6 +111,22 @@ impl Builder {
             }
             _ => bail!("unknown"),
         }
+    }
+
+    /// Each bit of the result is the bit of `table` that the inputs' bits index, the first input lowest.
+    fn boolean_function(&mut self, inputs: [Lane; 3], table: Lane) -> Result<Lane> {
+        let table = self.known(table).context("no constant")?;
+        let mut result = self.constant(inputs[0].ty, 0)?;
+        for row in (0..8).filter(|row| table >> row & 1 == 1) {
+            let mut matching = self.constant(result.ty, u64::MAX)?;
+            for (input, place) in inputs.into_iter().zip(0..) {
+                let agreeing =
+                    self.with_constant(Op::BitwiseXor, input, if row >> place & 1 == 1 { 0 } else { u64::MAX })?;
+                matching = self.binary(Op::BitwiseAnd, matching, agreeing)?;
+            }
+            result = self.binary(Op::BitwiseOr, result, matching)?;
+        }
+        Ok(result)
     }
 
     fn wave(&mut self, name: &str, value: Lane, op: Lane, rest: &[Lane]) -> Result<Lane> {
@@ -146,6 +163,7 @@ impl Builder {
             }
             (["get", "num", "groups"], &[index]) => self.dimension(BuiltIn::NumWorkgroups, index, 32),
             (["bfrev"], [_]) => self.op(Op::BitReverse, ty, operands),
+            (["bfn", _], &[a, b, c, table]) => self.boolean_function([a, b, c], table),
             (["popcount", _], [_]) => self.library(Cl::popcount, operands),
             (["fmin" | "dmin" | "HMIN"], [_, _]) => self.library(Cl::fmin, operands),
             (["fmax" | "dmax" | "HMAX"], [_, _]) => self.library(Cl::fmax, operands),

@@ -14,7 +14,7 @@ use crate::targets::igc_replay::llvm::CONSTANT;
 const FILL_BYTES: u64 = 1 << 14;
 
 impl Lifter<'_> {
-    /// `name` lacks `llvm.`.
+    /// `name` lacks `llvm.` and its overloaded types.
     pub(super) fn intrinsic(&mut self, name: &str, call: &Call) -> Result<Value> {
         let parts: Vec<_> = name.split('.').collect();
         match (&parts[..], &call.arguments[..]) {
@@ -26,7 +26,7 @@ impl Lifter<'_> {
                 self.out.copy(target.lane()?, between, size.lane()?);
             }
             (["memset", ..], [target, byte, size, _]) => self.out.set(target.lane()?, byte.lane()?, size.lane()?)?,
-            (["vector", "reduce", name, _], [vector]) => {
+            (["vector", "reduce", name], [vector]) => {
                 let (first, rest) = vector.lanes.split_first().context("no lanes")?;
                 let combine = |so_far, &lane| match binary_op(name) {
                     Some(op) => self.out.binary(op, so_far, lane),
@@ -34,12 +34,11 @@ impl Lifter<'_> {
                 };
                 return rest.iter().try_fold(*first, combine).map(Value::from);
             }
-            ([name, "with", "overflow", _], [left, right]) => {
+            ([name, "with", "overflow"], [left, right]) => {
                 let lanes = self.out.with_overflow(name, left.lane()?, right.lane()?)?;
                 return Ok(Value { ty: call.returns.clone(), lanes: lanes.into() });
             }
             _ => {
-                let name = name.rsplit_once('.').map_or(name, |(name, _overload)| name);
                 return self.lanewise(call.returns.clone(), &call.arguments, |out, x| out.scalar_intrinsic(name, x));
             }
         }

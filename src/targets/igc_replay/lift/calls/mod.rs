@@ -45,9 +45,9 @@ impl<'a> Lifter<'a> {
             return self.call_function(symbol, call.returns, &call.arguments).with_context(|| name.to_owned());
         }
         let modelled = if let Some(rest) = name.strip_prefix("llvm.genx.GenISA.") {
-            self.gen_isa(rest.split('.').next().unwrap_or(rest), &call)
+            self.gen_isa(without_overloads(rest), &call)
         } else if let Some(rest) = name.strip_prefix("llvm.") {
-            self.intrinsic(rest, &call)
+            self.intrinsic(without_overloads(rest), &call)
         } else if let Some(rest) = name.strip_prefix("__builtin_IB_") {
             self.igc_built_in(rest, &call)
         } else if let Some(rest) = unmangled(name).strip_prefix("__spirv_") {
@@ -69,6 +69,15 @@ impl<'a> Lifter<'a> {
         }
         Ok(Call { returns, arguments })
     }
+}
+
+/// An intrinsic's name less the types that end it, such as `.v4i32.p1`.
+fn without_overloads(mut name: &str) -> &str {
+    while let Some((rest, last)) = name.rsplit_once('.') {
+        let [b'i' | b'f' | b'p' | b'v', b'0'..=b'9', ..] = last.as_bytes() else { break };
+        name = rest;
+    }
+    name
 }
 
 /// The name in `_Z<length><name><parameters>`.
