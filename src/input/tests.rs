@@ -64,7 +64,9 @@ fn text_reads_the_same_however_it_was_saved() {
     let texts = [
         format!("\u{feff}{}", KERNEL.replace('\n', "\r\n\r\n")),
         each_line("\t ", KERNEL),
-        each_line("\u{a0}\u{a0}", KERNEL),
+        each_line("  ", KERNEL).replace(' ', "\u{a0}"),
+        KERNEL.replace('\n', "\0\r"),
+        KERNEL.replace('%', "\x1b[33m%").replace("\"k", "\"\x1b[32mk\x1b[0m"),
         format!("Hi,\nOpStore is lost; it's \"odd:\n{KERNEL}\nThanks!\nOpStore %first %value\n"),
         format!("It has\nOpCapability Int64\nand more. In full:\n\n{KERNEL}"),
         format!("# Bug\n```\nOpCapability Kernel\n```\n{fenced}Then\n```c\nint main();\n```"),

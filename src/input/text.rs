@@ -1,11 +1,12 @@
 //! Finds assembly in text: a clean file, a paste with prose around it, or the fenced blocks of a markdown report.
 
+use std::borrow::Cow;
 use std::ops::Range;
 use std::sync::LazyLock;
 
 use anyhow::Result;
 use pulldown_cmark::{CodeBlockKind, Event, Parser, Tag, TagEnd};
-use regex::Regex;
+use regex::{Captures, Regex};
 
 use super::{Input, readable};
 use crate::spirv::tools::{assemble, ends_in_string};
@@ -109,10 +110,11 @@ impl Line {
 fn listings(text: &str, offset: usize) -> Vec<Listing> {
     let (mut lines, mut kinds, mut in_string) = (Vec::new(), Vec::new(), false);
     for line in text.lines() {
-        let kind = if in_string { Line::Instruction } else { Line::of(line) };
-        lines.push(if in_string { line.into() } else { plain_spaces(line) });
+        let line = if in_string { line.into() } else { plain(line) };
+        let kind = if in_string { Line::Instruction } else { Line::of(&line) };
+        in_string = kind.is_code() && ends_in_string(&line, in_string);
+        lines.push(line);
         kinds.push(kind);
-        in_string = kind.is_code() && ends_in_string(line, in_string);
     }
     let listing = |span: Range<usize>| Listing {
         offset: offset + span.start,
@@ -122,10 +124,16 @@ fn listings(text: &str, offset: usize) -> Vec<Listing> {
     spans(&kinds).into_iter().map(listing).collect()
 }
 
-/// Web pages and mail programs indent with no-break spaces. Strings keep theirs.
-fn plain_spaces(line: &str) -> std::borrow::Cow<'_, str> {
-    let (code, rest) = line.split_at(line.find('"').unwrap_or(line.len()));
-    if code.contains('\u{a0}') { (code.replace('\u{a0}', " ") + rest).into() } else { line.into() }
+/// Without the no-break spaces of web pages, the colours of spirv-dis, and NUL padding. Strings stay as they are.
+fn plain(line: &str) -> Cow<'_, str> {
+    static COLOUR: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"\x1b\[[0-9;]*m").unwrap());
+    static STRING_OR_SPACE: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r#"("(?:[^"\\]|\\.)*"?)|[\u{a0}\x00]"#).unwrap());
+    if !line.contains(['\x1b', '\u{a0}', '\0']) {
+        return line.into();
+    }
+    let keep_strings = |found: &Captures| found.get(1).map_or(" ", |string| string.as_str()).to_owned();
+    STRING_OR_SPACE.replace_all(&COLOUR.replace_all(line, ""), keep_strings).into_owned().into()
 }
 
 fn spans(kinds: &[Line]) -> Vec<Range<usize>> {

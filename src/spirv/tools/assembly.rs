@@ -29,6 +29,10 @@ fn installed(name: &str) -> Result<PathBuf> {
 /// Keeps numeric ids and the version that the text states. Text that states none gets the oldest version that it is
 /// valid in, since drivers lag behind spirv-as. Errors count lines from the start of `text`.
 pub fn assemble(text: &str) -> Result<Module> {
+    // spirv-as would take it for the end of the text.
+    if let Some(at) = text.lines().position(|line| line.contains('\0')) {
+        bail!("line {}: a NUL byte cannot be part of assembly text; copy the file again", at + 1);
+    }
     let args = ["--preserve-numeric-ids", "-o", "-", "-"];
     let reply = pipe(&installed("spirv-as")?, &args, text.as_bytes(), &Cancel::default())?;
     if reply.code != Some(0) {
