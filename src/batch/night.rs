@@ -198,8 +198,12 @@ impl Night<'_> {
                 record.reduction = Some(reduction);
             }
             Err(error) => {
-                (self.say)(format!("{}: not reduced: {error:#}", record.name));
+                (self.say)(format!("{}: {error:#}", record.name));
                 record.error = Some(format!("{error:#}"));
+                // If only the report failed, the journal gives the result again at almost no cost.
+                if order.report && !self.is_over() {
+                    return self.reduce(case, record, &Order { report: false, ..*order });
+                }
             }
         }
         record.write(self.results, case)?;
