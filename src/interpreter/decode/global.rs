@@ -162,8 +162,9 @@ impl Decoder<'_> {
 
     fn add_variable(&mut self, id: Id, held: Id, space: Space, contents: Contents) -> Decoded<ObjectId> {
         let layout = self.layout(held)?;
-        let object =
-            self.add_object(self.site, space, layout.size, self.alignment(id).unwrap_or(layout.align), contents)?;
+        // llvm-spirv turns memset into a copy from a constant with no alignment, and claims the target's for both.
+        let align = self.alignment(id).unwrap_or(layout.align.max(if space == Space::Constant { 128 } else { 1 }));
+        let object = self.add_object(self.site, space, layout.size, align, contents)?;
         let is_constant = self.decoration(id, Decoration::Constant).is_some();
         self.program.objects[object as usize].padding = self.padding(held);
         self.program.objects[object as usize].read_only |= is_constant;
