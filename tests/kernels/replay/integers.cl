@@ -15,7 +15,7 @@ kernel void k(global const uint *in, global uint *out) {
   o[8] = a / 7 + (int)a / -9 + (int)b % 11 + a % (n + 1) + (int)a / (int)(n + 2);
   o[9] = wide / 1000003 + (long)wide % 77 + other / (b | 1);
   o[10] = mul_hi(wide, other) >> 7 ^ mul_hi((long)wide, (long)other) >> 19;
-  o[11] = (a + b < a) + 2 * ((ulong)(a >> n | 1) * (b >> 16 | 1) > UINT_MAX);
+  o[11] = (a + b < a) + 2 * (a - b > a);
   o[12] = (int)(a << 8) >> 8 ^ (a >> 5 & 0x3ff) ^ (ushort)wide;
   o[13] = convert_uchar_sat((int)a >> 22) + convert_short_sat((long)wide >> 47) + convert_uint_sat(wide >> n);
   o[14] = bitselect(a, b, a * 3) + select(a, b, n & 1) + mad24(a & 0xfff, b & 0xfff, n);

@@ -64,6 +64,30 @@ fn a_vector_of_bools_packs_into_bits() {
 }
 
 #[test]
+fn overflow_is_reported_beside_the_wrapped_result() {
+    let overflows = |name: &str, x: i32| {
+        let body = format!(
+            "%pair = call {{ i32, i1 }} @llvm.{name}.with.overflow.i32(i32 %x, i32 2)
+             %flag = extractvalue {{ i32, i1 }} %pair, 1
+             %result = zext i1 %flag to i64"
+        );
+        run(&body, x as u32) == Ok(1)
+    };
+    let (max, min) = (i32::MAX, i32::MIN);
+    let edges = [
+        ("uadd", -3, -2),
+        ("sadd", max - 2, max - 1),
+        ("usub", 2, 1),
+        ("ssub", min + 2, min + 1),
+        ("umul", max, min),
+        ("smul", min / 2, min / 2 - 1),
+    ];
+    for (name, fits, exceeds) in edges {
+        assert_eq!([overflows(name, fits), overflows(name, exceeds)], [false, true], "{name}");
+    }
+}
+
+#[test]
 fn a_gap_matters_only_to_a_run_that_reaches_it() {
     let body = "%rare = icmp eq i32 %x, 1
                 br i1 %rare, label %odd, label %end

@@ -32,6 +32,11 @@ impl<'a> Ir<'a> {
         sizes.find(|&size| size > 0)?.try_into().ok()
     }
 
+    /// Whether the metadata has the form that IGC 2.40 writes.
+    pub fn is_recent(&self) -> bool {
+        self.metadata.values().any(|&node| key(node) == "implicitArgInfoList")
+    }
+
     /// In the order of their lists.
     fn nodes_about(&self, kernel: &str) -> Vec<Cursor<'a>> {
         let mut found = Vec::new();

@@ -10,6 +10,9 @@ use crate::targets::igc_replay::lift::builder::{Builder, Lane, storage};
 use crate::targets::igc_replay::lift::{Lifter, Value};
 use crate::targets::igc_replay::llvm::{Scalar, Type};
 
+/// Where `AtomicOp` repeats itself for 64 bits. Older releases have it elsewhere, so theirs are not modelled.
+const FIRST_WIDE_ATOMIC: u64 = 25;
+
 impl Lifter<'_> {
     /// `name` lacks its prefix and its overloaded types.
     pub(super) fn gen_isa(&mut self, name: &str, call: &Call) -> Result<Value> {
@@ -18,6 +21,13 @@ impl Lifter<'_> {
             ("threadgroupbarrier", _) => self.out.barrier(Scope::Workgroup)?,
             ("wavebarrier", _) => self.out.barrier(Scope::Subgroup)?,
             ("memoryfence" | "typedmemoryfence" | "LSCFence", _) => self.out.fence()?,
+            // Until code generation, an atomic's second operand only repeats its first.
+            ("intatomicraw" | "intatomicrawA64", [pointer, _, value, op]) => {
+                let (scalar, number) = (ty.scalar()?, self.out.known(op.lane()?).context("no constant")?);
+                let first = if scalar == Scalar::Int(64) && self.ir.is_recent() { FIRST_WIDE_ATOMIC } else { 0 };
+                let op = ATOMICS.iter().find(|atomic| first + atomic.0 == number).context("unknown")?.2;
+                return self.out.atomic(op, scalar, pointer.lane()?, &[value.lane()?]).map(Value::from);
+            }
             ("uaddc" | "usubb", [left, right]) => {
                 let [result, carry] = self.out.with_overflow(&name[..4], left.lane()?, right.lane()?)?;
                 let carry = self.out.resize(carry, result.integer_bits()?, false)?;
@@ -88,11 +98,6 @@ impl Builder {
             ("WaveBallot", &[condition, ..]) => self.ballot(condition),
             ("WaveAll" | "WavePrefix" | "WaveClustered", &[value, op, ref rest @ ..]) => {
                 self.wave(name, value, op, rest)
-            }
-            // Until code generation, an atomic's second operand only repeats its first.
-            ("intatomicraw" | "intatomicrawA64", &[pointer, _, value, op]) => {
-                let op = ATOMICS.iter().find(|atomic| Some(atomic.0) == self.known(op)).context("unknown")?.2;
-                self.atomic(op, ty, pointer, &[value])
             }
             ("icmpxchgatomicraw" | "icmpxchgatomicrawA64", &[pointer, _, expected, new]) => {
                 self.atomic(Op::AtomicCompareExchange, ty, pointer, &[expected, new])
