@@ -71,6 +71,23 @@ fn groups_that_reduce_to_one_module_merge() {
 }
 
 #[test]
+fn a_group_gets_one_report_even_if_time_runs_out() {
+    let cases = Cases::new(&[("a.spv", "bad_one", 2), ("b.spv", "bad_one", 5)]);
+    let flags = ["batch", "cases", "--run", "./compiler {}", "-o", "out", "--json", "--case-budget", "0.01"];
+    let summary = expect(0, shrink(cases.dir()).args(flags)).json();
+    let reports = ["a.spv", "b.spv"].map(|name| format!("cases/{name}/report"));
+    let written: Vec<_> =
+        reports.iter().filter(|report| cases.dir().join("out").join(report).join("issue.md").exists()).collect();
+    assert_eq!(json!(written), json!([summary["groups"][0]["reduction"]["report"]]));
+    let calls = cases.calls();
+    assert_eq!(
+        expect(0, shrink(cases.dir()).args(flags)).json()["groups"][0]["reduction"]["report"],
+        json!(written[0])
+    );
+    assert_eq!(cases.calls(), calls);
+}
+
+#[test]
 fn a_case_with_two_failing_modules_is_reduced() {
     let cases = Cases::new(&[("both/a.spv", "bad_one", 6), ("both/b.spv", "bad_two", 2), ("both/c.spv", "good", 1)]);
     let summary = batch(cases.dir(), "out", &[]);

@@ -1,4 +1,4 @@
-//! The order of work: triage every case, then reduce the smallest of each group, then the others.
+//! The order of work: triage every case, reduce the smallest of each group, then the others, then report.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsString;
@@ -13,12 +13,15 @@ use sha2::{Digest, Sha256};
 
 use super::cases::Case;
 use super::record::{Record, Status};
+use super::summary::partition;
 use super::worker::{self, Order};
 use crate::oracle::Spec;
 use crate::process::Cancel;
 
-/// How long a reduction may overrun the total budget to confirm its result and write its report.
+/// How long the last confirmations and reports may overrun the total budget.
 const GRACE: Duration = Duration::from_secs(120);
+/// The part of the total budget that reductions leave for reports.
+const REPORTS_PART: f64 = 0.1;
 /// Less time than this is not worth starting a reduction for.
 const LEAST_BUDGET: Duration = Duration::from_millis(100);
 
@@ -32,6 +35,7 @@ pub struct Settings {
     pub case_budget: Option<Duration>,
     pub per_group: Option<usize>,
     pub reports: bool,
+    pub anonymize: bool,
 }
 
 pub struct Night<'a> {
@@ -50,7 +54,6 @@ struct Job {
     rank: usize,
     instructions: Option<usize>,
     case: usize,
-    report: bool,
 }
 
 impl Night<'_> {
@@ -68,15 +71,26 @@ impl Night<'_> {
             loop {
                 let jobs: Vec<_> = self.plan(&records).into_iter().filter(|&job| tried.insert(job)).collect();
                 if jobs.is_empty() {
-                    return Ok(records);
+                    break;
                 }
                 self.reduce_all(&jobs, false, &mut records)?;
             }
+            if self.settings.reports {
+                self.report_all(&mut records)?;
+            }
+            Ok(records)
         })
     }
 
+    /// For checks and reductions.
     fn time_left(&self) -> Option<Duration> {
-        self.settings.budget.map(|budget| budget.saturating_sub(self.started.elapsed()))
+        let part = if self.settings.reports { REPORTS_PART } else { 0.0 };
+        self.settings.budget.map(|budget| (budget - budget.mul_f64(part)).saturating_sub(self.started.elapsed()))
+    }
+
+    /// Until whatever still runs is killed.
+    fn timeout(&self) -> Option<Duration> {
+        self.settings.budget.map(|budget| budget.saturating_add(GRACE).saturating_sub(self.started.elapsed()))
     }
 
     fn is_over(&self) -> bool {
@@ -140,12 +154,9 @@ impl Night<'_> {
             members.sort();
             members.truncate(self.settings.per_group.unwrap_or(usize::MAX));
             for (rank, (instructions, case)) in members.into_iter().enumerate() {
-                let (report, record) = (self.settings.reports && rank == 0, &records[case]);
-                let wanted = match &record.reduction {
-                    Some(done) if done.finished => report && done.report.is_none(),
-                    _ => self.case_time_left(record).is_none_or(|left| !left.is_zero()),
-                };
-                jobs.extend(wanted.then_some(Job { rank, instructions, case, report }));
+                let finished = records[case].reduction.as_ref().is_some_and(|reduction| reduction.finished);
+                let wanted = !finished && self.case_time_left(&records[case]).is_none_or(|left| !left.is_zero());
+                jobs.extend(wanted.then_some(Job { rank, instructions, case }));
             }
         }
         jobs.sort();
@@ -153,60 +164,81 @@ impl Night<'_> {
     }
 
     fn case_time_left(&self, record: &Record) -> Option<Duration> {
-        let spent = match &record.reduction {
-            Some(done) if done.finished => return None,
-            Some(begun) => Duration::try_from_secs_f64(begun.seconds).unwrap_or_default(),
-            None => Duration::ZERO,
-        };
-        Some(self.settings.case_budget?.saturating_sub(spent))
+        let spent = record.reduction.as_ref().and_then(|begun| Duration::try_from_secs_f64(begun.seconds).ok());
+        Some(self.settings.case_budget?.saturating_sub(spent.unwrap_or_default()))
+    }
+
+    /// How many of these `tasks` run at once.
+    fn workers(&self, tasks: usize) -> usize {
+        self.settings.jobs.min(tasks).max(1)
+    }
+
+    fn order(&self, case: &Case, workers: usize, budget: Option<Duration>) -> Result<Order<'_>> {
+        let (flags, jobs) = (&self.settings.flags, self.settings.jobs / workers);
+        Ok(Order { spec: self.spec(case)?, results: self.results, flags, jobs, budget, timeout: self.timeout() })
     }
 
     fn reduce_all(&self, jobs: &[Job], share_budget: bool, records: &mut [Record]) -> Result<()> {
-        let workers = self.settings.jobs.min(jobs.len()).max(1);
-        let waiting = AtomicUsize::new(jobs.len());
-        let reduce = |job: &Job| {
+        let (workers, waiting) = (self.workers(jobs.len()), AtomicUsize::new(jobs.len()));
+        let cases = jobs.iter().map(|job| job.case).take_while(|_| !self.is_over());
+        self.update(cases, records, |case, record| {
             let turns = waiting.fetch_sub(1, Ordering::Relaxed).div_ceil(workers);
             let share = self.time_left().map(|left| if share_budget { left / turns as u32 } else { left });
-            let budget = [share, self.case_time_left(&records[job.case])].into_iter().flatten().min();
-            let order = Order {
-                flags: &self.settings.flags,
-                jobs: self.settings.jobs / workers,
-                budget: budget.map(|budget| budget.max(LEAST_BUDGET)),
-                timeout: self.time_left().map(|left| left + GRACE),
-                report: job.report,
-            };
-            Ok((job.case, self.reduce(&self.cases[job.case], records[job.case].clone(), &order)?))
-        };
-        let done: Vec<_> =
-            jobs.iter().take_while(|_| !self.is_over()).par_bridge().map(reduce).collect::<Result<_>>()?;
-        done.into_iter().for_each(|(case, record)| records[case] = record);
-        Ok(())
+            let budget = [share, self.case_time_left(record)].into_iter().flatten().min();
+            let order = self.order(case, workers, budget.map(|budget| budget.max(LEAST_BUDGET)))?;
+            if record.reduction.as_mut().and_then(|earlier| earlier.report.take()).is_some() {
+                record.write(self.results, case)?;
+            }
+            let Some(reduction) = worker::reduce(case, record, &order)? else { return Ok(None) };
+            let (before, after) = (record.instructions.unwrap_or_default(), reduction.instructions);
+            let ending = if reduction.finished { "" } else { ", when its time ran out" };
+            record.reduction = Some(reduction);
+            Ok(Some(format!("{before} -> {after} instructions{ending}")))
+        })
     }
 
-    fn reduce(&self, case: &Case, mut record: Record, order: &Order) -> Result<Record> {
-        if let Some(earlier) = record.reduction.as_mut().filter(|earlier| earlier.report.is_some()) {
-            earlier.report = None;
-            record.write(self.results, case)?;
-        }
-        match self.spec(case).and_then(|spec| worker::reduce(case, &spec, self.results, order, &record)) {
-            _ if self.interrupt.is_cancelled() => return Ok(record),
-            Ok(None) => return Ok(record),
-            Ok(Some(reduction)) => {
-                let (before, after) = (record.instructions.unwrap_or_default(), reduction.instructions);
-                let ending = if reduction.finished { "" } else { ", when its time ran out" };
-                (self.say)(format!("{}: {before} -> {after} instructions{ending}", record.name));
-                record.reduction = Some(reduction);
+    /// Reports on the smallest result of each group, now that groups have merged.
+    fn report_all(&self, records: &mut [Record]) -> Result<()> {
+        let anonymize = self.settings.anonymize;
+        let rank = |&case: &usize| {
+            let reduction = records[case].reduction.as_ref()?;
+            Some((reduction.instructions, reduction.report.is_none() || reduction.anonymized != anonymize, case))
+        };
+        let best = partition(records).into_iter().filter_map(|group| group.iter().filter_map(rank).min());
+        let wanted: Vec<_> = best.filter(|&(_, lacks_report, _)| lacks_report).map(|(.., case)| case).collect();
+        let has_time = |_: &usize| !self.interrupt.is_cancelled() && self.timeout().is_none_or(|left| !left.is_zero());
+        self.update(wanted.iter().copied().take_while(has_time), records, |case, record| {
+            // With no time to search, the reducer takes up the result that it left.
+            let budget = record.reduction.as_ref().filter(|reduction| !reduction.finished).map(|_| Duration::ZERO);
+            let report =
+                worker::report(case, record, &self.order(case, self.workers(wanted.len()), budget)?, anonymize)?;
+            let (Some(report), Some(reduction)) = (report, &mut record.reduction) else {
+                return Ok(Some("no time was left for its report; run the batch again".to_owned()));
+            };
+            (reduction.report, reduction.anonymized) = (Some(report), anonymize);
+            Ok(Some("wrote its report".to_owned()))
+        })
+    }
+
+    /// Works on the cases in parallel, starting them in order, and stores each record with the work's news or error.
+    fn update(
+        &self,
+        cases: impl Iterator<Item = usize> + Send,
+        records: &mut [Record],
+        work: impl Fn(&Case, &mut Record) -> Result<Option<String>> + Sync,
+    ) -> Result<()> {
+        let update = |index: usize| {
+            let (case, mut record) = (&self.cases[index], records[index].clone());
+            let news = work(case, &mut record);
+            if !self.interrupt.is_cancelled() {
+                let news = news.unwrap_or_else(|error| Some(record.error.insert(format!("{error:#}")).clone()));
+                news.into_iter().for_each(|news| (self.say)(format!("{}: {news}", record.name)));
+                record.write(self.results, case)?;
             }
-            Err(error) => {
-                (self.say)(format!("{}: {error:#}", record.name));
-                record.error = Some(format!("{error:#}"));
-                // If only the report failed, the journal gives the result again at almost no cost.
-                if order.report && !self.is_over() {
-                    return self.reduce(case, record, &Order { report: false, ..*order });
-                }
-            }
-        }
-        record.write(self.results, case)?;
-        Ok(record)
+            Ok((index, record))
+        };
+        let updated: Vec<_> = cases.par_bridge().map(update).collect::<Result<_>>()?;
+        updated.into_iter().for_each(|(index, record)| records[index] = record);
+        Ok(())
     }
 }

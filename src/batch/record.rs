@@ -22,7 +22,7 @@ pub struct Record {
     pub input: String,
     pub oracle: String,
     pub status: Status,
-    /// Why the case could not be checked or, if it fails, not reduced.
+    /// Why the case could not be checked or, if it fails, has no result or no report.
     pub error: Option<String>,
     /// The number of the case's first module that fails, which stands for the case.
     pub module: Option<usize>,
@@ -65,6 +65,8 @@ pub struct Reduction {
     /// Relative to the folder of results, as `report` is.
     pub module: String,
     pub report: Option<String>,
+    /// Whether the report is.
+    pub anonymized: bool,
     /// A hash of the result's instructions and launch.
     pub digest: String,
     pub kernels: Vec<String>,

@@ -69,7 +69,10 @@ impl Summary {
     }
 
     pub fn new(records: &[Record], baseline: Option<&Self>) -> Self {
-        let mut groups: Vec<_> = partition(records).into_iter().filter_map(Group::new).collect();
+        let mut groups: Vec<_> = partition(records)
+            .iter()
+            .filter_map(|set| Group::new(set.iter().map(|&at| &records[at]).collect()))
+            .collect();
         if let Some(baseline) = baseline {
             super::baseline::compare(&mut groups, records, &baseline.groups);
         }
@@ -141,8 +144,8 @@ impl Group {
     }
 }
 
-/// The failing cases, in sets that are connected by equal failures and equal results.
-fn partition(records: &[Record]) -> Vec<Vec<&Record>> {
+/// The indices of the failing cases, in sets that are connected by equal failures and equal results.
+pub fn partition(records: &[Record]) -> Vec<Vec<usize>> {
     fn root(parents: &mut [usize], mut at: usize) -> usize {
         while parents[at] != at {
             parents[at] = parents[parents[at]];
@@ -150,10 +153,10 @@ fn partition(records: &[Record]) -> Vec<Vec<&Record>> {
         }
         at
     }
-    let failing: Vec<_> = records.iter().filter(|record| record.failure.is_some()).collect();
-    let mut parents: Vec<_> = (0..failing.len()).collect();
+    let failing = || records.iter().enumerate().filter(|(_, record)| record.failure.is_some());
+    let mut parents: Vec<_> = (0..records.len()).collect();
     let (mut by_failure, mut by_result) = (FxHashMap::default(), FxHashMap::default());
-    for (at, record) in failing.iter().enumerate() {
+    for (at, record) in failing() {
         // A reduction that was cut short may still be the input, which two oracles can fail on for two reasons.
         let result = record.reduction.as_ref().filter(|reduction| reduction.finished);
         let twin = result.map(|reduction| *by_result.entry(&reduction.digest).or_insert(at));
@@ -163,8 +166,8 @@ fn partition(records: &[Record]) -> Vec<Vec<&Record>> {
         }
     }
     let mut sets: BTreeMap<_, Vec<_>> = BTreeMap::new();
-    for (at, &record) in failing.iter().enumerate() {
-        sets.entry(root(&mut parents, at)).or_default().push(record);
+    for (at, _) in failing() {
+        sets.entry(root(&mut parents, at)).or_default().push(at);
     }
     sets.into_values().collect()
 }

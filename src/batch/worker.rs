@@ -16,6 +16,8 @@ use crate::oracle::Spec;
 use crate::process::{Command, Exit, Output};
 use crate::spirv::tools::{Style, disassemble};
 
+const MODULE: &str = "reduced.spv";
+const REPORT: &str = "report";
 const LOG_LINES: usize = 60;
 const ASSEMBLY_LINES: usize = 600;
 const LINE_CHARACTERS: usize = 400;
@@ -41,17 +43,17 @@ struct CheckedModule {
 struct Reduced {
     stopped: String,
     oracle_calls: u64,
-    report: Option<String>,
     history: Vec<Point>,
 }
 
 /// One run of the reducer on a case.
 pub struct Order<'a> {
+    pub spec: Spec,
+    pub results: &'a Path,
     pub flags: &'a [OsString],
     pub jobs: usize,
     pub budget: Option<Duration>,
     pub timeout: Option<Duration>,
-    pub report: bool,
 }
 
 /// `None` if it was stopped from outside, which says nothing about the case.
@@ -91,21 +93,33 @@ pub fn triage(case: &Case, spec: &Spec, timeout: Option<Duration>, record: &mut 
     Ok(())
 }
 
-/// Carries on from what `record` holds. `None` if it was stopped: its journal and best module are on disk all the same.
-pub fn reduce(case: &Case, spec: &Spec, results: &Path, order: &Order, record: &Record) -> Result<Option<Reduction>> {
-    let (folder, earlier) = (record::folder_of(case), record.reduction.as_ref());
-    let (module, report) = (folder.join("reduced.spv"), folder.join("report"));
-    let mut arguments = vec![case.path.clone().into(), "-o".into(), results.join(&module).into()];
-    arguments.push(format!("-j{}", order.jobs).into());
+/// Runs the reducer, which carries on from its journal.
+fn run_reducer(case: &Case, record: &Record, order: &Order, more: &[OsString]) -> Result<Option<Output>> {
+    let output = order.results.join(record::folder_of(case)).join(MODULE);
+    let mut arguments = vec![case.path.clone().into(), "-o".into(), output.into(), format!("-j{}", order.jobs).into()];
     arguments.extend(order.budget.map(|budget| format!("--budget={}", budget.as_secs_f64()).into()));
     arguments.extend(record.module.map(|number| format!("--module={number}").into()));
-    arguments.extend_from_slice(order.flags);
-    // An older report would describe an older result.
-    let _ = fs::remove_dir_all(results.join(&report));
-    if order.report {
-        arguments.extend(["--report".into(), results.join(&report).into()]);
+    run(&[&arguments, order.flags, more].concat(), &order.spec, order.timeout)
+}
+
+/// Reports on the result that `record` holds. Returns the report's folder, or `None` if it was stopped.
+pub fn report(case: &Case, record: &Record, order: &Order, anonymize: bool) -> Result<Option<String>> {
+    let folder = record::folder_of(case).join(REPORT);
+    let mut flags = vec!["--report".into(), order.results.join(&folder).into()];
+    flags.extend(anonymize.then(|| "--anonymize".into()));
+    match run_reducer(case, record, order, &flags)? {
+        Some(output) if !output.succeeded() => Err(complaint(&output).context("no report")),
+        output => Ok(output.map(|_| folder.display().to_string())),
     }
-    let Some(output) = run(&arguments, spec, order.timeout)? else { return Ok(None) };
+}
+
+/// `None` if it was stopped: its journal and best module are on disk all the same.
+pub fn reduce(case: &Case, record: &Record, order: &Order) -> Result<Option<Reduction>> {
+    let (results, folder, earlier) = (order.results, record::folder_of(case), record.reduction.as_ref());
+    let module = folder.join(MODULE);
+    // An older report would describe an older result.
+    let _ = fs::remove_dir_all(results.join(&folder).join(REPORT));
+    let Some(output) = run_reducer(case, record, order, &[])? else { return Ok(None) };
     fs::write(results.join(&folder).join("log.txt"), &output.stderr)?;
     let reduced: Reduced = serde_json::from_slice(&output.stdout).map_err(|_| complaint(&output))?;
 
@@ -121,7 +135,8 @@ pub fn reduce(case: &Case, spec: &Spec, results: &Path, order: &Order, record: &
         seconds: seconds + output.elapsed.as_secs_f64(),
         oracle_calls: calls + reduced.oracle_calls,
         module: module.display().to_string(),
-        report: reduced.report.map(|_| report.display().to_string()),
+        report: None,
+        anonymized: false,
         digest: hex::encode(digest),
         kernels: result.entry_points().map(|entry| entry.name).collect(),
         assembly: clip(&assembly, ASSEMBLY_LINES),

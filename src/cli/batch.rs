@@ -49,6 +49,9 @@ pub struct Args {
     /// Write no report for each group
     #[arg(long)]
     no_reports: bool,
+    /// Keep names, source text and paths out of the reports; the other results keep theirs
+    #[arg(long, conflicts_with = "no_reports")]
+    anonymize: bool,
     /// Print summary.json
     #[arg(long)]
     json: bool,
@@ -120,6 +123,7 @@ fn settings(args: &Args) -> Result<Settings> {
         case_budget: args.case_budget,
         per_group: args.per_group,
         reports: !args.no_reports,
+        anonymize: args.anonymize,
     })
 }
 
