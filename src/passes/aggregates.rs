@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use rustc_hash::FxHashSet;
 
-use super::indexing::{Step, all_steps};
+use super::indexing::{Step, all_steps, touching};
 use super::{Apply, Edit, Odds, Pass, Scene};
 use crate::spirv::{Id, Instruction, Module, Op, Operand, Patch, Type};
 
@@ -73,14 +73,18 @@ fn can_reshape(module: &Module, ty: Id) -> bool {
             || matches!(user.op, Function | FunctionParameter | FunctionCall)
     };
     let has_fixed_use = |user: &Instruction| {
-        module.dependents(user.result).any(|(_, next)| {
-            matches!(next.op, ArrayLength | CopyLogical | SpecConstantOp | BuildNDRange | EnqueueKernel)
-        })
+        module.dependents(user.result).any(|(_, next)| matches!(next.op, ArrayLength | SpecConstantOp | BuildNDRange))
     };
-    module.dependents(ty).all(|(_, user)| match user.op {
-        TypePointer => module.dependents(user.result).all(|(_, pointer)| !has_fixed_use(pointer)),
-        _ => user.result_type != ty || takes_any_shape(user) && !has_fixed_use(user),
-    })
+    !is_copied_logically(module, ty)
+        && module.dependents(ty).all(|(_, user)| match user.op {
+            TypePointer => module.dependents(user.result).all(|(_, pointer)| !has_fixed_use(pointer)),
+            _ => user.result_type != ty || takes_any_shape(user) && !has_fixed_use(user),
+        })
+}
+
+/// Whether an `OpCopyLogical` ties this type, or one that holds it, to a twin of the same shape.
+pub fn is_copied_logically(module: &Module, ty: Id) -> bool {
+    module.version() >= (1, 4) && touching(module, [ty]).into_iter().any(|at| module[at].op == Op::CopyLogical)
 }
 
 /// The instructions that build a value of this type from its parts.

@@ -3,7 +3,7 @@
 use rspirv::spirv::{Decoration, ExecutionMode, ExecutionModel, LinkageType};
 
 use super::{Apply, Odds, Pass, remove};
-use crate::spirv::{Instruction, Module, Op, Patch};
+use crate::spirv::{Instruction, Module, Op, Patch, Type};
 
 pub const STRIP: Pass = Pass::new(
     "strip",
@@ -76,7 +76,10 @@ fn is_required(module: &Module, annotation: &Instruction) -> bool {
     let is_group = matches!(annotation.op, Op::GroupDecorate | Op::GroupMemberDecorate);
     match Decoration::from_u32(annotation.word(1 + usize::from(is_member))).filter(|_| !is_group) {
         Some(LinkageAttributes) => annotation.words_from(2).last() == Some(LinkageType::Import as u32),
-        Some(BuiltIn) => is_member,
+        Some(BuiltIn) => {
+            is_member
+                || module.pointee(module.type_of(annotation.word(0))).is_some_and(|ty| module.ty(ty) == Type::Bool)
+        }
         Some(Block | BufferBlock | Offset | ArrayStride | MatrixStride | RowMajor | ColMajor) => module.is_structured(),
         Some(AliasedPointer | RestrictPointer) => true,
         _ => false,

@@ -1,8 +1,10 @@
 //! Constants: fewer of them, and simpler.
 
+use rspirv::spirv::Decoration;
 use rustc_hash::FxHashMap;
 
-use super::indexing::steps;
+use super::aggregates::is_copied_logically;
+use super::indexing::{Step, steps};
 use super::{Apply, Edit, Odds, Pass, Scene};
 use crate::spirv::{Id, Instruction, Module, Op, Operand, Patch, Type};
 
@@ -50,7 +52,7 @@ pub const SIMPLIFY: Pass = Pass::new(
 );
 
 fn frozen(module: &Module, constant: &Instruction) -> Option<Op> {
-    let is_fixed = |id| module.def(id).is_some_and(|part| !format!("{:?}", part.op).starts_with("Spec"));
+    let is_fixed = |id| module.def(id).is_some_and(|part| !part.is_spec_constant());
     match constant.op {
         Op::SpecConstant => Some(Op::Constant),
         Op::SpecConstantTrue => Some(Op::ConstantTrue),
@@ -64,8 +66,7 @@ fn freeze(patch: &mut Patch, edit: Edit) {
     let module = patch.module;
     let constant = &module[edit.position];
     frozen(module, constant).inspect(|&op| patch.edit(edit.position).op = op);
-    let is_spec_id =
-        |user: &Instruction| user.op == Op::Decorate && user.word(1) == rspirv::spirv::Decoration::SpecId as u32;
+    let is_spec_id = |user: &Instruction| user.op == Op::Decorate && user.word(1) == Decoration::SpecId as u32;
     patch.remove_all(module.users(constant.result).filter(|(_, user)| is_spec_id(user)).map(|(at, _)| at));
 }
 
@@ -83,29 +84,31 @@ fn duplicates(module: &Module) -> FxHashMap<usize, Id> {
     let originals = declarations.map(|(at, global)| {
         (at, *first.entry((global.op, global.result_type, &global.operands)).or_insert(global.result))
     });
-    originals.filter(|&(at, original)| module[at].result != original).collect()
+    originals
+        .filter(|&(at, original)| module[at].result != original && !is_copied_logically(module, original))
+        .collect()
 }
 
 /// Whether any other value of the constant's type would be as valid wherever it is used.
-fn is_free(module: &Module, constant: &Instruction) -> bool {
-    use Op::*;
-    let takes_any = |user: &Instruction| match user.op {
-        Store | Phi | FunctionCall | ReturnValue | Switch | BranchConditional | ConstantComposite | Variable => true,
-        ExtInst => {
-            !module.is_debug_info(user) && module.def(user.word(0)).is_some_and(|set| set.string(0).0.contains(".std"))
+pub fn is_free(module: &Module, constant: &Instruction) -> bool {
+    let takes_any = |(position, user): (usize, &Instruction)| match user.op {
+        Op::Name | Op::Variable => true,
+        Op::ConstantComposite => module.decoration(user.result, Decoration::BuiltIn).is_none(),
+        Op::CopyMemorySized => user.word(2) != constant.result,
+        Op::ExtInst if module.is_debug_info(user) => false,
+        _ => {
+            let is_member = |step: &Step| {
+                matches!(module.ty(step.composite), Type::Struct { .. }) && user.word(step.operand) == constant.result
+            };
+            module.block_at(position).is_some()
+                && !user.needs_constant(constant.result)
+                && !steps(module, user).iter().any(is_member)
         }
-        AccessChain | InBoundsAccessChain | PtrAccessChain | InBoundsPtrAccessChain => {
-            let is_member = |step: &super::indexing::Step| matches!(module.ty(step.composite), Type::Struct { .. });
-            steps(module, user).iter().all(|step| !is_member(step) || user.word(step.operand) != constant.result)
-        }
-        _ => [VectorExtractDynamic as u16..=Transpose as u16, ConvertFToU as u16..=BitCount as u16]
-            .iter()
-            .any(|range| range.contains(&user.opcode())),
     };
-    (constant.op.is_constant() || constant.op == Undef)
+    (constant.op.is_constant() || constant.op == Op::Undef)
         && module.has_zero(constant.result_type)
         && !module.is_unused(constant.result)
-        && module.users(constant.result).all(|(_, user)| takes_any(user) || user.op == Name)
+        && module.users(constant.result).all(takes_any)
 }
 
 /// The constants of the same type on either side of this one, and a parameter that reaches all its uses.
@@ -117,7 +120,7 @@ fn stand_ins(module: &Module, position: usize) -> Vec<Id> {
     let fits = |other: &&Instruction| {
         other.result_type == constant.result_type && other.op.is_constant() && !matches!(other.op, Op::SpecConstantOp)
     };
-    let is_plain = |other: &&Instruction| !format!("{:?}", other.op).starts_with("Spec");
+    let is_plain = |other: &&Instruction| !other.is_spec_constant();
     let (before, after) = module.globals().split_at(position.min(module.globals().len()));
     let neighbours =
         [before.iter().rev().filter(fits).find(is_plain), after.iter().skip(1).filter(fits).find(is_plain)];

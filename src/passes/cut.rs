@@ -2,11 +2,11 @@
 //!
 //! Under this kind of cut a failure depends only on whether its own instructions remain, so halving finds them.
 
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashSet;
 
 use super::opaque::{self, Ports};
 use super::{Apply, Edit, Odds, Pass, Scene, functions};
-use crate::spirv::{Function, Id, Instruction, Module, NO_ID, Op, Operand, Patch};
+use crate::spirv::{Function, Id, Instruction, Module, Op, Patch};
 
 pub const CUT: Pass = Pass::new(
     "cut",
@@ -14,17 +14,6 @@ pub const CUT: Pass = Pass::new(
     Odds::Bold,
     list,
     Apply::Together(apply),
-);
-
-pub const FLATTEN: Pass = Pass::new(
-    "flatten",
-    "run all of a function's blocks one after another, with no branch",
-    Odds::Bold,
-    |scene| {
-        let module = scene.module();
-        scene.each_function(|function| module.flow(function).successors.iter().any(|next| next.len() > 1))
-    },
-    Apply::Together(flatten),
 );
 
 fn is_cuttable(module: &Module, instruction: &Instruction) -> bool {
@@ -91,7 +80,7 @@ fn vanishing_functions(module: &Module, cut: &[bool]) -> FxHashSet<Id> {
 }
 
 /// Removes the function's instructions that `cut` marks, but for those whose place nothing can take.
-fn excise(patch: &mut Patch, ports: &mut Ports, function: &Function, cut: &mut [bool]) {
+pub fn excise(patch: &mut Patch, ports: &mut Ports, function: &Function, cut: &mut [bool]) {
     let module = patch.module;
     let is_store_of =
         |user: &Instruction, id| user.op == Op::Store && user.word(1) == id && opaque::is_port(module, user);
@@ -100,7 +89,7 @@ fn excise(patch: &mut Patch, ports: &mut Ports, function: &Function, cut: &mut [
     while let Some(position) = pending.pop() {
         let instruction = &module[position];
         let is_replaceable = opaque::can_load(module, instruction.result_type) && !opaque::is_port(module, instruction);
-        let is_doomed = matches!(instruction.op, Op::FunctionCall | Op::Phi);
+        let is_doomed = matches!(instruction.op, Op::FunctionCall | Op::Phi | Op::Label);
         if cut[position] && !is_replaceable && !is_doomed && is_wanted(cut, instruction.result) {
             cut[position] = false;
             pending.extend(instruction.ids().filter_map(|id| module.position(id)).filter(|&at| cut[at]));
@@ -135,39 +124,4 @@ fn excise(patch: &mut Patch, ports: &mut Ports, function: &Function, cut: &mut [
         }
     }
     patch.remove_all(function.span.clone().filter(|&at| cut[at]));
-}
-
-fn flatten(patch: &mut Patch, edits: &[Edit]) {
-    let module = patch.module;
-    let mut ports = Ports::default();
-    let mut cut = vec![false; module.instructions().len()];
-    for function in edits.iter().filter_map(|edit| module.function_at(edit.position)) {
-        let flow = module.flow(function);
-        let Some(last) = function.blocks.last() else { continue };
-        let returned = flow
-            .order()
-            .iter()
-            .map(|&block| &module[function.blocks[block].terminator])
-            .rfind(|end| end.op == Op::ReturnValue);
-        let mut stand_ins: FxHashMap<usize, Id> = FxHashMap::default();
-        for (index, block) in function.blocks.iter().enumerate() {
-            let is_flow = |&at: &usize| match module[at].op {
-                Op::Label => index > 0,
-                Op::Phi if !opaque::can_load(module, module[at].result_type) => {
-                    let earlier =
-                        module[at].incoming().map(|(value, _)| value).find(|&value| module.position(value) < Some(at));
-                    stand_ins.extend(earlier.map(|value| (at, value)));
-                    true
-                }
-                Op::Phi | Op::SelectionMerge | Op::LoopMerge => true,
-                _ => at >= block.terminator,
-            };
-            block.span.clone().filter(is_flow).for_each(|at| cut[at] = true);
-        }
-        stand_ins.into_iter().for_each(|(phi, value)| patch.substitute(phi, value));
-        excise(patch, &mut ports, function, &mut cut);
-        let value = returned.map(|end| end.word(0)).or_else(|| patch.zero(module[function.span.start].result_type));
-        let op = if value.is_some() { Op::ReturnValue } else { Op::Return };
-        patch.insert(last.span.end, Instruction::new(op, NO_ID, NO_ID, value.map(Operand::Id)));
-    }
 }

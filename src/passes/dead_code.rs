@@ -1,7 +1,9 @@
 //! What nothing uses. The sweep leaves these alone, since a bug can hide in them.
 
+use rustc_hash::FxHashSet;
+
 use super::{Apply, Edit, Odds, Pass, Scene};
-use crate::spirv::{NO_ID, Op, Patch};
+use crate::spirv::{Id, Module, NO_ID, Op, Patch};
 
 pub const FUNCTIONS: Pass = Pass::new(
     "functions",
@@ -25,6 +27,7 @@ fn list(scene: &Scene) -> Vec<Edit> {
     let module = scene.module();
     scene.choices(|position, instruction| {
         let can_go = match instruction.op {
+            Op::TypeForwardPointer => return usize::from(!is_recursive(module, instruction.word(0))),
             Op::Function | Op::FunctionParameter | Op::FunctionCall => false,
             Op::Label => module.block_at(position).is_some_and(|(_, block)| block > 0),
             _ => module.is_value(instruction) || instruction.result_type == NO_ID,
@@ -33,6 +36,14 @@ fn list(scene: &Scene) -> Vec<Edit> {
             can_go && module.is_unused(instruction.result) || instruction.op == Op::Nop && instruction.result == NO_ID,
         )
     })
+}
+
+fn is_recursive(module: &Module, pointer: Id) -> bool {
+    let (mut seen, mut pending) = (FxHashSet::default(), vec![pointer]);
+    while let Some(ty) = pending.pop() {
+        pending.extend(module.def(ty).into_iter().flat_map(|ty| ty.ids()).filter(|&part| seen.insert(part)));
+    }
+    seen.contains(&pointer)
 }
 
 fn remove_whole(patch: &mut Patch, Edit { position, .. }: Edit) {

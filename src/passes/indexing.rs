@@ -1,4 +1,6 @@
-//! Which composite types an instruction indexes into.
+//! Where types are used: which instructions touch one, and which index into it.
+
+use rustc_hash::FxHashSet;
 
 use crate::spirv::{Id, Instruction, Module, Op, Operand};
 
@@ -40,4 +42,23 @@ pub fn all_steps(module: &Module) -> impl Iterator<Item = (usize, Step)> {
         .iter()
         .enumerate()
         .flat_map(|(at, user)| steps(module, user).into_iter().map(move |step| (at, step)))
+}
+
+/// The instructions that make or use a value whose type is, or is built from, one of `types`.
+pub fn touching(module: &Module, types: impl IntoIterator<Item = Id>) -> Vec<usize> {
+    let (mut seen, mut pending) = (FxHashSet::default(), Vec::from_iter(types));
+    let mut positions = Vec::new();
+    while let Some(ty) = pending.pop() {
+        for (position, user) in module.dependents(ty) {
+            positions.push(position);
+            if !user.op.is_type() {
+                positions.extend(module.dependents(user.result).filter(|_| user.result_type == ty).map(|(at, _)| at));
+            } else if seen.insert(user.result) {
+                pending.push(user.result);
+            }
+        }
+    }
+    positions.sort_unstable();
+    positions.dedup();
+    positions
 }

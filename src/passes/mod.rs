@@ -9,9 +9,11 @@ mod constants;
 mod cut;
 mod dead_code;
 mod features;
+mod flatten;
 mod functions;
 mod indexing;
 mod inline;
+mod inputs;
 mod loops;
 mod memory;
 mod observed;
@@ -24,6 +26,8 @@ mod selection;
 mod size;
 #[cfg(test)]
 mod testing;
+#[cfg(test)]
+mod validity;
 mod values;
 mod variables;
 

@@ -1,9 +1,9 @@
 //! Values that a compiler cannot see through, and uses that it cannot remove.
 //!
 //! Code cut out of its surroundings would be folded or deleted before it reached the bug. So its inputs become
-//! volatile loads and its results volatile stores, through a kernel parameter or, in a shader, a local variable.
+//! volatile loads and its results volatile stores, through a kernel parameter, a shader output or a local variable.
 
-use rspirv::spirv::{Decoration, MemoryAccess, StorageClass};
+use rspirv::spirv::{Decoration, ExecutionModel, MemoryAccess, StorageClass};
 use rustc_hash::FxHashMap;
 
 use crate::spirv::{Function, Id, Instruction, Module, NO_ID, Op, Operand, Patch, Type};
@@ -106,6 +106,10 @@ impl Ports {
             let ty = patch.pointer_type(StorageClass::CrossWorkgroup, pointee);
             return self.parameter(patch, function, ty);
         }
+        if can_be_output(patch.module, pointee) {
+            let ty = patch.pointer_type(StorageClass::Output, pointee);
+            return *self.pointers.entry((NO_ID, ty)).or_insert_with(|| output(patch, ty));
+        }
         let ty = patch.pointer_type(StorageClass::Function, pointee);
         *self.pointers.entry((function.id, ty)).or_insert_with(|| patch.local_variable(function, ty))
     }
@@ -138,6 +142,27 @@ impl Ports {
         }
         parameter
     }
+}
+
+fn can_be_output(module: &Module, ty: Id) -> bool {
+    let stages = [ExecutionModel::Vertex as u32, ExecutionModel::Fragment as u32];
+    matches!(module.ty(module.lanes(ty).0), Type::Int { bits: 32 } | Type::Float { bits: 32 })
+        && module.entry_points().map(|entry| stages.contains(&module[entry.position].word(0))).reduce(|a, b| a && b)
+            == Some(true)
+}
+
+/// An output of this pointer type: one that the shader has, or a new one.
+fn output(patch: &mut Patch, ty: Id) -> Id {
+    let module = patch.module;
+    let is_listed = |variable: &&Instruction| {
+        module.entry_points().all(|entry| module[entry.position].ids().any(|id| id == variable.result))
+    };
+    let variables = module.dependents(ty).map(|(_, user)| user).filter(|user| user.op == Op::Variable);
+    variables
+        .into_iter()
+        .find(is_listed)
+        .map(|variable| variable.result)
+        .unwrap_or_else(|| patch.global_variable(ty, StorageClass::Output))
 }
 
 /// The 32-bit integer type, with its zero and its one.

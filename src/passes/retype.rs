@@ -1,9 +1,8 @@
 //! Changes a scalar or vector type everywhere, if every instruction that touches it takes the new one too.
 
-use rspirv::spirv::Decoration;
-use rustc_hash::FxHashSet;
+use rspirv::spirv::{Decoration, StorageClass};
 
-use super::indexing::steps;
+use super::indexing::{Step, steps, touching};
 use super::{Apply, Edit, Odds, Pass, Scene};
 use crate::spirv::{Id, Instruction, Module, NO_ID, Op, Operand, Patch, Type};
 
@@ -25,32 +24,16 @@ pub const VECTORS: Pass = Pass::new(
     Apply::Together(|patch, edits| shrink_vectors(patch, edits[0])),
 );
 
-/// The instructions that make or use a value whose type is, or is built from, one of `types`.
-fn touching(module: &Module, types: impl IntoIterator<Item = Id>) -> Vec<usize> {
-    let (mut seen, mut pending) = (FxHashSet::default(), Vec::from_iter(types));
-    let mut positions = Vec::new();
-    while let Some(ty) = pending.pop() {
-        for (position, user) in module.dependents(ty) {
-            positions.push(position);
-            if !user.op.is_type() {
-                positions.extend(module.dependents(user.result).filter(|_| user.result_type == ty).map(|(at, _)| at));
-            } else if seen.insert(user.result) {
-                pending.push(user.result);
-            }
-        }
-    }
-    positions.sort_unstable();
-    positions.dedup();
-    positions
-}
-
 /// Whether the instruction works alike on any scalar type and any number of lanes.
 fn is_generic(module: &Module, instruction: &Instruction) -> bool {
     use Op::*;
     let within = |first: Op, last: Op| (first as u16..=last as u16).contains(&instruction.opcode());
     let is_pointer = |ty| module.pointee(ty).is_some();
     match instruction.op {
-        Variable => module.decoration(instruction.result, Decoration::BuiltIn).is_none(),
+        Variable => {
+            let is_supplied = instruction.word(0) == StorageClass::Input as u32 && !module.is_structured();
+            !is_supplied && module.decoration(instruction.result, Decoration::BuiltIn).is_none()
+        }
         Bitcast => is_pointer(instruction.result_type) && is_pointer(module.type_of(instruction.word(0))),
         ExtInst => {
             let is_geometric = module.def(instruction.word(0)).is_some_and(|set| set.string(0).0 != "OpenCL.std")
@@ -87,11 +70,11 @@ fn is_same_kind(a: &Instruction, b: &Instruction) -> bool {
 /// These edits do not compose, so each has a choice of its own: the bits of its type, and 1 for another type.
 fn list_widths(scene: &Scene) -> Vec<Edit> {
     let module = scene.module();
-    let scalars = || module.globals().iter().enumerate().filter(|(_, ty)| matches!(ty.op, Op::TypeInt | Op::TypeFloat));
+    let is_plain = |ty: &Instruction| ty.op == Op::TypeInt || ty.op == Op::TypeFloat && ty.operands.len() == 1;
+    let scalars = || module.globals().iter().enumerate().filter(|(_, ty)| is_plain(ty));
     let takes_any_width = |ty: &Instruction| {
         let is_member_index = |user: &Instruction| {
-            let indexes_struct =
-                |step: &super::indexing::Step| matches!(module.ty(step.composite), Type::Struct { .. });
+            let indexes_struct = |step: &Step| matches!(module.ty(step.composite), Type::Struct { .. });
             steps(module, user)
                 .iter()
                 .filter(|step| indexes_struct(step))
@@ -177,7 +160,7 @@ fn list_vectors(scene: &Scene) -> Vec<Edit> {
             let joins_vectors = user.op == Op::CompositeConstruct
                 && module.lanes(user.result_type).1 > 1
                 && module.lanes(user.result_type).1 as usize != user.operands.len();
-            let is_lane = |step: &super::indexing::Step| module.lanes(step.composite).1 == lanes;
+            let is_lane = |step: &Step| module.lanes(step.composite).1 == lanes;
             let reaches_deep = steps(module, user).iter().any(is_lane)
                 && (steps(module, user).len() > 1 || module.pointee(user.result_type).is_some());
             is_generic(module, user) && !joins_vectors && !reaches_deep

@@ -1,7 +1,7 @@
 //! What "smaller" means. Only a smaller candidate is kept, so the search ends.
 
 use crate::launch::{Candidate, Weight};
-use crate::spirv::{Instruction, Module, Op, Type};
+use crate::spirv::{Instruction, Module, Op, Type, implied_capabilities};
 
 /// Compared field by field.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -16,8 +16,10 @@ pub struct Size {
 impl Size {
     pub fn of(candidate: &Candidate) -> Self {
         let module = &candidate.module;
-        // An OpUndef counts as longer than any scalar constant, so that a defined value can replace it.
-        let undefined = module.instructions().iter().filter(|instruction| instruction.op == Op::Undef).count();
+        // These count as longer than they are, so that a defined value or a real pointer can replace them.
+        let is_null_pointer =
+            |value: &Instruction| value.op == Op::ConstantNull && module.pointee(value.result_type).is_some();
+        let undefined = module.globals().iter().filter(|value| value.op == Op::Undef || is_null_pointer(value)).count();
         Self {
             instructions: module.instructions().len(),
             words: module.word_count() + 3 * undefined,
@@ -48,6 +50,7 @@ fn complexity(module: &Module, instruction: &Instruction) -> u64 {
             Type::Array { length: Some(length), .. } => 4 * length.min(3),
             _ => 16,
         },
+        Op::Capability => implied_capabilities(instruction.word(0)).len() as u64,
         Op::Function => u64::from(instruction.word(0) != 0),
         _ => 4,
     }

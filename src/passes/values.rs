@@ -1,10 +1,7 @@
 //! Deletes an instruction and gives its uses something simpler.
 
-use rspirv::spirv::StorageClass;
-
-use super::opaque::takes_parameters;
 use super::{Apply, Edit, Odds, Pass, Scene, remove};
-use crate::spirv::{Id, Instruction, Module, Op, Operand, Patch, Type};
+use crate::spirv::{Id, Instruction, Module, Op, Operand, Patch};
 
 pub const DELETE: Pass = Pass::new(
     "instructions",
@@ -45,16 +42,6 @@ pub const DOMINATING: Pass = Pass::new(
     Apply::Each(|patch, edit| substitute_choice(patch, edit, earlier_values)),
 );
 
-pub const INPUTS: Pass = Pass::new(
-    "inputs",
-    "replace a value with a new parameter or variable",
-    Odds::Likely,
-    list_inputs,
-    Apply::Each(|patch, edit| {
-        make_input(patch, edit.position);
-    }),
-);
-
 pub const CHAINS: Pass = Pass::new(
     "chains",
     "collapse a cast of a cast, or an access chain on an access chain",
@@ -71,7 +58,7 @@ const SEARCH_DISTANCE: usize = 64;
 const MAX_CHOICES: usize = 3;
 
 /// As many edits as `count` says for each computed value that is in use.
-fn values(scene: &Scene, count: impl Fn(usize, &Instruction) -> usize) -> Vec<Edit> {
+pub fn values(scene: &Scene, count: impl Fn(usize, &Instruction) -> usize) -> Vec<Edit> {
     let module = scene.module();
     scene.choices(|position, value| {
         let is_computed = module.is_value(value) && value.op != Op::Variable && module.block_at(position).is_some();
@@ -119,71 +106,6 @@ fn earlier_values(module: &Module, position: usize) -> Vec<Id> {
         (function.blocks[0].span.start..position).rev().take(SEARCH_DISTANCE).map(|at| module[at].result).find(fits);
     let parameter = function.parameters.iter().rev().map(|&at| module[at].result).find(fits);
     nearest.into_iter().chain(parameter).collect()
-}
-
-enum Origin {
-    Parameter,
-    Local,
-    Global(StorageClass),
-}
-
-/// Only what OpenCL allows becomes a kernel's parameter.
-fn input_for(module: &Module, position: usize) -> Option<Origin> {
-    use StorageClass::*;
-    let (function, ty) = (module.function_at(position)?, module[position].result_type);
-    let is_number = matches!(module.ty(module.lanes(ty).0), Type::Int { .. } | Type::Float { .. });
-    let is_handle = module
-        .def(ty)
-        .is_some_and(|ty| matches!(ty.op, Op::TypeImage | Op::TypeSampler | Op::TypePipe | Op::TypeQueue));
-    let is_argument = match module.ty(ty) {
-        Type::Pointer { storage: Function, .. } if module.pointee(ty).is_some() => return Some(Origin::Local),
-        Type::Pointer { storage: storage @ (Private | Workgroup | Output), .. } if module.is_structured() => {
-            return Some(Origin::Global(storage));
-        }
-        Type::Pointer { storage, .. } => matches!(storage, CrossWorkgroup | Workgroup | UniformConstant),
-        _ => is_number || is_handle,
-    };
-    let is_passable = |call: usize| {
-        module
-            .function_at(call)
-            .is_some_and(|caller| takes_parameters(module, caller) && module.calls_of(caller.id).next().is_none())
-    };
-    (is_argument && takes_parameters(module, function) && module.calls_of(function.id).all(is_passable))
-        .then_some(Origin::Parameter)
-}
-
-/// Choice 0 is for loads and addresses, which are seldom what a failure is about.
-fn list_inputs(scene: &Scene) -> Vec<Edit> {
-    let module = scene.module();
-    let mut edits = values(scene, |position, _| usize::from(input_for(module, position).is_some()));
-    for edit in &mut edits {
-        let value = &module[edit.position];
-        let is_plumbing = value.op == Op::Load || module.pointee(value.result_type).is_some();
-        *edit = Edit { choice: u32::from(!is_plumbing), ..edit.unlikely(!is_plumbing) };
-    }
-    edits
-}
-
-fn make_input(patch: &mut Patch, position: usize) -> Option<()> {
-    let module = patch.module;
-    let (function, ty) = (module.function_at(position)?, module[position].result_type);
-    let input = match input_for(module, position)? {
-        Origin::Local => patch.local_variable(function, ty),
-        Origin::Global(storage) => patch.global_variable(ty, storage),
-        Origin::Parameter if !patch.has_room_for_parameter(function) => return None,
-        Origin::Parameter => {
-            for call in module.calls_of(function.id) {
-                let argument = patch.add_parameter(module.function_at(call)?, ty);
-                patch.note_origin(argument, module[position].result);
-                patch.edit(call).operands.push(Operand::Id(argument));
-            }
-            let parameter = patch.add_parameter(function, ty);
-            patch.note_origin(parameter, module[position].result);
-            parameter
-        }
-    };
-    patch.substitute(position, input);
-    Some(())
 }
 
 fn collapsed(module: &Module, position: usize) -> Option<(Op, Vec<Operand>)> {

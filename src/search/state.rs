@@ -127,8 +127,8 @@ impl State {
             .then(|| base.with_scene(context.search, |scene| tactic.pass.apply(scene, &group, tactic.sweep)))
             .flatten();
         let size = edited.as_ref().map(passes::Size::of).filter(|&size| size < base.size);
-        match edited.zip(size.map(|size| size.gain_over(&base.size))) {
-            Some((_, gain)) if gain < stage.share => self.tactic += 1,
+        match edited.zip(size) {
+            Some((_, size)) if !stage.is_worth_a_call(&base.size, &size) => self.tactic += 1,
             Some((edited, _)) if base.is_as_sound(&edited) => {
                 return Some((self.numbered(edited, context), Kind::Edits(group)));
             }

@@ -1,6 +1,6 @@
 //! The ways in which passes are tried, and the stages that order them.
 
-use crate::passes::{Edit, Odds, Pass, Scene, Selection};
+use crate::passes::{Edit, Odds, Pass, Scene, Selection, Size};
 use crate::spirv::Sweep;
 
 /// Those edits of one pass that have the same odds, with or without the sweep.
@@ -11,21 +11,28 @@ pub struct Tactic {
     unlikely_edits: Option<bool>,
 }
 
-/// A stage tries the tactics with these odds or better, on edits that remove at least this share of the module.
-/// An oracle call costs the same whatever it gains, so small gains wait until the large ones are spent.
+/// A stage tries the tactics with these odds or better, on edits that remove at least this share of the module and
+/// this many instructions. An oracle call costs the same whatever it gains, so small gains wait for the large ones.
 pub struct Stage {
     pub odds: Odds,
-    pub share: f64,
+    share: f64,
+    least: usize,
 }
 
 pub const STAGES: [Stage; 6] = [
-    Stage { odds: Odds::Bold, share: 1.0 / 6.0 },
-    Stage { odds: Odds::Likely, share: 1.0 / 12.0 },
-    Stage { odds: Odds::Likely, share: 1.0 / 40.0 },
-    Stage { odds: Odds::Long, share: 1.0 / 40.0 },
-    Stage { odds: Odds::Likely, share: 0.0 },
-    Stage { odds: Odds::Long, share: 0.0 },
+    Stage { odds: Odds::Bold, share: 1.0 / 6.0, least: 0 },
+    Stage { odds: Odds::Likely, share: 1.0 / 12.0, least: 0 },
+    Stage { odds: Odds::Likely, share: 1.0 / 40.0, least: 0 },
+    Stage { odds: Odds::Long, share: 1.0 / 40.0, least: 5 },
+    Stage { odds: Odds::Likely, share: 0.0, least: 0 },
+    Stage { odds: Odds::Long, share: 0.0, least: 0 },
 ];
+
+impl Stage {
+    pub fn is_worth_a_call(&self, before: &Size, after: &Size) -> bool {
+        after.gain_over(before) >= self.share && before.instructions - after.instructions >= self.least
+    }
+}
 
 impl Tactic {
     pub fn all(selection: &Selection) -> Vec<Self> {

@@ -116,7 +116,7 @@ impl Module {
 
     /// The position of the block's `OpSelectionMerge` or `OpLoopMerge`.
     pub fn merge_instruction(&self, block: &Block) -> Option<usize> {
-        block.body().rev().take(4).find(|&at| matches!(self[at].op, Op::SelectionMerge | Op::LoopMerge))
+        block.body().rev().find(|&at| matches!(self[at].op, Op::SelectionMerge | Op::LoopMerge))
     }
 
     /// The positions of the block's phis.

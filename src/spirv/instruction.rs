@@ -1,9 +1,9 @@
 //! One instruction: its words, each marked as an id or a literal.
 
-use rspirv::grammar::reflect;
+use rspirv::grammar::{OperandKind as Kind, reflect};
 use smallvec::SmallVec;
 
-use super::Op;
+use super::{Op, grammar};
 
 pub type Id = u32;
 
@@ -122,6 +122,29 @@ impl Instruction {
 
     pub fn word_count(&self) -> usize {
         1 + usize::from(self.result_type != NO_ID) + usize::from(self.result != NO_ID) + self.operands.len()
+    }
+
+    pub fn is_spec_constant(&self) -> bool {
+        grammar::lookup(self.opcode()).is_some_and(|entry| entry.opname.starts_with("SpecConstant"))
+    }
+
+    /// Whether `id` is a scope, a memory order or an image operand here, so that only certain constants are valid.
+    pub fn needs_constant(&self, id: Id) -> bool {
+        let Some(entry) = grammar::lookup(self.opcode()) else { return true };
+        let kinds = entry
+            .operands
+            .iter()
+            .map(|operand| operand.kind)
+            .filter(|kind| !matches!(kind, Kind::IdResultType | Kind::IdResult));
+        kinds.zip(0..).any(|(kind, index)| match kind {
+            Kind::IdScope | Kind::IdMemorySemantics => self.word(index) == id,
+            Kind::ImageOperands | Kind::MemoryAccess | Kind::GroupOperation => self
+                .operands
+                .iter()
+                .skip(index + 1 + usize::from(kind == Kind::GroupOperation))
+                .any(|operand| operand.id() == Some(id)),
+            _ => false,
+        })
     }
 
     pub fn is_terminator(&self) -> bool {

@@ -33,7 +33,7 @@ pub use module::{EntryPoint, Header, Module};
 pub use outline::{Block, Function};
 pub use patch::Patch;
 pub use repair::repair;
-pub use requirements::Requirements;
+pub use requirements::{Requirements, implied_capabilities};
 pub use rspirv::spirv::Op;
 pub use tidy::Sweep;
 pub use types::{Layout, Type};

@@ -1,11 +1,11 @@
-//! Fills in what a module pasted without its first lines lacks.
+//! Repairs that cannot change what a module means.
 
 use rspirv::spirv::{AddressingModel, Capability, Decoration, MemoryModel};
 
 use super::{Instruction, Module, NO_ID, Op, Operand, Patch, Type};
 
-/// The module with its missing capabilities and memory model, and a phrase for what was added.
-/// `None` if it lacks neither.
+/// The module with the capabilities and memory model that a paste lost, and with the merge instructions that
+/// llvm-spirv misplaces moved to the ends of their blocks. The phrase says what was done. `None` if nothing was.
 pub fn repair(module: &Module) -> Option<(Module, String)> {
     let with_model = add_memory_model(module);
     let base = with_model.as_ref().unwrap_or(module);
@@ -19,16 +19,30 @@ pub fn repair(module: &Module) -> Option<(Module, String)> {
         declared.push(choices[0]);
     }
     let added = &declared[original..];
-    let mut phrases: Vec<String> = added.iter().map(|capability| format!("OpCapability {capability:?}")).collect();
-    phrases.extend(with_model.is_some().then(|| "OpMemoryModel".to_owned()));
-    if phrases.is_empty() {
-        return None;
-    }
+    let mut missing: Vec<String> = added.iter().map(|capability| format!("OpCapability {capability:?}")).collect();
+    missing.extend(with_model.is_some().then(|| "OpMemoryModel".to_owned()));
     let mut patch = Patch::new(base);
+    let moved = move_merge_instructions(&mut patch);
+    let phrases = [
+        (!missing.is_empty()).then(|| format!("adding {}", missing.join(", "))),
+        moved.then(|| "moving merge instructions to the ends of their blocks".to_owned()),
+    ];
+    let phrase = phrases.into_iter().flatten().reduce(|first, second| format!("{first} and {second}"))?;
     for &capability in added {
         patch.insert(0, Instruction::new(Op::Capability, NO_ID, NO_ID, [Operand::Literal(capability as u32)]));
     }
-    Some((patch.materialise(), phrases.join(", ")))
+    Some((patch.materialise(), phrase))
+}
+
+/// Says whether there were any.
+fn move_merge_instructions(patch: &mut Patch) -> bool {
+    let module = patch.module;
+    for block in module.functions().iter().flat_map(|function| &function.blocks) {
+        if let Some(merge) = module.merge_instruction(block).filter(|&merge| merge + 1 != block.terminator) {
+            patch.relocate(merge..merge + 1, block.terminator);
+        }
+    }
+    !patch.is_empty()
 }
 
 fn add_memory_model(module: &Module) -> Option<Module> {

@@ -71,6 +71,14 @@ impl Module {
     }
 }
 
+/// The capabilities that declaring this one declares too, directly or not.
+pub fn implied_capabilities(capability: u32) -> Vec<C> {
+    let mut implied: Vec<C> =
+        C::from_u32(capability).map(|c| Enumerant::Capability(c).required_capabilities()).unwrap_or_default();
+    implied.extend(implied.clone().into_iter().flat_map(|next| implied_capabilities(next as u32)));
+    implied
+}
+
 impl Requirements {
     fn add(&mut self, capabilities: Vec<C>, extensions: Vec<&'static str>) {
         self.capabilities.extend(Some(capabilities).filter(|choices| !choices.is_empty()));
@@ -112,13 +120,8 @@ impl Requirements {
 
     /// The requirements that these capabilities, and those they imply, leave unmet.
     pub fn unmet(&self, declared: impl IntoIterator<Item = C>) -> Vec<&[C]> {
-        let mut enabled = FxHashSet::default();
-        let mut pending: Vec<C> = declared.into_iter().collect();
-        while let Some(capability) = pending.pop() {
-            if enabled.insert(capability) {
-                pending.extend(Enumerant::Capability(capability).required_capabilities());
-            }
-        }
+        let enabled: FxHashSet<C> =
+            declared.into_iter().flat_map(|c| implied_capabilities(c as u32).into_iter().chain([c])).collect();
         self.capabilities
             .iter()
             .filter(|choices| !choices.iter().any(|c| enabled.contains(c)))

@@ -1,0 +1,105 @@
+//! Property tests on real modules: any set of a pass's edits leaves a sound and valid module.
+//!
+//! `SPIRV_SHRINK_MODULES=DIR` walks the `.spv` files under DIR in place of the project's own, and
+//! `SPIRV_SHRINK_SEED=N` takes other steps.
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+
+use super::registry::PASSES;
+use super::{Edit, Pass, Scene, Selection};
+use crate::launch::{Candidate, Launch};
+use crate::process::Cancel;
+use crate::spirv::tools::{Style, Validator, disassemble};
+use crate::spirv::{Module, Sweep, repair};
+use crate::targets::{Settings, interpreter};
+
+fn modules() -> Vec<PathBuf> {
+    let project = Path::new(env!("CARGO_MANIFEST_DIR"));
+    let own = ["examples", "tests/kernels/miscompiled", "tests/modules"].map(|folder| project.join(folder));
+    let roots = std::env::var_os("SPIRV_SHRINK_MODULES").map_or(own.to_vec(), |root| vec![root.into()]);
+    let files = roots
+        .iter()
+        .flat_map(|root| walkdir::WalkDir::new(root).sort_by_file_name())
+        .map(|entry| entry.unwrap().into_path());
+    files.filter(|path| path.extension().is_some_and(|extension| extension == "spv")).collect()
+}
+
+/// All, one or some of the edits that share a choice.
+fn some_of(edits: &[Edit], random: &mut fastrand::Rng) -> Vec<Edit> {
+    let Some(&pick) = random.choice(edits) else { return Vec::new() };
+    let share = [1.0, 0.0, 0.3, 0.1][random.usize(..4)];
+    edits
+        .iter()
+        .copied()
+        .filter(|edit| edit.choice == pick.choice && (edit.key == pick.key || random.f64() < share))
+        .collect()
+}
+
+struct Walk {
+    validator: Validator,
+    random: fastrand::Rng,
+    exercised: BTreeSet<&'static str>,
+    faults: Vec<String>,
+}
+
+impl Walk {
+    fn finding(&self, module: &Module) -> Option<String> {
+        self.validator.validate(module, &Cancel::default()).unwrap().map(|finding| finding.message)
+    }
+
+    /// Applies some of the pass's edits, and checks what they make.
+    fn step(&mut self, path: &Path, before: &Candidate, was_valid: bool, pass: &Pass) -> Option<Candidate> {
+        let trace = std::cell::OnceCell::new();
+        let run = || before.launch.as_ref().and_then(|_| interpreter::trace(&Settings::default(), before));
+        let scene =
+            Scene { candidate: before, trace: &|| trace.get_or_init(run).as_ref(), selection: &Selection::default() };
+        let edits = Some(some_of(&pass.edits(&scene), &mut self.random)).filter(|edits| !edits.is_empty())?;
+        let sweep = if self.random.u8(..4) == 0 { Sweep::Nothing } else { Sweep::Dead };
+        let Candidate { module, launch } = pass.apply(&scene, &edits, sweep)?;
+        let after = Candidate { module: module.with_compact_ids(), launch };
+        let flaw = after.module.flaws().difference(&before.module.flaws()).next().map(|flaw| format!("{flaw:?}"));
+        let Some(fault) = flaw.or_else(|| self.finding(&after.module).filter(|_| was_valid)) else {
+            self.exercised.insert(pass.name);
+            return Some(after);
+        };
+        let folder = tempfile::tempdir().unwrap().keep();
+        for (name, candidate) in [("before.spvasm", before), ("after.spvasm", &after)] {
+            std::fs::write(folder.join(name), disassemble(&candidate.module, Style::Readable).unwrap_or_default())
+                .unwrap();
+        }
+        self.faults.push(format!("{} on {}: {fault} (see {})", pass.name, path.display(), folder.display()));
+        None
+    }
+
+    /// Tries every pass in a random order. Small steps are kept, so that later passes meet edited code.
+    fn wander(&mut self, path: &Path) {
+        let launch = Some(path.with_file_name("launch.toml"))
+            .filter(|launch| launch.exists())
+            .map(|launch| Launch::read(&launch).unwrap());
+        let module = Module::from_bytes(&std::fs::read(path).unwrap()).unwrap();
+        let mut current = Candidate { module: repair(&module).map_or(module, |(repaired, _)| repaired), launch };
+        let was_valid = self.finding(&current.module).is_none();
+        let mut passes = PASSES.repeat(2);
+        self.random.shuffle(&mut passes);
+        for pass in passes {
+            let kept =
+                |next: &Candidate| next.module.instructions().len() * 4 > current.module.instructions().len() * 3;
+            if let Some(next) = self.step(path, &current, was_valid, pass).filter(kept) {
+                current = next;
+            }
+        }
+    }
+}
+
+#[test]
+fn every_pass_makes_sound_and_valid_candidates() {
+    let seed = std::env::var("SPIRV_SHRINK_SEED").map_or(1, |seed| seed.parse().unwrap());
+    let validator = Validator::find(None, &[]).unwrap().expect("this test needs spirv-val on PATH");
+    let mut walk =
+        Walk { validator, random: fastrand::Rng::with_seed(seed), exercised: BTreeSet::new(), faults: Vec::new() };
+    modules().iter().for_each(|path| walk.wander(path));
+    assert!(walk.faults.is_empty(), "{}", walk.faults.join("\n"));
+    let idle: Vec<_> = PASSES.iter().map(|pass| pass.name).filter(|name| !walk.exercised.contains(name)).collect();
+    assert!(idle.is_empty(), "no module gave these passes anything to do: {idle:?}");
+}
