@@ -84,7 +84,9 @@ fn can_reshape(module: &Module, ty: Id) -> bool {
 
 /// Whether an `OpCopyLogical` ties this type, or one that holds it, to a twin of the same shape.
 pub fn is_copied_logically(module: &Module, ty: Id) -> bool {
-    module.version() >= (1, 4) && touching(module, [ty]).into_iter().any(|at| module[at].op == Op::CopyLogical)
+    module.version() >= (1, 4)
+        && matches!(module.ty(ty), Type::Struct { .. } | Type::Array { .. })
+        && touching(module, [ty]).into_iter().any(|at| module[at].op == Op::CopyLogical)
 }
 
 /// The instructions that build a value of this type from its parts.
@@ -196,5 +198,35 @@ fn unwrap(patch: &mut Patch, edits: &[Edit]) {
             patch.substitute(position, indexer.word(0));
         }
         gone.into_iter().for_each(|operand| patch.drop_operands(position, operand..operand + 1));
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::passes::testing::*;
+
+    #[test]
+    fn indices_follow_the_members_that_stay() {
+        let before =
+            kernel("%x = OpVariable %at Function; %last = OpAccessChain %private %x %two; OpStore %last %n; OpReturn")
+                .declaring("%triple = OpTypeStruct %global %int %int; %at = OpTypePointer Function %triple");
+        assert_eq!(
+            code(&before.after(&MEMBERS, 0)),
+            "f0: L0: v0 = Variable #7; v1 = AccessChain v0 0; Store v1 p1; Return;"
+        );
+    }
+
+    #[test]
+    fn an_array_shrinks_or_becomes_its_element() {
+        let before = kernel(
+            "%v = OpCompositeConstruct %pair %n %one; %e = OpCompositeExtract %int %v 1; OpStore %out %e; OpReturn",
+        )
+        .declaring("%pair = OpTypeArray %int %two");
+        assert_eq!(
+            code(&before.after(&ARRAYS, 0)),
+            "f0: L0: v0 = CompositeConstruct p1; v1 = CompositeExtract v0 #0; Store p0 v1; Return;"
+        );
+        assert_eq!(code(&before.after(&UNWRAP, 0)), "f0: L0: Store p0 p1; Return;");
     }
 }

@@ -91,3 +91,14 @@ fn bypass(patch: &mut Patch, function: &Function, block: usize) -> Option<()> {
     patch.rewrite(terminator(block), Op::Unreachable, []);
     Some(())
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::passes::testing::*;
+
+    #[test]
+    fn the_phi_follows_a_bypassed_block() {
+        assert_eq!(code(&kernel(DIAMOND).after(&BYPASS, 0)), "f0: L0: Store p0 p1; Return;");
+    }
+}

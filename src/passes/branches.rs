@@ -190,3 +190,33 @@ fn skip_regions(patch: &mut Patch, edits: &[Edit]) {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::passes::testing::*;
+
+    #[test]
+    fn folding_drops_the_other_way_and_the_phi() {
+        assert_eq!(code(&kernel(DIAMOND).after(&FOLD, 0)), "f0: L0: v0 = IAdd p1 1; Store p0 v0; Return;");
+    }
+
+    #[test]
+    fn a_region_is_skipped_whole() {
+        assert_eq!(code(&kernel(DIAMOND).after(&REGIONS, 1)), "f0: L0: Store p0 p1; Return;");
+    }
+
+    #[test]
+    fn a_case_of_a_wide_switch_goes_with_both_its_words() {
+        let before = kernel(
+            "%wide = OpUConvert %long %n; OpSwitch %wide %end 4294967296 %a 7 %b
+            %a = OpLabel; OpStore %out %one; OpReturn; %b = OpLabel; OpStore %out %two; OpReturn
+            %end = OpLabel; OpReturn",
+        )
+        .declaring("%long = OpTypeInt 64 0");
+        assert_eq!(
+            code(&before.after(&SWITCH_CASES, 0)),
+            "f0: L0: v0 = UConvert p1; Switch v0 L2 #7 #0 L1; L1: Store p0 2; Return; L2: Return;"
+        );
+    }
+}

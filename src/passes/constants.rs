@@ -1,12 +1,10 @@
 //! Constants: fewer of them, and simpler.
 
 use rspirv::spirv::Decoration;
-use rustc_hash::FxHashMap;
 
-use super::aggregates::is_copied_logically;
 use super::indexing::{Step, steps};
 use super::{Apply, Edit, Odds, Pass, Scene};
-use crate::spirv::{Id, Instruction, Module, Op, Operand, Patch, Type};
+use crate::spirv::{Id, Instruction, Module, Op, Patch, Type};
 
 pub const SPEC_CONSTANTS: Pass = Pass::new(
     "spec-constants",
@@ -14,17 +12,6 @@ pub const SPEC_CONSTANTS: Pass = Pass::new(
     Odds::Likely,
     |scene| scene.each(|constant| frozen(scene.module(), constant).is_some()),
     Apply::Each(freeze),
-);
-
-pub const DUPLICATES: Pass = Pass::new(
-    "duplicates",
-    "merge types and constants that are declared twice",
-    Odds::Likely,
-    |scene| duplicates(scene.module()).into_keys().map(|position| scene.edit(position, 0)).collect(),
-    Apply::Together(|patch, edits| {
-        let originals = duplicates(patch.module);
-        edits.iter().for_each(|edit| patch.substitute(edit.position, originals[&edit.position]));
-    }),
 );
 
 pub const MERGE: Pass = Pass::new(
@@ -68,25 +55,6 @@ fn freeze(patch: &mut Patch, edit: Edit) {
     frozen(module, constant).inspect(|&op| patch.edit(edit.position).op = op);
     let is_spec_id = |user: &Instruction| user.op == Op::Decorate && user.word(1) == Decoration::SpecId as u32;
     patch.remove_all(module.users(constant.result).filter(|(_, user)| is_spec_id(user)).map(|(at, _)| at));
-}
-
-/// For each repeated declaration, the first one.
-fn duplicates(module: &Module) -> FxHashMap<usize, Id> {
-    let mut first: FxHashMap<(Op, Id, &[Operand]), Id> = FxHashMap::default();
-    let is_plain = |global: &Instruction| {
-        module.users(global.result).all(|(_, user)| !user.is_attachment() || user.op == Op::Name)
-    };
-    let declarations = module.globals().iter().enumerate().filter(|(_, global)| {
-        (global.op.is_type() || global.op.is_constant() || global.op == Op::Undef)
-            && module.def(global.result).is_some()
-            && is_plain(global)
-    });
-    let originals = declarations.map(|(at, global)| {
-        (at, *first.entry((global.op, global.result_type, &global.operands)).or_insert(global.result))
-    });
-    originals
-        .filter(|&(at, original)| module[at].result != original && !is_copied_logically(module, original))
-        .collect()
 }
 
 /// Whether any other value of the constant's type would be as valid wherever it is used.
@@ -142,4 +110,28 @@ fn list_simplifications(scene: &Scene) -> Vec<Edit> {
         Some(0) if constant.op != Op::SpecConstant => 0,
         _ => 1 + usize::from(module.bits_of_one(module.lanes(constant.result_type).0).is_some()),
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::passes::testing::*;
+
+    #[test]
+    fn a_spec_constant_loses_its_id() {
+        let before = kernel("OpStore %out %s; OpReturn")
+            .declaring("%s = OpSpecConstant %int 9")
+            .annotated("OpDecorate %s SpecId 1");
+        let after = before.after(&SPEC_CONSTANTS, 0);
+        assert_eq!((count(&after, Op::SpecConstant), count(&after, Op::Decorate)), (0, 0));
+        assert_eq!(code(&after), "f0: L0: Store p0 9; Return;");
+    }
+
+    #[test]
+    fn an_undefined_value_becomes_zero() {
+        assert_eq!(
+            code(&kernel("OpStore %out %u; OpReturn").declaring("%u = OpUndef %int").after(&SIMPLIFY, 0)),
+            "f0: L0: Store p0 0; Return;"
+        );
+    }
 }

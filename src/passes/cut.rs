@@ -125,3 +125,22 @@ pub fn excise(patch: &mut Patch, ports: &mut Ports, function: &Function, cut: &m
     }
     patch.remove_all(function.span.clone().filter(|&at| cut[at]));
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::passes::testing::*;
+
+    #[test]
+    fn keeps_what_fed_the_cut_alive_and_what_it_fed_unknown() {
+        assert_eq!(
+            code(&kernel(CHAIN).after_on(&CUT, Op::IMul)),
+            "f0: L0: v0 = IAdd p1 1; v1 = Load p0 #1; v2 = Not v1; Store p0 v2; Store p0 v0 #1; Return;"
+        );
+    }
+
+    #[test]
+    fn cutting_everything_leaves_an_empty_kernel() {
+        assert_eq!(code(&kernel(CALL).declaring(HELPER).after(&CUT, 0)), "f0: L0: Return;");
+    }
+}

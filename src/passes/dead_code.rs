@@ -55,3 +55,16 @@ fn remove_whole(patch: &mut Patch, Edit { position, .. }: Edit) {
     };
     patch.remove_all(span.unwrap_or(position..position + 1));
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::passes::testing::*;
+
+    #[test]
+    fn dead_code_outlives_other_edits_until_its_own() {
+        let before = kernel("%dead = OpNot %int %n; OpStore %out %one; OpReturn");
+        assert_eq!(code(&before.after(&crate::passes::memory::SLICES, 0)), "f0: L0: v0 = Not p0; Return;");
+        assert_eq!(code(&before.after(&DEAD_CODE, 0)), "f0: L0: Store p0 1; Return;");
+    }
+}

@@ -72,3 +72,16 @@ fn is_spare_extension(patch: &Patch, requirements: &Requirements, position: usiz
         patch.module.globals().iter().enumerate().filter(stays).map(|(_, other)| other.string(0).0).collect();
     requirements.can_spare_extension(&patch.module[position].string(0).0, &others)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::passes::testing::*;
+
+    #[test]
+    fn only_needed_capabilities_stay() {
+        let after = kernel(CHAIN).declaring("%long = OpTypeInt 64 0").after(&CAPABILITIES, 0);
+        let capabilities: Vec<_> = after.capabilities().map(|(_, capability)| capability).collect();
+        assert_eq!(capabilities, [Capability::Addresses, Capability::Kernel, Capability::Int64]);
+    }
+}

@@ -89,3 +89,17 @@ fn selection(module: &Module, function: &Function, block: usize, inputs: &[(Id, 
         if from == above { if_true == block } else { if_true != block && flow.dominates(if_true, from) };
     can_select.then_some(if first_if_true { [branch.word(0), first, last] } else { [branch.word(0), last, first] })
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::passes::testing::*;
+
+    #[test]
+    fn a_phi_becomes_a_selection() {
+        assert_eq!(
+            code(&kernel(DIAMOND).after(&FLATTEN, 1)),
+            "f0: L0: v0 = IEqual p1 2; v1 = IAdd p1 1; v2 = Select v0 v1 p1; Store p0 v2; Return;"
+        );
+    }
+}

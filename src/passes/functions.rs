@@ -121,3 +121,23 @@ fn return_nothing(patch: &mut Patch, edit: Edit) {
         patch.remove(call);
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::passes::testing::*;
+
+    #[test]
+    fn a_function_loses_its_result_and_then_its_parameter() {
+        assert_eq!(
+            code(&kernel(CALL).declaring(HELPER).after(&RETURNS, 0)),
+            "f0: L0: Return; f1: L1: v0 = FunctionCall f0; Store p0 0; Return;"
+        );
+    }
+
+    #[test]
+    fn the_last_entry_point_leaves_a_library() {
+        let after = kernel(CHAIN).after(&ENTRY_POINTS, 0);
+        assert_eq!((count(&after, Op::EntryPoint), count(&after, Op::Function)), (0, 0));
+    }
+}

@@ -121,3 +121,17 @@ pub fn unlocking_rewrites<'a>(scene: Scene<'a>) -> impl Iterator<Item = Candidat
         scene.with_module(patch.finish(Sweep::Nothing), &[])
     })
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::passes::testing::*;
+
+    #[test]
+    fn a_body_takes_the_place_of_its_call() {
+        assert_eq!(
+            code(&kernel(CALL).declaring(HELPER).after(&INLINE, 0)),
+            "f0: L0: v0 = Not p1; Store p0 v0; Return;"
+        );
+    }
+}

@@ -78,3 +78,14 @@ fn first_exit(flow: &Flow, header: usize, latch: usize) -> Option<usize> {
     }
     inside.iter().flat_map(|&block| &flow.successors[block]).copied().filter(|next| !inside.contains(next)).min()
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::passes::testing::*;
+
+    #[test]
+    fn the_body_runs_once() {
+        assert_eq!(code(&kernel(LOOP).after(&LOOPS, 0)), "f0: L0: v0 = IMul p1 2; Store p0 v0; Return;");
+    }
+}

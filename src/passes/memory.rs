@@ -71,3 +71,28 @@ fn droppable_operands(module: &Module, access: &Instruction) -> Option<usize> {
     };
     (access.operands.len() > first && !access.ids().any(is_physical)).then_some(first)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::passes::testing::*;
+
+    #[test]
+    fn a_load_gets_the_stored_value() {
+        assert_eq!(
+            code(
+                &kernel("OpStore %out %n; %v = OpLoad %int %out; %w = OpNot %int %v; OpStore %out %w; OpReturn")
+                    .after(&FORWARD, 0)
+            ),
+            "f0: L0: Store p0 p1; v0 = Not p1; Store p0 v0; Return;"
+        );
+    }
+
+    #[test]
+    fn alignment_goes_with_its_mask() {
+        assert_eq!(
+            code(&kernel("OpStore %out %n Volatile|Aligned 4; OpReturn").after(&OPERANDS, 0)),
+            "f0: L0: Store p0 p1; Return;"
+        );
+    }
+}

@@ -78,3 +78,30 @@ fn replace_incoming(patch: &mut Patch, edit: Edit) -> Option<()> {
     patch.edit(edit.position).operands[2 * edit.choice as usize] = Operand::Id(new);
     Some(())
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::passes::testing::*;
+
+    #[test]
+    fn collapses_to_the_input_that_dominates() {
+        assert_eq!(
+            code(&kernel(LOOP).after(&COLLAPSE, 0)),
+            "f0: L0: Branch L1; L1: v0 = IMul p1 2; Store p0 v0; v1 = ULessThan v0 p1; BranchConditional v1 L1 L2; L2: Return;"
+        );
+    }
+
+    #[test]
+    fn an_edge_goes_with_its_branch() {
+        assert_eq!(code(&kernel(LOOP).after(&EDGES, 1)), "f0: L0: v0 = IMul p1 2; Store p0 v0; Return;");
+    }
+
+    #[test]
+    fn one_incoming_value_becomes_zero() {
+        assert_eq!(
+            code(&kernel(DIAMOND).after(&VALUES, 0)),
+            "f0: L0: v0 = IEqual p1 2; BranchConditional v0 L1 L2; L1: Branch L3; L2: Branch L3; L3: v1 = Phi 0 L1 p1 L2; Store p0 v1; Return;"
+        );
+    }
+}

@@ -132,3 +132,23 @@ fn settle(known: &FxHashMap<usize, Held>, mut held: Held) -> Held {
     }
     held
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::passes::testing::*;
+
+    #[test]
+    fn a_variable_stored_on_one_way_becomes_a_phi() {
+        let before = kernel(
+            "%x = OpVariable %private Function; OpStore %x %n
+            %c = OpIEqual %bool %n %two; OpBranchConditional %c %then %join
+            %then = OpLabel; OpStore %x %one; OpBranch %join
+            %join = OpLabel; %v = OpLoad %int %x; OpStore %out %v; OpReturn",
+        );
+        assert_eq!(
+            code(&before.after(&LOCALS, 0)),
+            "f0: L0: v0 = IEqual p1 2; BranchConditional v0 L1 L2; L1: Branch L2; L2: v1 = Phi p1 L0 1 L1; Store p0 v1; Return;"
+        );
+    }
+}

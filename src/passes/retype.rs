@@ -201,3 +201,27 @@ fn shrink_vectors(patch: &mut Patch, edit: Edit) {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::passes::testing::*;
+
+    #[test]
+    fn a_conversion_between_merged_types_goes() {
+        let before =
+            kernel("%w = OpUConvert %long %n; %x = OpNot %long %w; %y = OpUConvert %int %x; OpStore %out %y; OpReturn")
+                .declaring("%long = OpTypeInt 64 0");
+        assert_eq!(code(&before.after(&WIDTHS, 2 * 64)), "f0: L0: v0 = Not p1; Store p0 v0; Return;");
+    }
+
+    #[test]
+    fn a_vector_becomes_a_scalar() {
+        let before = kernel(
+            "%v = OpCompositeConstruct %int3 %n %one %two; %w = OpNot %int3 %v
+            %e = OpCompositeExtract %int %w 2; OpStore %out %e; OpReturn",
+        )
+        .declaring("%int3 = OpTypeVector %int 3");
+        assert_eq!(code(&before.after(&VECTORS, 2 * 3)), "f0: L0: v0 = Not p1; Store p0 v0; Return;");
+    }
+}

@@ -72,7 +72,8 @@ impl Walk {
         None
     }
 
-    /// Tries every pass in a random order. Small steps are kept, so that later passes meet edited code.
+    /// Tries the passes that have been idle so far, and then all in a random order.
+    /// Small steps are kept, so that later passes meet edited code.
     fn wander(&mut self, path: &Path) {
         let launch = Some(path.with_file_name("launch.toml"))
             .filter(|launch| launch.exists())
@@ -80,7 +81,10 @@ impl Walk {
         let module = Module::from_bytes(&std::fs::read(path).unwrap()).unwrap();
         let mut current = Candidate { module: repair(&module).map_or(module, |(repaired, _)| repaired), launch };
         let was_valid = self.finding(&current.module).is_none();
-        let mut passes = PASSES.repeat(2);
+        for pass in PASSES.iter().filter(|pass| !self.exercised.contains(pass.name)).collect::<Vec<_>>() {
+            self.step(path, &current, was_valid, pass);
+        }
+        let mut passes = PASSES.to_vec();
         self.random.shuffle(&mut passes);
         for pass in passes {
             let kept =

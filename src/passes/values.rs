@@ -1,7 +1,7 @@
 //! Deletes an instruction and gives its uses something simpler.
 
 use super::{Apply, Edit, Odds, Pass, Scene, remove};
-use crate::spirv::{Id, Instruction, Module, Op, Operand, Patch};
+use crate::spirv::{Id, Instruction, Module, Op, Patch};
 
 pub const DELETE: Pass = Pass::new(
     "instructions",
@@ -42,16 +42,6 @@ pub const DOMINATING: Pass = Pass::new(
     Apply::Each(|patch, edit| substitute_choice(patch, edit, earlier_values)),
 );
 
-pub const CHAINS: Pass = Pass::new(
-    "chains",
-    "collapse a cast of a cast, or an access chain on an access chain",
-    Odds::Long,
-    |scene| values(scene, |position, _| usize::from(collapsed(scene.module(), position).is_some())),
-    Apply::Each(|patch, edit| {
-        collapsed(patch.module, edit.position).map(|(op, operands)| patch.rewrite(edit.position, op, operands));
-    }),
-);
-
 /// How far back a replacement is looked for, in operands and in instructions.
 const ORIGIN_DEPTH: usize = 3;
 const SEARCH_DISTANCE: usize = 64;
@@ -80,7 +70,7 @@ fn can_stand_in(module: &Module, position: usize, other: Id) -> bool {
 }
 
 /// The nearest values of the same type among the operands, their operands, and so on.
-fn origins(module: &Module, position: usize) -> Vec<Id> {
+pub fn origins(module: &Module, position: usize) -> Vec<Id> {
     let (mut found, mut frontier) = (Vec::new(), vec![&module[position]]);
     for _ in 0..ORIGIN_DEPTH {
         let mut next = Vec::new();
@@ -108,27 +98,19 @@ fn earlier_values(module: &Module, position: usize) -> Vec<Id> {
     nearest.into_iter().chain(parameter).collect()
 }
 
-fn collapsed(module: &Module, position: usize) -> Option<(Op, Vec<Operand>)> {
-    let outer = &module[position];
-    let inner = module.def(outer.word(0))?;
-    let source = module.type_of(inner.word(0));
-    let is_chain = |op| matches!(op, Op::AccessChain | Op::InBoundsAccessChain);
-    let is_pointer_chain = |op| matches!(op, Op::PtrAccessChain | Op::InBoundsPtrAccessChain);
-    let joined = |skipped: usize| inner.operands.iter().chain(outer.operands.iter().skip(skipped)).copied().collect();
-    let storage = |ty| module.def(ty).filter(|pointer| pointer.op == Op::TypePointer).map(|pointer| pointer.word(0));
-    let width = |ty| module.def(module.lanes(ty).0).map(|scalar| scalar.word(0));
-    match (outer.op, inner.op) {
-        (Op::CompositeExtract, Op::CompositeExtract) => Some((inner.op, joined(1))),
-        (_, op) if is_chain(outer.op) && (is_chain(op) || is_pointer_chain(op)) => Some((op, joined(1))),
-        (_, op) if is_pointer_chain(outer.op) && (is_chain(op) || is_pointer_chain(op)) => Some((op, joined(2))),
-        (Op::Bitcast, op) if op == Op::Bitcast || is_chain(op) || is_pointer_chain(op) => (source != outer.result_type
-            && storage(source) == storage(outer.result_type))
-        .then(|| (outer.op, vec![inner.operands[0]])),
-        (Op::UConvert | Op::SConvert, Op::UConvert | Op::SConvert) | (Op::FConvert, Op::FConvert) => {
-            (width(source) != width(outer.result_type)).then(|| (outer.op, vec![inner.operands[0]]))
-        }
-        (Op::ConvertSToF | Op::ConvertUToF, Op::UConvert | Op::SConvert)
-        | (Op::ConvertFToS | Op::ConvertFToU, Op::FConvert) => Some((outer.op, vec![*inner.operands.first()?])),
-        _ => None,
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::passes::testing::*;
+
+    #[test]
+    fn uses_get_zero_one_or_an_operand() {
+        assert_eq!(code(&kernel(CHAIN).after_on(&DELETE, Op::IMul)), "f0: L0: v0 = Not 0; Store p0 v0; Return;");
+        assert_eq!(code(&kernel(CHAIN).after_on(&ONES, Op::IMul)), "f0: L0: v0 = Not 1; Store p0 v0; Return;");
+        assert_eq!(
+            code(&kernel(CHAIN).after_on(&OPERANDS, Op::IMul)),
+            "f0: L0: v0 = IAdd p1 1; v1 = Not v0; Store p0 v1; Return;"
+        );
+        assert_eq!(code(&kernel(CHAIN).after_on(&DOMINATING, Op::Not)), "f0: L0: v0 = IAdd p1 1; Store p0 v0; Return;");
     }
 }

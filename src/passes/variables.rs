@@ -39,3 +39,22 @@ fn remove_with_accesses(patch: &mut Patch, edit: Edit) {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::passes::testing::*;
+
+    #[test]
+    fn accesses_go_with_their_variable() {
+        assert_eq!(
+            code(
+                &kernel(
+                    "%x = OpVariable %private Function; OpStore %x %n; %v = OpLoad %int %x; OpStore %out %v; OpReturn"
+                )
+                .after(&VARIABLES, 0)
+            ),
+            "f0: L0: Store p0 0; Return;"
+        );
+    }
+}
