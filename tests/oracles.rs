@@ -183,6 +183,7 @@ fn a_control_keeps_what_a_real_reduction_would_otherwise_drop() {
     let input = write_guarded_kernel(folder.path());
     let keeps_the_guard = |control: &[&str]| {
         let mut command = shrink(folder.path());
+        command.args(["--passes", "branches,dead-code"]);
         expect(0, command.arg(&input).args(OLD).args(["-o", "out.spv", "--spec-constant", "7=3"]).args(control));
         disassemble(&folder.path().join("out.spv")).contains("SpecId 7")
     };

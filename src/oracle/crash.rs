@@ -10,8 +10,8 @@ use crate::process::signal_name;
 /// only to reach the fault by the same route.
 const SITE_FRAMES: usize = 3;
 const KEPT_FRAMES: usize = 24;
-/// Faults this close together, under the same callers, read the same bad object.
-const NEAR_BYTES: u64 = 256;
+/// Faults this close together are taken to be in one function, reading the same bad object.
+const NEAR_BYTES: u64 = 512;
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Crash {
@@ -131,13 +131,14 @@ fn are_related(left: &[Frame], right: &[Frame]) -> bool {
 }
 
 fn is_near(pinned: &[Frame], seen: &[Frame]) -> bool {
-    let near = |(pinned, seen): (&Frame, &Frame)| match (&pinned.place, &seen.place) {
-        (Place::Offset(left), Place::Offset(right)) => {
-            pinned.library == seen.library && left.abs_diff(*right) <= NEAR_BYTES
-        }
-        _ => pinned == seen,
+    let (Some((fault, callers)), Some((seen_fault, seen_callers))) = (pinned.split_first(), seen.split_first()) else {
+        return false;
     };
-    site(pinned).iter().zip(seen).all(near) && site(pinned).last() == site(seen).last()
+    let close = match (&fault.place, &seen_fault.place) {
+        (Place::Offset(left), Place::Offset(right)) => left.abs_diff(*right) <= NEAR_BYTES,
+        (left, right) => left == right,
+    };
+    close && fault.library == seen_fault.library && are_related(callers, seen_callers)
 }
 
 fn describe(stack: &[Frame]) -> String {
@@ -163,7 +164,7 @@ mod tests {
     }
 
     #[test]
-    fn a_moving_site_covers_its_neighbours_under_the_same_callers() {
+    fn a_moving_site_covers_its_neighbours_under_a_common_caller() {
         let (usual, related, stray) = (
             crash(&[0x100, 0x2000, 0x3000, 0x4000]),
             crash(&[0x7000, 0x8000, 0x9000, 0x4000]),
@@ -173,7 +174,8 @@ mod tests {
         assert_eq!((typical, pinned.covers(&stray)), (1, false));
         assert_eq!(pinned.signature(), "SIGSEGV at varying sites under libigc.so+0x4000");
         assert!(pinned.covers(&crash(&[0x7014, 0x8000, 0x9000, 0x4000])));
-        assert!(!pinned.covers(&crash(&[0x7014, 0x8000, 0x5000, 0x4000])));
+        assert!(pinned.covers(&crash(&[0x7014, 0x5000, 0x4000])));
+        assert!(!pinned.covers(&crash(&[0x7014, 0x5000, 0x6000])));
         assert!(!pinned.covers(&crash(&[0x6000, 0x8000, 0x9000, 0x4000])));
     }
 }

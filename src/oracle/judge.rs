@@ -17,12 +17,14 @@ use crate::targets::{self, Outcome};
 /// A compiler that words every refusal differently must not fill the disk with examples.
 const MOST_OTHER_FAILURES: usize = 32;
 
+type Example = (Failure, Arc<Candidate>);
+
 pub struct Oracle {
     pub(super) benches: Benches,
     pub(super) failure: Failure,
     pub(super) outcome: Outcome,
     pub(super) warnings: Vec<String>,
-    pub(super) others: Mutex<BTreeMap<(Kind, String), (Failure, Arc<Candidate>)>>,
+    pub(super) others: Mutex<BTreeMap<(Kind, String), Example>>,
 }
 
 pub struct Examination {
@@ -79,7 +81,7 @@ impl Oracle {
     }
 
     /// The smallest example of each other failure that `judge` met.
-    pub fn other_failures(&self) -> Vec<(Failure, Arc<Candidate>)> {
+    pub fn other_failures(&self) -> Vec<Example> {
         lock(&self.others).values().cloned().collect()
     }
 

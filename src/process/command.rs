@@ -27,7 +27,7 @@ const PIPE_BYTES: usize = 1 << 20;
 pub struct Command {
     program: OsString,
     args: Vec<OsString>,
-    env: Vec<(OsString, Option<OsString>)>,
+    env: Vec<(OsString, OsString)>,
     folder: Option<PathBuf>,
     stdin: Option<Vec<u8>>,
     timeout: Option<Duration>,
@@ -60,12 +60,7 @@ impl Command {
     }
 
     pub fn envs(&mut self, pairs: impl IntoIterator<Item = (impl AsRef<OsStr>, impl AsRef<OsStr>)>) -> &mut Self {
-        self.env.extend(pairs.into_iter().map(|(name, value)| (name.as_ref().into(), Some(value.as_ref().into()))));
-        self
-    }
-
-    pub fn env_remove(&mut self, name: impl AsRef<OsStr>) -> &mut Self {
-        self.env.push((name.as_ref().into(), None));
+        self.env.extend(pairs.into_iter().map(|(name, value)| (name.as_ref().into(), value.as_ref().into())));
         self
     }
 
@@ -163,10 +158,10 @@ impl Command {
     }
 
     fn environment(&self) -> Result<Vec<OsString>> {
-        let mut variables: BTreeMap<_, _> = std::env::vars_os().map(|(name, value)| (name, Some(value))).collect();
-        variables.insert("TMPDIR".into(), Some(supervisor::root()?.into()));
+        let mut variables: BTreeMap<_, _> = std::env::vars_os().collect();
+        variables.insert("TMPDIR".into(), supervisor::root()?.into());
         variables.extend(self.env.iter().cloned());
-        Ok(variables.into_iter().filter_map(|(name, value)| Some([name, value?].join(OsStr::new("=")))).collect())
+        Ok(variables.into_iter().map(|(name, value)| [name, value].join(OsStr::new("="))).collect())
     }
 
     /// A file, so that nothing here blocks on a child that does not read.
