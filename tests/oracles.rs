@@ -184,7 +184,7 @@ fn a_control_keeps_what_a_real_reduction_would_otherwise_drop() {
     let keeps_the_guard = |control: &[&str]| {
         let mut command = shrink(folder.path());
         command.args(["--passes", "branches,dead-code"]);
-        expect(0, command.arg(&input).args(OLD).args(["-o", "out.spv", "--spec-constant", "7=3"]).args(control));
+        expect(0, command.arg(&input).args(NEW).args(["-o", "out.spv", "--spec-constant", "7=3"]).args(control));
         disassemble(&folder.path().join("out.spv")).contains("SpecId 7")
     };
     assert!(!keeps_the_guard(&[]));

@@ -117,7 +117,8 @@ impl Crash {
 
 /// The innermost frames. Any bug can end deep inside LLVM, so they reach out to the code that called it.
 fn site(stack: &[Frame]) -> &[Frame] {
-    let caller = stack.iter().take(2 * SITE_FRAMES).position(|frame| !frame.library.starts_with("libLLVM"));
+    let is_llvm = |frame: &Frame| ["libLLVM-", "libLLVM."].iter().any(|name| frame.library.starts_with(name));
+    let caller = stack.iter().take(2 * SITE_FRAMES).position(|frame| !is_llvm(frame));
     &stack[..caller.map_or(0, |at| at + 1).max(SITE_FRAMES).min(stack.len())]
 }
 
