@@ -109,16 +109,18 @@ fn a_written_launch_reads_back_bit_for_bit_however_it_is_saved() {
     let (module, folder) = (module(), tempfile::tempdir().unwrap());
     let path = folder.path().join("launch.toml");
     let mut random = fastrand::Rng::with_seed(1);
-    for size in [0, 3, 16, 64, 4096, 70_000] {
+    for size in [0, 3, 16, 70_000, 64, 4096] {
         let mut launch = derived();
         launch.args[1] = Arg::Buffer(std::iter::repeat_with(|| random.u8(..)).take(size).collect());
         launch.args[4] = Arg::Value(floats(&[-0.0, f32::NAN, f32::INFINITY, 1e-45]));
         launch.write(&path, &module).unwrap();
         assert_eq!(Launch::read(&path).unwrap(), launch);
+        assert_eq!(folder.path().join("launch.arg1.bin").exists(), size == 70_000);
         let text = std::fs::read_to_string(&path).unwrap();
         assert!(text.contains("values = [-0.0, nan, inf, 1e-45]"), "{text}");
-        std::fs::write(&path, format!("\u{feff}\r\n{}", text.replace('\n', "\r\n\t"))).unwrap();
-        assert_eq!(Launch::read(&path).unwrap(), launch);
+        let saved = folder.path().join("saved.toml");
+        std::fs::write(&saved, format!("\u{feff}\r\n{}", text.replace('\n', "\r\n\t"))).unwrap();
+        assert_eq!(Launch::read(&saved).unwrap(), launch);
     }
 }
 

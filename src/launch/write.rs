@@ -31,7 +31,13 @@ impl Launch {
             }
             files.push(name);
         }
-        write_atomically(path, self.render(module, &files).as_bytes())
+        let before = std::fs::metadata(path).is_ok_and(|file| file.is_file()).then(|| data_files(path, &stem));
+        write_atomically(path, self.render(module, &files).as_bytes())?;
+        for stale in before.into_iter().flatten().filter(|name| !files.iter().flatten().any(|kept| kept == name)) {
+            // One that stays is only clutter.
+            let _ = std::fs::remove_file(path.with_file_name(stale));
+        }
+        Ok(())
     }
 
     fn render(&self, module: &Module, files: &[Option<String>]) -> String {
@@ -55,6 +61,17 @@ impl Launch {
         }
         text
     }
+}
+
+/// The data files that an earlier [`Launch::write`] put beside `path`.
+fn data_files(path: &Path, stem: &str) -> Vec<String> {
+    let text = std::fs::read_to_string(path).unwrap_or_default();
+    let named = text.lines().filter_map(|line| line.strip_prefix("file = \"")?.strip_suffix('"'));
+    let is_ours = |name: &&str| {
+        let index = name.strip_prefix(stem).and_then(|rest| rest.strip_prefix(".arg")?.strip_suffix(".bin"));
+        index.is_some_and(|index| index.parse::<usize>().is_ok())
+    };
+    named.filter(is_ours).map(String::from).collect()
 }
 
 fn is_zero(bytes: &[u8]) -> bool {
