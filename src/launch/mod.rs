@@ -16,7 +16,6 @@ mod trace;
 mod write;
 
 pub use candidate::{Candidate, Digest};
-pub use compare::Difference;
 pub use signature::{Kind, Signature};
 pub use simplify::Weight;
 pub use trace::{Observed, Trace};
