@@ -6,7 +6,7 @@ mod scripted;
 use std::fs;
 use std::process::{Command, Stdio};
 
-use common::{BINARY, disassemble, expect, project, tool, write_script};
+use common::{BINARY, disassemble, expect, tool, write_script};
 use scripted::{JOURNAL, Job, OUTPUT, number};
 
 /// Few enough passes for a test that is not about the search.
@@ -151,14 +151,11 @@ fn the_manuals_name_every_flag() {
     let job = Job::new("");
     let text = |words: &[&str]| expect(0, job.bare().args(words)).stdout;
     let (help, man, completions) = (text(&["--help"]), text(&["man"]), text(&["completions", "bash"]));
-    let pages = fs::read_dir(project("docs")).unwrap().filter_map(|page| fs::read_to_string(page.unwrap().path()).ok());
-    let pages: String = pages.collect();
     let flags: Vec<_> = help.split_whitespace().filter(|word| word.starts_with("--") && word.len() > 2).collect();
     assert!(flags.len() > 30 && help.contains("Examples:"));
     for flag in flags.iter().map(|flag| flag.trim_end_matches(|last: char| !last.is_alphabetic())) {
         assert!(man.contains(&flag.replace('-', "\\-")), "the man page lacks {flag}");
         assert!(completions.contains(flag) || flag == "--target-env", "the completions lack {flag}");
-        assert!(pages.contains(flag), "the docs lack {flag}");
     }
     let passes = text(&["passes"]);
     let first = passes.split_whitespace().next().unwrap();

@@ -24,7 +24,7 @@ impl Job {
     pub fn new(before: &str) -> Self {
         tool("spirv-dis");
         let job = Self { folder: tempfile::Builder::new().prefix("a 'job' é").tempdir().unwrap() };
-        fs::copy(project("tests/kernels/clean/crc_blocks/input.spv"), job.path("input.spv")).unwrap();
+        fs::copy(project("tests/kernels/clean/bit_mixer/input.spv"), job.path("input.spv")).unwrap();
         fs::create_dir(job.path("tmp")).unwrap();
         job.set_script(before);
         job
