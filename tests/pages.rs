@@ -69,8 +69,8 @@ fn a_crash_becomes_an_issue_that_a_maintainer_can_use() {
     expect(0, report.repro().arg(report.0.join("twin.spv")));
     expect(0, report.repro().env("OCLOC", tool("ocloc-new")));
     expect(2, report.repro().env("OCLOC", "absent"));
-    expect(1, &mut report.lit(&tool("ocloc")));
-    assert!(expect(0, &mut report.lit(&tool("ocloc-new"))).stdout.contains("Passed: 1"));
+    report.lit(&tool("ocloc"), 1);
+    report.lit(&tool("ocloc-new"), 0);
     for input in ["moved/module.spv", "moved/issue.md"] {
         expect(0, shrink(folder.path()).args(["check", input, "--oracle", "moved/oracle.toml"]));
     }

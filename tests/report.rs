@@ -93,10 +93,10 @@ fn users_text_stays_text() {
     ];
     let (report, _) = report(&job, &CRASH.replace("secret_kernel", &name), &flags);
     assert!(expect(1, &mut report.repro()).stdout.contains(HOSTILE));
-    expect(1, &mut report.lit(&job.path("compiler")));
+    report.lit(&job.path("compiler"), 1);
     fs::write(job.path("fixed"), "").unwrap();
     expect(0, &mut report.repro());
-    expect(0, &mut report.lit(&job.path("compiler")));
+    report.lit(&job.path("compiler"), 0);
 
     let (issue, mut in_block) = (report.text("issue.md"), false);
     assert!(issue.contains("away\n\n- `IGC_DisableMemOpt=1`\n\n"), "{issue}");
@@ -127,11 +127,11 @@ fn a_missing_kernel_is_looked_for_in_the_binary() {
         assert!(expect(1, report.repro().env("OCLOC", ocloc)).stdout.contains("lacks the kernel"));
         expect(0, report.repro().env("OCLOC", ocloc).arg(job.path("separate.spv")));
     }
-    expect(1, &mut report.lit(&tool("ocloc-new")));
+    report.lit(&tool("ocloc-new"), 1);
     let test = report.text("test.spvasm");
     fs::write(report.0.join("test.spvasm"), format!("{}; END.\n{separate}", test.split("; END.").next().unwrap()))
         .unwrap();
-    expect(0, &mut report.lit(&tool("ocloc-new")));
+    report.lit(&tool("ocloc-new"), 0);
 }
 
 #[test]
@@ -139,7 +139,7 @@ fn anonymising_replaces_an_earlier_report_and_names_what_must_stay() {
     let job = Job::new("");
     let script = format!("# secret remark\necho '{}/x.cl: bad'; spirv-dis \"$1\" | grep -q vital", "/tmp/secret");
     write_script(&job.path("secret.sh"), &script);
-    let module = CRASH.replace("OpName %out", "OpName %a \"vital\"\nOpName %out");
+    let module = CRASH.replace("\nOpName %out", " \"kernel void secret() {}\"\nOpName %a \"vital\"\nOpName %out");
     let (open, _) = report(&job, &module, &["--", "./secret.sh"]);
     assert!(open.holding("secret").len() > 3);
     fs::write(job.path("report/notes"), "mine").unwrap();
@@ -156,8 +156,11 @@ fn anonymising_replaces_an_earlier_report_and_names_what_must_stay() {
 #[test]
 fn an_issue_fits_githubs_limit_whatever_the_sizes() {
     let job = Job::new("");
-    write_script(&job.path("compiler"), "yes \"error: $(seq 900)\" | head -n 90000; exit 1");
-    let long = CRASH.replace("OpReturn", &format!("{}OpReturn", "OpNop\n".repeat(4000)));
+    write_script(&job.path("compiler"), "yes \"error: $(seq 900)\" | head -n 900; exit 1");
+    let long = CRASH.replace(
+        "secret_out\"",
+        &format!("out\"\n{}", (0..40).map(|n| format!("OpName %a \"a{n}{}\"\n", "x".repeat(2000))).collect::<String>()),
+    );
     let (report, _) = report(&job, &long, &["--run", "./compiler"]);
     let issue = report.text("issue.md");
     assert!((60_000..=65_536).contains(&issue.len()) && issue.lines().next().unwrap().len() <= 256, "{}", issue.len());

@@ -15,8 +15,9 @@ use crate::passes;
 use crate::spirv::{Gate, Instruction, Module};
 
 /// A reduction that was cut short leaves a module with more edits than are worth building.
-const MOST_INSTRUCTIONS_BUILT: usize = 2_000_000;
-const MOST_ASKED: usize = 40;
+const MOST_INSTRUCTIONS_BUILT: usize = 500_000;
+/// How many edits are put to the oracle. Nearly all edits of a finished reduction pass, and few of an unfinished one.
+const MOST_ASKED: usize = 16;
 
 struct Twin {
     pass: &'static str,
@@ -60,7 +61,7 @@ fn find(witness: &Witness, gate: &Gate, failing: &Candidate) -> Result<Option<Tw
     let loses_kernel = |module: &Module| module.entry_points().count() < base.entry_points().count();
     twins.sort_by_cached_key(|twin| (loses_kernel(&twin.candidate.module), distance(base, &twin.candidate.module)));
     let (must_be_valid, mut asked) = (gate.inspect(base, witness.interrupt)?.is_none(), 0);
-    for twin in twins.into_iter().take(10 * MOST_ASKED) {
+    for twin in twins.into_iter().take(4 * MOST_ASKED) {
         if must_be_valid && gate.inspect(&twin.candidate.module, witness.interrupt)?.is_some() {
             continue;
         }

@@ -13,7 +13,7 @@ OpCapability Kernel
 OpMemoryModel Physical64 OpenCL
 OpEntryPoint Kernel %kernel "secret_kernel"
 %file = OpString "/home/secret/project/secret.cl"
-OpSource OpenCL_C 120 %file "kernel void secret_kernel() {}"
+OpSource OpenCL_C 120 %file
 OpName %out "secret_out"
 %uint = OpTypeInt 32 0
 %pair = OpTypeVector %uint 2
@@ -60,8 +60,9 @@ impl Report {
     }
 
     /// Real lit on `test.spvasm`, set up as IGC's suite sets it up.
-    pub fn lit(&self, ocloc: &Path) -> Command {
-        let suite = tempfile::tempdir_in(self.0.parent().unwrap()).unwrap().keep();
+    pub fn lit(&self, ocloc: &Path, status: i32) {
+        // lit cannot work in a folder whose name has a space.
+        let suite = tempfile::tempdir().unwrap();
         let configuration = r#"
 import lit.formats, os
 config.name, config.suffixes, config.test_format = "ocloc", [".spvasm"], lit.formats.ShTest(False)
@@ -69,11 +70,12 @@ config.available_features.update(["spirv-as", "dg2-supported"])
 config.environment["PATH"] = "/usr/lib/llvm-15/bin:" + os.environ["PATH"]
 config.substitutions.append((r"\bocloc\b", '"%s"' % os.environ["OCLOC"]))
 "#;
-        fs::write(suite.join("lit.cfg"), configuration).unwrap();
-        fs::copy(self.0.join("test.spvasm"), suite.join("test.spvasm")).unwrap();
+        fs::write(suite.path().join("lit.cfg"), configuration).unwrap();
+        fs::copy(self.0.join("test.spvasm"), suite.path().join("test.spvasm")).unwrap();
         let mut command = Command::new(tool("python3"));
-        command.args(["/usr/lib/llvm-15/build/utils/lit/lit.py", "-v"]).arg(suite).env("OCLOC", ocloc);
-        command
+        command.args(["/usr/lib/llvm-15/build/utils/lit/lit.py", "-v"]).arg(suite.path()).env("OCLOC", ocloc);
+        let verdict = if status == 0 { "PASS: ocloc" } else { "FAIL: ocloc" };
+        assert!(expect(status, &mut command).stdout.contains(verdict));
     }
 
     /// The names of the files that hold `text`.

@@ -7,10 +7,11 @@ static ze_module_handle_t module;
 static void open_device(void) {
     ze_driver_handle_t drivers[MOST], driver = NULL;
     ze_device_properties_t properties = { ZE_STRUCTURE_TYPE_DEVICE_PROPERTIES };
-    uint32_t driver_count = MOST;
+    uint32_t driver_count = 0;
     int best = 0;
     CHECK(zeInit(0));
     CHECK(zeDriverGet(&driver_count, NULL));
+    if (driver_count > MOST) driver_count = MOST;
     CHECK(zeDriverGet(&driver_count, drivers));
     for (uint32_t at = 0; at < driver_count; at++) {
         ze_device_handle_t devices[MOST];
