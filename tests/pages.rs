@@ -44,7 +44,7 @@ fn a_customers_dump_becomes_an_anonymous_report() {
     assert!(fs::read_to_string(path("small.spvasm")).unwrap().contains("secret_kernel"));
     let report = Report(path("issue"));
     assert_eq!([report.holding("secret"), report.holding("SECRET")].concat(), [""; 0].map(Path::new));
-    assert!(expect(1, &mut report.repro()).stdout.contains("setName"));
+    assert!(expect(1, &mut report.repro()).stdout.contains("The failure is there"));
 }
 
 #[test]
@@ -55,15 +55,20 @@ fn a_crash_becomes_an_issue_that_a_maintainer_can_use() {
     fs::rename(folder.path().join("issue"), folder.path().join("moved")).unwrap();
     let report = Report(folder.path().join("moved"));
     let issue = report.text("issue.md");
-    assert!(issue.starts_with("# Crash: `SIGSEGV in llvm::Value::setName"), "{issue}");
-    for part in
-        ["- ocloc: `22.43", "- device: `dg2`", "libigc.so.1(+0x", "%isub_", "away\n\n- `-cl-opt-disable`\n", "```diff"]
-    {
+    assert!(issue.starts_with("# Crash: `SIGFPE in libigc"), "{issue}");
+    for part in [
+        "- ocloc: `22.43",
+        "- device: `dg2`",
+        "llvm13FPPassManager",
+        "%isub_",
+        "away\n\n- `-cl-opt-disable`\n",
+        "```diff",
+    ] {
         assert!(issue.contains(part), "no {part} in {issue}");
     }
     let steps = issue.split("```sh\n").nth(1).unwrap().split("```").next().unwrap();
     fs::copy(report.0.join("module.spvasm"), folder.path().join("module.spvasm")).unwrap();
-    expect(134, Command::new("sh").args(["-ec", &format!("ulimit -c 0; {steps}exit")]).current_dir(folder.path()));
+    expect(136, Command::new("sh").args(["-ec", &format!("ulimit -c 0; {steps}exit")]).current_dir(folder.path()));
 
     assert!(report.text("twin.diff").lines().filter(|line| line.starts_with(['+', '-'])).count() <= 6);
     expect(0, report.repro().arg(report.0.join("twin.spv")));

@@ -157,6 +157,7 @@ fn the_manuals_name_every_flag() {
         assert!(man.contains(&flag.replace('-', "\\-")), "the man page lacks {flag}");
         assert!(completions.contains(flag) || flag == "--target-env", "the completions lack {flag}");
     }
+    assert!(text(&["man", "check"]).contains("spirv\\-shrink\\-check"));
     let passes = text(&["passes"]);
     let first = passes.split_whitespace().next().unwrap();
     job.reduce(&["--passes", first]);

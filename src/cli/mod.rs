@@ -13,7 +13,7 @@ mod run;
 use std::io::{self, Write};
 use std::process::ExitCode;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::reduction::NoFailure;
@@ -65,7 +65,10 @@ enum Command {
         shell: clap_complete::Shell,
     },
     /// Print the man page
-    Man,
+    Man {
+        /// Print this command's page instead
+        command: Option<String>,
+    },
     #[command(hide = true)]
     DeviceChild(device_child::Args),
 }
@@ -103,7 +106,13 @@ fn dispatch(cli: Cli) -> Result<ExitCode> {
         Some(Command::Completions { shell }) => {
             clap_complete::generate(shell, &mut Cli::command(), env!("CARGO_PKG_NAME"), &mut text);
         }
-        Some(Command::Man) => clap_mangen::Man::new(Cli::command()).render(&mut text)?,
+        Some(Command::Man { command }) => {
+            let mut all = Cli::command();
+            all.build();
+            let page =
+                command.map_or(Some(&all), |name| all.find_subcommand(name)).context("there is no such command")?;
+            clap_mangen::Man::new(page.clone()).render(&mut text)?;
+        }
     }
     print(text)?;
     Ok(ExitCode::SUCCESS)

@@ -55,7 +55,9 @@ impl<'a, 'job> Descent<'a, 'job> {
     /// `misses` is how often the input passed before it failed.
     pub fn run(&mut self, misses: u32) -> Result<(Stopped, Tally)> {
         self.seen.runs += misses;
-        self.confirm(if misses == 0 { 1 } else { SAMPLE })?;
+        if !self.search.stop.is_cancelled() {
+            self.confirm(if misses == 0 { 1 } else { SAMPLE })?;
+        }
         loop {
             let policy = self.oracle.policy();
             let search = self.search;

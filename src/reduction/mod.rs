@@ -180,5 +180,5 @@ impl Job {
 }
 
 fn cannot_write(path: &Path) -> String {
-    format!("cannot write {}", path.display())
+    format!("cannot write {} (once that is mended, the same command carries on)", path.display())
 }

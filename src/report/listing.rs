@@ -26,9 +26,10 @@ pub fn listing(module: &Module, style: Style) -> Result<String> {
         let definition = module.def(token.name("id")?.as_str().parse().ok()?)?;
         let stem = match definition.op {
             Op::FunctionParameter => "arg".into(),
+            Op::Constant => "constant".into(),
             Op::Label => "block".into(),
-            Op::ConstantNull => "null".into(),
-            op => format!("{op:?}").to_lowercase(),
+            Op::TypeFunction => "signature".into(),
+            op => format!("{op:?}").trim_start_matches("Constant").to_lowercase(),
         };
         let name = Some(format!("{stem}_{}", definition.result)).filter(|name| !taken.contains(name.as_str()))?;
         let width = if token.name("indent").is_some() { RESULT_WIDTH } else { 0 };

@@ -36,12 +36,12 @@ printf '%s\n' {{ constants|sh }} >constants.txt
 
 attempt() {
     rm -rf out
-    run "${OCLOC:-$ocloc}" {{ arguments|sh }}
+    run "${OCLOC:-$ocloc}" {{ arguments|sh }}{{ " -exclude_ir" if kind == "missing-kernel" }}
     if grep -Eq 'Cannot get HW Info|Could not determine device|Failed to parse target|Loading of IGC|Invalid option \(arg' log; then
         cannot_tell 'this ocloc does not take the device or the flags'
     fi
 {% if kind == "missing-kernel" or spills_over is not none %}
-    { cat out/*.gen || cat out/*.bin; } 2>/dev/null | tr '\0' '\n' >strings
+    cat out/*.bin 2>/dev/null | tr '\0' '\n' >strings
 {% endif %}
 }
 {% elif runner == "host" %}
