@@ -1,134 +1,9 @@
-//! Operations that compute each lane from the same lane of up to three operands, and how open bits pass through them.
+//! Applies rules to lanes, and follows open bits through them.
 
 use super::fault::{Kind, Ran};
 use super::float::{self, Rounding};
-use super::value::{Cause, Lane, Register, Scalar, Site, mask, signed};
-
-pub struct Map {
-    pub rule: Rule,
-    pub to: Register,
-    pub lanes: u32,
-    pub out: Scalar,
-    pub inputs: [Input; 3],
-}
-
-#[derive(Clone, Copy)]
-pub struct Input {
-    pub register: Register,
-    /// 0 for a scalar that every lane shares.
-    pub stride: u32,
-    pub scalar: Scalar,
-}
-
-/// Integer operands, and the width of the first.
-#[derive(Clone, Copy)]
-pub struct Ints {
-    pub a: u64,
-    pub b: u64,
-    pub c: u64,
-    pub bits: u32,
-}
-
-impl Ints {
-    pub fn sa(self) -> i128 {
-        signed(self.a, self.bits).into()
-    }
-
-    pub fn sb(self) -> i128 {
-        signed(self.b, self.bits).into()
-    }
-
-    pub fn sc(self) -> i128 {
-        signed(self.c, self.bits).into()
-    }
-}
-
-/// `None` where the result is undefined.
-pub type IntFn = fn(Ints) -> Option<u64>;
-pub type FloatFn = fn(f64, f64, f64) -> f64;
-
-#[derive(Clone, Copy)]
-pub enum Rule {
-    Int(IntFn, Spread, Cause),
-    Divide { apply: IntFn, is_signed: bool },
-    Float(FloatRule),
-    Select,
-    Convert(Conversion),
-}
-
-/// Which bits of the result an open bit of an operand can reach.
-#[derive(Clone, Copy)]
-pub enum Spread {
-    All,
-    /// Its own and the higher ones.
-    Carry,
-    Product,
-    And,
-    Or,
-    Bitwise,
-    BitSelect,
-    /// The operation only moves the bits of its first operand.
-    Moved,
-    Equality,
-    Order {
-        is_signed: bool,
-    },
-}
-
-/// Integer operands arrive as their signed values, and an integer or bool result is truncated.
-#[derive(Clone, Copy)]
-pub struct FloatRule {
-    pub apply: FloatFn,
-    pub slack: Slack,
-    pub domain: Option<fn(f64, f64, f64) -> bool>,
-    pub fast: FastMath,
-}
-
-#[derive(Clone, Copy, Default, PartialEq, Eq)]
-pub struct FastMath {
-    pub no_nan: bool,
-    pub no_infinity: bool,
-    pub any_zero: bool,
-    pub reorder: bool,
-}
-
-/// The freedom that a device has in the result.
-#[derive(Clone, Copy)]
-pub enum Slack {
-    Exact,
-    Ulps(u16),
-    /// Of two zeros, either.
-    EitherZero,
-    /// `a * b + c`, rounded once.
-    Fused,
-    /// `±a * b ± c`, rounded once or twice.
-    Contracted {
-        negate_product: bool,
-        negate_addend: bool,
-    },
-}
-
-#[derive(Clone, Copy)]
-pub struct Conversion {
-    pub from_signed: bool,
-    pub to_signed: bool,
-    pub saturate: bool,
-    pub rounding: Rounding,
-}
-
-/// An operation of a reduction or an atomic update.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Combine {
-    Add,
-    Multiply,
-    SignedMin,
-    SignedMax,
-    Min,
-    Max,
-    And,
-    Or,
-    Xor,
-}
+use super::rule::{Conversion, FastMath, FloatRule, IntFn, Ints, Map, Rule, Slack, Spread, saturate};
+use super::value::{Cause, Lane, Scalar, Site, mask, signed};
 
 /// How this run uses the freedom in floating-point results.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
@@ -284,56 +159,6 @@ impl Arithmetic {
             false => Lane::known(result as i64 as u64 & mask(map.out.bits)),
         }
     }
-
-    /// The next partial result of a reduction, or the new value of an atomic.
-    pub fn combine(&mut self, combine: Combine, scalar: Scalar, left: Lane, right: Lane, site: Site) -> Lane {
-        let width = scalar.bits;
-        if scalar.is_float()
-            && let (Some(a), Some(b)) = (float::read(left, width), float::read(right, width))
-        {
-            let result = match combine {
-                Combine::Add => self.sum(&[a, b], width, site),
-                Combine::Multiply if libm::fma(a, b, -float::round(a * b, width)) == 0.0 => a * b,
-                Combine::Multiply => float::nudge(a * b, width, self.lean(site)),
-                _ if a == b && a.to_bits() != b.to_bits() => [a, b][usize::from(self.lean(site) > 0)],
-                Combine::Min => a.min(b),
-                _ => a.max(b),
-            };
-            return float::lane(result, width, Rounding::Nearest, site);
-        }
-        if let Some(culprit) = Lane::worst([left, right]) {
-            return culprit.smeared();
-        }
-        let (a, b) = (left.bits, right.bits);
-        let bits = match combine {
-            Combine::Add => a.wrapping_add(b),
-            Combine::Multiply => a.wrapping_mul(b),
-            Combine::SignedMin => signed(a, width).min(signed(b, width)) as u64,
-            Combine::SignedMax => signed(a, width).max(signed(b, width)) as u64,
-            Combine::Min => a.min(b),
-            Combine::Max => a.max(b),
-            Combine::And => a & b,
-            Combine::Or => a | b,
-            Combine::Xor => a ^ b,
-        };
-        Lane::known(bits & mask(width))
-    }
-}
-
-impl Combine {
-    pub fn identity(self, scalar: Scalar) -> Lane {
-        let (width, sign) = (scalar.bits, float::sign_bit(scalar.bits));
-        Lane::known(match (self, scalar.is_float()) {
-            (Self::Multiply, true) => float::encode(1.0, width, Rounding::Nearest),
-            (Self::Min, true) => float::infinity(width),
-            (Self::Max, true) => float::infinity(width) | sign,
-            (Self::Multiply, _) => 1,
-            (Self::Min | Self::And, _) => mask(width),
-            (Self::SignedMin, _) => sign - 1,
-            (Self::SignedMax, _) => sign,
-            _ => 0,
-        })
-    }
 }
 
 fn fused(a: f64, b: f64, c: f64, width: u32) -> f64 {
@@ -382,10 +207,4 @@ impl Conversion {
             false => Lane::undefined(Cause::Operands, site),
         }
     }
-}
-
-/// The nearest value that an integer of this width can hold.
-pub fn saturate(value: i128, bits: u32, is_signed: bool) -> i128 {
-    let least = if is_signed { -1 << (bits - 1) } else { 0 };
-    value.clamp(least, least + i128::from(mask(bits)))
 }

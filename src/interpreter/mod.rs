@@ -3,6 +3,7 @@
 //! Undefined bits are followed through a run one by one. What a device may choose (addresses, the sub-group size,
 //! the last bits of some floats) is found out by running again with other choices, when the first run met any.
 
+mod combine;
 mod decode;
 mod fault;
 mod float;
@@ -10,6 +11,7 @@ mod lanewise;
 mod link;
 mod machine;
 mod program;
+mod rule;
 mod value;
 mod vector;
 

@@ -7,7 +7,8 @@ use std::rc::Rc;
 
 use rspirv::spirv::BuiltIn;
 
-use super::lanewise::{Combine, Map};
+use super::combine::Combine;
+use super::rule::Map;
 use super::value::{Lane, ObjectId, Register, Scalar, Site, Space};
 use super::vector::VectorStep;
 use crate::spirv::Id;

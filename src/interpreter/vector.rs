@@ -2,8 +2,9 @@
 
 use smallvec::SmallVec;
 
+use super::combine::Combine;
 use super::float::{self, Rounding};
-use super::lanewise::{Arithmetic, Combine};
+use super::lanewise::Arithmetic;
 use super::value::{Cause, Lane, Register, Scalar, Site, mask};
 
 pub struct VectorStep {

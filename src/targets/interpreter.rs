@@ -100,3 +100,6 @@ impl Target for Interpreter {
         self.settings.linked.clone()
     }
 }
+
+#[cfg(test)]
+mod tests;

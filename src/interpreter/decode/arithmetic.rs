@@ -4,9 +4,7 @@ use rspirv::spirv::{Decoration, FPFastMathMode};
 
 use super::{Decoded, Decoder, MALFORMED, UNKNOWN, Value, require};
 use crate::interpreter::float::{self, Rounding};
-use crate::interpreter::lanewise::{
-    Conversion, FastMath, FloatFn, FloatRule, IntFn, Ints, Rule, Slack, Spread, saturate,
-};
+use crate::interpreter::rule::{Conversion, FastMath, FloatFn, FloatRule, IntFn, Ints, Rule, Slack, Spread, saturate};
 use crate::interpreter::value::{Cause, Class, mask, signed};
 use crate::spirv::{Id, Instruction, Op};
 

@@ -2,7 +2,7 @@
 
 use super::shape::row;
 use super::{Decoded, Decoder, MALFORMED, UNKNOWN, Value, require};
-use crate::interpreter::lanewise::Combine;
+use crate::interpreter::combine::Combine;
 use crate::interpreter::program::{Cast, Code};
 use crate::interpreter::value::{Cause, Class, Lane, Register, Scalar};
 use crate::interpreter::vector::{VectorAction, VectorStep};

@@ -3,7 +3,7 @@
 use rspirv::spirv::Scope;
 
 use super::{Decoded, Decoder, MALFORMED, UNKNOWN, Value, require};
-use crate::interpreter::lanewise::Combine;
+use crate::interpreter::combine::Combine;
 use crate::interpreter::program::{Code, Collective, GroupAction, Shuffle, Span, ZERO};
 use crate::interpreter::value::Scalar;
 use crate::spirv::{Instruction, Op};

@@ -4,7 +4,7 @@ use rspirv::spirv::MemoryAccess;
 
 use super::arithmetic::{EQUAL, NEGATE, NOT_EQUAL, SIGNED_DIVIDE, SUBTRACT};
 use super::{Decoded, Decoder, MALFORMED, UNKNOWN, Value, require};
-use crate::interpreter::lanewise::Combine;
+use crate::interpreter::combine::Combine;
 use crate::interpreter::program::{Atomic, AtomicAction, Cast, Chain, Code, Index, Pointer, ZERO};
 use crate::interpreter::value::{Class, Scalar, Space};
 use crate::spirv::{Id, Instruction, Op, Type};

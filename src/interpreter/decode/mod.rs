@@ -22,8 +22,8 @@ use rustc_hash::FxHashMap;
 pub use opencl::extended_name;
 
 use super::fault::{Kind, Ran};
-use super::lanewise::{Input, Map, Rule};
 use super::program::{Code, Move, Pc, Program, Shape, Step, ZERO};
+use super::rule::{Input, Map, Rule};
 use super::value::{Cause, Class, Lane, Register, Scalar, Site};
 use crate::launch::Launch;
 use crate::spirv::{Id, Instruction, Module, Op};

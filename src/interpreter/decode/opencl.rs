@@ -6,8 +6,8 @@ use super::arithmetic::{self, AND, POPULATION, SIGN_BIT, SIGNED_HIGH, UNSIGNED_H
 use super::opencl_math::{LOOSE_ULPS, math_rule, second_result};
 use super::{Decoded, Decoder, MALFORMED, UNKNOWN, Value, require};
 use crate::interpreter::float::{self, Rounding};
-use crate::interpreter::lanewise::{Conversion, FloatRule, IntFn, Ints, Rule, Slack, Spread, saturate};
 use crate::interpreter::program::{Chain, Code, Pointer, ZERO};
+use crate::interpreter::rule::{Conversion, FloatRule, IntFn, Ints, Rule, Slack, Spread, saturate};
 use crate::interpreter::value::{Class, Scalar, mask};
 use crate::interpreter::vector::VectorAction;
 use crate::spirv::{Instruction, Module, Op};

@@ -5,7 +5,7 @@ use std::f64::consts::PI;
 use rspirv::spirv::OpenclStd100Op as Cl;
 
 use super::arithmetic::float_rule;
-use crate::interpreter::lanewise::{FloatFn, FloatRule, Slack};
+use crate::interpreter::rule::{FloatFn, FloatRule, Slack};
 
 /// What the `half_` functions may be off by. The `native_` ones have no bound, and are taken to have this one.
 pub(super) const LOOSE_ULPS: u16 = 8192;

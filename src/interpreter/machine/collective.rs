@@ -2,9 +2,9 @@
 
 use super::Machine;
 use super::item::Item;
+use crate::interpreter::combine::Combine;
 use crate::interpreter::fault::Ran;
 use crate::interpreter::float::{self, Rounding};
-use crate::interpreter::lanewise::Combine;
 use crate::interpreter::program::{Collective, GroupAction, Shuffle, Span};
 use crate::interpreter::value::{Cause, Lane, Register, mask};
 

@@ -48,6 +48,8 @@ pub struct Kept {
     pub outer: u16,
     /// For `NoAlias`: how each byte of the object was used.
     pub uses: FxHashMap<usize, u8>,
+    /// Uses that are not in `uses` yet, as offset, size and kind. Most objects are never reached another way.
+    pub backlog: Vec<(usize, usize, u8)>,
 }
 
 impl Item {

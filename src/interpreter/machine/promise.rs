@@ -11,8 +11,8 @@ const THROUGH_IT: u8 = 1;
 const OTHERWISE: u8 = 2;
 const WRITTEN: u8 = 4;
 
-/// Past this many bytes of one object, a `NoAlias` claim is no longer followed.
-const MAX_TRACKED_BYTES: usize = 1 << 16;
+/// Past this many bytes or accesses, a `NoAlias` claim is no longer followed.
+const MAX_TRACKED: usize = 1 << 16;
 
 impl Item {
     pub(super) fn make_promises(&mut self, promises: &[Promise]) {
@@ -23,6 +23,7 @@ impl Item {
                 object: pointer.object,
                 outer: pointer.promise,
                 uses: Default::default(),
+                backlog: Vec::new(),
             });
             pointer.promise = self.promises.len() as u16;
         }
@@ -75,20 +76,27 @@ impl Machine<'_> {
     ) -> Ran {
         let behind: smallvec::SmallVec<[usize; 4]> = item.promises_behind(pointer).collect();
         let mut work = item.promises.len();
-        for (index, Kept { promise, object, uses, .. }) in item.promises.iter_mut().enumerate() {
+        for (index, Kept { promise, object, uses, backlog, .. }) in item.promises.iter_mut().enumerate() {
             let through_it = behind.contains(&index);
             if through_it && (promise.no_read || (promise.no_write && writes)) {
                 return Err(self.broken(promise, "is NoWrite or NoReadWrite, and is used so"));
             }
-            if !promise.no_alias || *object != place.object || uses.len() + size > MAX_TRACKED_BYTES {
+            if !promise.no_alias || *object != place.object || backlog.len().max(uses.len() + size) > MAX_TRACKED {
                 continue;
             }
-            work += size;
-            for offset in place.offset..place.offset + size {
-                let used = uses.entry(offset).or_default();
-                *used |= if through_it { THROUGH_IT } else { OTHERWISE } | if writes { WRITTEN } else { 0 };
-                if *used == THROUGH_IT | OTHERWISE | WRITTEN {
-                    return Err(self.broken(promise, "is NoAlias, and another pointer reaches the same bytes"));
+            let kind = if through_it { THROUGH_IT } else { OTHERWISE } | if writes { WRITTEN } else { 0 };
+            backlog.push((place.offset, size, kind));
+            if through_it && uses.is_empty() {
+                continue;
+            }
+            for (start, size, kind) in backlog.drain(..) {
+                work += size;
+                for offset in start..start + size.min(MAX_TRACKED.saturating_sub(uses.len())) {
+                    let used = uses.entry(offset).or_default();
+                    *used |= kind;
+                    if *used == THROUGH_IT | OTHERWISE | WRITTEN {
+                        return Err(self.broken(promise, "is NoAlias, and another pointer reaches the same bytes"));
+                    }
                 }
             }
         }

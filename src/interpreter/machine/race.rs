@@ -3,7 +3,7 @@
 //! Work-groups run one after the other, under one clock that ticks at each barrier. Every granule of memory remembers
 //! its last write and its last read, and several that are not ordered among themselves merge into one stamp.
 
-use crate::interpreter::lanewise::Combine;
+use crate::interpreter::combine::Combine;
 use crate::interpreter::value::{Site, Space};
 
 const PAGE_BYTES: usize = 256;

@@ -37,9 +37,9 @@ impl<'a> Machine<'a> {
         self.clocks.group = [self.tick()?; 2];
         self.clocks.first_item = group * self.range.full_group();
         self.clocks.sub_groups = vec![[0; 2]; size.div_ceil(width) as usize];
+        self.steps.total += program.objects.len() as u64 / 8;
         let mut built_ins = Vec::new();
         for (object, shadow) in program.objects.iter().zip(&mut self.shadows) {
-            self.steps.total += u64::from(!object.is_per_item());
             if let Contents::BuiltIn { which, scalar, lanes } = object.contents {
                 built_ins.push((object.start, which, scalar, lanes));
             } else if object.space == Space::Local {

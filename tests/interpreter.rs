@@ -1,0 +1,156 @@
+//! The interpreter prints the right result of a well-defined launch, and names what is wrong with any other.
+
+mod common;
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use common::{expect, project, shrink, tool};
+use regex::Regex;
+use tempfile::tempdir;
+
+const LAUNCH: &str = "kernel = 'main'\nglobal = [8]\nlocal = [4]\n[[arg]]\nkind = 'buffer'\nbytes = 128\n";
+
+fn kernels(kind: &str) -> Vec<PathBuf> {
+    let folders: Vec<_> =
+        fs::read_dir(project("tests/kernels").join(kind)).unwrap().map(|entry| entry.unwrap().path()).collect();
+    assert!(!folders.is_empty());
+    folders
+}
+
+fn interpret(dir: &Path) -> Command {
+    let mut command = shrink(dir);
+    command.args(["run", "input.spv", "--oracle", "interpreter", "--launch", "launch.toml", "--hex"]);
+    command
+}
+
+fn assemble(dir: &Path, name: &str, text: &str) {
+    fs::write(dir.join("text.spvasm"), text).unwrap();
+    expect(0, Command::new(tool("spirv-as")).current_dir(dir).args(["text.spvasm", "-o", name]));
+}
+
+/// The text of a module, from a case in the form that twins.txt describes.
+fn framed(case: &str) -> String {
+    let (before, rest) = case.split_once("--\n").unwrap();
+    let (body, functions) = rest.split_once("++\n").unwrap_or((rest, ""));
+    let (annotations, globals): (Vec<_>, Vec<_>) = before.lines().partition(|line| line.starts_with("Op"));
+    let frame = include_str!("interpreted/frame.spvasm");
+    frame
+        .replace("; ANNOTATIONS", &annotations.join("\n"))
+        .replace("; GLOBALS", &globals.join("\n"))
+        .replace("; BODY", body)
+        + functions
+}
+
+fn prepare(dir: &Path, module: &str) {
+    fs::write(dir.join("launch.toml"), LAUNCH).unwrap();
+    assemble(dir, "input.spv", module);
+}
+
+fn first_word(hex: &str) -> Option<u32> {
+    Some(u32::from_str_radix(hex.get(..8)?, 16).ok()?.swap_bytes())
+}
+
+#[test]
+fn defined_kernels_print_their_expected_output() {
+    for folder in [kernels("clean"), kernels("miscompiled")].concat() {
+        let expected = fs::read_to_string(folder.join("expected.hex")).unwrap();
+        assert_eq!(expect(0, &mut interpret(&folder)).stdout, expected, "{}", folder.display());
+    }
+}
+
+#[test]
+fn undefined_kernels_name_the_kind_the_instruction_and_the_work_item() {
+    let cases = [
+        ("barrier_divergence", "divergence", "OpControlBarrier", 4),
+        ("branch_on_undef", "undefined value", "OpBranchConditional", 0),
+        ("divide_by_zero", "division by zero", "OpSDiv", 5),
+        ("endless_loop", "step budget", "Op", 11),
+        ("global_oob_read", "out of bounds", "OpLoad", 15),
+        ("local_race", "race", "OpStore", 1),
+        ("uninit_private", "uninitialised", "OpStore", 3),
+    ];
+    assert_eq!(cases.len(), kernels("undefined").len());
+    for (name, kind, instruction, item) in cases {
+        let message =
+            expect(1, interpret(&project("tests/kernels/undefined").join(name)).arg("--max-steps=100000")).stderr;
+        for part in [&format!(": {kind}: "), instruction, &format!("work-item {item}")] {
+            assert!(message.contains(part), "{name} lacks {part:?}: {message}");
+        }
+    }
+}
+
+#[test]
+fn each_kind_is_refused_and_its_nearest_twin_runs() {
+    let (dir, choice) = (tempdir().unwrap(), Regex::new(r"\{(.*?)\|(.*?)\}").unwrap());
+    let mut failures = Vec::new();
+    for pair in include_str!("interpreted/twins.txt").split("\n== ").skip(1) {
+        let (heading, case) = pair.split_once('\n').unwrap();
+        let (kind, value) = heading.split_once(" => ").unwrap();
+        let [refused, twin] = ["$1", "$2"].map(|side| {
+            prepare(dir.path(), &framed(&choice.replace_all(case, side)));
+            interpret(dir.path()).arg("--max-steps=100000").output().unwrap()
+        });
+        let [message, complaint, hex] =
+            [&refused.stderr, &twin.stderr, &twin.stdout].map(|text| String::from_utf8_lossy(text));
+        let is_named = match refused.status.code() {
+            Some(1) => message.contains(&format!("undefined behaviour: {kind}: ")),
+            status => status == Some(2) && message.contains(kind) && message.contains("cannot run"),
+        };
+        if !is_named || first_word(&hex) != value.parse().ok() {
+            failures.push(format!("== {pair}\nfirst: {message}\nsecond: {:?} {complaint}", first_word(&hex)));
+        }
+    }
+    assert!(failures.is_empty(), "{}", failures.join("\n"));
+}
+
+#[test]
+fn addresses_of_32_bits_work_and_are_guarded() {
+    let dir = tempdir().unwrap();
+    let run = |status, stored: &str| {
+        let body = format!(
+            "--\n%a = OpConvertPtrToU %u32 %var\n%p = OpConvertUToPtr %pf %a\nOpStore %p {stored}\n%r = OpLoad %u32 %var\n"
+        );
+        let narrow = framed(&body).replace("Physical64", "Physical32").replace("%u64 3", "%u32 3");
+        prepare(dir.path(), &narrow.replace("Extract %u64", "Extract %u32").replace("OpUConvert", "OpCopyObject"));
+        expect(status, &mut interpret(dir.path()))
+    };
+    assert_eq!(first_word(&run(0, "%n7").stdout), Some(7));
+    assert!(run(1, "%a").stderr.contains("address-dependent output"));
+}
+
+#[test]
+fn specialisation_constants_and_linked_modules_are_used() {
+    let dir = tempdir().unwrap();
+    let library = framed(
+        "OpDecorate %f LinkageAttributes \"triple\" Export\n%unary = OpTypeFunction %u32 %u32\n--\n%r = OpCopyObject %u32 %n0\n++\n\
+         %f = OpFunction %u32 None %unary\n%x = OpFunctionParameter %u32\n%l = OpLabel\n%y = OpIMul %u32 %x %n3\nOpReturnValue %y\nOpFunctionEnd\n",
+    );
+    assemble(dir.path(), "library.spv", &library);
+    let module = framed(
+        "OpDecorate %f LinkageAttributes \"triple\" Import\nOpDecorate %s SpecId 5\n%unary = OpTypeFunction %u32 %u32\n\
+         %s = OpSpecConstant %u32 1\n%t = OpSpecConstantOp %u32 IAdd %s %n2\n--\n%r = OpFunctionCall %u32 %f %t\n++\n\
+         %f = OpFunction %u32 None %unary\n%x = OpFunctionParameter %u32\nOpFunctionEnd\n",
+    );
+    prepare(dir.path(), &module);
+    let run = |flags: &[&str]| {
+        first_word(&expect(0, interpret(dir.path()).args(["--link", "library.spv"]).args(flags)).stdout)
+    };
+    assert_eq!(run(&[]), Some(9));
+    assert_eq!(run(&["--spec-constant", "5=10"]), Some(36));
+}
+
+#[test]
+fn sub_group_operations_see_the_work_items_that_are_there() {
+    let dir = tempdir().unwrap();
+    // The odd work-items vote in a branch of their own, and then all shuffle together.
+    let case = "%v4 = OpTypeVector %u32 4\n--\n%bit = OpBitwiseAnd %u32 %id %n1\n%is_odd = OpIEqual %bool %bit %n1\n\
+        OpBranchConditional %is_odd %odd %on\n%on = OpLabel\n%seen = OpPhi %u32 %n0 %entry %votes %odd\n\
+        %r = OpGroupNonUniformShuffleXor %u32 %n3 %seen %n1\nOpBranch %end\n\
+        %odd = OpLabel\n%ballot = OpGroupNonUniformBallot %v4 %n3 %true\n%votes = OpCompositeExtract %u32 %ballot 0\nOpBranch %on\n%end = OpLabel\n";
+    prepare(dir.path(), &framed(case));
+    for (size, votes) in [("2", 0b10), ("4", 0b1010)] {
+        assert_eq!(first_word(&expect(0, interpret(dir.path()).args(["--sub-group-size", size])).stdout), Some(votes));
+    }
+}
