@@ -61,7 +61,7 @@ fn url(path: &str) -> String {
 /// Size over calls as a step line. Sizes are on a log scale, since most of the calls go into the last few instructions.
 fn plot(reduction: &Reduction) -> Option<Json> {
     let top = reduction.history.iter().map(|point| point.instructions).max()?;
-    let bottom = reduction.instructions.min(top);
+    let bottom = Some(reduction.instructions).filter(|&bottom| bottom < top)?;
     let height = |size: usize| (size.max(1) as f64 / bottom.max(1) as f64).ln();
     let y = |size| PLOT_HEIGHT * (1.0 - height(size) / height(top).max(f64::EPSILON));
     let mut path = format!("M0 {:.1}", y(top));
