@@ -7,6 +7,7 @@ use common::{expect, project, tool};
 use nights::{Cases, case, shell, statuses, summary};
 
 #[test]
+#[ignore = "needs root, for Slurm's daemons: run it with --ignored"]
 fn a_killed_task_loses_only_its_own_case() {
     ["unshare", "ip", "munged", "slurmctld", "slurmd", "sbatch"].into_iter().for_each(|name| drop(tool(name)));
     let cases =

@@ -60,10 +60,6 @@ impl Validator {
         )
     }
 
-    pub fn path(&self) -> &Path {
-        &self.program
-    }
-
     /// `None` for a valid module. `Err` if spirv-val could not do its job, or was cancelled.
     pub fn validate(&self, module: &Module, cancel: &Cancel) -> Result<Option<Finding>> {
         let Reply { code, stderr, .. } = pipe(&self.program, &self.args, &little_endian(module), cancel)?;
