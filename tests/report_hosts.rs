@@ -36,7 +36,7 @@ fn a_crash_in_intels_opencl_driver() {
 #[test]
 fn a_refused_launch_on_intels_level_zero_driver() {
     let folder = tempfile::tempdir().unwrap();
-    assemble(&CRASH.replace("OpISub", "OpIAdd"), &folder.path().join("fine.spv"));
+    assemble(&CRASH.replace("OpStore %out %result", ""), &folder.path().join("fine.spv"));
     fs::write(folder.path().join("gpu.toml"), format!("oracle = 'level-zero'\n{NO_GPU}")).unwrap();
     let flags = ["fine.spv", "--oracle", "gpu.toml", "--global", "2048", "--local", "2048"];
     let (report, summary) = report(shrink(folder.path()), folder.path(), &flags);

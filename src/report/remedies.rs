@@ -5,7 +5,7 @@ use rayon::prelude::*;
 
 use super::witness::Witness;
 use crate::launch::Candidate;
-use crate::oracle::{Showing, Spec};
+use crate::oracle::{Kind, Showing, Spec};
 
 /// Those that release builds honour and that bear on compute kernels, without their `IGC_`.
 const SCALAR_SWITCHES: [&str; 27] = [
@@ -50,7 +50,11 @@ pub struct Remedies {
 }
 
 pub fn find(witness: &Witness, candidate: &Candidate, jobs: usize) -> Result<Remedies> {
-    let variants = variants(witness.oracle.spec())?;
+    let mut variants = variants(witness.oracle.spec())?;
+    if witness.oracle.failure().kind == Kind::LaunchError {
+        // Only the SIMD width and the registers bear on what a driver agrees to launch.
+        variants.retain(|(label, _)| !label.starts_with("IGC_") || label.contains("SIMD") || label.contains("GRF"));
+    }
     let ask = |(label, spec): (String, Spec)| Some((label, witness.examine(Some(&spec), candidate).ok()?.showing));
     let pool = rayon::ThreadPoolBuilder::new().num_threads(jobs).build()?;
     let mut remedies = Remedies::default();

@@ -4,19 +4,21 @@ static ze_device_handle_t device;
 static ze_context_handle_t context;
 static ze_module_handle_t module;
 
+/* Asks for the count, and then for at most MOST items. */
+#define LIST(count, items, function, ...) \
+    (count = 0, CHECK(function(__VA_ARGS__ &count, NULL)), count = count < MOST ? count : MOST, \
+     CHECK(function(__VA_ARGS__ &count, items)))
+
 static void open_device(void) {
     ze_driver_handle_t drivers[MOST], driver = NULL;
     ze_device_properties_t properties = { ZE_STRUCTURE_TYPE_DEVICE_PROPERTIES };
-    uint32_t driver_count = 0;
+    uint32_t driver_count, count;
     int best = 0;
     CHECK(zeInit(0));
-    CHECK(zeDriverGet(&driver_count, NULL));
-    if (driver_count > MOST) driver_count = MOST;
-    CHECK(zeDriverGet(&driver_count, drivers));
+    LIST(driver_count, drivers, zeDriverGet, );
     for (uint32_t at = 0; at < driver_count; at++) {
         ze_device_handle_t devices[MOST];
-        uint32_t count = MOST;
-        CHECK(zeDeviceGet(drivers[at], &count, devices));
+        LIST(count, devices, zeDeviceGet, drivers[at], );
         for (uint32_t index = 0; index < count; index++) {
             CHECK(zeDeviceGetProperties(devices[index], &properties));
             int own = score(properties.name, properties.vendorId == 0x8086 && properties.type == ZE_DEVICE_TYPE_GPU);
@@ -79,10 +81,10 @@ static ze_kernel_handle_t create_kernel(const char *name) {
 
 static uint32_t compute_ordinal(void) {
     ze_command_queue_group_properties_t groups[MOST];
-    uint32_t count = MOST, ordinal = 0;
+    uint32_t count, ordinal = 0;
     for (int at = 0; at < MOST; at++)
         groups[at] = (ze_command_queue_group_properties_t){ ZE_STRUCTURE_TYPE_COMMAND_QUEUE_GROUP_PROPERTIES };
-    CHECK(zeDeviceGetCommandQueueGroupProperties(device, &count, groups));
+    LIST(count, groups, zeDeviceGetCommandQueueGroupProperties, device, );
     while (ordinal + 1 < count && !(groups[ordinal].flags & ZE_COMMAND_QUEUE_GROUP_PROPERTY_FLAG_COMPUTE)) ordinal++;
     return ordinal;
 }
