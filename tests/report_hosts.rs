@@ -28,6 +28,7 @@ fn a_crash_in_intels_opencl_driver() {
     fs::write(folder.path().join("gpu.toml"), format!("oracle = 'opencl'\n{NO_GPU}")).unwrap();
     let (report, _) = report(shrink(folder.path()), folder.path(), &["crash.spv", "--oracle", "gpu.toml"]);
     assert!(report.text("issue.md").contains("- `-cl-opt-disable`"));
+    assert!(report.text("host.c").contains("device_name = \"Intel"));
     expect(1, &mut report.repro());
     assert!(expect(0, report.repro().arg(report.0.join("twin.spv"))).stdout.contains("all is well"));
     expect(2, report.repro().env("DEVICE", "absent"));

@@ -31,7 +31,7 @@ pub fn write(case: &Case, spec: &Spec, draft: &Path) -> Result<()> {
     let range = |extents: Option<&Vec<u64>>| {
         (0..3).map(|at| extents.and_then(|all| all.get(at)).map_or(1, |&n| n)).collect::<Vec<_>>()
     };
-    let device = case.environment.iter().find(|(label, _)| label == "Device").filter(|_| !case.is_replayed());
+    let device = case.environment.iter().find(|(label, _)| label == "device").filter(|_| !case.is_replayed());
     let context = context! {
         api, driver, library, constants, arguments,
         linked => spec.link.iter().map(|path| path.display().to_string()).collect::<Vec<_>>(),
