@@ -120,7 +120,8 @@ fn a_finished_job_is_confirmed_and_never_grows_while_it_is_replayed() {
         }
         assert!(child.wait().unwrap().success() && (1..=2).contains(&(job.calls() - calls)));
     }
-    fs::remove_file(job.path(OUTPUT)).unwrap();
+    // A module that passes has taken the place of the result.
+    fs::write(job.path(OUTPUT), &UNBROKEN.0[..20]).unwrap();
     assert_carries_on(&job, &["-j", "3"]);
 }
 

@@ -53,9 +53,9 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
-    Check(check::Args),
-    Run(run::Args),
-    Batch(batch::Args),
+    Check(Box<check::Args>),
+    Run(Box<run::Args>),
+    Batch(Box<batch::Args>),
     Capture(capture::Args),
     Devices(devices::Args),
     /// List the passes, in the order they run
@@ -93,9 +93,9 @@ fn dispatch(cli: Cli) -> Result<ExitCode> {
     let mut text = Vec::new();
     match cli.command {
         None => return reduce::main(cli.reduce),
-        Some(Command::Check(args)) => return check::main(args),
-        Some(Command::Run(args)) => return run::main(args),
-        Some(Command::Batch(args)) => return batch::main(args),
+        Some(Command::Check(args)) => return check::main(*args),
+        Some(Command::Run(args)) => return run::main(*args),
+        Some(Command::Batch(args)) => return batch::main(*args),
         Some(Command::Capture(args)) => return capture::main(args),
         Some(Command::Devices(args)) => return devices::main(args),
         Some(Command::DeviceChild(args)) => return device_child::main(args),

@@ -78,7 +78,7 @@ impl Job {
         let (input, premise) = (subject.candidate, journal.premise().expect("an open job has one"));
         let (instructions_before, repair, resumed_verdicts) =
             (premise.instructions, premise.repair.clone(), journal.verdicts());
-        let mut output = Output::open(&paths, &input, resumed_verdicts > 0)?;
+        let mut output = Output::open(&paths, &input, &journal)?;
         let derived = input.launch.as_ref().filter(|_| !subject.spec.global.is_empty());
         if let Some(launch) = derived {
             launch.write(&paths.derived_launch, &input.module)?;

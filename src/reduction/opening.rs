@@ -30,7 +30,7 @@ pub fn open(
         match index {
             Some(index) if identity(job, &subjects[index])? == premise.job => {
                 let oracle = Oracle::resume(&subjects[index].spec, premise.failure, premise.outcome)?;
-                let earlier = output::read(paths, oracle.failure().needs_launch).ok();
+                let earlier = output::on_record(paths, oracle.failure().needs_launch, journal);
                 let tries = TRIES[usize::from(premise.misses > 0 || journal.has_missed())];
                 if fails(job, &oracle, earlier.as_ref().unwrap_or(&subjects[index].candidate), tries)? {
                     let subject = subjects.swap_remove(index);

@@ -6,8 +6,10 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
 
+use super::journal::{Journal, Purpose};
 use crate::input;
 use crate::launch::{Candidate, Launch};
+use crate::oracle::Verdict;
 use crate::process::write_atomically;
 use crate::spirv::Module;
 use crate::spirv::tools::{Style, disassemble};
@@ -78,10 +80,10 @@ pub struct Output {
 }
 
 impl Output {
-    /// A job that is `resumed` leaves its earlier result in place.
-    pub fn open(paths: &Paths, input: &Candidate, resumed: bool) -> Result<Self> {
+    /// A job that is resumed leaves its earlier result in place.
+    pub fn open(paths: &Paths, input: &Candidate, journal: &Journal) -> Result<Self> {
         let has_launch = input.launch.is_some();
-        let earlier = resumed.then(|| read(paths, has_launch).ok()).flatten().as_ref().map(size);
+        let earlier = on_record(paths, has_launch, journal).as_ref().map(size);
         let instructions = earlier.unwrap_or_default().0;
         let mut output = Self { paths: paths.clone(), has_launch, earlier, written_launch: None, instructions };
         output.offer(input)?;
@@ -115,16 +117,24 @@ impl Output {
     }
 }
 
-/// The result that is on disk.
-pub fn read(paths: &Paths, has_launch: bool) -> Result<Candidate> {
+/// The result that an earlier run of this job left. An output that was edited since, or a module that a kill parted
+/// from its launch, is none. Text cannot be checked, since it does not keep the module's header.
+pub fn on_record(paths: &Paths, has_launch: bool, journal: &Journal) -> Option<Candidate> {
+    let result = (journal.verdicts() > 0).then(|| read(paths, has_launch).ok())??;
+    (is_text(&paths.module) || journal.answers(Purpose::Search, &result.digest()).contains(&Verdict::Yes))
+        .then_some(result)
+}
+
+fn read(paths: &Paths, has_launch: bool) -> Result<Candidate> {
     let module = input::load(&paths.module)?.swap_remove(0).module;
     let launch = has_launch.then(|| Launch::read(&paths.launch)?.fit(&module)).transpose()?;
     Ok(Candidate { module, launch })
 }
 
+fn is_text(path: &Path) -> bool {
+    path.extension().is_some_and(|extension| extension == "spvasm")
+}
+
 fn encode(module: &Module, path: &Path) -> Result<Vec<u8>> {
-    match path.extension() {
-        Some(extension) if extension == "spvasm" => Ok(disassemble(module, Style::RawIds)?.into_bytes()),
-        _ => Ok(module.to_bytes()),
-    }
+    Ok(if is_text(path) { disassemble(module, Style::RawIds)?.into_bytes() } else { module.to_bytes() })
 }
