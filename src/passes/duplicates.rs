@@ -3,7 +3,7 @@
 use rustc_hash::FxHashMap;
 
 use super::aggregates::is_copied_logically;
-use super::{Apply, Odds, Pass};
+use super::{Apply, Odds, Pass, is_within};
 use crate::spirv::{Id, Instruction, Module, NO_ID, Op, Operand};
 
 pub const DUPLICATES: Pass = Pass::new(
@@ -41,7 +41,7 @@ fn originals(module: &Module) -> FxHashMap<usize, Id> {
 
 /// Whether equal operands always give an equal result.
 fn is_repeatable(module: &Module, instruction: &Instruction) -> bool {
-    let within = |first: Op, last: Op| (first as u16..=last as u16).contains(&instruction.opcode());
+    let within = |first, last| is_within(instruction, first, last);
     let is_pure = instruction.op.is_type()
         || instruction.op.is_constant()
         || instruction.op == Op::Undef

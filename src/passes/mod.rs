@@ -39,7 +39,7 @@ pub use selection::{Selection, neighbours};
 pub use size::Size;
 
 use crate::launch::{Candidate, Trace};
-use crate::spirv::{Function, Id, Instruction, Key, Module, Patch, Sweep};
+use crate::spirv::{Function, Id, Instruction, Key, Module, Op, Patch, Sweep};
 
 pub struct Pass {
     pub name: &'static str,
@@ -200,4 +200,9 @@ impl Edit {
 
 fn remove(patch: &mut Patch, edit: Edit) {
     patch.remove(edit.position);
+}
+
+/// The specification numbers related instructions in runs.
+fn is_within(instruction: &Instruction, first: Op, last: Op) -> bool {
+    (first as u16..=last as u16).contains(&instruction.opcode())
 }

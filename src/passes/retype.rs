@@ -1,9 +1,11 @@
 //! Changes a scalar or vector type everywhere, if every instruction that touches it takes the new one too.
 
+use std::ops::RangeInclusive;
+
 use rspirv::spirv::{Decoration, StorageClass};
 
 use super::indexing::{Step, steps, touching};
-use super::{Apply, Edit, Odds, Pass, Scene};
+use super::{Apply, Edit, Odds, Pass, Scene, is_within};
 use crate::spirv::{Id, Instruction, Module, NO_ID, Op, Operand, Patch, Type};
 
 pub const WIDTHS: Pass = Pass::new(
@@ -24,10 +26,13 @@ pub const VECTORS: Pass = Pass::new(
     Apply::Together(|patch, edits| shrink_vectors(patch, edits[0])),
 );
 
+/// In OpenCL.std: the half_ and native_ functions, the geometric ones, and mad24 and mul24.
+const FIXED_SHAPE_BUILT_INS: [RangeInclusive<u32>; 3] = [67..=94, 104..=110, 167..=170];
+
 /// Whether the instruction works alike on any scalar type and any number of lanes.
 fn is_generic(module: &Module, instruction: &Instruction) -> bool {
     use Op::*;
-    let within = |first: Op, last: Op| (first as u16..=last as u16).contains(&instruction.opcode());
+    let within = |first, last| is_within(instruction, first, last);
     let is_pointer = |ty| module.pointee(ty).is_some();
     match instruction.op {
         Variable => {
@@ -36,14 +41,10 @@ fn is_generic(module: &Module, instruction: &Instruction) -> bool {
         }
         Bitcast => is_pointer(instruction.result_type) && is_pointer(module.type_of(instruction.word(0))),
         ExtInst => {
-            let is_geometric = module.def(instruction.word(0)).is_some_and(|set| set.string(0).0 != "OpenCL.std")
-                || (104..=110).contains(&instruction.word(1));
+            let is_opencl = module.def(instruction.word(0)).is_some_and(|set| set.string(0).0 == "OpenCL.std");
             let is_uniform =
                 instruction.words_from(2).all(|operand| module.type_of(operand) == instruction.result_type);
-            is_uniform
-                && !is_geometric
-                && !(67..=94).contains(&instruction.word(1))
-                && !(169..=170).contains(&instruction.word(1))
+            is_opencl && is_uniform && !FIXED_SHAPE_BUILT_INS.iter().any(|range| range.contains(&instruction.word(1)))
         }
         TypeVector | TypePointer | TypeFunction | TypeArray | TypeStruct | ConstantNull | ConstantComposite
         | Constant | Undef => true,
@@ -54,6 +55,7 @@ fn is_generic(module: &Module, instruction: &Instruction) -> bool {
         }
         CompositeExtract | CompositeInsert | CompositeConstruct => true,
         QuantizeToF16 => false,
+        _ if is_collective(instruction) => true,
         _ => {
             within(ConvertFToU, GenericCastToPtrExplicit)
                 || within(SNegate, FMod)
@@ -61,6 +63,18 @@ fn is_generic(module: &Module, instruction: &Instruction) -> bool {
                 || within(ShiftRightLogical, Not)
         }
     }
+}
+
+/// A broadcast, a shuffle or a reduction: generic in its value, though its scope must stay 32 bits wide.
+fn is_collective(instruction: &Instruction) -> bool {
+    use Op::*;
+    let ranges = [
+        (GroupBroadcast, GroupSMax),
+        (GroupNonUniformBroadcast, GroupNonUniformBroadcastFirst),
+        (GroupNonUniformShuffle, GroupNonUniformQuadSwap),
+        (SubgroupShuffleINTEL, SubgroupShuffleXorINTEL),
+    ];
+    ranges.iter().any(|&(first, last)| is_within(instruction, first, last))
 }
 
 fn is_same_kind(a: &Instruction, b: &Instruction) -> bool {
@@ -82,7 +96,7 @@ fn list_widths(scene: &Scene) -> Vec<Edit> {
         };
         let takes = |user: &Instruction| {
             matches!(user.op, Op::VectorShuffle | Op::VectorExtractDynamic | Op::VectorInsertDynamic)
-                || is_generic(module, user)
+                || is_generic(module, user) && !(is_collective(user) && ty.word(0) == 32)
         };
         !module.is_structured()
             && touching(module, [ty.result]).into_iter().all(|at| takes(&module[at]) && !is_member_index(&module[at]))

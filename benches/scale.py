@@ -1,0 +1,131 @@
+#!/usr/bin/env python3
+"""Measures what spirv-shrink itself costs: parallel speed-up, overhead, huge modules, and the interpreter."""
+
+import argparse
+import json
+import os
+import re
+import shlex
+import statistics
+import subprocess
+import tempfile
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+from generate import MARKER, write_module
+from support import PROJECT, geometric_mean, print_table, spirv_shrink, write_script
+
+LIBCLC = Path("/usr/lib/clc/spirv64-mesa3d-.spv")
+# Stand-ins for failures that cost no processor time, so that 16 jobs fit on any machine.
+NEEDED_OPCODES = {
+    "old-vector-subsat": ["OpUGreaterThan", "OpSelect", "OpISub"],
+    "old-bool-or-itself": ["OpSwitch", "OpFMul", "OpPhi"],
+    "new-int48-divide": ["OpUDiv", "OpConvertUToF", "OpBranchConditional"],
+    "old-vc-float-remainder": ["OpFRem", "OpFunctionCall", "OpStore"],
+    "cross-pointer-chase": ["OpLoopMerge", "OpImageWrite", "OpPhi"],
+}
+
+
+@dataclass
+class Reduction:
+    result: bytes
+    instructions: int
+    calls: int
+    seconds: float
+    own_cpu_seconds: float
+    own_peak_bytes: int
+    peak_bytes_of_any_process: int
+
+
+def reduce(module: Path, script: str, jobs: int) -> Reduction:
+    with tempfile.TemporaryDirectory() as folder:
+        work = Path(folder)
+        oracle = write_script(work / "oracle", script)
+        command = [spirv_shrink(), str(module), "-j", str(jobs), "-o", "result.spv", "--json", "--", str(oracle)]
+        start, peak = time.monotonic(), 0
+        with (work / "json").open("w") as summary:
+            child = subprocess.Popen(command, cwd=work, stdout=summary, stderr=subprocess.DEVNULL)
+        process = Path(f"/proc/{child.pid}")
+        while not os.waitid(os.P_PID, child.pid, os.WEXITED | os.WNOWAIT | os.WNOHANG):
+            peak = max([peak, *map(int, re.findall(r"VmHWM:\s*(\d+)", (process / "status").read_text()))])
+            time.sleep(0.01)
+        seconds = time.monotonic() - start
+        ticks = sum(map(int, (process / "stat").read_text().rpartition(")")[2].split()[11:13]))
+        _, child.returncode, usage = os.wait4(child.pid, 0)
+        facts = json.loads((work / "json").read_text())
+        result, cpu = (work / "result.spv").read_bytes(), ticks / os.sysconf("SC_CLK_TCK")
+        return Reduction(result, facts["instructions_after"], facts["oracle_calls"], seconds, cpu, peak << 10, usage.ru_maxrss << 10)
+
+
+def shows(opcodes: list[str]) -> str:
+    return f'[ "$(spirv-dis "$1" | grep -Eow {shlex.quote("|".join(opcodes))} | sort -u | wc -l)" = {len(opcodes)} ]'
+
+
+def median_seconds(*command: str | Path, runs: int) -> float:
+    def once() -> float:
+        start = time.monotonic()
+        subprocess.run(command, capture_output=True, check=True)
+        return time.monotonic() - start
+
+    return statistics.median(once() for _ in range(runs))
+
+
+def parallel() -> None:
+    rows, gains = [], []
+    for case, opcodes in NEEDED_OPCODES.items():
+        one, many = (reduce(PROJECT / "examples" / case / "input.spv", f"sleep 0.5; {shows(opcodes)}", jobs) for jobs in (1, 16))
+        gains.append(one.seconds / many.seconds)
+        same = "same" if one.result == many.result else "DIFFERENT"
+        rows.append([case, f"{one.seconds:.1f} s", f"{many.seconds:.1f} s", f"{gains[-1]:.1f}", same])
+    print_table(["case", "-j 1", "-j 16", "speed-up", "result"], [*rows, ["geometric mean", "", "", f"{geometric_mean(gains):.1f}", ""]])
+
+
+def overhead() -> None:
+    rows = []
+    for case, opcodes in NEEDED_OPCODES.items():
+        # The check runs inside the 0.1 s, and all beyond that counts against spirv-shrink.
+        run = reduce(PROJECT / "examples" / case / "input.spv", f"sleep 0.1 & {shows(opcodes)}; status=$?; wait; exit $status", 1)
+        rows.append([case, run.calls, f"{run.seconds:.1f} s", f"{1 - 0.1 * run.calls / run.seconds:.0%}"])
+    print_table(["case", "calls", "wall time", "outside the oracle"], rows)
+
+
+def library() -> None:
+    validation = median_seconds("spirv-val", LIBCLC, runs=3)
+    run = reduce(LIBCLC, 'spirv-dis "$1" | grep -q OpShiftRightArithmetic', os.cpu_count() or 1)
+    row = [LIBCLC.name, run.instructions, run.calls, f"{run.seconds:.1f} s", f"{validation:.2f} s", f"{run.seconds / validation:.1f}"]
+    print_table(["module", "result", "calls", "wall time", "one spirv-val run", "ratio"], [row])
+
+
+def huge() -> None:
+    rows = []
+    for megabytes in (10, 100):
+        with tempfile.NamedTemporaryFile(suffix=".spv") as file:
+            module = Path(file.name)
+            write_module(module, megabytes * 10**6)
+            run, size = reduce(module, f'grep -qF {shlex.quote(MARKER.decode())} "$1"', 2), module.stat().st_size
+        memory = [f"{peak / 1e6:.0f} MB ({peak / size:.1f} times)" for peak in (run.own_peak_bytes, run.peak_bytes_of_any_process)]
+        rows.append([f"{size / 1e6:.0f} MB", run.instructions, run.calls, f"{run.seconds:.1f} s", f"{run.own_cpu_seconds:.1f} s", *memory])
+    print_table(["module", "result", "calls", "wall time", "own CPU time", "own peak memory", "largest process"], rows)
+
+
+def interpreter() -> None:
+    rows = []
+    for kernel in map(Path, os.environ.get("KERNELS", "").split() or sorted((PROJECT / "tests/kernels/miscompiled").iterdir())):
+        module, launch = kernel / "input.spv", kernel / "launch.toml"
+        run = median_seconds(spirv_shrink(), "run", module, "--oracle", "interpreter", "--launch", launch, runs=11)
+        with tempfile.TemporaryDirectory() as out:
+            build = median_seconds("ocloc-new", "compile", "-spirv_input", "-device", "dg2", "-file", module, "-out_dir", out, runs=5)
+        rows.append([kernel.name, f"{1000 * run:.1f} ms", f"{1000 * build:.0f} ms", f"{run / build:.3f}"])
+    print_table(["kernel", "interpreter, whole process", "one ocloc compile", "ratio"], rows)
+
+
+BENCHMARKS: dict[str, Callable[[], None]] = {run.__name__: run for run in (parallel, overhead, library, huge, interpreter)}
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__, epilog="$KERNELS names other kernel folders for `interpreter`.")
+    parser.add_argument("--only", nargs="+", choices=BENCHMARKS, default=list(BENCHMARKS))
+    for name in parser.parse_args().only:
+        print(f"\n## {name}\n")
+        BENCHMARKS[name]()
