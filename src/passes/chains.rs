@@ -3,7 +3,7 @@
 use super::opaque::make_volatile;
 use super::values::{origins, values};
 use super::{Apply, Edit, Odds, Pass, Scene};
-use crate::spirv::{Id, Instruction, Module, Op, Operand, Patch, Type};
+use crate::spirv::{Id, Instruction, Module, Op, Operand, Type};
 
 pub const ADDRESSES: Pass = Pass::new(
     "addresses",

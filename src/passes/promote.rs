@@ -96,7 +96,7 @@ fn trace_back(
     while let Some(held) = pending.pop() {
         match held {
             Held::OnEntryTo(block) if block == 0 || !flow.is_reachable(block) => {
-                drop(known.insert(block, Held::Value(initial)))
+                known.insert(block, Held::Value(initial));
             }
             Held::OnEntryTo(block) if seen.insert(block) => {
                 joins.push(block);

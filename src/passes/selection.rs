@@ -41,7 +41,7 @@ impl Selection {
     pub fn check(&self, module: &Module) -> Result<()> {
         let names: Vec<String> = module.entry_points().map(|entry| entry.name).collect();
         for kept in &self.kept_kernels {
-            ensure!(names.contains(kept), "--keep-kernel {kept:?} names no entry point; the module has {names:?}");
+            ensure!(names.contains(kept), "--keep-kernel {kept}: the entry points are {}", names.join(", "));
         }
         Ok(())
     }

@@ -6,6 +6,7 @@ use std::ops::ControlFlow;
 use std::sync::Arc;
 
 use anyhow::{Result, bail};
+use rayon::prelude::*;
 
 use super::Event;
 use super::checkpoint::Checkpoint;
@@ -87,7 +88,7 @@ impl<'a, 'job> Descent<'a, 'job> {
         (self.tell)(Event::Step { pass: step.pass, accepted, instructions, calls: self.oracle.calls() });
         self.steps += 1;
         let policy = self.oracle.policy();
-        if self.steps >= 16 && self.steps.is_power_of_two() || self.steps.is_multiple_of(256) {
+        if self.steps == 48 || self.steps.is_multiple_of(192) {
             self.confirm(1)?;
         }
         Ok(if self.oracle.policy() == policy { ControlFlow::Continue(()) } else { ControlFlow::Break(()) })
@@ -181,10 +182,12 @@ impl<'a, 'job> Descent<'a, 'job> {
         Ok(*self.input_rate.insert(rate))
     }
 
+    /// Repeats do not depend on one another, so they use all the jobs.
     fn repeat(&self, candidate: &Candidate, digest: &Digest, tally: &mut Tally, runs_in_all: u32) -> Result<()> {
-        while tally.runs < runs_in_all {
-            tally.count(self.oracle.repeat(candidate, digest)?);
-        }
+        let (oracle, runs) = (self.oracle, tally.runs..runs_in_all);
+        let pool = rayon::ThreadPoolBuilder::new().num_threads(self.search.jobs.min(runs.len()).max(1)).build()?;
+        let each = runs.into_par_iter().with_max_len(1).map(|_| oracle.repeat(candidate, digest));
+        pool.install(|| each.collect::<Result<Vec<_>>>())?.into_iter().for_each(|verdict| tally.count(verdict));
         Ok(())
     }
 

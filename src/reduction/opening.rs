@@ -65,10 +65,7 @@ fn begin(
     let identities = identities.collect::<Result<Vec<_>>>()?;
     let mut pinned = start::pin(subjects, tell)?;
     let Pinned { subject, oracle, misses, .. } = &mut pinned;
-    for name in &job.options.keep_kernel {
-        let names: Vec<_> = subject.candidate.module.entry_points().map(|entry| entry.name).collect();
-        ensure!(names.contains(name), "--keep-kernel {name}: the entry points are {}", names.join(", "));
-    }
+    job.options.selection()?.check(&subject.candidate.module)?;
     let instructions = subject.candidate.module.instructions().len();
     let repair = validity::repair(&mut subject.candidate, gate, oracle, &job.interrupt, tell)?;
     if oracle.accepts_empty_module(&subject.candidate.module, &job.interrupt)? {

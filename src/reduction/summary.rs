@@ -29,7 +29,7 @@ pub struct Summary {
     pub report: Option<Shown>,
     /// What `--anonymize` had to leave in the report.
     pub needed_names: Option<Vec<String>>,
-    /// What was added to make the input valid.
+    /// What was done to make the input valid.
     pub repair: Option<String>,
     /// The final repeats of the result.
     pub reproduction: Tally,

@@ -13,7 +13,7 @@ const MOST_WORDS_FOR_A_REMARK: usize = 1_000_000;
 /// In case the failure is flaky.
 const TRIES: u32 = 3;
 
-/// Repairs the input if that makes it valid and keeps the failure, and returns what was added.
+/// Repairs the input if that makes it valid and keeps the failure, and returns what was done.
 pub fn repair(
     input: &mut Candidate,
     gate: &Gate,
@@ -33,7 +33,7 @@ pub fn repair(
         let repaired = Candidate { module, launch: input.launch.clone() };
         for _ in 0..TRIES {
             if oracle.judge(&repaired, cancel)? == Verdict::Yes {
-                tell(Event::Note(format!("{complaint}; repaired by adding {added}, it is valid and still fails")));
+                tell(Event::Note(format!("{complaint}; repaired by {added}, it is valid and still fails")));
                 *input = repaired;
                 return Ok(Some(added));
             }

@@ -53,8 +53,8 @@ impl Task {
 impl Ledger {
     pub fn record(&mut self, digest: Digest, reply: Reply) {
         match reply {
-            Reply::Finding(finding) => drop(self.findings.insert(digest, finding)),
-            Reply::Verdict(verdict) => drop(self.verdicts.insert(digest, verdict)),
+            Reply::Finding(finding) => self.findings.extend([(digest, finding)]),
+            Reply::Verdict(verdict) => self.verdicts.extend([(digest, verdict)]),
         }
     }
 

@@ -57,7 +57,6 @@ pub struct Step<'a> {
 impl Search<'_> {
     /// Reduces `start`, which must fail. `observe` hears of every step and can end the search.
     pub fn run(&self, start: Arc<Candidate>, observe: &mut dyn FnMut(Step) -> Result<ControlFlow<()>>) -> Result<()> {
-        self.selection.check(&start.module)?;
         let context = Context { search: self, tactics: Tactic::all(self.selection) };
         let mut ledger = Ledger::default();
         let mut next =
