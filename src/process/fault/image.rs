@@ -16,10 +16,15 @@ pub struct Process {
 /// Its addresses are those of the running process.
 pub struct Image {
     pub path: String,
-    /// Where `.eh_frame_hdr` is.
-    pub frame_index: Option<u64>,
+    pub frame_index: Option<Section>,
+    pub frames: Option<Section>,
     base: u64,
     functions: Vec<(Range<u64>, String)>,
+}
+
+pub struct Section {
+    pub address: u64,
+    pub bytes: Vec<u8>,
 }
 
 impl Process {
@@ -34,9 +39,9 @@ impl Process {
         Some(Self { memory: File::open(format!("/proc/{task}/mem")).ok()?, mappings, images: Vec::new() })
     }
 
-    pub fn read<const LENGTH: usize>(&self, address: u64) -> Option<[u8; LENGTH]> {
-        let mut bytes = [0; LENGTH];
-        self.memory.read_exact_at(&mut bytes, address).ok().map(|()| bytes)
+    pub fn word(&self, address: u64) -> Option<u64> {
+        let mut bytes = [0; 8];
+        self.memory.read_exact_at(&mut bytes, address).ok().map(|()| u64::from_le_bytes(bytes))
     }
 
     pub fn image_at(&mut self, address: u64) -> Option<Rc<Image>> {
@@ -60,8 +65,12 @@ impl Image {
             let start = base + symbol.address();
             Some((start..start + symbol.size(), symbol.name().ok()?.to_string()))
         });
-        let frame_index = elf.section_by_name(".eh_frame_hdr").map(|section| base + section.address());
-        Some(Self { path: path.into(), frame_index, base, functions: functions.collect() })
+        let section = |name| {
+            let section = elf.section_by_name(name)?;
+            Some(Section { address: base + section.address(), bytes: section.data().ok()?.to_vec() })
+        };
+        let (frame_index, frames) = (section(".eh_frame_hdr"), section(".eh_frame"));
+        Some(Self { path: path.into(), frame_index, frames, base, functions: functions.collect() })
     }
 
     /// The symbol and start of the function there, or else no name and the image's base.

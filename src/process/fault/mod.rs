@@ -90,7 +90,7 @@ fn describe(task: pid_t, signal: c_int) -> Option<String> {
         let Some(image) = process.image_at(inside) else { break };
         let (symbol, start) = image.function_at(inside);
         writeln!(text, "[{depth}]: {}({symbol}+{:#x}) [{address:#x}]", image.path, address - start).ok()?;
-        let Some(caller) = image.frame_index.and_then(|index| registers.caller(&process, index, inside)) else { break };
+        let Some(caller) = registers.caller(&process, &image, inside) else { break };
         registers = caller;
     }
     Some(text)
