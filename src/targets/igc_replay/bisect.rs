@@ -6,15 +6,17 @@ use std::time::Duration;
 use anyhow::Result;
 
 use super::Replay;
-use super::dumps::Dumps;
+use super::dumps::{Dumps, Stage};
 use crate::launch::Candidate;
 use crate::process;
-use crate::targets::{Buffer, Limits, Settings};
+use crate::targets::{Buffer, Ending, Limits, Settings};
 
 const COMPILE_TIMEOUT: Duration = Duration::from_secs(1800);
 
 /// The first IGC pass after which `is_wrong` holds for the replayed launch, or `one of A, B` or
 /// `one of the N passes from A to B` if the dumps between those cannot be replayed. `None` if the last dump is not wrong.
+///
+/// Where a well-defined input's code is undefined before it is wrong, that pass is named, and the answer says so.
 pub fn guilty_pass(
     settings: &Settings,
     candidate: &Candidate,
@@ -24,17 +26,32 @@ pub fn guilty_pass(
     let limits = Limits { timeout: Some(COMPILE_TIMEOUT), ..Limits::default() };
     let (dumps, _) = Dumps::of_every_pass(settings, candidate, &limits)?;
     let stages = dumps.stages()?;
+    let mut undefined = Vec::new();
     let suspects = narrow(stages.len(), |index| {
         let outcome = replay.execute(&process::read_text(&stages[index].path)?, candidate, &limits)?;
+        undefined.extend(matches!(outcome.ending, Ending::Undefined { .. }).then_some(index));
         Ok(outcome.buffers.map(|buffers| is_wrong(&buffers)))
     })?;
-    let passes: Vec<_> = suspects.into_iter().flatten().filter_map(|index| stages[index].pass.as_deref()).collect();
-    Ok(match passes[..] {
+    let Some(suspects) = suspects else { return Ok(None) };
+    // Every suspect has been tried. Undefined code that a later pass makes right again lies before them.
+    if let Some(turn) = undefined.into_iter().filter(|index| suspects.contains(index)).min()
+        && replay.for_the_input.run(candidate, &limits)?.ending == Ending::Succeeded
+        && let Some(passes) = name(&stages[*suspects.start()..=turn])
+    {
+        let last = stages[..=*suspects.end()].iter().rev().find_map(|stage| stage.pass.as_deref()).unwrap_or_default();
+        return Ok(Some(format!("{passes} (undefined from there, and plainly wrong after {last})")));
+    }
+    Ok(name(&stages[suspects]))
+}
+
+fn name(stages: &[Stage]) -> Option<String> {
+    let passes: Vec<_> = stages.iter().filter_map(|stage| stage.pass.as_deref()).collect();
+    match passes[..] {
         [] => None,
         [pass] => Some(pass.into()),
         [first, _, _, _, .., last] => Some(format!("one of the {} passes from {first} to {last}", passes.len())),
         _ => Some(format!("one of {}", passes.join(", "))),
-    })
+    }
 }
 
 /// The stages after a right one, up to and with the next that has a verdict, which is wrong.
@@ -75,7 +92,7 @@ mod tests {
     /// What IGC 2.40.14 is blamed for in one of `tests/kernels`.
     fn blame(kernel: &str) -> Option<String> {
         let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/kernels").join(kernel);
-        let module = Module::from_bytes(&std::fs::read(folder.join("input.spv")).unwrap()).unwrap();
+        let module = Module::read(&folder.join("input.spv")).unwrap();
         let launch = Launch::read(&folder.join("launch.toml")).unwrap().fit(&module).unwrap();
         let expected = process::read_text(&folder.join("expected.hex")).unwrap();
         let is_wrong =

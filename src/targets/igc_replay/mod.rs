@@ -41,6 +41,11 @@ pub fn open(settings: &Settings) -> Result<Box<dyn Target>> {
     Ok(Box::new(Replay::new(settings)?))
 }
 
+#[cfg(fuzzing)]
+pub fn fuzz(dump: &str, launch: &crate::launch::Launch) -> Option<Module> {
+    Some(lift::lift(dump, launch).ok()?.module)
+}
+
 impl Replay {
     fn new(settings: &Settings) -> Result<Self> {
         ensure!(
@@ -57,9 +62,6 @@ impl Replay {
     }
 
     /// Runs the candidate's launch on one dump of its compilation.
-    ///
-    /// Undefined behaviour there is no proof of a bug, because a compiler may load what it never uses and IGC's
-    /// library counts on the hardware. So it is "cannot tell", like a gap in the model.
     fn execute(&self, dump: &str, candidate: &Candidate, limits: &Limits) -> Result<Outcome> {
         let launch = candidate.launch.as_ref().context("igc-replay executes a kernel, so it needs --launch FILE")?;
         let lifted = match lift::lift(dump, launch) {
@@ -73,10 +75,8 @@ impl Replay {
             self.for_igcs_code.run(&Candidate { module: lifted.module, launch: Some(launch.clone()) }, limits)?;
         let gaps = Vec::from_iter(lifted.gaps).join(", ");
         Ok(match outcome.ending {
-            Ending::Succeeded => self.doubt(&outcome, &gaps, candidate, limits)?.map_or(outcome, cannot_tell),
-            Ending::Undefined { message } if gaps.is_empty() => {
-                cannot_tell(format!("IGC's code has no defined result, which may or may not be a bug: {message}"))
-            }
+            Ending::Succeeded => self.doubt(&outcome, &gaps, candidate, limits)?.unwrap_or(outcome),
+            Ending::Undefined { .. } if gaps.is_empty() => outcome,
             Ending::Undefined { message } => {
                 cannot_tell(format!("igc-replay does not model {gaps}; the replay stopped at: {message}"))
             }
@@ -85,8 +85,8 @@ impl Replay {
         })
     }
 
-    /// Why a replay that ran to its end says nothing, if so.
-    fn doubt(&self, replayed: &Outcome, gaps: &str, candidate: &Candidate, limits: &Limits) -> Result<Option<String>> {
+    /// What a replay that ran to its end amounts to, if its buffers say nothing.
+    fn doubt(&self, replayed: &Outcome, gaps: &str, candidate: &Candidate, limits: &Limits) -> Result<Option<Outcome>> {
         let actual = replayed.buffers.as_deref().unwrap_or_default();
         let options = [&self.settings.options, &self.settings.internal_options];
         let has_floats = candidate.module.globals().iter().any(|global| global.op == Op::TypeFloat);
@@ -109,10 +109,11 @@ impl Replay {
             }
         }
         Ok(match (differs, undefined) {
-            (true, _) => relaxing.map(|option| format!("the results differ, which {option} may permit")),
-            (false, Some(_)) if !gaps.is_empty() => Some(format!("igc-replay does not model {gaps}")),
+            (true, _) => relaxing.map(|option| cannot_tell(format!("the results differ, which {option} may permit"))),
+            (false, Some(_)) if !gaps.is_empty() => Some(cannot_tell(format!("igc-replay does not model {gaps}"))),
             (false, undefined) => undefined.map(|(at, argument)| {
-                format!("IGC's code leaves byte {at} of argument {argument} undefined, which may or may not be a bug")
+                let message = format!("it leaves byte {at} of argument {argument} undefined");
+                Outcome::new(Ending::Undefined { message }, String::new(), Duration::ZERO)
             }),
         })
     }
@@ -130,7 +131,14 @@ impl Target for Replay {
             Some(dump) => self.execute(&dump, candidate, limits)?,
             None => cannot_tell("IGC dumped no optimised IR for this kernel; the vector back end never does".into()),
         };
-        Ok(Outcome { ending: replayed.ending, buffers: replayed.buffers, elapsed: started.elapsed(), ..built })
+        let ending = match replayed.ending {
+            // No proof of a bug: a compiler may load what it never uses, and IGC's library counts on the hardware.
+            Ending::Undefined { message } => Ending::CannotTell {
+                reason: format!("IGC's code has no defined result, which may or may not be a bug: {message}"),
+            },
+            other => other,
+        };
+        Ok(Outcome { ending, buffers: replayed.buffers, elapsed: started.elapsed(), ..built })
     }
 
     fn describe(&self) -> Vec<(String, String)> {
