@@ -85,14 +85,25 @@ fn a_wrong_result_is_pinned_against_the_interpreter() {
 
 #[test]
 fn each_fault_is_pinned_as_its_own_kind() {
-    let bench = Bench::new("faults").with_range("wide", &[512], &[512]);
+    let bench = Bench::new("faults");
     assert_eq!(bench.failure("stall", &["--timeout", "1"]).0, "hang");
     assert_eq!(bench.failure("hang", &["--timeout", "1"]).0, "run-timeout");
     assert_eq!(bench.failure("lose", &[]).0, "device-lost");
     assert_eq!(bench.failure("phantom", &[]).0, "missing-kernel");
     assert_eq!(bench.failure("recurse", &[]), ("crash".into(), "stack overflow through test_driver_recurse".into()));
-    let refused = expect(1, &mut bench.command("run", "wide"));
-    assert_says(&refused, "the launch failed: zeKernelSetGroupSize: ZE_RESULT_ERROR_INVALID_GROUP_SIZE_DIMENSION");
+}
+
+#[test]
+fn a_launch_that_the_driver_refuses_is_pinned_by_the_call_and_its_error() {
+    let bench = Bench::new("refusal");
+    // It stores nothing, so that its work-items do not race.
+    let idle =
+        Kernel { body: "OpReturn\n%dead = OpLabel\n%result = OpCopyObject %uint %value", ..Kernel::named("wide") };
+    set_range(&idle.write(bench.0.path()).with_extension("toml"), &[512], &[512]);
+    let refusal = "zeKernelSetGroupSize: ZE_RESULT_ERROR_INVALID_GROUP_SIZE_DIMENSION";
+    assert_says(&expect(1, &mut bench.command("run", "wide")), &format!("the launch failed: {refusal}"));
+    let (kind, signature) = bench.failure("wide", &[]);
+    assert!(kind == "launch-error" && signature.contains(refusal), "{kind}: {signature}");
 }
 
 #[test]

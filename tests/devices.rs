@@ -113,8 +113,13 @@ fn a_dropped_kernel_is_pinned_on_both_apis_of_both_drivers() {
 fn a_dropped_kernel_reduces_through_the_driver() {
     let folder = TempDir::new().unwrap();
     let mut reduce = shrink(folder.path());
-    reduce.arg(example("new-entry-alias-dropped")).args(["--oracle", "level-zero", "--json", "-o", "small.spv"]);
-    assert!(expect(0, reduce.args(no_gpu())).json()["instructions_after"].as_u64().unwrap() <= 20);
+    reduce.arg(example("new-entry-alias-dropped")).args(["--json", "-o", "small.spv"]);
+    assert!(
+        expect(0, reduce.arg("--oracle").arg(project("oracles/no-gpu.toml"))).json()["instructions_after"]
+            .as_u64()
+            .unwrap()
+            <= 20
+    );
     let script = project("examples/new-entry-alias-dropped/interesting.sh");
     expect(0, Command::new("sh").arg(script).arg(folder.path().join("small.spv")));
 }
