@@ -121,6 +121,15 @@ fn addresses_of_32_bits_work_and_are_guarded() {
 }
 
 #[test]
+fn the_tolerance_decides_whether_an_imprecise_float_may_be_output() {
+    let dir = tempdir().unwrap();
+    let quotient = "%a = OpConstant %f32 1\n%b = OpConstant %f32 3\n--\n%r = OpFDiv %f32 %a %b\n";
+    prepare(dir.path(), &framed(quotient).replace("CrossWorkgroup %u32", "CrossWorkgroup %f32"));
+    expect(0, &mut interpret(dir.path()));
+    assert!(expect(1, interpret(dir.path()).args(["--tolerance", "0"])).stderr.contains("imprecise"));
+}
+
+#[test]
 fn specialisation_constants_and_linked_modules_are_used() {
     let dir = tempdir().unwrap();
     let library = framed(

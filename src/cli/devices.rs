@@ -7,7 +7,7 @@ use std::time::Duration;
 use anyhow::{Result, ensure};
 use serde::Serialize;
 
-use crate::oracle::Spec;
+use crate::oracle::{Spec, values};
 use crate::process::{Command, find_program};
 use crate::targets::device::{self, Api, DeviceInfo};
 use crate::targets::{self, Settings, Target};
@@ -35,10 +35,10 @@ pub struct Args {
     #[arg(long, value_name = "FILE")]
     oracle: Option<String>,
     /// An environment variable for the drivers; repeatable
-    #[arg(long, value_name = "NAME=VALUE", value_parser = variable)]
+    #[arg(long, value_name = "NAME=VALUE", value_parser = values::variable)]
     env: Vec<(String, String)>,
     /// Words to put before the process that loads a driver, such as 'ssh HOST'
-    #[arg(long, value_name = "COMMAND", value_parser = command)]
+    #[arg(long, value_name = "COMMAND", value_parser = values::command)]
     launcher: Option<String>,
     /// The ocloc to look at
     #[arg(long, value_name = "PATH")]
@@ -88,15 +88,6 @@ pub fn main(args: Args) -> Result<ExitCode> {
     let text = if json { serde_json::to_string(&inventory)? + "\n" } else { inventory.text() };
     super::print(text)?;
     Ok(ExitCode::SUCCESS)
-}
-
-fn variable(pair: &str) -> Result<(String, String), &'static str> {
-    let (name, value) = pair.split_once('=').filter(|(name, _)| !name.is_empty()).ok_or("write it as NAME=VALUE")?;
-    Ok((name.into(), value.into()))
-}
-
-fn command(words: &str) -> Result<String, &'static str> {
-    shlex::split(words).map(|_| words.into()).ok_or("a quote is not closed")
 }
 
 fn drivers(api: Api, advice: &str, settings: &Settings) -> Result<Drivers> {

@@ -1,8 +1,6 @@
 //! The ways in which a launch file spells an argument's bytes.
 
 use std::fmt;
-use std::fs::File;
-use std::io::Read as _;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context as _, Result, bail, ensure};
@@ -12,6 +10,7 @@ use serde::de::{Deserializer, Visitor};
 use super::MAX_BYTES;
 use super::random::Random;
 use super::scalar::Scalar;
+use crate::process::read_at_most;
 
 /// An `[[arg]]`, or one of its `fields`.
 #[derive(Deserialize)]
@@ -42,7 +41,7 @@ impl Data {
         match (&self.file, self.bytes, &self.ty, &self.fields) {
             (Some(file), None, None, None) => {
                 self.allow_only("file", &[])?;
-                Ok(Laid { bytes: read_file(&folder.join(file), room)?, align: 1 })
+                Ok(Laid { bytes: read_at_most(&folder.join(file), room)?, align: 1 })
             }
             (None, Some(size), None, None) => {
                 self.allow_only("bytes", &["seed"])?;
@@ -150,17 +149,6 @@ fn within(size: u64, room: u64) -> Result<()> {
 fn zeros(size: u64, room: u64) -> Result<Vec<u8>> {
     within(size, room)?;
     Ok(vec![0; size as usize])
-}
-
-pub(super) fn read_file(path: &Path, limit: u64) -> Result<Vec<u8>> {
-    let read = || {
-        let file = File::open(path)?;
-        let mut bytes = Vec::new();
-        let too_large = file.metadata()?.len() > limit || file.take(limit + 1).read_to_end(&mut bytes)? as u64 > limit;
-        ensure!(!too_large, "it is over the limit of {limit} bytes");
-        Ok(bytes)
-    };
-    read().with_context(|| format!("cannot read {}", path.display()))
 }
 
 /// Wider than TOML's own integers, so that every u64 can be written.

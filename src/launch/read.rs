@@ -5,11 +5,9 @@ use std::path::Path;
 use anyhow::{Context as _, Result, anyhow, bail};
 use serde::Deserialize;
 
-use super::data::{Data, read_file};
+use super::data::Data;
 use super::{Arg, Launch, MAX_BYTES};
-
-/// Larger data belongs in a `file`.
-const MAX_TEXT_BYTES: u64 = 16 << 20;
+use crate::process::read_settings;
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -40,9 +38,7 @@ impl From<Extents> for Vec<u64> {
 impl Launch {
     /// The launch as the file has it. [`Self::fit`] comes next.
     pub fn read(path: &Path) -> Result<Self> {
-        let bytes = read_file(path, MAX_TEXT_BYTES)?;
-        let text = encoding_rs::UTF_8.decode(&bytes).0;
-        Self::parse(&text, path.parent().unwrap_or(Path::new("")))
+        Self::parse(&read_settings(path)?, path.parent().unwrap_or(Path::new("")))
             .with_context(|| format!("in the launch file {}", path.display()))
     }
 

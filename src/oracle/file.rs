@@ -3,7 +3,7 @@
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use toml::{Table, Value};
 
 use super::spec::TARGET_NAMES;
@@ -25,14 +25,18 @@ impl Spec {
 
     /// The resolved spec in an oracle file.
     pub fn read(path: &Path) -> Result<Self> {
-        let text = process::read_text(path)?;
+        let text = process::read_settings(path)?;
         let path = std::path::absolute(path)?;
         let spec = Self::from_toml(&text).with_context(|| format!("oracle file {}", path.display()))?;
         Ok(spec.anchored(path.parent().unwrap_or(&path)))
     }
 
-    fn from_toml(text: &str) -> Result<Self> {
-        let mut table: Table = text.parse()?;
+    pub(super) fn from_toml(text: &str) -> Result<Self> {
+        // toml's own message would quote the whole line, however long.
+        let mut table: Table = text.parse().map_err(|error: toml::de::Error| {
+            let before = error.span().and_then(|span| text.get(..span.start)).unwrap_or_default();
+            anyhow!("line {}: {}", before.split('\n').count(), error.message())
+        })?;
         let format = table.remove("format").unwrap_or(FORMAT.into());
         ensure!(format == FORMAT.into(), "it has format {format}; update spirv-shrink, which reads format {FORMAT}");
         let script = match table.remove("script") {

@@ -42,8 +42,8 @@ pub enum Showing {
     Other(Failure),
     Clean,
     /// The specification does not fix the launch's result.
-    Undefined(String),
-    CannotTell(String),
+    Undefined,
+    CannotTell,
 }
 
 impl Oracle {
@@ -101,8 +101,8 @@ impl Oracle {
                 self.remember(failure, candidate);
                 Ok(Verdict::No)
             }
-            Showing::Clean | Showing::Undefined(_) => Ok(Verdict::No),
-            Showing::CannotTell(_) => Ok(Verdict::CannotTell),
+            Showing::Clean | Showing::Undefined => Ok(Verdict::No),
+            Showing::CannotTell => Ok(Verdict::CannotTell),
         }
     }
 
@@ -153,8 +153,8 @@ impl Oracle {
             Finding::Fails(seen) if self.failure.covers(&seen) => Showing::Same(seen),
             Finding::Fails(seen) | Finding::FailsOtherwise(seen) => Showing::Other(seen),
             Finding::Clean => Showing::Clean,
-            Finding::Undefined(message) => Showing::Undefined(message),
-            Finding::NoReference(reason) | Finding::CannotTell(reason) => Showing::CannotTell(reason),
+            Finding::Undefined(_) => Showing::Undefined,
+            Finding::NoReference(_) | Finding::CannotTell(_) => Showing::CannotTell,
         };
         Examination { showing, outcome: reading.outcome, expected: reading.expected }
     }

@@ -220,6 +220,7 @@ impl Spec {
             parallel_launches: self.parallel_launches,
             sub_group_size: self.sub_group_size,
             max_steps: self.max_steps,
+            tolerance: self.tolerance,
         }
     }
 
@@ -264,6 +265,7 @@ impl Spec {
             link: self.link.clone(),
             sub_group_size: self.sub_group_size,
             max_steps: self.max_steps,
+            tolerance: self.tolerance,
             parallel_launches: self.parallel_launches,
             timeout: self.timeout,
             memory_limit: self.memory_limit,
@@ -272,7 +274,7 @@ impl Spec {
     }
 
     pub fn tolerance(&self) -> f64 {
-        self.tolerance.unwrap_or(1e-4)
+        self.tolerance.unwrap_or(targets::DEFAULT_TOLERANCE)
     }
 
     /// Whether the user said what the failure is, so that it is not for us to find.

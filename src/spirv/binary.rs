@@ -1,12 +1,15 @@
 //! The binary form. Reading and then writing gives the same bytes.
 
+use std::path::Path;
+
 use anyhow::{Result, bail, ensure};
-use rspirv::grammar::OperandKind;
+use rspirv::grammar::{OperandKind, OperandQuantifier};
 use rspirv::spirv::MAGIC_NUMBER;
 use rustc_hash::FxHashMap;
 
 use super::grammar::{self, Context, Role};
 use super::{Header, Id, Instruction, Key, Module, NO_ID, Op, Operand, limits};
+use crate::process::read_at_most;
 
 const HEADER_WORDS: usize = 5;
 
@@ -16,6 +19,10 @@ pub fn is_binary(bytes: &[u8]) -> bool {
 }
 
 impl Module {
+    pub fn read(path: &Path) -> Result<Self> {
+        Self::from_bytes(&read_at_most(path, limits::MAX_BYTES)?)
+    }
+
     /// Reads any module whose instructions can be told apart, valid or not, within the stated limits.
     pub fn from_bytes(bytes: &[u8]) -> Result<Self> {
         ensure!(is_binary(bytes), "this is not a SPIR-V binary: it does not start with the magic number 0x07230203");
@@ -62,6 +69,11 @@ impl Module {
     }
 }
 
+fn opaque(opcode: u16, result_type: Id, result: Id, words: &[u32]) -> Instruction {
+    let operands = words.iter().map(|&word| Operand::Pinned(word));
+    Instruction { unknown_opcode: Some(opcode), ..Instruction::new(Op::Nop, result_type, result, operands) }
+}
+
 #[derive(Default)]
 struct Reader {
     instructions: Vec<Instruction>,
@@ -87,10 +99,7 @@ impl Reader {
         let position = self.instructions.len();
         let mut instruction = match grammar::lookup(words[0] as u16) {
             Some(entry) => self.known(entry, &words[1..])?,
-            None => Instruction {
-                unknown_opcode: Some(words[0] as u16),
-                ..Instruction::new(Op::Nop, NO_ID, NO_ID, words[1..].iter().map(|&word| Operand::Pinned(word)))
-            },
+            None => opaque(words[0] as u16, NO_ID, NO_ID, &words[1..]),
         };
         instruction.key = position as Key;
         if instruction.op == Op::ExtInstImport {
@@ -104,6 +113,7 @@ impl Reader {
     }
 
     fn known(&mut self, entry: grammar::Entry, mut words: &[u32]) -> Result<Instruction> {
+        let is_short = words.len() < entry.operands.iter().filter(|o| o.quantifier == OperandQuantifier::One).count();
         let mut leading = |kind| {
             if !entry.operands.iter().take(2).any(|operand| operand.kind == kind) {
                 return Ok(NO_ID);
@@ -118,6 +128,10 @@ impl Reader {
             }
         };
         let (result_type, result) = (leading(OperandKind::IdResultType)?, leading(OperandKind::IdResult)?);
+        // Whatever looks at a known instruction may count on its required operands.
+        if is_short {
+            return Ok(opaque(entry.opcode as u16, result_type, result, words));
+        }
         let first = words.first().copied().unwrap_or(NO_ID);
         let selector_type = || self.definition(self.definition(first)?.result_type);
         let context = Context {
@@ -135,7 +149,7 @@ impl Reader {
 
     fn finish(mut self, bound: Id) -> Vec<Instruction> {
         for position in 0..self.instructions.len() {
-            if !self.instructions[position].is_known() {
+            if grammar::lookup(self.instructions[position].opcode()).is_none() {
                 self.infer_result(position, bound);
             }
         }

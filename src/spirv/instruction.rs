@@ -47,7 +47,7 @@ impl Operand {
 #[derive(Clone, Debug)]
 pub struct Instruction {
     pub key: Key,
-    /// `Op::Nop` also stands for any opcode that the grammar lacks: see [`Self::is_known`].
+    /// `Op::Nop` also stands for an opcode that the grammar lacks, or that lacks operands: see [`Self::is_known`].
     pub op: Op,
     pub(super) unknown_opcode: Option<u16>,
     pub result_type: Id,
@@ -108,9 +108,15 @@ impl Instruction {
         Some(self.result_type).filter(|&id| id != NO_ID).into_iter().chain(self.ids())
     }
 
+    /// The ids whose numbers must stay. An unknown instruction's result and type are only a guess, so they count.
+    pub(super) fn pinned(&self) -> impl Iterator<Item = Id> {
+        let guessed = [self.result_type, self.result].into_iter().filter(|&id| id != NO_ID && !self.is_known());
+        guessed.chain(self.operands.iter().filter(|o| matches!(o, Operand::Pinned(_))).map(|o| o.word()))
+    }
+
     /// Rewrites every use that is not pinned.
     pub fn map_uses(&mut self, mut map: impl FnMut(Id) -> Id) {
-        if self.result_type != NO_ID {
+        if self.result_type != NO_ID && self.is_known() {
             self.result_type = map(self.result_type);
         }
         for operand in &mut self.operands {

@@ -5,7 +5,7 @@ use rustc_hash::FxHashMap;
 
 use super::{Id, Module, NO_ID, Op};
 
-const MAX_BYTES: u64 = 1 << 30;
+pub(super) const MAX_BYTES: u64 = 1 << 30;
 const MAX_ID: Id = 1 << 26;
 const MAX_NESTING: u32 = 256;
 
@@ -23,11 +23,20 @@ pub(super) fn check_id(id: Id) -> Result<()> {
     Ok(())
 }
 
-/// Refuses a module that stops inside a function, and types or constants that contain themselves or nest too deeply.
+/// Refuses a function that has no end or has code but no block, and types or constants that contain themselves or
+/// nest too deeply.
 pub(super) fn check_structure(module: &Module) -> Result<()> {
     let last_boundary = module.instructions().iter().rfind(|i| matches!(i.op, Op::Function | Op::FunctionEnd));
     if let Some(function) = last_boundary.filter(|instruction| instruction.op == Op::Function) {
         bail!("the module is truncated: function %{} has no OpFunctionEnd; copy the file again", function.result);
+    }
+    for function in module.functions().iter().filter(|function| function.blocks.is_empty()) {
+        let mut code = module.instructions()[function.span.clone()].iter().filter(|i| i.op != Op::FunctionParameter);
+        ensure!(
+            !code.any(|instruction| module.is_value(instruction)),
+            "the module is corrupt: function %{} has code but no OpLabel",
+            function.id
+        );
     }
     let mut depths: FxHashMap<Id, u32> = FxHashMap::default();
     for (position, instruction) in module.instructions().iter().enumerate() {

@@ -240,7 +240,7 @@ impl<'m> Patch<'m> {
                         .collect::<Vec<_>>()
                         .into_iter()
                         .for_each(|index| self.drop_operands(at, index..index + width));
-                } else if describes || !has_stand_in || user.operands.contains(&Operand::Pinned(id)) {
+                } else if describes || !has_stand_in || user.pinned().any(|pinned| pinned == id) {
                     if user.is_terminator() {
                         self.rewrite(at, Op::Unreachable, []);
                     } else {

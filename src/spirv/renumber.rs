@@ -2,13 +2,12 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::{Header, Id, Instruction, Module, NO_ID, Operand};
+use super::{Header, Id, Instruction, Module, NO_ID};
 
 impl Module {
     /// Numbers results from 1 in order. An id that an opaque word might name keeps its number.
     pub fn with_compact_ids(self) -> Self {
-        let operands = || self.instructions().iter().flat_map(|instruction| &instruction.operands);
-        let pinned: FxHashSet<Id> = operands().filter(|o| matches!(o, Operand::Pinned(_))).map(|o| o.word()).collect();
+        let pinned: FxHashSet<Id> = self.instructions().iter().flat_map(Instruction::pinned).collect();
         let mut free = (1..).filter(|id| !pinned.contains(id));
         let mut largest = NO_ID;
         let mut assign = |id: Id| {

@@ -9,14 +9,11 @@ use anyhow::{Context, Result};
 use crate::interpreter::{self, Kind, Options, Output, Steps};
 use crate::launch::{Candidate, Trace};
 use crate::spirv::Module;
-use crate::targets::{Buffer, Ending, Limits, Outcome, Settings, Target};
+use crate::targets::{Buffer, DEFAULT_TOLERANCE, Ending, Limits, Outcome, Settings, Target};
 
 /// A later candidate gets this many times the steps of the first, plus [`SPARE_STEPS`].
 const HEADROOM: u64 = 16;
 const SPARE_STEPS: Steps = Steps { total: 1_000_000, per_item: 100_000 };
-
-/// How far imprecise operations may move a float in the output. It is the default of `--tolerance`.
-const TOLERANCE: f64 = 1e-4;
 
 struct Interpreter {
     settings: Settings,
@@ -45,11 +42,7 @@ pub fn trace(settings: &Settings, candidate: &Candidate) -> Option<Trace> {
 
 impl Interpreter {
     fn new(settings: &Settings, lowered: bool) -> Result<Self> {
-        let read = |path: &PathBuf| {
-            let module = std::fs::read(path).map_err(Into::into).and_then(|bytes| Module::from_bytes(&bytes));
-            module.with_context(|| format!("cannot read the linked module {}", path.display()))
-        };
-        let libraries = settings.linked.iter().map(read).collect::<Result<_>>()?;
+        let libraries = settings.linked_modules()?;
         Ok(Self { settings: settings.clone(), libraries, lowered, first_steps: OnceLock::new() })
     }
 
@@ -65,7 +58,7 @@ impl Interpreter {
             libraries: &self.libraries,
             sub_group_size: self.settings.sub_group_size,
             lowered: self.lowered,
-            tolerance: TOLERANCE,
+            tolerance: self.settings.tolerance.unwrap_or(DEFAULT_TOLERANCE),
             budget,
             deadline: limits.timeout.and_then(|timeout| Instant::now().checked_add(timeout)),
             cancel: limits.cancel.clone(),

@@ -14,12 +14,15 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 
 pub use outcome::{Buffer, Ending, Outcome, excerpt};
 
 use crate::launch::Candidate;
 use crate::process::Cancel;
+use crate::spirv::Module;
+
+pub const DEFAULT_TOLERANCE: f64 = 1e-4;
 
 pub trait Target: Send + Sync {
     /// Builds the candidate and runs its launch, if it has one and this target executes.
@@ -59,4 +62,13 @@ pub struct Settings {
     pub sub_group_size: Option<u32>,
     /// The interpreter's step budget.
     pub max_steps: Option<u64>,
+    /// How far floats in the output may differ. `None` is [`DEFAULT_TOLERANCE`].
+    pub tolerance: Option<f64>,
+}
+
+impl Settings {
+    fn linked_modules(&self) -> Result<Vec<Module>> {
+        let read = |path: &PathBuf| Module::read(path).with_context(|| format!("the linked module {}", path.display()));
+        self.linked.iter().map(read).collect()
+    }
 }

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::sync::{Mutex, OnceLock, PoisonError};
 use std::time::Duration;
 
-use anyhow::{Context as _, Result, anyhow, bail};
+use anyhow::{Result, anyhow, bail};
 use rspirv::spirv::Decoration;
 
 use super::link::Link;
@@ -36,11 +36,7 @@ pub struct DeviceTarget {
 
 impl DeviceTarget {
     pub fn open(api: Api, settings: &Settings) -> Result<Self> {
-        let read = |path: &PathBuf| {
-            let module = std::fs::read(path).map_err(anyhow::Error::from).and_then(|bytes| Module::from_bytes(&bytes));
-            module.with_context(|| format!("cannot read the linked module {}", path.display()))
-        };
-        let linked = settings.linked.iter().map(read).collect::<Result<_>>()?;
+        let linked = settings.linked_modules()?;
         let (link, listing) = Link::connect(api, settings)?;
         let devices = listing.devices.map_err(|reason| {
             anyhow!("{api} has no device: {reason}\n`spirv-shrink devices` says what is missing, and how to get it.")

@@ -6,7 +6,7 @@ use crate::spirv::{Instruction, Op, Operand};
 
 fn kernel(folder: impl AsRef<Path>) -> Candidate {
     let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/kernels").join(folder);
-    let module = Module::from_bytes(&std::fs::read(folder.join("input.spv")).unwrap()).unwrap();
+    let module = Module::read(&folder.join("input.spv")).unwrap();
     Candidate { launch: Some(Launch::read(&folder.join("launch.toml")).unwrap()), module }
 }
 
