@@ -2,6 +2,8 @@
 
 mod batch;
 mod cli;
+#[cfg(fuzzing)]
+pub mod fuzzing;
 mod input;
 mod interpreter;
 mod launch;

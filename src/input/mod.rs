@@ -17,6 +17,9 @@ use anyhow::{Context, Result, ensure};
 
 pub use foreign::shell_word;
 
+#[cfg(fuzzing)]
+pub use text::fuzz;
+
 use crate::launch::Launch;
 use crate::spirv::{self, Module};
 

@@ -37,6 +37,13 @@ pub fn modules(name: &str, text: &str) -> Result<Vec<Input>> {
     }))
 }
 
+/// What text goes through short of spirv-as.
+#[cfg(fuzzing)]
+pub fn fuzz(text: &str) {
+    find(text);
+    super::foreign::describe_text("paste".as_ref(), text);
+}
+
 fn find(text: &str) -> Vec<Listing> {
     let mut found: Vec<_> = fenced_blocks(text).iter().flat_map(|(offset, block)| listings(block, *offset)).collect();
     if !found.iter().any(|listing| listing.complete) {

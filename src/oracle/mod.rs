@@ -5,13 +5,15 @@ mod bench;
 mod crash;
 mod failure;
 mod file;
+#[cfg(fuzzing)]
+pub mod fuzzing;
 mod identity;
 mod judge;
 mod message;
 mod pin;
 mod runner;
 mod spec;
-mod values;
+pub mod values;
 
 pub use failure::{Failure, Kind};
 pub use judge::{Examination, Oracle, Showing};
