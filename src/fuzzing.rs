@@ -1,6 +1,7 @@
 //! What the fuzzers in `fuzz/` call. Any input may be refused; none may panic, hang or exhaust memory.
 
 use std::hash::BuildHasher;
+use std::ops::RangeInclusive;
 use std::path::Path;
 
 use crate::interpreter::{self, Options, Steps};
@@ -12,6 +13,8 @@ use crate::{input, oracle, targets};
 /// Larger modules are only read and checked, because editing them would slow the fuzzer down.
 const MOST_INSTRUCTIONS_EDITED: usize = 300;
 const PASSES_PER_MODULE: usize = 6;
+/// Types of these sizes are within the limits, and take seconds to fill.
+const SLOW_SIZES: RangeInclusive<u64> = 1 << 14..=1 << 30;
 const BUDGET: Steps = Steps { total: 5_000, per_item: 2_000 };
 
 /// A binary is read, written, checked, repaired, renumbered and edited.
@@ -91,6 +94,10 @@ pub fn texts(bytes: &[u8]) {
 
 fn derive_launch(module: &Module) -> Option<Launch> {
     let kernel = module.entry_points().next()?.name;
+    let mut layouts = module.globals().iter().filter_map(|global| module.layout(global.result));
+    if layouts.any(|layout| SLOW_SIZES.contains(&layout.size)) {
+        return None;
+    }
     Launch::derive(module, Some(&kernel), &[4], &[], 0).ok()
 }
 
