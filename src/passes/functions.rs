@@ -10,7 +10,9 @@ pub const ENTRY_POINTS: Pass = Pass::new(
     Odds::Bold,
     |scene| {
         let optional = scene.module().entry_points().filter(|entry| !scene.must_keep(&entry.name));
-        optional.map(|entry| scene.edit(entry.position, 0)).collect()
+        // Few compilers look at a module that has none.
+        let is_last = scene.module().entry_points().count() == 1;
+        optional.map(|entry| scene.edit(entry.position, 0).unlikely(is_last)).collect()
     },
     Apply::Together(remove_entry_points),
 )

@@ -52,7 +52,7 @@ pub struct Pass {
 }
 
 /// How often a pass's edits keep a failure, which decides when and in what groups they are tried.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Odds {
     /// Most do, and together they remove much of a module.
     Bold,

@@ -3,7 +3,9 @@
 //! alone, so a resumed run makes the same ones.
 
 use std::ops::ControlFlow;
+use std::panic::resume_unwind;
 use std::sync::Arc;
+use std::thread;
 
 use anyhow::{Result, bail};
 use rayon::prelude::*;
@@ -19,6 +21,7 @@ use crate::search::{Search, Step};
 
 /// An oracle that misses 30% of the time gets through this many repeats unnoticed once in a hundred jobs.
 const REPEATS_IN_ALL: u32 = 13;
+const STEPS_BETWEEN_REPEATS: u64 = 100;
 const FEWEST_FINAL_REPEATS: u32 = 3;
 const FLAKY_FINAL_REPEATS: u32 = 20;
 /// The runs that a module gets once it is in doubt, and the failures of the input that it is compared with.
@@ -52,13 +55,25 @@ impl<'a, 'job> Descent<'a, 'job> {
         Ok(Self { search, oracle, output, tell, best: input, history, seen, confirmed, input_rate: None, steps: 0 })
     }
 
-    /// Reduces until no edit succeeds or the search is stopped, and returns the repeats of the result.
-    /// `misses` is how often the input passed before it failed.
-    pub fn run(&mut self, misses: u32) -> Result<(Stopped, Tally)> {
+    /// Repeats the input, which passed `misses` times before it failed, and warns if an `empty` module fails too.
+    pub fn begin(&mut self, misses: u32, empty: impl Fn() -> Result<bool> + Sync) -> Result<()> {
         self.seen.runs += misses;
-        if !self.search.stop.is_cancelled() {
-            self.confirm(if misses == 0 { 1 } else { SAMPLE })?;
+        let accepts_empty = thread::scope(|scope| {
+            let beside = (self.search.jobs > 1).then(|| scope.spawn(&empty));
+            if !self.search.stop.is_cancelled() {
+                self.confirm(if misses == 0 { 1 } else { SAMPLE })?;
+            }
+            beside.map_or_else(&empty, |check| check.join().unwrap_or_else(|panic| resume_unwind(panic)))
+        })?;
+        if accepts_empty {
+            let advice = "the result will say little; check that it looks for this failure and not just any";
+            (self.tell)(Event::Warning(format!("the oracle also accepts an empty module, so {advice}")));
         }
+        Ok(())
+    }
+
+    /// Reduces until no edit succeeds or the search is stopped, and returns the repeats of the result.
+    pub fn run(&mut self) -> Result<(Stopped, Tally)> {
         loop {
             let policy = self.oracle.policy();
             let search = self.search;
@@ -88,7 +103,7 @@ impl<'a, 'job> Descent<'a, 'job> {
         (self.tell)(Event::Step { pass: step.pass, accepted, instructions, calls: self.oracle.calls() });
         self.steps += 1;
         let policy = self.oracle.policy();
-        if self.steps == 48 || self.steps.is_multiple_of(192) {
+        if self.steps.is_multiple_of(STEPS_BETWEEN_REPEATS) {
             self.confirm(1)?;
         }
         Ok(if self.oracle.policy() == policy { ControlFlow::Continue(()) } else { ControlFlow::Break(()) })

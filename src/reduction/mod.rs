@@ -97,8 +97,12 @@ impl Job {
             jobs: self.options.jobs(),
             stop: Cancel::default(),
         };
-        let mut descent = Descent::new(&search, &judge, &mut output, tell, Arc::new(input))?;
-        let ended = self.within_budget(started, &judge, &search.stop, || descent.run(misses));
+        let input = Arc::new(input);
+        let mut descent = Descent::new(&search, &judge, &mut output, tell, input.clone())?;
+        let (pinned, interrupt) = (&oracle, &self.interrupt);
+        let empty = move || Ok(resumed_verdicts == 0 && pinned.accepts_empty_module(&input.module, interrupt)?);
+        let ended = self
+            .within_budget(started, &judge, &search.stop, || descent.begin(misses, empty).and_then(|()| descent.run()));
         let Descent { best: result, history, seen, .. } = descent;
         let other_failures = findings::keep_other_failures(&oracle, &paths.other_failures);
         let (stopped, reproduction) = match ended {

@@ -68,10 +68,6 @@ fn begin(
     job.options.selection()?.check(&subject.candidate.module)?;
     let instructions = subject.candidate.module.instructions().len();
     let repair = validity::repair(&mut subject.candidate, gate, oracle, &job.interrupt, tell)?;
-    if oracle.accepts_empty_module(&subject.candidate.module, &job.interrupt)? {
-        let advice = "the result will say little; check that it looks for this failure and not just any";
-        tell(Event::Warning(format!("the oracle also accepts an empty module, so {advice}")));
-    }
     ensure!(!job.interrupt.is_cancelled(), "interrupted");
     let (label, job) = identities.into_iter().find(|(label, _)| *label == subject.label).unwrap_or_default();
     let (failure, outcome) = (oracle.failure().clone(), oracle.outcome().clone());

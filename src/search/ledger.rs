@@ -58,6 +58,10 @@ impl Ledger {
         }
     }
 
+    pub fn is_yes(&self, digest: &Digest) -> Option<bool> {
+        self.verdicts.get(digest).map(|&verdict| verdict == Verdict::Yes)
+    }
+
     /// Whether the question's candidate passes the gate and still fails, or the next task on the way to knowing.
     pub fn answer(&self, question: &Question, search: &Search) -> Result<bool, Task> {
         let (base, node) = (&question.before.current, &question.node);

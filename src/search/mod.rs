@@ -1,5 +1,6 @@
 //! Decides which edits to try. It knows no opcode and no compiler.
 
+mod forecast;
 mod groups;
 mod ledger;
 mod node;
@@ -15,7 +16,7 @@ use anyhow::Result;
 
 use self::ledger::Ledger;
 use self::node::Node;
-use self::speculation::Branch;
+use self::speculation::{Branch, Planner};
 use self::state::{Context, State};
 use self::tactic::Tactic;
 use self::workers::Workers;
@@ -58,24 +59,26 @@ impl Search<'_> {
     /// Reduces `start`, which must fail. `observe` hears of every step and can end the search.
     pub fn run(&self, start: Arc<Candidate>, observe: &mut dyn FnMut(Step) -> Result<ControlFlow<()>>) -> Result<()> {
         let context = Context { search: self, tactics: Tactic::all(self.selection) };
-        let mut ledger = Ledger::default();
+        let (mut ledger, mut planner) = (Ledger::default(), Planner::default());
         let mut next =
             State::new_round(Arc::new(Node::new(start, &context.tactics)), &context).ask(&context).map(Branch::new);
         Workers::scope(self, |workers| {
             while let Some(branch) = next.take().filter(|_| !self.stop.is_cancelled()) {
                 let question = &branch.question;
-                let Ok(yes) = ledger.answer(question, self) else {
-                    workers.cancel_all_but(&branch.possible(&ledger, &context));
-                    if workers.has_room() {
-                        branch.offer_tasks(&ledger, &context, |task| workers.start(task));
+                let yes = match ledger.answer(question, self) {
+                    Ok(yes) => yes,
+                    Err(needed) => {
+                        workers.start(needed);
+                        // A running task may slip some way down the plan before it is given up.
+                        workers.follow(planner.plan(&branch, 2 * self.jobs + 1, &ledger, &context));
+                        workers.wait(&mut ledger)?;
+                        next = Some(branch);
+                        continue;
                     }
-                    workers.wait(&mut ledger)?;
-                    next = Some(branch);
-                    continue;
                 };
                 let is_best = Arc::ptr_eq(&question.answered(yes, &context).best, &question.node);
                 let step =
-                    Step { pass: question.pass(&context), accepted: is_best.then_some(&question.node.candidate) };
+                    Step { pass: question.source(&context).0, accepted: is_best.then_some(&question.node.candidate) };
                 if observe(step)?.is_continue() {
                     next = branch.after(yes, &context);
                 }

@@ -22,11 +22,17 @@ pub struct State {
     tactic: usize,
     progressed_in_stage: bool,
     progressed_in_round: bool,
-    /// Whether the failure survives renumbering. `None` until this round has asked.
-    compacts_ids: Option<bool>,
+    ids: Ids,
     rewrites_tried: usize,
-    /// The recent share of answers that were yes.
-    luck: f64,
+}
+
+/// Whether candidates get compact ids, which makes equal modules hit the cache. Nearly every failure survives that.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Ids {
+    /// They do, but none has been accepted yet. After this many more refusals, the renumbering is tried alone.
+    OnTrial(u32),
+    Compact,
+    Kept,
 }
 
 pub struct Question {
@@ -59,7 +65,7 @@ impl State {
             }),
         };
         Self {
-            compacts_ids: start.candidate.module.has_compact_ids().then_some(true),
+            ids: if start.candidate.module.has_compact_ids() { Ids::Compact } else { Ids::OnTrial(8) },
             best: start.clone(),
             current: start,
             groups: vec![Arc::default(); context.tactics.len()],
@@ -68,14 +74,13 @@ impl State {
             progressed_in_stage: false,
             progressed_in_round: false,
             rewrites_tried: 0,
-            luck: 0.6,
         }
     }
 
     /// `None` when the search is over.
     pub fn ask(mut self, context: &Context) -> Option<Question> {
         while !context.search.stop.is_cancelled() {
-            let found = if self.compacts_ids.is_none() {
+            let found = if matches!(self.ids, Ids::OnTrial(left) if left == 0 || self.stage == STAGES.len()) {
                 let Candidate { module, launch } = &*self.current.candidate;
                 Some((
                     context.node(Candidate { module: module.copy().with_compact_ids(), launch: launch.clone() }),
@@ -88,7 +93,7 @@ impl State {
                 self.progressed_in_round = false;
                 None
             } else if self.progressed_in_round {
-                self = Self { luck: self.luck, ..Self::new_round(self.best, context) };
+                self = Self::new_round(self.best, context);
                 None
             } else {
                 let rewritten = self
@@ -138,7 +143,7 @@ impl State {
     }
 
     fn numbered(&self, Candidate { module, launch }: Candidate, context: &Context) -> Arc<Node> {
-        let module = if self.compacts_ids == Some(true) { module.with_compact_ids() } else { module };
+        let module = if self.ids == Ids::Kept { module } else { module.with_compact_ids() };
         context.node(Candidate { module, launch })
     }
 }
@@ -150,36 +155,23 @@ impl Context<'_> {
 }
 
 impl Question {
-    pub fn pass(&self, context: &Context) -> &'static str {
+    /// The pass that asks, and its odds.
+    pub fn source(&self, context: &Context) -> (&'static str, Odds) {
         match self.kind {
-            Kind::CompactIds => "compact-ids",
-            Kind::Edits(_) => context.tactics[self.before.tactic].pass.name,
-            Kind::Rewrite => "inline",
-        }
-    }
-
-    /// A guess at the chance of a yes. It steers speculation and never the result.
-    pub fn chance(&self, context: &Context) -> f64 {
-        let odds = match self.kind {
-            Kind::Edits(_) => context.tactics[self.before.tactic].odds,
-            Kind::CompactIds | Kind::Rewrite => return 0.95,
-        };
-        let luck = self.before.luck;
-        match odds {
-            Odds::Bold => 0.1 + 0.7 * luck,
-            Odds::Likely => 0.15 + luck.min(0.7),
-            Odds::Long => 0.03 + 0.4 * luck,
+            Kind::CompactIds => ("compact-ids", Odds::Likely),
+            Kind::Edits(_) => (context.tactics[self.before.tactic].pass.name, context.tactics[self.before.tactic].odds),
+            Kind::Rewrite => ("inline", Odds::Likely),
         }
     }
 
     pub fn answered(&self, yes: bool, context: &Context) -> State {
         let mut state = self.before.clone();
-        state.luck = 0.85 * state.luck + 0.15 * f64::from(u8::from(yes));
+        if let Ids::OnTrial(left) = state.ids {
+            state.ids = if yes { Ids::Compact } else { Ids::OnTrial(left.saturating_sub(1)) };
+        }
         match (&self.kind, yes) {
-            (Kind::CompactIds, false) => state.compacts_ids = Some(false),
-            (Kind::CompactIds, true) => {
-                (state.best, state.current, state.compacts_ids) = (self.node.clone(), self.node.clone(), Some(true));
-            }
+            (Kind::CompactIds, false) => state = State { ids: Ids::Kept, ..State::new_round(state.best, context) },
+            (Kind::CompactIds, true) => (state.best, state.current) = (self.node.clone(), self.node.clone()),
             (Kind::Edits(group), false) => Arc::make_mut(&mut state.groups[state.tactic]).fail(group),
             (Kind::Edits(_), true) => {
                 (state.current, state.progressed_in_stage, state.progressed_in_round) = (self.node.clone(), true, true);

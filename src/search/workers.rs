@@ -1,10 +1,11 @@
-//! Runs tasks on a pool of `-j` threads and takes back those that are no longer needed.
+//! Runs `-j` oracle calls at a time, and takes back those that are no longer needed.
 
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::mpsc::{self, Receiver, Sender};
 use std::time::Duration;
 
-use anyhow::Result;
-use rustc_hash::{FxHashMap, FxHashSet};
+use anyhow::{Result, anyhow};
+use rustc_hash::FxHashMap;
 
 use super::Search;
 use super::ledger::{Asked, Ledger, Reply, Task};
@@ -27,33 +28,42 @@ pub struct Workers<'a, 'scope> {
 impl<'scope> Workers<'_, 'scope> {
     /// No task outlives `drive`.
     pub fn scope(search: &'scope Search<'scope>, drive: impl FnOnce(&mut Workers) -> Result<()>) -> Result<()> {
-        rayon::ThreadPoolBuilder::new().num_threads(search.jobs).build()?.in_place_scope(|scope| {
+        rayon::ThreadPoolBuilder::new().num_threads(2 * search.jobs).build()?.in_place_scope(|scope| {
             let (sender, receiver) = mpsc::channel();
             let mut workers = Workers { search, scope, running: FxHashMap::default(), sender, receiver };
             let result = drive(&mut workers);
-            workers.cancel_all_but(&FxHashSet::default());
+            workers.follow(Vec::new());
             result
         })
     }
 
-    pub fn has_room(&self) -> bool {
-        self.running.len() < self.search.jobs
+    /// Cancels what the plan lacks, and starts as much of it as there is room for, in order.
+    pub fn follow(&mut self, plan: Vec<Task>) {
+        let is_planned = |digest| plan.iter().any(|task| task.node.digest() == digest);
+        self.running.iter().filter(|((_, digest), _)| !is_planned(digest)).for_each(|(_, cancel)| cancel.cancel());
+        // Only the first `-j` tasks may take the oracle, so one job never speculates with it.
+        for (rank, task) in plan.into_iter().enumerate() {
+            if task.asked == Asked::Validator || rank < self.search.jobs {
+                self.start(task);
+            }
+        }
     }
 
-    /// Starts the task unless it is running, and says whether there is room for another.
-    pub fn start(&mut self, task: Task) -> bool {
-        self.running.entry(task.id()).or_insert_with(|| {
-            let (search, sender, cancel) = (self.search, self.sender.clone(), Cancel::default());
-            let handle = cancel.clone();
+    /// Validation has threads of its own, so that the next candidates are ready when the oracle is free.
+    pub fn start(&mut self, task: Task) {
+        let busy = self.running.keys().filter(|(asked, _)| *asked == task.asked).count();
+        if busy >= self.search.jobs || self.running.contains_key(&task.id()) {
+            return;
+        }
+        let (search, sender, cancel) = (self.search, self.sender.clone(), Cancel::default());
+        self.running.insert(task.id(), cancel.clone());
+        self.scope.spawn(move |_| {
+            // The search would otherwise wait for ever on a task that panicked.
+            let reply = catch_unwind(AssertUnwindSafe(|| task.run(search, &cancel)));
+            let bug = |_| Err(anyhow!("this is a bug in spirv-shrink; the output holds the best result so far"));
             // Sending fails only once the search is over.
-            self.scope.spawn(move |_| drop(sender.send((task.id(), task.run(search, &cancel)))));
-            handle
+            let _ = sender.send((task.id(), reply.unwrap_or_else(bug)));
         });
-        self.has_room()
-    }
-
-    pub fn cancel_all_but(&self, wanted: &FxHashSet<Digest>) {
-        self.running.iter().filter(|((_, digest), _)| !wanted.contains(digest)).for_each(|(_, cancel)| cancel.cancel());
     }
 
     /// Records the replies that are in, after waiting for the first or for a request to stop.
