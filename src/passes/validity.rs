@@ -78,6 +78,8 @@ impl Walk {
         let launch = Some(path.with_file_name("launch.toml"))
             .filter(|launch| launch.exists())
             .map(|launch| Launch::read(&launch).unwrap());
+        // A single work-item leaves some branches untaken.
+        let launch = launch.map(|launch| Launch { global: vec![1], local: vec![1], ..launch });
         let module = Module::from_bytes(&std::fs::read(path).unwrap()).unwrap();
         let mut current = Candidate { module: repair(&module).map_or(module, |(repaired, _)| repaired), launch };
         let was_valid = self.finding(&current.module).is_none();

@@ -1,0 +1,179 @@
+//! What the search promises, whatever the oracle: one result for any `-j`, a fixed point, and only valid candidates.
+
+mod common;
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use common::{disassemble, expect, project, shrink, tool, write_script};
+use tempfile::TempDir;
+
+/// Reduces `input` under a script with this body, in a folder of its own.
+struct Reduced {
+    folder: TempDir,
+    summary: serde_json::Value,
+}
+
+impl Reduced {
+    fn new(input: &Path, script: &str, flags: &[&str]) -> Self {
+        tool("spirv-dis");
+        let folder = tempfile::tempdir().unwrap();
+        write_script(&folder.path().join("oracle"), script);
+        let mut command = shrink(folder.path());
+        let summary =
+            expect(0, command.arg(input).args(["-o", "out.spv", "--json"]).args(flags).args(["--", "./oracle"])).json();
+        Self { folder, summary }
+    }
+
+    fn path(&self) -> PathBuf {
+        self.folder.path().join("out.spv")
+    }
+
+    fn bytes(&self) -> Vec<u8> {
+        fs::read(self.path()).unwrap()
+    }
+
+    fn text(&self) -> String {
+        disassemble(&self.path())
+    }
+
+    fn instructions(&self) -> u64 {
+        self.summary["instructions_after"].as_u64().unwrap()
+    }
+}
+
+/// A script that wants these pieces of assembly, in this order.
+fn showing(pieces: &[&str]) -> String {
+    format!(r#"case $(spirv-dis --raw-id "$1") in *'{}'*) ;; *) exit 1 ;; esac"#, pieces.join("'*'"))
+}
+
+fn assembled(folder: &TempDir, text: &str) -> PathBuf {
+    let path = folder.path().join("input.spvasm");
+    fs::write(&path, text.replace(';', "\n")).unwrap();
+    path
+}
+
+#[test]
+fn any_number_of_jobs_gives_one_result_and_it_is_a_fixed_point() {
+    let mut random = fastrand::Rng::with_seed(7);
+    for module in ["tests/modules/shader/ssa.spv", "tests/kernels/clean/generic_sort/input.spv"].map(project) {
+        let text = disassemble(&module);
+        let code = &text[text.find("OpFunction ").unwrap()..];
+        let opcodes: Vec<_> = code.split_whitespace().filter(|word| word.starts_with("Op")).collect();
+        let mut picks = random.choose_multiple(0..opcodes.len(), 3);
+        picks.sort_unstable();
+        let wanted = showing(&picks.iter().map(|&pick| opcodes[pick]).collect::<Vec<_>>());
+        // One candidate in ten is refused for no reason that the search can learn, but always the same one.
+        let spared = Command::new("cksum").stdin(fs::File::open(&module).unwrap()).output().unwrap().stdout;
+        let spared = String::from_utf8(spared).unwrap();
+        let script = format!(r#"case $(cksum <"$1") in '{}') ;; *7\ *) exit 1 ;; esac; {wanted}"#, spared.trim());
+
+        let alone = Reduced::new(&module, &script, &["-j1"]);
+        assert!(alone.instructions() < 60, "{}", alone.text());
+        assert_eq!(Reduced::new(&module, &script, &["-j5"]).bytes(), alone.bytes(), "{wanted}");
+        assert_eq!(Reduced::new(&alone.path(), &script, &["-j2"]).bytes(), alone.bytes(), "{wanted}");
+    }
+}
+
+#[test]
+fn the_oracle_sees_only_valid_candidates_and_none_twice() {
+    let script =
+        format!(r#"spirv-val "$1" || touch invalid; cksum <"$1" >>seen; {}"#, showing(&["OpLoopMerge", "OpSwitch"]));
+    let reduced = Reduced::new(&project("tests/modules/shader/plain.spv"), &script, &["-j1"]);
+    assert!(!reduced.folder.path().join("invalid").exists());
+    let seen = fs::read_to_string(reduced.folder.path().join("seen")).unwrap();
+    let distinct = seen.lines().collect::<std::collections::BTreeSet<_>>().len();
+    // The repeats are the check for flakiness.
+    assert!(seen.lines().count() - distinct <= 13, "{seen}");
+    assert_eq!(
+        reduced.bytes()[4..8],
+        fs::read(project("tests/modules/shader/plain.spv")).unwrap()[4..8],
+        "the version"
+    );
+}
+
+#[test]
+fn ids_end_compact_unless_the_failure_needs_them() {
+    let input = project("tests/kernels/clean/bit_mixer/input.spv");
+    let compact = Reduced::new(&input, &showing(&["OpBitwiseXor"]), &[]);
+    assert!(compact.text().contains(&format!("; Bound: {}\n", compact.text().matches(" = ").count() + 1)));
+
+    let raw = expect(0, Command::new(tool("spirv-dis")).arg("--raw-id").arg(&input)).stdout;
+    let line = raw.lines().rfind(|line| line.contains("OpBitwiseXor")).unwrap().trim();
+    let definition = &line[..line.find(" %").unwrap()];
+    let kept = Reduced::new(&input, &showing(&[definition]), &[]);
+    assert!(kept.instructions() <= compact.instructions() + 3, "{}", kept.text());
+}
+
+#[test]
+fn dead_code_that_the_failure_needs_stays() {
+    let reduced = Reduced::new(&project("tests/modules/kernel/optimised.spv"), &showing(&["OpTypeFloat 64"]), &[]);
+    let text = reduced.text();
+    assert!(reduced.instructions() <= 6 && !text.contains("OpFunction"), "{text}");
+}
+
+#[test]
+fn a_function_that_is_called_twice_is_copied_when_that_pays() {
+    let folder = tempfile::tempdir().unwrap();
+    let input = assembled(
+        &folder,
+        r#"OpCapability Addresses; OpCapability Kernel; OpMemoryModel Physical64 OpenCL; OpEntryPoint Kernel %main "main"
+        %void = OpTypeVoid; %int = OpTypeInt 32 0; %two = OpConstant %int 2; %plain = OpTypeFunction %void
+        %wait = OpFunction %void None %plain; %a = OpLabel; OpControlBarrier %two %two %two; OpReturn; OpFunctionEnd
+        %main = OpFunction %void None %plain; %b = OpLabel
+        %x = OpFunctionCall %void %wait; %y = OpFunctionCall %void %wait; OpReturn; OpFunctionEnd"#,
+    );
+    let runs_two_barriers = r#"spirv-dis "$1" | awk '
+        $1 == "OpEntryPoint" { main = $3 }
+        $3 == "OpFunction" { inside = $1 }
+        $1 == "OpControlBarrier" { barriers[inside]++ }
+        $3 == "OpFunctionCall" { barriers[inside] += barriers[$5] }
+        END { exit barriers[main] != 2 }'"#;
+    let text = Reduced::new(&input, runs_two_barriers, &[]).text();
+    assert_eq!((text.matches("OpControlBarrier").count(), text.matches("OpFunctionCall").count()), (2, 0), "{text}");
+}
+
+#[test]
+fn an_invalid_input_keeps_its_own_error_and_gains_no_other() {
+    let script = format!(
+        r#"spirv-val "$1" 2>&1 | sed -n 's/^error: line [0-9]*: //p' >>errors; {}"#,
+        showing(&["OpImageQuerySizeLod"])
+    );
+    let reduced = Reduced::new(&project("examples/old-image-select-invalid/input.spv"), &script, &["-j1"]);
+    let errors = fs::read_to_string(reduced.folder.path().join("errors")).unwrap();
+    let original = errors.lines().next().expect("the input is invalid");
+    assert!(errors.lines().all(|error| error == original), "{errors}");
+    expect(0, Command::new(tool("spirv-val")).arg(reduced.path()));
+}
+
+#[test]
+fn passes_and_kernels_can_be_chosen() {
+    let input = project("tests/modules/kernel/optimised.spv");
+    let kept = Reduced::new(&input, "true", &["--keep-kernel", "count"]).text();
+    assert!(kept.contains("\"count\"") && !kept.contains("\"stamp\""), "{kept}");
+
+    let only = Reduced::new(&input, "true", &["--passes", "names"]).text();
+    assert!(
+        !only.contains("OpName") && only.matches("OpStore").count() == disassemble(&input).matches("OpStore").count()
+    );
+    assert!(Reduced::new(&input, "true", &["--skip-passes", "entry-points"]).text().contains("\"stamp\""));
+}
+
+#[test]
+fn a_real_crash_shrinks_to_a_few_dozen_instructions_that_its_own_script_accepts() {
+    let (folder, case) = (tempfile::tempdir().unwrap(), project("examples/old-vector-subsat"));
+    tool("ocloc");
+    let flags = ["--oracle", "ocloc", "--device", "dg2", "--json"];
+    let summary = expect(0, shrink(folder.path()).arg(case.join("input.spv")).args(flags)).json();
+    assert!(summary["instructions_after"].as_u64().unwrap() <= 36, "{summary}");
+    expect(0, Command::new(case.join("interesting.sh")).arg(folder.path().join("input.min.spv")));
+}
+
+#[test]
+fn the_manual_lists_every_pass() {
+    let manual = fs::read_to_string(project("docs/passes.md")).unwrap();
+    let listed = expect(0, shrink(&project("")).arg("passes")).stdout;
+    let names: Vec<_> = listed.lines().filter_map(|line| line.split_whitespace().next()).collect();
+    assert!(names.len() > 40 && names.iter().all(|name| manual.contains(&format!("`{name}`"))), "{listed}");
+}
