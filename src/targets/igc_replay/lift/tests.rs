@@ -105,3 +105,16 @@ fn an_unknown_implicit_argument_has_no_value() {
     let gaps = run("%result = zext i32 %syncBuffer to i64", 0);
     assert_eq!(gaps, Err(vec!["the implicit argument %syncBuffer".into()]));
 }
+
+#[test]
+fn deep_structs_and_endless_empty_arrays_are_laid_out_at_once() {
+    let deep = format!("{}i64{}", "{ i8, ".repeat(50), " }".repeat(50));
+    let body = format!(
+        "%p = alloca i64
+         store [{} x {{}}] zeroinitializer, ptr %p
+         %q = getelementptr {deep}, ptr null, i32 1
+         %result = ptrtoint ptr %q to i64",
+        u64::MAX
+    );
+    assert_eq!(run(&body, 0), Ok(51 * 8));
+}

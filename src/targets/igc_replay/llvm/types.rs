@@ -104,7 +104,7 @@ impl<'a> Ir<'a> {
             &Type::Vector(scalar, count) => (u64::from(self.bits(scalar)) * count).div_ceil(8).next_power_of_two(),
             Type::Array(element, count) => self.size(element) * count,
             Type::Struct { members, packed } => {
-                let end = self.offsets(members, *packed).last().map_or(0, |(offset, last)| offset + self.size(last));
+                let end = members.iter().fold(0, |end, member| self.place(end, member, *packed) + self.size(member));
                 end.next_multiple_of(self.align(ty))
             }
         }
@@ -119,10 +119,15 @@ impl<'a> Ir<'a> {
         }
     }
 
+    /// The offset of a member that follows `end` bytes of its struct.
+    fn place(&self, end: u64, member: &Type, packed: bool) -> u64 {
+        end.next_multiple_of(if packed { 1 } else { self.align(member) })
+    }
+
     /// Each member of a struct, with its offset.
     pub fn offsets<'t>(&self, members: &'t [Type], packed: bool) -> impl Iterator<Item = (u64, &'t Type)> {
         members.iter().scan(0u64, move |end, member| {
-            let offset = end.next_multiple_of(if packed { 1 } else { self.align(member) });
+            let offset = self.place(*end, member, packed);
             *end = offset + self.size(member);
             Some((offset, member))
         })
@@ -138,6 +143,7 @@ impl<'a> Ir<'a> {
     fn collect_lanes(&self, ty: &Type, start: u64, lanes: &mut Vec<(u64, Scalar)>) -> Option<()> {
         let mut repeat = |element: &Type, count: u64| {
             let stride = self.size(element);
+            let count = if stride == 0 { 0 } else { count };
             (0..count).try_for_each(|index| self.collect_lanes(element, start + index * stride, lanes))
         };
         match ty {
