@@ -85,7 +85,7 @@ fn describe(summary: &Summary) -> String {
     lines.extend(summary.launch.iter().map(|launch| format!("its launch: {}", launch.0.display())));
     let Tally { runs, reproduced } = summary.reproduction;
     lines.extend((runs > 0).then(|| format!("it showed the failure in {reproduced} of {runs} final runs")));
-    lines.extend(summary.guilty_pass.iter().map(|pass| format!("the result is first wrong after IGC's pass {pass}")));
+    lines.extend(summary.guilty_pass.iter().map(|pass| format!("the guilty pass: {pass}")));
     for other in &summary.other_failures {
         let (failure, module) = (&other.failure, other.module.0.display());
         lines.push(format!("another failure turned up, in {module}: {}: {}", failure.kind, failure.signature));

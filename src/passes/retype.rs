@@ -191,7 +191,7 @@ fn list_vectors(scene: &Scene) -> Vec<Edit> {
 
 fn shrink_vectors(patch: &mut Patch, edit: Edit) {
     let module = patch.module;
-    let (old, to_scalar) = (edit.choice / 2, edit.choice % 2 == 0);
+    let (old, to_scalar) = (edit.choice / 2, edit.choice.is_multiple_of(2));
     let is_old = |ty: Id| module.lanes(ty).1 == old;
     for position in touching(module, vectors_of(module, old).map(|(_, ty)| ty.result)) {
         let user = &module[position];
