@@ -11,6 +11,7 @@ import subprocess
 import tempfile
 import time
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -73,13 +74,19 @@ def median_seconds(*command: str | Path, runs: int) -> float:
 
 
 def parallel() -> None:
+    def run(case: str, jobs: int) -> Reduction:
+        return reduce(PROJECT / "examples" / case / "input.spv", f"sleep 0.5; {shows(NEEDED_OPCODES[case])}", jobs)
+
+    # With one job a run is nearly always asleep, so those share the machine.
+    with ThreadPoolExecutor(len(NEEDED_OPCODES)) as pool:
+        alone = list(pool.map(lambda case: run(case, 1), NEEDED_OPCODES))
     rows, gains = [], []
-    for case, opcodes in NEEDED_OPCODES.items():
-        one, many = (reduce(PROJECT / "examples" / case / "input.spv", f"sleep 0.5; {shows(opcodes)}", jobs) for jobs in (1, 16))
+    for case, one in zip(NEEDED_OPCODES, alone, strict=True):
+        many = run(case, 16)
         gains.append(one.seconds / many.seconds)
         same = "same" if one.result == many.result else "DIFFERENT"
-        rows.append([case, f"{one.seconds:.1f} s", f"{many.seconds:.1f} s", f"{gains[-1]:.1f}", same])
-    print_table(["case", "-j 1", "-j 16", "speed-up", "result"], [*rows, ["geometric mean", "", "", f"{geometric_mean(gains):.1f}", ""]])
+        rows.append([case, one.calls, f"{one.seconds:.1f} s", f"{many.seconds:.1f} s", f"{gains[-1]:.1f}", same])
+    print_table(["case", "calls at -j 1", "-j 1", "-j 16", "speed-up", "result"], [*rows, ["geometric mean", "", "", "", f"{geometric_mean(gains):.1f}", ""]])
 
 
 def overhead() -> None:

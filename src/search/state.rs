@@ -10,6 +10,10 @@ use super::tactic::{STAGES, Tactic};
 use crate::launch::Candidate;
 use crate::passes::{self, Edit, Odds};
 
+/// A group that gains nothing is halved without a call, but each half is built. In a larger module that would take
+/// quadratic time, so there the other tactics go first.
+const MAX_SPLIT_FOR_NOTHING: usize = 2000;
+
 #[derive(Clone)]
 pub struct State {
     /// The smallest candidate that fails.
@@ -128,7 +132,8 @@ impl State {
             self.tactic += 1;
             return None;
         }
-        let edited = (!groups.is_doomed(edits, &group))
+        let is_doomed = groups.is_doomed(edits, &group);
+        let edited = (!is_doomed)
             .then(|| base.with_scene(context.search, |scene| tactic.pass.apply(scene, &group, tactic.sweep)))
             .flatten();
         let size = edited.as_ref().map(passes::Size::of).filter(|&size| size < base.size);
@@ -136,6 +141,9 @@ impl State {
             Some((_, size)) if !stage.is_worth_a_call(&base.size, &size) => self.tactic += 1,
             Some((edited, _)) if base.is_as_sound(&edited) => {
                 return Some((self.numbered(edited, context), Kind::Edits(group)));
+            }
+            None if !is_doomed && stage.is_coarse() && base.size.instructions > MAX_SPLIT_FOR_NOTHING => {
+                self.tactic += 1
             }
             _ => Arc::make_mut(groups).fail(&group),
         }

@@ -29,6 +29,10 @@ pub const STAGES: [Stage; 6] = [
 ];
 
 impl Stage {
+    pub fn is_coarse(&self) -> bool {
+        self.share > 0.0
+    }
+
     pub fn is_worth_a_call(&self, before: &Size, after: &Size) -> bool {
         after.gain_over(before) >= self.share && before.instructions - after.instructions >= self.least
     }

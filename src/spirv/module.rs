@@ -148,7 +148,8 @@ impl Module {
     }
 
     pub fn function(&self, id: Id) -> Option<&Function> {
-        self.function_at(self.position(id)?).filter(|function| function.id == id)
+        self.function_at(self.position(id).filter(|&position| self[position].op == Op::Function)?)
+            .filter(|function| function.id == id)
     }
 
     /// Everything before the first function.

@@ -10,9 +10,10 @@ pub(super) fn newly_dead(patch: &mut Patch, base: &Module) {
         id => has_effect(instruction) || base.is_unused(id) || module.is_debug_info(instruction),
     };
     let mut live = vec![false; module.instructions().len()];
-    let outside_functions = |at: &usize| module.function_at(*at).is_none_or(|function| function.span.start == *at);
-    let mut pending: Vec<usize> =
-        (0..live.len()).filter(outside_functions).filter(|&at| is_root(&module[at])).collect();
+    let starts = [0].into_iter().chain(module.functions().iter().map(|function| function.span.end));
+    let ends = module.functions().iter().map(|function| function.span.start + 1).chain([live.len()]);
+    let outside_bodies = starts.zip(ends).flat_map(|(start, end)| start..end);
+    let mut pending: Vec<usize> = outside_bodies.filter(|&at| is_root(&module[at])).collect();
     while let Some(position) = pending.pop() {
         if std::mem::replace(&mut live[position], true) {
             continue;
