@@ -48,7 +48,15 @@ impl Supervisor {
         let root = tempfile::Builder::new().prefix("spirv-shrink-").tempdir().context(NO_SCRATCH)?.keep();
         disable_core_dumps();
         let mut warden = Command::new("/bin/sh");
-        warden.args(["-c", WARDEN, "warden"]).arg(&root).current_dir("/").process_group(0);
+        warden.args(["-c", WARDEN, "warden"]).arg(&root).current_dir("/");
+        // A session of its own keeps it alive when ours is killed whole, as a batch does to its children.
+        let leave_session = || {
+            // SAFETY: setsid takes no pointers.
+            unsafe { libc::setsid() };
+            Ok(())
+        };
+        // SAFETY: setsid is async-signal-safe, and nothing else runs between fork and exec.
+        unsafe { warden.pre_exec(leave_session) };
         self.warden = warden.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null()).spawn().ok();
         Ok(self.root.insert(root).clone())
     }
