@@ -26,10 +26,14 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("folder", nargs="?", type=Path, default=PROJECT / "examples", help="a folder of cases")
     parser.add_argument("--only", default="*", metavar="GLOB", help="the cases to run")
     parser.add_argument("--skip", action="append", default=[], metavar="GLOB", help="cases to leave out; repeatable")
-    parser.add_argument("--reducers", nargs="+", choices=REDUCERS, default=installed, help="default: all that are installed")
+    parser.add_argument(
+        "--reducers", nargs="+", choices=REDUCERS, default=installed, help="default: all that are installed"
+    )
     parser.add_argument("-j", "--jobs", type=int, default=1)
     parser.add_argument("--seconds", type=float, default=360, help="the time that each reducer gets for each case")
-    parser.add_argument("--keep", type=Path, metavar="DIR", help="keep each run here, and reuse those that are here already")
+    parser.add_argument(
+        "--keep", type=Path, metavar="DIR", help="keep each run here, and reuse those that are here already"
+    )
     parser.add_argument("--plot", nargs="+", metavar=("SVG", "CASE"), help="draw size against calls for these cases")
     return parser.parse_args()
 
@@ -49,12 +53,18 @@ def measure(reducer: str, case: Path, root: Path, arguments: argparse.Namespace)
 
 def report(results: dict[str, dict[str, Run]], reducers: list[str]) -> None:
     def row(case: str, runs: dict[str, Run]) -> list[object]:
-        cells = [cell for one in runs.values() for cell in (one.instructions, one.calls, f"{one.seconds:.0f} s, {one.end}")]
+        cells = [
+            cell for one in runs.values() for cell in (one.instructions, one.calls, f"{one.seconds:.0f} s, {one.end}")
+        ]
         return [case, runs[reducers[0]].progress[0][1], *cells]
 
     def means(reducer: str) -> list[str]:
         runs = [case[reducer] for case in results.values()]
-        return [f"{geometric_mean(one.instructions for one in runs):.0f}", f"{geometric_mean(max(one.calls, 1) for one in runs):.0f}", ""]
+        return [
+            f"{geometric_mean(one.instructions for one in runs):.0f}",
+            f"{geometric_mean(max(one.calls, 1) for one in runs):.0f}",
+            "",
+        ]
 
     before = geometric_mean(runs[reducers[0]].progress[0][1] for runs in results.values())
     head = ["case", "input", *(cell for reducer in reducers for cell in (reducer, "calls", "end"))]
@@ -70,18 +80,26 @@ def report(results: dict[str, dict[str, Run]], reducers: list[str]) -> None:
         if 2 * peer.instructions <= peer.progress[0][1] and (calls := runs[OURS].calls_to_reach(peer.instructions)):
             savings.append(peer.calls / calls)
     print(f"\nNo larger than the best peer on {no_larger} of {len(results)} cases.")
-    print(f"Reached its size in {geometric_mean(savings):.1f} times fewer calls, over the {len(savings)} cases that a peer halved.")
+    print(
+        f"Reached its size in {geometric_mean(savings):.1f} times fewer calls, over the {len(savings)} cases that a peer halved."
+    )
 
 
 def main() -> int:
     arguments = parse_arguments()
     scripts = sorted(arguments.folder.resolve().glob(f"{arguments.only}/interesting.sh"))
-    cases = [script.parent for script in scripts if not any(fnmatch.fnmatch(script.parent.name, glob) for glob in arguments.skip)]
+    cases = [
+        script.parent
+        for script in scripts
+        if not any(fnmatch.fnmatch(script.parent.name, glob) for glob in arguments.skip)
+    ]
     if not cases:
         sys.exit(f"{arguments.folder} has no such case: a case is a folder with input.spv and interesting.sh")
     with tempfile.TemporaryDirectory() as scratch:
         root = (arguments.keep or Path(scratch)).resolve()
-        results = {case.name: {name: measure(name, case, root, arguments) for name in arguments.reducers} for case in cases}
+        results = {
+            case.name: {name: measure(name, case, root, arguments) for name in arguments.reducers} for case in cases
+        }
     report(results, arguments.reducers)
     if arguments.plot:
         picture, *drawn = arguments.plot

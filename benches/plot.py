@@ -17,7 +17,9 @@ def panel(case: str, runs: dict[str, Run]) -> str:
         return round(LEFT + (WIDTH - LEFT - RIGHT) * math.log(max(calls, 1)) / math.log(most_calls), 1)
 
     def y(size: int) -> float:
-        return round(HEIGHT - BOTTOM - (HEIGHT - TOP - BOTTOM) * math.log(max(size, 10) / 10) / math.log(largest / 10), 1)
+        return round(
+            HEIGHT - BOTTOM - (HEIGHT - TOP - BOTTOM) * math.log(max(size, 10) / 10) / math.log(largest / 10), 1
+        )
 
     parts = [f'<text x="{LEFT}" y="18" font-weight="bold">{escape(case)}</text>']
     for tick in (10**power for power in range(7)):
@@ -38,7 +40,9 @@ def panel(case: str, runs: dict[str, Run]) -> str:
 
 
 def draw(cases: dict[str, dict[str, Run]]) -> str:
-    panels = [f'<g transform="translate({WIDTH * index})">{panel(*case)}</g>' for index, case in enumerate(cases.items())]
+    panels = [
+        f'<g transform="translate({WIDTH * index})">{panel(*case)}</g>' for index, case in enumerate(cases.items())
+    ]
     reducers = dict.fromkeys(reducer for runs in cases.values() for reducer in runs)
     legend = [
         f'<text x="{LEFT + 100 * index}" y="{HEIGHT + 12}" font-weight="bold" fill="{COLOURS[reducer]}">{reducer}</text>'

@@ -46,7 +46,9 @@ class Trial:
         if (self.case / "input.spv").exists():
             shutil.copyfile(self.case / "input.spv", self.input)
         else:
-            subprocess.run(["spirv-as", "--target-env", "spv1.2", self.case / "input.spvasm", "-o", self.input], check=True)
+            subprocess.run(
+                ["spirv-as", "--target-env", "spv1.2", self.case / "input.spvasm", "-o", self.input], check=True
+            )
         work, script = (shlex.quote(str(path)) for path in (self.work, self.case / "interesting.sh"))
         write_script(
             self.oracle,
@@ -91,7 +93,9 @@ def run(reducer: str, trial: Trial, jobs: int, limit: float) -> Run:
     command = REDUCERS[reducer](trial, jobs)
     start = time.monotonic()
     with (trial.work / "log").open("w") as log:
-        child = subprocess.Popen(command, cwd=trial.work, stdin=subprocess.DEVNULL, stdout=log, stderr=log, start_new_session=True)
+        child = subprocess.Popen(
+            command, cwd=trial.work, stdin=subprocess.DEVNULL, stdout=log, stderr=log, start_new_session=True
+        )
         try:
             status = child.wait(limit)
             end = "finished" if status == 0 else "crashed" if status < 0 else "refused"
@@ -119,4 +123,7 @@ def run(reducer: str, trial: Trial, jobs: int, limit: float) -> Run:
 def is_fixed_point(trial: Trial) -> bool:
     """Whether spirv-shrink gives back its own result unchanged."""
     result, again = trial.work / "result.spv", trial.work / "again.spv"
-    return succeeds(spirv_shrink(), result, "-o", again, "--", trial.case / "interesting.sh") and again.read_bytes() == result.read_bytes()
+    return (
+        succeeds(spirv_shrink(), result, "-o", again, "--", trial.case / "interesting.sh")
+        and again.read_bytes() == result.read_bytes()
+    )

@@ -57,7 +57,9 @@ def reduce(module: Path, script: str, jobs: int) -> Reduction:
         _, child.returncode, usage = os.wait4(child.pid, 0)
         facts = json.loads((work / "json").read_text())
         result, cpu = (work / "result.spv").read_bytes(), ticks / os.sysconf("SC_CLK_TCK")
-        return Reduction(result, facts["instructions_after"], facts["oracle_calls"], seconds, cpu, peak << 10, usage.ru_maxrss << 10)
+        return Reduction(
+            result, facts["instructions_after"], facts["oracle_calls"], seconds, cpu, peak << 10, usage.ru_maxrss << 10
+        )
 
 
 def shows(opcodes: list[str]) -> str:
@@ -86,14 +88,19 @@ def parallel() -> None:
         gains.append(one.seconds / many.seconds)
         same = "same" if one.result == many.result else "DIFFERENT"
         rows.append([case, one.calls, f"{one.seconds:.1f} s", f"{many.seconds:.1f} s", f"{gains[-1]:.1f}", same])
-    print_table(["case", "calls at -j 1", "-j 1", "-j 16", "speed-up", "result"], [*rows, ["geometric mean", "", "", "", f"{geometric_mean(gains):.1f}", ""]])
+    print_table(
+        ["case", "calls at -j 1", "-j 1", "-j 16", "speed-up", "result"],
+        [*rows, ["geometric mean", "", "", "", f"{geometric_mean(gains):.1f}", ""]],
+    )
 
 
 def overhead() -> None:
     rows = []
     for case, opcodes in NEEDED_OPCODES.items():
         # The check runs inside the 0.1 s, and all beyond that counts against spirv-shrink.
-        run = reduce(PROJECT / "examples" / case / "input.spv", f"sleep 0.1 & {shows(opcodes)}; status=$?; wait; exit $status", 1)
+        run = reduce(
+            PROJECT / "examples" / case / "input.spv", f"sleep 0.1 & {shows(opcodes)}; status=$?; wait; exit $status", 1
+        )
         rows.append([case, run.calls, f"{run.seconds:.1f} s", f"{1 - 0.1 * run.calls / run.seconds:.0%}"])
     print_table(["case", "calls", "wall time", "outside the oracle"], rows)
 
@@ -101,7 +108,14 @@ def overhead() -> None:
 def library() -> None:
     validation = median_seconds("spirv-val", LIBCLC, runs=3)
     run = reduce(LIBCLC, 'spirv-dis "$1" | grep -q OpShiftRightArithmetic', os.cpu_count() or 1)
-    row = [LIBCLC.name, run.instructions, run.calls, f"{run.seconds:.1f} s", f"{validation:.2f} s", f"{run.seconds / validation:.1f}"]
+    row = [
+        LIBCLC.name,
+        run.instructions,
+        run.calls,
+        f"{run.seconds:.1f} s",
+        f"{validation:.2f} s",
+        f"{run.seconds / validation:.1f}",
+    ]
     print_table(["module", "result", "calls", "wall time", "one spirv-val run", "ratio"], [row])
 
 
@@ -112,26 +126,45 @@ def huge() -> None:
             module = Path(file.name)
             write_module(module, megabytes * 10**6)
             run, size = reduce(module, f'grep -qF {shlex.quote(MARKER.decode())} "$1"', 2), module.stat().st_size
-        memory = [f"{peak / 1e6:.0f} MB ({peak / size:.1f} times)" for peak in (run.own_peak_bytes, run.peak_bytes_of_any_process)]
-        rows.append([f"{size / 1e6:.0f} MB", run.instructions, run.calls, f"{run.seconds:.1f} s", f"{run.own_cpu_seconds:.1f} s", *memory])
+        memory = [
+            f"{peak / 1e6:.0f} MB ({peak / size:.1f} times)"
+            for peak in (run.own_peak_bytes, run.peak_bytes_of_any_process)
+        ]
+        rows.append(
+            [
+                f"{size / 1e6:.0f} MB",
+                run.instructions,
+                run.calls,
+                f"{run.seconds:.1f} s",
+                f"{run.own_cpu_seconds:.1f} s",
+                *memory,
+            ]
+        )
     print_table(["module", "result", "calls", "wall time", "own CPU time", "own peak memory", "largest process"], rows)
 
 
 def interpreter() -> None:
     rows = []
-    for kernel in map(Path, os.environ.get("KERNELS", "").split() or sorted((PROJECT / "tests/kernels/miscompiled").iterdir())):
+    given = [Path(folder) for folder in os.environ.get("KERNELS", "").split()]
+    for kernel in given or sorted((PROJECT / "tests/kernels/miscompiled").iterdir()):
         module, launch = kernel / "input.spv", kernel / "launch.toml"
         run = median_seconds(spirv_shrink(), "run", module, "--oracle", "interpreter", "--launch", launch, runs=11)
         with tempfile.TemporaryDirectory() as out:
-            build = median_seconds("ocloc-new", "compile", "-spirv_input", "-device", "dg2", "-file", module, "-out_dir", out, runs=5)
+            build = median_seconds(
+                "ocloc-new", "compile", "-spirv_input", "-device", "dg2", "-file", module, "-out_dir", out, runs=5
+            )
         rows.append([kernel.name, f"{1000 * run:.1f} ms", f"{1000 * build:.0f} ms", f"{run / build:.3f}"])
     print_table(["kernel", "interpreter, whole process", "one ocloc compile", "ratio"], rows)
 
 
-BENCHMARKS: dict[str, Callable[[], None]] = {run.__name__: run for run in (parallel, overhead, library, huge, interpreter)}
+BENCHMARKS: dict[str, Callable[[], None]] = {
+    run.__name__: run for run in (parallel, overhead, library, huge, interpreter)
+}
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__, epilog="$KERNELS names other kernel folders for `interpreter`.")
+    parser = argparse.ArgumentParser(
+        description=__doc__, epilog="$KERNELS names other kernel folders for `interpreter`."
+    )
     parser.add_argument("--only", nargs="+", choices=BENCHMARKS, default=list(BENCHMARKS))
     for name in parser.parse_args().only:
         print(f"\n## {name}\n")
