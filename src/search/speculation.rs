@@ -12,6 +12,8 @@ use crate::launch::Digest;
 
 /// Speculative candidates are held in memory, so a huge module gets few of them.
 const MAX_INSTRUCTIONS_AHEAD: usize = 1_000_000;
+/// The same, once every job has a task.
+const MAX_INSTRUCTIONS_IN_RESERVE: usize = 100_000;
 /// A path this unlikely is not worth a core.
 const MIN_CHANCE: f64 = 0.005;
 
@@ -75,7 +77,9 @@ impl Planner {
             let Some((likelihood, parent, yes)) = likeliest.map(|index| frontier.swap_remove(index)) else {
                 return tasks;
             };
-            if likelihood < MIN_CHANCE || held > MAX_INSTRUCTIONS_AHEAD {
+            let limit =
+                if tasks.len() < context.search.jobs { MAX_INSTRUCTIONS_AHEAD } else { MAX_INSTRUCTIONS_IN_RESERVE };
+            if likelihood < MIN_CHANCE || held > limit {
                 return tasks;
             }
             (chance, next) = (likelihood, parent.after(yes, context));
