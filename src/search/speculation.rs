@@ -11,9 +11,7 @@ use super::state::{Context, Question};
 use crate::launch::Digest;
 
 /// Speculative candidates are held in memory, so a huge module gets few of them.
-const MAX_INSTRUCTIONS_AHEAD: usize = 1_000_000;
-/// The same, once every job has a task.
-const MAX_INSTRUCTIONS_IN_RESERVE: usize = 100_000;
+const INSTRUCTIONS_AHEAD_PER_JOB: usize = 100_000;
 /// A path this unlikely is not worth a core.
 const MIN_CHANCE: f64 = 0.005;
 
@@ -77,9 +75,7 @@ impl Planner {
             let Some((likelihood, parent, yes)) = likeliest.map(|index| frontier.swap_remove(index)) else {
                 return tasks;
             };
-            let limit =
-                if tasks.len() < context.search.jobs { MAX_INSTRUCTIONS_AHEAD } else { MAX_INSTRUCTIONS_IN_RESERVE };
-            if likelihood < MIN_CHANCE || held > limit {
+            if likelihood < MIN_CHANCE || held > INSTRUCTIONS_AHEAD_PER_JOB * context.search.jobs {
                 return tasks;
             }
             (chance, next) = (likelihood, parent.after(yes, context));
