@@ -5,7 +5,6 @@ use std::sync::{Mutex, OnceLock, PoisonError};
 use std::time::Duration;
 
 use anyhow::{Result, anyhow, bail};
-use rspirv::spirv::Decoration;
 
 use super::link::Link;
 use super::protocol::{Api, Constant, DeviceInfo, Job, Outline, Turn};
@@ -13,7 +12,7 @@ use super::reading::{self, Reading};
 use super::{choice, probe};
 use crate::launch::{Arg, Candidate, Launch};
 use crate::process::Cancel;
-use crate::spirv::{Module, Op};
+use crate::spirv::{GivenConstant, Module};
 use crate::targets::{Ending, Limits, Outcome, Settings, Target};
 
 const PROBE_TIMEOUT: Duration = Duration::from_secs(30);
@@ -121,16 +120,15 @@ impl DeviceTarget {
         Ok(reading::read(self.link.ask(Some(job), &data, limits)?, launch, self.link.is_local))
     }
 
-    /// The spec constants that `module` has. Drivers refuse the others, and a reduction deletes them.
     fn constants(&self, module: &Module) -> Vec<Constant> {
-        let settable = |op| matches!(op, Op::SpecConstant | Op::SpecConstantTrue | Op::SpecConstantFalse);
-        let declared = module.globals().iter().filter(|global| settable(global.op));
-        let given = declared.filter_map(|constant| {
-            let id = module.decoration(constant.result, Decoration::SpecId)?.word(2);
-            let &(_, bits) = self.settings.spec_constants.iter().rfind(|(given, _)| *given == id)?;
-            Some(Constant { id, size: module.layout(constant.result_type)?.size.min(8) as usize, bits })
-        });
-        given.collect()
+        let sized = |GivenConstant { position, spec_id, bits }| {
+            Some(Constant {
+                id: spec_id,
+                size: module.layout(module[position].result_type)?.size.min(8) as usize,
+                bits,
+            })
+        };
+        module.given_constants(&self.settings.spec_constants).into_iter().filter_map(sized).collect()
     }
 }
 
@@ -138,7 +136,7 @@ impl Target for DeviceTarget {
     fn run(&self, candidate: &Candidate, limits: &Limits) -> Result<Outcome> {
         let launch = candidate.launch.as_ref();
         if let Some(Err(misfit)) = launch.map(|launch| launch.check(&candidate.module)) {
-            return Ok(Outcome::new(Ending::CannotTell { reason: misfit.to_string() }, String::new(), Duration::ZERO));
+            return Ok(Outcome::cannot_tell(misfit.to_string()));
         }
         let executes = launch.is_some() && self.executes(&limits.cancel)?;
         let turn = if executes { Turn::WaitAndCheck } else { Turn::Wait };

@@ -10,12 +10,11 @@ use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use anyhow::{Context, Result, bail, ensure};
-use rspirv::spirv::Decoration;
 
 use super::child::{Compiler, MODULE_NAME, Workspace};
 use super::{Ending, Limits, Outcome, Settings, Target, excerpt, programs};
 use crate::launch::Candidate;
-use crate::spirv::{Module, Op, Operand};
+
 pub(super) use installation::libraries;
 
 const DEFAULT_DEVICE: &str = "dg2";
@@ -64,7 +63,7 @@ impl Ocloc {
     fn compile(&self, workspace: &Workspace, candidate: &Candidate, limits: &Limits) -> Result<Outcome> {
         let (mut arguments, constants) = (self.arguments(), &self.settings.spec_constants);
         if self.lacks_spec_constants.load(Ordering::Relaxed) {
-            fs::write(workspace.module(), with_defaults(&candidate.module, constants).to_bytes())?;
+            fs::write(workspace.module(), candidate.module.specialised(constants).to_bytes())?;
         } else if !constants.is_empty() {
             let lines: String = constants.iter().map(|(id, bits)| format!("{id}: {bits}\n")).collect();
             fs::write(workspace.folder().join(SPEC_CONSTANTS_NAME), lines)?;
@@ -135,23 +134,4 @@ impl Target for Ocloc {
         let (program, env) = (&self.compiler.program, &self.settings.env);
         [programs::behind(&[program.into()], env), libraries(program, env)].concat()
     }
-}
-
-/// The module with these values as the defaults of its spec constants.
-fn with_defaults(module: &Module, constants: &[(u32, u64)]) -> Module {
-    let mut instructions = module.instructions().to_vec();
-    for constant in &mut instructions[..module.globals().len()] {
-        let spec_id = module.decoration(constant.result, Decoration::SpecId).map(|decoration| decoration.word(2));
-        let Some(&(_, bits)) = constants.iter().find(|(id, _)| Some(*id) == spec_id) else { continue };
-        match constant.op {
-            Op::SpecConstantTrue | Op::SpecConstantFalse if bits == 0 => constant.op = Op::SpecConstantFalse,
-            Op::SpecConstantTrue | Op::SpecConstantFalse => constant.op = Op::SpecConstantTrue,
-            Op::SpecConstant => {
-                let words = [bits as u32, (bits >> 32) as u32].map(Operand::Literal);
-                constant.operands.iter_mut().zip(words).for_each(|(operand, word)| *operand = word);
-            }
-            _ => {}
-        }
-    }
-    Module::new(module.header, instructions)
 }
