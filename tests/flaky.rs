@@ -62,3 +62,26 @@ fn an_oracle_that_dies_is_an_error_and_its_refusals_are_forgotten() {
     let summary = job.reduce(&[]);
     assert_eq!((number(&summary["instructions_after"]), &summary["flaky"]), (*STEADY_SIZE, &false.into()));
 }
+
+#[test]
+fn a_rare_failure_is_found_with_more_tries() {
+    let job = Job::new(r#"[ "$((call % 12))" = 0 ] || exit 1"#);
+    let check = |flags: &[&str]| {
+        let mut command = job.bare();
+        command.args(["check", "input.spv", "--json"]).args(flags).args(["--", "./oracle.sh"]);
+        command
+    };
+    expect(1, &mut check(&[]));
+    expect(1, &mut job.command(&[]));
+    let before = job.calls();
+    let ran = expect(0, &mut check(&["--tries", "12"]));
+    assert!(
+        ran.stderr.contains("first showed in run 5") && number(&ran.json()["oracle_calls"]) == job.calls() - before,
+        "{}",
+        ran.stderr
+    );
+    let summary = job.reduce(&["--tries", "12", "--passes", "strip"]);
+    assert!(
+        summary["flaky"] == true && number(&summary["instructions_after"]) < number(&summary["instructions_before"])
+    );
+}

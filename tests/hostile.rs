@@ -5,13 +5,15 @@ mod common;
 use std::fs;
 use std::path::PathBuf;
 use std::process::{Command, Stdio};
-use std::time::Duration;
 
-use common::{disassemble, expect, shrink, write_script};
+use common::{disassemble, expect, is_running, send_signal, shrink, wait_until, write_script};
 use tempfile::TempDir;
 
 /// True for a candidate that still has its kernel.
 const HAS_KERNEL: &str = r#"grep -aq needle "$1""#;
+
+/// Returns once the daemon has left the script's session.
+const DAEMON: &str = "setsid sh -c 'sleep 600 & echo $! >>pids'";
 
 const INPUT: &str = r#"OpCapability Addresses
     OpCapability Kernel
@@ -64,20 +66,10 @@ impl Case {
     /// Neither a scratch file, nor any process whose id the script added to `pids`.
     fn assert_nothing_left(&self) {
         let pids = fs::read_to_string(self.path("pids")).unwrap_or_default();
-        let lives = |pid| fs::read_to_string(format!("/proc/{pid}/stat")).is_ok_and(|stat| !stat.contains(") Z"));
-        eventually("the processes end", || !pids.split_whitespace().any(lives));
-        eventually("TMPDIR is empty", || fs::read_dir(self.path("tmp")).unwrap().count() == 0);
-    }
-}
 
-fn eventually(what: &str, holds: impl Fn() -> bool) {
-    for _ in 0..3000 {
-        if holds() {
-            return;
-        }
-        std::thread::sleep(Duration::from_millis(10));
+        wait_until("the processes end", || !pids.split_whitespace().any(is_running));
+        wait_until("TMPDIR is empty", || fs::read_dir(self.path("tmp")).unwrap().count() == 0);
     }
-    panic!("waited in vain until {what}");
 }
 
 #[test]
@@ -91,7 +83,7 @@ fn a_script_that_hangs_and_ignores_sigterm_does_not_count() {
 #[test]
 fn a_script_that_forks_floods_and_rewrites_the_candidate_does_no_harm() {
     let mischief = r#"sleep 600 & echo $! >>pids; yes | head -c 6000000; echo junk >"$1""#;
-    let case = Case::new(&format!("{HAS_KERNEL}; status=$?; {mischief}; exit $status"));
+    let case = Case::new(&format!("{HAS_KERNEL}; status=$?; {DAEMON}; {mischief}; exit $status"));
     expect(0, &mut case.with_script(&[]));
     case.assert_reduced();
 }
@@ -127,11 +119,13 @@ fn a_compiler_that_vanishes_is_an_error() {
 
 #[test]
 fn no_signal_leaves_a_process_or_a_file() {
-    for signal in ["-INT", "-TERM", "-KILL"] {
-        let case = Case::new("mktemp -d; timeout 600 sh -c 'echo $$ $PPID >pids; touch started; exec sleep 600'");
+    for signal in ["INT", "TERM", "KILL"] {
+        let case = Case::new(&format!(
+            "mktemp -d; {DAEMON}; timeout 600 sh -c 'echo $$ $PPID >>pids; touch started; exec sleep 600'"
+        ));
         let mut running = case.with_script(&[]).stderr(Stdio::null()).stdout(Stdio::null()).spawn().unwrap();
-        eventually("the script starts", || case.path("started").exists());
-        expect(0, Command::new("sh").args(["-c", &format!("kill {signal} {}", running.id())]));
+        wait_until("the script starts", || case.path("started").exists());
+        send_signal(&running, signal);
         assert!(!running.wait().unwrap().success());
         case.assert_nothing_left();
     }

@@ -5,12 +5,12 @@ mod scripted;
 
 use std::fs;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
-use std::path::Path;
+
 use std::process::{Child, Command, Stdio};
 use std::sync::LazyLock;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
-use common::{expect, write_script};
+use common::{BINARY, expect, is_running, project, send_signal, tool, wait_until, write_script};
 use scripted::{JOURNAL, Job, OUTPUT, number};
 
 /// Hangs in the call whose number is in the file `stall`, and leaves its process id in `stalled`.
@@ -23,14 +23,6 @@ static UNBROKEN: LazyLock<(Vec<u8>, usize)> = LazyLock::new(|| {
     (job.read(OUTPUT), job.calls())
 });
 
-fn wait_until(what: &str, condition: impl Fn() -> bool) {
-    let started = Instant::now();
-    while !condition() {
-        assert!(started.elapsed() < Duration::from_secs(120), "gave up waiting until {what}");
-        std::thread::sleep(Duration::from_millis(10));
-    }
-}
-
 /// Starts the job, and returns it with the oracle's process id once that hangs in this call.
 fn stall(job: &Job, call: usize, flags: &[&str]) -> (Child, String) {
     fs::write(job.path("stall"), call.to_string()).unwrap();
@@ -42,7 +34,7 @@ fn stall(job: &Job, call: usize, flags: &[&str]) -> (Child, String) {
 }
 
 fn signal(child: Child, name: &str) -> std::process::Output {
-    expect(0, Command::new("sh").args(["-c", &format!("kill -{name} {}", child.id())]));
+    send_signal(&child, name);
     child.wait_with_output().unwrap()
 }
 
@@ -62,8 +54,7 @@ fn signals_leave_the_best_so_far_and_nothing_else() {
         let (child, oracle) = stall(&job, UNBROKEN.1 * quarters / 4, &[]);
         let ended = signal(child, name);
         assert_eq!(ended.status.code().or(ended.status.signal()), Some(if name == "KILL" { 9 } else { 130 }));
-        let stat = Path::new("/proc").join(oracle).join("stat");
-        wait_until("the oracle is gone", || !fs::read_to_string(&stat).is_ok_and(|stat| !stat.contains(") Z")));
+        wait_until("the oracle is gone", || !is_running(&oracle));
         wait_until("the scratch is gone", || job.list("tmp").is_empty());
         assert!(job.output_fails() && job.read(OUTPUT).len() <= size);
         size = job.read(OUTPUT).len();
@@ -90,7 +81,7 @@ fn a_torn_last_line_is_dropped_and_a_second_run_is_refused() {
 }
 
 #[test]
-fn running_out_of_room_is_an_error_that_loses_nothing() {
+fn a_limit_on_file_size_is_an_error_that_loses_nothing() {
     let job = Job::new("");
     let limit = job.read("input.spv").len() as u64 + 512;
     let mut command = job.command(&[]);
@@ -105,6 +96,91 @@ fn running_out_of_room_is_an_error_that_loses_nothing() {
     assert!(said.contains(&format!("cannot write {JOURNAL}")), "{said}");
     assert!(job.output_fails());
     assert_carries_on(&job, &[]);
+}
+
+/// The script needs the disk too, and says nothing when it finds it full.
+#[test]
+fn a_full_disk_is_an_error_and_never_a_refusal() {
+    const FILL_AND_CARRY_ON: &str = r#"
+        mount -t tmpfs -o size=1m small disk || exit
+        "$@"; echo "status $?" >&2
+        rm disk/filler && "$@" && { cp disk/input.min.spv . || true; }"#;
+    for (scratch, output) in [("disk", OUTPUT), ("tmp", "disk/input.min.spv")] {
+        let fill = format!(r#"[ "$call" != {} ] || cat /dev/zero >disk/filler 2>/dev/null"#, UNBROKEN.1 / 4);
+        let job = Job::new(&format!(
+            r#"{fill}; {{ cp "$1" disk/copy; status=$?; rm disk/copy; }} 2>/dev/null; [ $status = 0 ] || exit 1"#
+        ));
+        fs::create_dir(job.path("disk")).unwrap();
+        let mut command = Command::new(tool("unshare"));
+        command.args(["--map-root-user", "--mount", "sh", "-c", FILL_AND_CARRY_ON, "sh", BINARY]);
+        command
+            .args(job.command(&["-o", output]).get_args())
+            .current_dir(job.path("."))
+            .env("TMPDIR", job.path(scratch));
+        let said = expect(0, &mut command).stderr;
+        assert!(
+            said.contains("same command carries on") && said.contains("status 2") && said.contains("resuming"),
+            "{said}"
+        );
+        assert!(job.read(OUTPUT) == UNBROKEN.0 && job.calls() <= UNBROKEN.1 + 15);
+    }
+}
+
+#[test]
+fn a_run_that_something_else_kills_is_repeated() {
+    let job = Job::new("case $((call % 6)) in 0) kill -KILL $$ ;; 3) kill -TERM $$ ;; esac");
+    assert_eq!(job.reduce(&[])["flaky"], false);
+    assert!(job.read(OUTPUT) == UNBROKEN.0);
+}
+
+#[test]
+fn a_journal_of_the_first_format_is_read_whole() {
+    let job = Job::new("");
+    job.reduce(&["--budget", "0"]);
+    // The stored hash is of another machine's programs.
+    let hash = regex::Regex::new(r#""job":"\w+""#).unwrap();
+    let (own, stored) = (job.read(JOURNAL), fs::read_to_string(project("tests/stored/format-1.journal")).unwrap());
+    let own = String::from_utf8(own).unwrap();
+    fs::write(job.path(JOURNAL), &*hash.replace(&stored, hash.find(&own).unwrap().as_str())).unwrap();
+    assert_eq!(number(&job.reduce(&["--budget", "0"])["resumed_verdicts"]), stored.lines().count() - 1);
+}
+
+#[test]
+fn a_changed_job_keeps_the_earlier_result() {
+    let job = Job::new("");
+    job.reduce(&["--passes", "strip,slices"]);
+    let result = job.read(OUTPUT);
+    for _ in 0..2 {
+        job.reduce(&["--budget", "0", "--env", &format!("RUN={}", job.calls())]);
+        assert!(job.read(OUTPUT) == job.read("input.spv") && job.read("input.min.previous.spv") == result);
+    }
+    let said = expect(2, job.bare().args(["input.min.previous.spv", "-o", OUTPUT, "--", "./oracle.sh"])).stderr;
+    assert!(said.contains("would overwrite"), "{said}");
+}
+
+#[test]
+fn an_output_inside_the_input_folder_is_resumed_but_never_replaces_a_module() {
+    let job = Job::new("");
+    let reduce = |output: &str| {
+        let mut command = job.bare();
+        command.args([".", "-o", output, "--json", "--budget", "0", "--", "./oracle.sh"]);
+        command
+    };
+    expect(0, &mut reduce(OUTPUT));
+    assert!(number(&expect(0, &mut reduce(OUTPUT)).json()["resumed_verdicts"]) > 0);
+    fs::write(job.path("input.spv.journal"), "").unwrap();
+    assert!(expect(2, &mut reduce("input.spv")).stderr.contains("would overwrite"));
+}
+
+#[test]
+fn a_compiler_that_a_variable_names_is_known() {
+    let job = Job::new(r#""${TOOLS:-absent}/compiler" || exit 1"#);
+    fs::create_dir(job.path("build")).unwrap();
+    let resumed = |version: &str| {
+        write_script(&job.path("build/compiler"), &format!("# {version}"));
+        number(&expect(0, job.command(&["--budget", "0"]).env("TOOLS", "build")).json()["resumed_verdicts"]) > 0
+    };
+    assert_eq!(["one", "one", "two"].map(resumed), [false, true, false]);
 }
 
 #[test]

@@ -10,24 +10,14 @@ use std::time::Duration;
 use anyhow::{Context, Result, ensure};
 use serde_json::json;
 
+use super::say;
 use crate::input::{self, Input};
 use crate::process::{self, Command, Exit};
+use crate::targets::CACHES_OFF;
 
 /// IGC cuts the folder's name off at 255 bytes, and then writes nothing.
 const MAX_PATH_BYTES: usize = 250;
 const KERNELS_SHOWN: usize = 4;
-
-/// A program that comes from a cache is never compiled, so it is never dumped.
-const CACHES_OFF: [(&str, &str); 7] = [
-    ("NEO_CACHE_PERSISTENT", "0"),
-    // Older drivers use a cache whenever this folder exists.
-    ("cl_cache_dir", "/dev/null/none"),
-    ("l0_cache_dir", "/dev/null/none"),
-    ("SYCL_CACHE_PERSISTENT", "0"),
-    ("PYOPENCL_NO_CACHE", "1"),
-    ("TRITON_ALWAYS_COMPILE", "1"),
-    ("CHIP_MODULE_CACHE_DIR", ""),
-];
 
 /// Run an application with shader dumps on and caches off, and list the modules that it compiled
 #[derive(clap::Args)]
@@ -59,18 +49,15 @@ pub fn main(args: Args) -> Result<ExitCode> {
         command.attach();
     }
     let run = command.run()?;
-    eprint!("{}", run.text());
-    eprintln!("the application {}", run.exit);
+    say(format!("{}the application {}", run.text(), run.exit));
 
     let inputs = if input::has_dump(&folder) { input::load(&folder)? } else { Vec::new() };
     let text =
         if args.json { describe_json(&args.output, &inputs, run.exit) } else { describe(&args.output, &inputs)? };
     super::print(text)?;
     if inputs.is_empty() {
-        eprintln!(
-            "it gave IGC no SPIR-V: check that it ran on an Intel GPU driver, and that its kernels were not compiled \
-             ahead of time (if they were, capture the build instead)"
-        );
+        say("it gave IGC no SPIR-V: check that it ran on an Intel GPU driver, and that its kernels were not compiled \
+             ahead of time (if they were, capture the build instead)");
     }
     Ok(ExitCode::from(u8::from(inputs.is_empty())))
 }

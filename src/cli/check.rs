@@ -1,6 +1,5 @@
 //! `spirv-shrink check INPUT [ORACLE]`.
 
-use std::io::{self, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
 use std::time::Instant;
@@ -9,9 +8,10 @@ use anyhow::{Result, ensure};
 use serde_json::{Value, json};
 
 use super::interrupt::INTERRUPT;
+use super::say;
 use crate::oracle::{Oracle, Pinning, Spec};
-use crate::reduction::start::{self, Subject};
-use crate::targets::{Outcome, excerpt};
+use crate::reduction::subject::{self, Subject};
+use crate::targets::excerpt;
 
 const FORMAT: u32 = 1;
 
@@ -47,34 +47,38 @@ enum Status {
 struct Checked {
     subject: Subject,
     pinning: Pinning,
+    /// The runs that passed before the last one.
+    misses: u32,
 }
 
 pub fn main(args: Args) -> Result<ExitCode> {
     let started = Instant::now();
-    let subjects = start::load(&args.input, &args.spec, args.module.as_deref())?;
+    let subjects = subject::load(&args.input, &args.spec, args.module.as_deref())?;
     let (several, mut all) = (subjects.len() > 1, Vec::new());
     for subject in subjects {
-        subject.notes.iter().for_each(|note| complain(note));
-        let checked = Checked { pinning: Oracle::pin(&subject.spec, &subject.candidate)?, subject };
+        subject.notes.iter().for_each(say);
+        let checked = Checked::new(subject)?;
         ensure!(!INTERRUPT.is_cancelled(), "interrupted");
         let status = checked.status();
-        let log = if several && status == Status::Passes { String::new() } else { excerpt(&checked.outcome().log) };
+        let log =
+            if several && status == Status::Passes { String::new() } else { excerpt(&checked.pinning.outcome().log) };
         let text = format!("{}: {}{log}", checked.subject.label, checked.verdict());
         if args.json || status == Status::CannotTell {
-            complain(&text);
+            say(text);
         } else {
             super::print(text + "\n")?;
         }
-        checked.warnings()?.iter().for_each(|warning| complain(&format!("warning: {warning}")));
+        checked.warnings()?.iter().for_each(|warning| say(format!("warning: {warning}")));
         all.push(checked);
     }
     let chosen = all.iter().min_by_key(|checked| checked.status()).expect("an input has a module");
     if args.json {
         let mut summary = chosen.to_json();
         summary["format"] = FORMAT.into();
-        summary["oracle_calls"] = all.iter().map(Checked::calls).sum::<u64>().into();
+        summary["oracle_calls"] =
+            all.iter().map(|checked| checked.pinning.calls() + u64::from(checked.misses)).sum::<u64>().into();
         summary["seconds"] = started.elapsed().as_secs_f64().into();
-        summary["log"] = chosen.outcome().log.as_str().into();
+        summary["log"] = chosen.pinning.outcome().log.as_str().into();
         summary["modules"] = all.iter().map(Checked::to_json).collect();
         super::print(format!("{summary}\n"))?;
     }
@@ -85,11 +89,18 @@ pub fn main(args: Args) -> Result<ExitCode> {
     }))
 }
 
-fn complain(text: &str) {
-    let _ = writeln!(io::stderr(), "{text}");
-}
-
 impl Checked {
+    fn new(subject: Subject) -> Result<Self> {
+        let mut misses = 0;
+        loop {
+            let pinning = Oracle::pin(&subject.spec, &subject.candidate)?;
+            if !matches!(pinning, Pinning::Passes { .. }) || misses + 1 >= subject.spec.tries.unwrap_or(1) {
+                return Ok(Self { subject, pinning, misses });
+            }
+            misses += 1;
+        }
+    }
+
     fn status(&self) -> Status {
         match self.pinning {
             Pinning::Fails(_) => Status::Fails,
@@ -98,23 +109,9 @@ impl Checked {
         }
     }
 
-    fn outcome(&self) -> &Outcome {
-        match &self.pinning {
-            Pinning::Fails(oracle) => oracle.outcome(),
-            Pinning::Passes { outcome, .. } | Pinning::CannotTell { outcome, .. } => outcome,
-        }
-    }
-
-    fn calls(&self) -> u64 {
-        if let Pinning::Fails(oracle) = &self.pinning { oracle.calls() } else { 1 }
-    }
-
     fn verdict(&self) -> String {
         match &self.pinning {
-            Pinning::Fails(oracle) => {
-                let detail = oracle.failure().detail.as_ref().map(|detail| format!("\n  {detail}"));
-                format!("{}{}", oracle.failure(), detail.unwrap_or_default())
-            }
+            Pinning::Fails(oracle) => oracle.failure().in_full(),
             Pinning::Passes { reason, .. } => format!("does not fail: {reason}"),
             Pinning::CannotTell { reason, .. } => format!("cannot tell: {reason}"),
         }
@@ -125,7 +122,9 @@ impl Checked {
         let accepts_anything = oracle.accepts_empty_module(&self.subject.candidate.module, &INTERRUPT)?;
         let empty = accepts_anything
             .then(|| "the oracle also accepts an empty module, so the fault may be in the set-up".into());
-        Ok(oracle.warnings().iter().cloned().chain(empty).collect())
+        let flaky =
+            (self.misses > 0).then(|| format!("the failure is flaky: it first showed in run {}", self.misses + 1));
+        Ok(oracle.warnings().iter().cloned().chain(empty).chain(flaky).collect())
     }
 
     fn to_json(&self) -> Value {

@@ -3,13 +3,14 @@
 mod batch;
 mod capture;
 mod check;
-mod device_child;
+
 mod devices;
 mod interrupt;
 mod progress;
 mod reduce;
 mod run;
 
+use std::fmt::Display;
 use std::io::{self, Write};
 use std::process::ExitCode;
 
@@ -17,7 +18,7 @@ use anyhow::{Context, Result};
 use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::reduction::NoFailure;
-use crate::{passes, process};
+use crate::{passes, process, targets};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -69,8 +70,9 @@ enum Command {
         /// Print this command's page instead
         command: Option<String>,
     },
+    /// Load a driver for the OpenCL and Level Zero targets
     #[command(hide = true)]
-    DeviceChild(device_child::Args),
+    DeviceChild,
 }
 
 /// Runs the command line and returns its exit status.
@@ -81,13 +83,13 @@ pub fn main() -> ExitCode {
         return interrupt::EXIT_STATUS.into();
     }
     result.unwrap_or_else(|error| {
-        let _ = writeln!(io::stderr(), "error: {error:#}");
+        say(format!("error: {error:#}"));
         ExitCode::from(if error.is::<NoFailure>() { 1 } else { 2 })
     })
 }
 
 fn dispatch(cli: Cli) -> Result<ExitCode> {
-    if !matches!(cli.command, Some(Command::DeviceChild(_))) {
+    if !matches!(cli.command, Some(Command::DeviceChild)) {
         interrupt::listen()?;
     }
     let mut text = Vec::new();
@@ -98,7 +100,7 @@ fn dispatch(cli: Cli) -> Result<ExitCode> {
         Some(Command::Batch(args)) => return batch::main(*args),
         Some(Command::Capture(args)) => return capture::main(args),
         Some(Command::Devices(args)) => return devices::main(args),
-        Some(Command::DeviceChild(args)) => return device_child::main(args),
+        Some(Command::DeviceChild) => match targets::device::serve()? {},
         Some(Command::Passes) => {
             let width = passes::catalogue().map(|(name, _)| name.len()).max().unwrap_or(0);
             passes::catalogue().try_for_each(|(name, purpose)| writeln!(text, "{name:width$}  {purpose}"))?;
@@ -123,4 +125,9 @@ fn print(text: impl AsRef<[u8]>) -> io::Result<()> {
     let mut stdout = io::stdout().lock();
     let written = stdout.write_all(text.as_ref()).and_then(|()| stdout.flush());
     written.or_else(|error| if error.kind() == io::ErrorKind::BrokenPipe { Ok(()) } else { Err(error) })
+}
+
+/// Writes a line to stderr. Nobody reading it is no reason to give up a night's work.
+fn say(line: impl Display) {
+    let _ = writeln!(io::stderr(), "{line}");
 }

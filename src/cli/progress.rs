@@ -1,10 +1,11 @@
 //! Tells the user how a reduction is going, on stderr: one live line on a terminal, sparse plain lines otherwise.
 
-use std::io::{IsTerminal, Write, stderr};
+use std::io::{IsTerminal, stderr};
 use std::time::{Duration, Instant};
 
 use indicatif::{HumanCount, ProgressBar, ProgressStyle};
 
+use super::say;
 use crate::reduction::Event;
 
 /// The least time between two plain lines, after a step that shrank the module and after one that did not.
@@ -48,9 +49,10 @@ impl Progress {
     }
 
     fn line(&mut self, text: &str) {
-        // Nobody reading stderr is no reason to give up a night's work.
-        let print = || drop(writeln!(stderr(), "{text}"));
-        self.bar.as_ref().map_or_else(print, |bar| bar.suspend(print));
+        match &self.bar {
+            Some(bar) => bar.suspend(|| say(text)),
+            None => say(text),
+        }
         self.last_line = Instant::now();
     }
 }

@@ -1,7 +1,7 @@
 //! `spirv-shrink INPUT [ORACLE]`.
 
 use std::ffi::OsString;
-use std::io::{self, Write};
+
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::time::Duration;
@@ -64,10 +64,10 @@ pub fn main(args: Args) -> Result<ExitCode> {
     drop(progress);
     let summary = reduced.summary;
     if json {
-        let _ = io::stderr().write_all(describe(&summary).as_bytes());
+        super::say(describe(&summary));
         super::print(serde_json::to_string(&summary)? + "\n")?;
     } else {
-        super::print(describe(&summary))?;
+        super::print(describe(&summary) + "\n")?;
     }
     reported.map(|_| ExitCode::SUCCESS)
 }
@@ -96,5 +96,5 @@ fn describe(summary: &Summary) -> String {
         Stopped::Budget => Some("the budget is spent; the same command carries on from here".into()),
         Stopped::Interrupted => Some("interrupted; the same command carries on from here".into()),
     });
-    lines.join("\n") + "\n"
+    lines.join("\n")
 }

@@ -5,10 +5,11 @@ use std::process::ExitCode;
 
 use anyhow::{Result, bail, ensure};
 
+use super::say;
 use crate::launch::{Candidate, Signature};
 use crate::oracle::Spec;
 use crate::process::signal_name;
-use crate::reduction::start::{self, Subject};
+use crate::reduction::subject::{self, Subject};
 use crate::targets::{Buffer, Ending, Outcome};
 
 const FORMAT: u32 = 1;
@@ -36,11 +37,11 @@ pub struct Args {
 }
 
 pub fn main(args: Args) -> Result<ExitCode> {
-    let mut subjects = start::load(&args.input, &args.spec, args.module.as_deref())?;
+    let mut subjects = subject::load(&args.input, &args.spec, args.module.as_deref())?;
     let labels: Vec<_> = subjects.iter().map(|subject| subject.label.as_str()).collect();
     ensure!(labels.len() == 1, "the input holds several modules; choose one with --module: {}", labels.join(", "));
     let Subject { mut spec, candidate, notes, .. } = subjects.swap_remove(0);
-    notes.iter().for_each(|note| eprintln!("{note}"));
+    notes.iter().for_each(say);
     if !spec.has_target() && candidate.launch.is_some() {
         spec.oracle = Some("interpreter".into());
     }
@@ -50,7 +51,7 @@ pub fn main(args: Args) -> Result<ExitCode> {
     ensure!(candidate.launch.is_some() || !args.hex, "--hex needs a launch: give --launch FILE or --global N");
     let outcome = spec.target()?.run(&candidate, &spec.limits())?;
     if !outcome.log.trim().is_empty() {
-        eprintln!("{}", outcome.log.trim());
+        say(outcome.log.trim());
     }
     let failure = failure(&outcome, &candidate)?;
     if failure.is_none() && candidate.launch.is_some() && outcome.buffers.is_none() {
@@ -68,7 +69,7 @@ pub fn main(args: Args) -> Result<ExitCode> {
     };
     super::print(text)?;
     let Some(failure) = failure else { return Ok(ExitCode::SUCCESS) };
-    eprintln!("{failure}");
+    say(failure);
     Ok(ExitCode::FAILURE)
 }
 
@@ -79,9 +80,9 @@ fn keep_derived_launch(input: &Path, Candidate { module, launch }: &Candidate) -
     match launch {
         Some(launch) if !path.exists() => {
             launch.write(&path, module)?;
-            eprintln!("Wrote the derived launch to {0}. Edit it, then give --launch {0}", path.display());
+            say(format!("Wrote the derived launch to {0}. Edit it, then give --launch {0}", path.display()));
         }
-        _ => eprintln!("{} exists, so the derived launch is not written", path.display()),
+        _ => say(format!("{} exists, so the derived launch is not written", path.display())),
     }
     Ok(())
 }

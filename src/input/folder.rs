@@ -74,7 +74,7 @@ fn files(root: &Path) -> Result<BTreeSet<PathBuf>> {
 fn is_plain_module(file: &Path, files: &BTreeSet<PathBuf>) -> bool {
     let is_module = |file: &Path| {
         file.extension().is_some_and(|extension| extension == "spv" || extension == "spvasm")
-            && file.with_extension("").extension().is_none_or(|inner| inner != "min")
+            && !file.file_name().unwrap_or_default().to_string_lossy().contains(".min.")
     };
     match file.extension().and_then(|extension| extension.to_str()) {
         Some("spvasm") if files.contains(&file.with_extension("spv")) => false,

@@ -21,6 +21,7 @@ pub use foreign::shell_word;
 pub use text::fuzz;
 
 use crate::launch::Launch;
+use crate::process::read_at_most;
 use crate::spirv::{self, Module};
 
 /// One module found in what the user gave.
@@ -135,17 +136,9 @@ fn load_file(path: &Path) -> Result<Vec<Input>> {
     Ok(inputs)
 }
 
-/// Refuses an oversized file before reading it, and an endless stream once it passes the limit.
 fn read(path: &Path) -> Result<Vec<u8>> {
-    const CHUNK: u64 = 64 << 20;
-    let file = File::open(path)?;
-    let size = file.metadata()?.len();
-    spirv::check_size(size)?;
-    let mut bytes = Vec::with_capacity(size as usize);
-    while (&file).take(CHUNK).read_to_end(&mut bytes)? > 0 {
-        spirv::check_size(bytes.len() as u64)?;
-    }
-    Ok(bytes)
+    spirv::check_size(path.metadata()?.len())?;
+    read_at_most(path, spirv::MAX_BYTES)
 }
 
 fn decode(bytes: &[u8]) -> String {

@@ -9,13 +9,17 @@ use crate::spirv::Module;
 pub type Digest = [u8; 32];
 
 /// A module and, where there is one, its launch.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Candidate {
     pub module: Module,
     pub launch: Option<Launch>,
 }
 
 impl Candidate {
+    pub fn without_launch(&self) -> Self {
+        Self { module: self.module.clone(), launch: None }
+    }
+
     /// Equal for two candidates exactly when a target cannot tell them apart. Journals store it, so it is a format.
     pub fn digest(&self) -> Digest {
         let mut hash = Sha256::new();

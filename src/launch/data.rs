@@ -41,7 +41,9 @@ impl Data {
         match (&self.file, self.bytes, &self.ty, &self.fields) {
             (Some(file), None, None, None) => {
                 self.allow_only("file", &[])?;
-                Ok(Laid { bytes: read_at_most(&folder.join(file), room)?, align: 1 })
+                let path = folder.join(file);
+                let bytes = read_at_most(&path, room).with_context(|| format!("cannot read {}", path.display()))?;
+                Ok(Laid { bytes, align: 1 })
             }
             (None, Some(size), None, None) => {
                 self.allow_only("bytes", &["seed"])?;

@@ -16,6 +16,7 @@ mod trace;
 mod write;
 
 pub use candidate::{Candidate, Digest};
+pub use scalar::Scalar;
 pub use signature::{Kind, Signature};
 pub use simplify::Weight;
 pub use trace::{Observed, Trace};

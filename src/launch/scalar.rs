@@ -5,7 +5,7 @@ use std::fmt;
 use half::f16;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Class {
+enum Class {
     Signed,
     Unsigned,
     Float,
@@ -13,7 +13,7 @@ pub enum Class {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Scalar {
-    pub class: Class,
+    class: Class,
     /// 1, 2, 4 or 8 bytes.
     pub size: usize,
 }
@@ -24,6 +24,10 @@ impl Scalar {
     /// SPIR-V kernels do not say whether an integer is signed. Bytes read best unsigned, the rest signed.
     pub fn integer(size: usize) -> Self {
         if size == 1 { Self::BYTE } else { Self { class: Class::Signed, size } }
+    }
+
+    pub fn float_of(size: usize) -> Self {
+        Self { class: Class::Float, size }
     }
 
     pub(super) fn named(name: &str) -> Option<Self> {
@@ -64,7 +68,7 @@ impl Scalar {
         bytes[..self.size].copy_from_slice(&bits.to_le_bytes()[..self.size]);
     }
 
-    pub(super) fn float(self, bits: u64) -> f64 {
+    pub fn float(self, bits: u64) -> f64 {
         match self.size {
             2 => f16::from_bits(bits as u16).to_f64(),
             4 => f32::from_bits(bits as u32).into(),
@@ -72,7 +76,7 @@ impl Scalar {
         }
     }
 
-    pub(super) fn float_bits(self, value: f64) -> u64 {
+    pub fn float_bits(self, value: f64) -> u64 {
         match self.size {
             2 => f16::from_f64(value).to_bits().into(),
             4 => (value as f32).to_bits().into(),

@@ -3,7 +3,7 @@
 use anyhow::{Result, bail};
 use rspirv::spirv::{Decoration, ExecutionMode, FunctionParameterAttribute, StorageClass};
 
-use super::scalar::{Class, Scalar};
+use super::scalar::Scalar;
 use crate::spirv::{EntryPoint, Id, Instruction, Module, Op, Type};
 
 /// A type that is larger or deeper than this counts as plain bytes.
@@ -186,7 +186,7 @@ impl Walk<'_> {
             _ if size > 8 => return None,
             leaf => {
                 let is_float = matches!(leaf, Type::Float { bits: 16 | 32 | 64 });
-                let scalar = if is_float { Scalar { class: Class::Float, size } } else { Scalar::integer(size) };
+                let scalar = if is_float { Scalar::float_of(size) } else { Scalar::integer(size) };
                 self.fields.push(Field { offset, scalar, is_pointer: matches!(leaf, Type::Pointer { .. }) });
                 return Some(());
             }

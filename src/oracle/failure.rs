@@ -106,6 +106,11 @@ impl Failure {
         Some(Self { detail: Some(detail), ..failure })
     }
 
+    /// With its detail on a line of its own.
+    pub fn in_full(&self) -> String {
+        self.detail.as_ref().map_or_else(|| self.to_string(), |detail| format!("{self}\n  {detail}"))
+    }
+
     /// Whether `seen`, on some candidate, is this pinned failure.
     pub(super) fn covers(&self, seen: &Self) -> bool {
         use Evidence::*;

@@ -12,6 +12,8 @@ use super::Spec;
 use super::bench::Benches;
 use crate::launch::Digest;
 
+/// The release that last changed how an outcome is judged. Journals from before it are not resumed.
+const JUDGED_AS_IN: &str = "0.1.0";
 /// Scripts are known by their contents, and compilers by their size and date.
 const LARGEST_READ: u64 = 1 << 20;
 
@@ -29,7 +31,7 @@ impl Spec {
             hash.update((bytes.len() as u64).to_le_bytes());
             hash.update(bytes);
         };
-        field(env!("CARGO_PKG_VERSION").as_bytes());
+        field(JUDGED_AS_IN.as_bytes());
         let mut steering: Vec<_> = std::env::vars_os().collect();
         steering
             .retain(|(name, _)| STEERING_PREFIXES.iter().any(|prefix| name.as_bytes().starts_with(prefix.as_bytes())));

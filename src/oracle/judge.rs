@@ -6,11 +6,12 @@ use std::time::Duration;
 
 use anyhow::Result;
 
-use super::bench::{Bench, Benches, Finding, Reading, without_launch};
-use super::runner::lock;
+use super::bench::{Bench, Benches, Reading};
+use super::criteria::Finding;
+
 use super::{Failure, Kind, Spec, Verdict};
 use crate::launch::{Candidate, Trace};
-use crate::process::Cancel;
+use crate::process::{Cancel, lock};
 use crate::spirv::{Instruction, Module, Op, Operand};
 use crate::targets::{self, Outcome};
 
@@ -145,7 +146,7 @@ impl Oracle {
 
     /// A copy without the launch, if it has one that the failure does not need.
     pub(super) fn bare(&self, candidate: &Candidate) -> Option<Candidate> {
-        (candidate.launch.is_some() && !self.failure.needs_launch).then(|| without_launch(candidate))
+        (candidate.launch.is_some() && !self.failure.needs_launch).then(|| candidate.without_launch())
     }
 
     fn classify(&self, reading: Reading) -> Examination {
@@ -194,8 +195,7 @@ impl Oracle {
         let key = (failure.kind, failure.signature.clone());
         let mut others = lock(&self.others);
         if others.get(&key).map_or(others.len() < MOST_OTHER_FAILURES, |(_, kept)| size(candidate) < size(kept)) {
-            let example = Candidate { launch: candidate.launch.clone(), ..without_launch(candidate) };
-            others.insert(key, (failure, Arc::new(example)));
+            others.insert(key, (failure, Arc::new(candidate.clone())));
         }
     }
 }

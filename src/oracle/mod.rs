@@ -3,12 +3,14 @@
 mod backtrace;
 mod bench;
 mod crash;
+mod criteria;
+mod explain;
 mod failure;
-mod file;
 #[cfg(fuzzing)]
 pub mod fuzzing;
 mod identity;
 mod judge;
+mod load;
 mod message;
 mod pin;
 mod runner;

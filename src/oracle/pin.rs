@@ -4,11 +4,12 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Result, bail};
 
-use super::bench::{Bench, Benches, Finding, Reading, without_launch};
-use super::{Failure, Kind, Oracle, Spec};
+use super::bench::{Bench, Benches, Reading};
+use super::criteria::Finding;
+use super::{Failure, Kind, Oracle, Spec, explain};
 use crate::launch::Candidate;
 use crate::process::Cancel;
-use crate::targets::{Ending, Outcome, excerpt};
+use crate::targets::{Outcome, excerpt};
 
 /// How often a crash is run to see whether its site moves, and how often if it does.
 const STEADY_RUNS: usize = 6;
@@ -29,6 +30,19 @@ pub enum Pinning {
     },
 }
 
+impl Pinning {
+    pub fn outcome(&self) -> &Outcome {
+        match self {
+            Self::Fails(oracle) => oracle.outcome(),
+            Self::Passes { outcome, .. } | Self::CannotTell { outcome, .. } => outcome,
+        }
+    }
+
+    pub fn calls(&self) -> u64 {
+        if let Self::Fails(oracle) = self { oracle.calls() } else { 1 }
+    }
+}
+
 impl Oracle {
     /// Runs the input and pins its failure. `Err` is a bad set-up, which includes a control that does not pass.
     pub fn pin(spec: &Spec, input: &Candidate) -> Result<Pinning> {
@@ -38,7 +52,7 @@ impl Oracle {
         benches.main.calibrate(&reading);
         let Reading { finding, outcome, expected } = reading;
         let Finding::Fails(mut failure) = finding else {
-            return Ok(explain(&benches.main, finding, outcome, launched));
+            return Ok(explain::no_failure(&benches.main, finding, outcome, launched));
         };
         failure.needs_launch = launched;
         let mut oracle = Self { benches, failure, outcome, warnings, others: Default::default() };
@@ -143,7 +157,7 @@ fn first_reading(bench: &Bench, input: &Candidate, warnings: &mut Vec<String>) -
         return Ok((bench.read(input, None, &cancel)?, false));
     }
     if bench.spec.script.is_empty() && bench.spec.oracle.as_deref() != Some("interpreter") {
-        let build = bench.read(&without_launch(input), None, &cancel)?;
+        let build = bench.read(&input.without_launch(), None, &cancel)?;
         if matches!(build.finding, Finding::Fails(_)) || !bench.spec.launches() {
             return Ok((build, false));
         }
@@ -161,47 +175,4 @@ fn first_reading(bench: &Bench, input: &Candidate, warnings: &mut Vec<String>) -
         }
     }
     Ok((reading, true))
-}
-
-fn explain(bench: &Bench, finding: Finding, outcome: Outcome, launched: bool) -> Pinning {
-    let spec = &bench.spec;
-    let (passes, reason) = match finding {
-        Finding::Undefined(message) => {
-            (false, format!("the input's launch has undefined behaviour, so no result is the right one: {message}"))
-        }
-        Finding::NoReference(reason) if spec.reference_name() == "interpreter" => (
-            false,
-            format!(
-                "the interpreter cannot run the input: {reason}. Choose a device as the reference, with --reference opencl \
-             --reference-device DEVICE; undefined behaviour is then unguarded"
-            ),
-        ),
-        Finding::NoReference(reason) => (false, format!("the reference cannot run the input: {reason}")),
-        Finding::CannotTell(reason) => (false, reason),
-        Finding::Fails(failure) | Finding::FailsOtherwise(failure) => {
-            (failure.kind != Kind::Hang, format!("the input shows not what was asked for, but {failure}"))
-        }
-        Finding::Clean => (
-            true,
-            match (&outcome.ending, outcome.spill_bytes) {
-                (Ending::Rejected { code }, _) => {
-                    format!("the script exits {code} on the input, and 0 means interesting")
-                }
-                (Ending::Crashed { .. }, _) => "the script is killed by a signal on the input".into(),
-                (_, Some(bytes)) if spec.spills_over.is_some() => format!("the input builds, and spills {bytes} bytes"),
-                _ if spec.pattern.is_some() => "the input builds, and the output does not match".into(),
-                _ if spec.slower_than.is_some() => {
-                    format!("the input takes only {:.2} s", outcome.elapsed.as_secs_f64())
-                }
-                _ if launched && bench.has_reference() => {
-                    "the input builds, runs, and agrees with the reference".into()
-                }
-                _ if launched => "the input runs".into(),
-                _ if spec.run.is_some() => "the command succeeds on the input".into(),
-                _ if spec.launches() => "the input builds; to run it too, give --launch or --global".into(),
-                _ => "the input builds".into(),
-            },
-        ),
-    };
-    if passes { Pinning::Passes { reason, outcome } } else { Pinning::CannotTell { reason, outcome } }
 }

@@ -1,12 +1,13 @@
 //! Runs one target within its limits, and keeps our own parallel load from deciding an outcome.
 
 use std::path::PathBuf;
+use std::sync::OnceLock;
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::{Condvar, Mutex, MutexGuard, OnceLock, PoisonError};
 use std::time::Duration;
 
 use anyhow::{Result, bail};
 
+use super::load::Turn;
 use super::{Spec, values};
 use crate::launch::Candidate;
 use crate::process::Cancel;
@@ -14,6 +15,8 @@ use crate::targets::{Ending, Limits, Outcome, Target};
 
 /// Long enough for the slowest real compiles. An input that takes longer hangs.
 const FIRST_TIMEOUT: Duration = Duration::from_secs(600);
+/// A run that computed for this much of its time was not held up by the others.
+const SHARE_OF_A_CORE: f64 = 0.85;
 
 pub struct Runner {
     pub target: Box<dyn Target>,
@@ -60,8 +63,9 @@ impl Runner {
     pub fn run(&self, candidate: &Candidate, cancel: &Cancel) -> Result<Outcome> {
         let limits = Limits { timeout: Some(self.timeout()), cancel: cancel.clone(), ..self.given };
         let (mut outcome, had_company) = self.run_once(candidate, &limits, false)?;
-        let had_a_core = outcome.cpu_time.is_some_and(|busy| busy >= outcome.elapsed.mul_f64(0.85));
-        if matches!(outcome.ending, Ending::TimedOut | Ending::LaunchTimedOut) && had_company && !had_a_core {
+        let had_a_core = outcome.cpu_time.is_some_and(|busy| busy >= outcome.elapsed.mul_f64(SHARE_OF_A_CORE));
+        let timed_out = matches!(outcome.ending, Ending::TimedOut | Ending::LaunchTimedOut);
+        if timed_out && had_company && !had_a_core || outcome.was_killed {
             outcome = self.run_once(candidate, &limits, true)?.0;
         }
         if let Some(file) = self.files.get().into_iter().flatten().find(|file| !file.exists()) {
@@ -77,57 +81,5 @@ impl Runner {
         };
         self.calls.fetch_add(1, Ordering::Relaxed);
         Ok((self.target.run(candidate, limits)?, turn.had_company()))
-    }
-}
-
-pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
-/// The runs of all oracles in this process, since they share its cores.
-struct Load {
-    running: usize,
-    started: u64,
-    /// Runs that have the machine to themselves, or are waiting for it.
-    loners: usize,
-}
-
-static LOAD: Mutex<Load> = Mutex::new(Load { running: 0, started: 0, loners: 0 });
-static LOAD_FELL: Condvar = Condvar::new();
-
-struct Turn {
-    alone: bool,
-    /// `Load::started` just after this run started, if nothing else was running.
-    first_of: Option<u64>,
-}
-
-impl Turn {
-    /// `None` if it was cancelled while it waited.
-    fn take(alone: bool, cancel: &Cancel) -> Option<Self> {
-        let mut load = lock(&LOAD);
-        load.loners += usize::from(alone);
-        while !cancel.is_cancelled() {
-            if (if alone { load.running } else { load.loners }) == 0 {
-                load.running += 1;
-                load.started += 1;
-                return Some(Self { alone, first_of: (load.running == 1).then_some(load.started) });
-            }
-            load = LOAD_FELL.wait_timeout(load, Duration::from_millis(20)).unwrap_or_else(PoisonError::into_inner).0;
-        }
-        load.loners -= usize::from(alone);
-        None
-    }
-
-    fn had_company(&self) -> bool {
-        self.first_of != Some(lock(&LOAD).started)
-    }
-}
-
-impl Drop for Turn {
-    fn drop(&mut self) {
-        let mut load = lock(&LOAD);
-        load.running -= 1;
-        load.loners -= usize::from(self.alone);
-        LOAD_FELL.notify_all();
     }
 }

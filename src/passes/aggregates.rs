@@ -147,7 +147,9 @@ fn drop_members(patch: &mut Patch, edits: &[Edit]) {
         }
     }
     for (position, step) in all_steps(module).filter(|(_, step)| dropped.contains_key(&step.composite)) {
-        step.index.inspect(|&member| set_index(patch, position, step, renumbered(step.composite, member)));
+        if let Some(member) = step.index {
+            set_index(patch, position, step, renumbered(step.composite, member));
+        }
     }
 }
 

@@ -2,8 +2,8 @@
 
 use rspirv::spirv::{Decoration, ExecutionMode, ExecutionModel, LinkageType};
 
-use super::{Apply, Odds, Pass, remove};
-use crate::spirv::{Instruction, Module, Op, Patch, Type};
+use super::{Apply, Edit, Odds, Pass, remove};
+use crate::spirv::{Instruction, Module, Op, Operand, Type};
 
 pub const STRIP: Pass = Pass::new(
     "strip",
@@ -11,7 +11,7 @@ pub const STRIP: Pass = Pass::new(
     Odds::Bold,
     |scene| {
         let first = scene.module().instructions().iter().position(|i| is_name(i) || is_debug(scene.module(), i));
-        first.map(|position| super::Edit { key: 0, ..scene.edit(position, 0) }).into_iter().collect()
+        first.map(|position| Edit { key: 0, ..scene.edit(position, 0) }).into_iter().collect()
     },
     Apply::Each(|patch, _| {
         let module = patch.module;
@@ -42,8 +42,8 @@ pub const DECORATIONS: Pass = Pass::new(
             op => op.is_annotation() && op != Op::DecorationGroup && !is_required(scene.module(), instruction),
         })
     },
-    Apply::Each(|patch: &mut Patch, edit| match patch.module[edit.position].op {
-        Op::Function => patch.edit(edit.position).operands[0] = crate::spirv::Operand::Literal(0),
+    Apply::Each(|patch, edit| match patch.module[edit.position].op {
+        Op::Function => patch.edit(edit.position).operands[0] = Operand::Literal(0),
         _ => patch.remove(edit.position),
     }),
 );

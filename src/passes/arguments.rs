@@ -1,38 +1,18 @@
-//! Shrinks the launch, and keeps its arguments in step with the kernel's parameters.
+//! Keeps the launch's arguments in step with the kernel's parameters.
 
-use super::{Apply, Edit, Odds, Pass, Scene};
-use crate::launch::{Arg, Candidate, Kind, Launch, Signature};
+use super::Scene;
+use crate::launch::{Arg, Kind, Launch, Signature};
 use crate::spirv::{Function, Id, Module};
 
-pub const LAUNCH: Pass = Pass::new(
-    "launch",
-    "shrink the launch's range, buffers and values",
-    Odds::Bold,
-    |scene| {
-        let simplifications = scene.candidate.launch.iter().flat_map(Launch::simplifications);
-        // Fewer work-items make more values constant and fewer cuts race. The data can wait.
-        let range = |launch: &Launch| (launch.global.clone(), launch.local.clone());
-        let edit = |(rank, (choice, lighter)): (usize, (u32, Launch))| {
-            let is_unlikely = scene.candidate.launch.as_ref().map(range) == Some(range(&lighter));
-            Edit { choice, key: 0, weight: u32::MAX - rank as u32, is_unlikely, position: 0 }
-        };
-        simplifications.enumerate().map(edit).collect()
-    },
-    Apply::Launch,
-);
-
-pub fn simplify_launch(scene: &Scene, edit: Edit) -> Option<Candidate> {
-    let (_, launch) = scene.candidate.launch.as_ref()?.simplifications().find(|&(id, _)| id == edit.choice)?;
-    launch.check(scene.module()).ok()?;
-    Some(Candidate { module: scene.module().copy(), launch: Some(launch) })
-}
+/// A new buffer has an element for each work-item, up to this many.
+const MOST_NEW_ELEMENTS: u64 = 256;
 
 /// The launch for `edited`. A new parameter gets zeros, or the value that it held while it was an instruction.
 pub fn follow_signature(scene: &Scene, launch: &Launch, edited: &Module, origins: &[(Id, Id)]) -> Option<Launch> {
     let base = scene.module();
     let (before, after) = (kernel(base, launch)?, kernel(edited, launch)?);
     let signature = Signature::of(edited, Some(&launch.kernel)).ok()?;
-    let work_items: u64 = launch.global.iter().product();
+    let elements = launch.global.iter().product::<u64>().min(MOST_NEW_ELEMENTS);
     let argument = |index: usize| {
         let (position, kind, shape) =
             (after.parameters[index], &signature.parameters[index].kind, &signature.parameters[index].shape);
@@ -59,8 +39,8 @@ pub fn follow_signature(scene: &Scene, launch: &Launch, edited: &Module, origins
                 bytes.iter_mut().zip(held).for_each(|(new, held)| *new = held);
                 Some(Arg::Value(bytes))
             }
-            (None, Kind::Buffer) => Some(Arg::Buffer(bytes.repeat(work_items.min(256) as usize))),
-            (None, Kind::Local) => Some(Arg::Local(shape.size as u64 * work_items.min(256))),
+            (None, Kind::Buffer) => Some(Arg::Buffer(bytes.repeat(elements as usize))),
+            (None, Kind::Local) => Some(Arg::Local(shape.size as u64 * elements)),
         }
     };
     let args = (0..after.parameters.len()).map(argument).collect::<Option<_>>()?;

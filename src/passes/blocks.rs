@@ -20,9 +20,7 @@ pub const BYPASS: Pass = Pass::new(
     |scene| {
         scene.block_choices(|function, block| usize::from(bypass_target(scene.module(), function, block).is_some()))
     },
-    Apply::Each(|patch, edit| {
-        patch.module.block_at(edit.position).and_then(|(function, block)| bypass(patch, function, block));
-    }),
+    Apply::InBlock(bypass),
 );
 
 pub const MERGE_HINTS: Pass = Pass::new(
@@ -54,15 +52,18 @@ fn bypass_target(module: &Module, function: &Function, block: usize) -> Option<u
                 .iter()
                 .all(|&from| ends_in(from) != Op::Switch || flow.roles[target].merges == Some(from))
     };
-    let is_joinable = matches!(flow.predecessors[block][..], [only] if flow.successors[only].len() == 1 && flow.roles[only].header.is_none());
+    let is_joinable = match flow.predecessors[block][..] {
+        [only] => flow.successors[only].len() == 1 && flow.roles[only].header.is_none(),
+        _ => false,
+    };
     let can_go = block > 0 && target != block && ends_in(block) == Op::Branch && !has_role && !is_joinable;
     (can_go && (!module.is_structured() || stays_structured())).then_some(target)
 }
 
-fn bypass(patch: &mut Patch, function: &Function, block: usize) -> Option<()> {
+fn bypass(patch: &mut Patch, function: &Function, block: usize) {
     let module = patch.module;
     let flow = module.flow(function);
-    let target = bypass_target(module, function, block)?;
+    let Some(target) = bypass_target(module, function, block) else { return };
     let terminator = |block: usize| function.blocks[block].terminator;
     let predecessors = &flow.predecessors[block];
     // An earlier bypass has led other blocks here, or has taken the target away.
@@ -70,7 +71,7 @@ fn bypass(patch: &mut Patch, function: &Function, block: usize) -> Option<()> {
         || patch.current(terminator(target)).op != module[terminator(target)].op
         || predecessors.iter().any(|&from| patch.current(terminator(from)).op == Op::Unreachable)
     {
-        return None;
+        return;
     }
     let (old, new) = (function.blocks[block].label, function.blocks[target].label);
     for &from in predecessors {
@@ -89,7 +90,6 @@ fn bypass(patch: &mut Patch, function: &Function, block: usize) -> Option<()> {
         }
     }
     patch.rewrite(terminator(block), Op::Unreachable, []);
-    Some(())
 }
 
 #[cfg(test)]

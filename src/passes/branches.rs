@@ -1,6 +1,6 @@
 //! Takes choices out of branches.
 
-use super::{Apply, Edit, Odds, Pass, Scene};
+use super::{Apply, Edit, Odds, Pass};
 use crate::spirv::{Flow, Function, Module, Op, Operand, Patch, Type};
 
 pub const FOLD: Pass = Pass::new(
@@ -19,16 +19,10 @@ pub const FOLD: Pass = Pass::new(
         edits
     },
     Apply::Each(|patch, edit| {
-        way(patch.module, edit).inspect(|&(function, block, to)| jump(patch, function, block, to));
+        if let Some((function, block, to)) = way(patch.module, edit) {
+            jump(patch, function, block, to);
+        }
     }),
-);
-
-pub const REGIONS: Pass = Pass::new(
-    "regions",
-    "jump from a branch straight to where its ways meet, deleting the blocks between",
-    Odds::Bold,
-    list_regions,
-    Apply::Together(skip_regions),
 );
 
 pub const SWITCH_CASES: Pass = Pass::new(
@@ -53,9 +47,7 @@ pub const EARLY_RETURNS: Pass = Pass::new(
             usize::from(!flow.successors[block].is_empty() && can_return(scene.module(), function, block))
         })
     },
-    Apply::Each(|patch, edit| {
-        patch.module.block_at(edit.position).inspect(|&(function, block)| return_at(patch, function, block));
-    }),
+    Apply::InBlock(return_at),
 );
 
 fn way(module: &Module, edit: Edit) -> Option<(&Function, usize, usize)> {
@@ -130,67 +122,6 @@ pub fn drop_case(patch: &mut Patch, switch: usize, case: usize) {
     }
 }
 
-/// For each block that branches, where its ways meet.
-fn meeting_points(module: &Module, function: &Function) -> Vec<Option<usize>> {
-    let flow = module.flow(function);
-    if module.is_structured() {
-        return flow.roles.iter().map(|role| role.header.map(|construct| construct.merge)).collect();
-    }
-    let below = flow.immediate_post_dominators().into_iter().zip(&flow.successors);
-    below.map(|(meeting, ways)| meeting.filter(|_| ways.len() > 1)).collect()
-}
-
-/// Choice 0 is for regions that hold nothing but control flow, which seldom matter.
-fn list_regions(scene: &Scene) -> Vec<Edit> {
-    let module = scene.module();
-    let mut edits = Vec::new();
-    for function in module.functions().iter().filter(|function| function.blocks.len() > 1) {
-        let flow = module.flow(function);
-        let is_frame = |at: usize| module[at].op.is_control_flow() || feeds_only_branches(module, at, 2);
-        let is_empty: Vec<bool> = function.blocks.iter().map(|block| block.body().all(is_frame)).collect();
-        let mut visited_for = vec![usize::MAX; function.blocks.len()];
-        for (block, meeting) in meeting_points(module, function).into_iter().enumerate() {
-            let Some(meeting) = meeting.filter(|_| flow.is_reachable(block)) else { continue };
-            let (mut pending, mut weight, mut all_empty) = (flow.successors[block].clone(), 1, true);
-            while let Some(inner) = pending.pop() {
-                if inner != meeting
-                    && flow.dominates(block, inner)
-                    && std::mem::replace(&mut visited_for[inner], block) != block
-                {
-                    weight += function.blocks[inner].span.len();
-                    all_empty &= is_empty[inner] || inner == block;
-                    pending.extend(&flow.successors[inner]);
-                }
-            }
-            edits.push(
-                scene
-                    .edit(function.blocks[block].terminator, usize::from(!all_empty))
-                    .weighing(weight)
-                    .unlikely(!all_empty),
-            );
-        }
-    }
-    edits
-}
-
-fn feeds_only_branches(module: &Module, position: usize, depth: u32) -> bool {
-    let is_branch_or_feeder = |(at, user): (usize, &crate::spirv::Instruction)| {
-        matches!(user.op, Op::BranchConditional | Op::Switch) || depth > 1 && feeds_only_branches(module, at, depth - 1)
-    };
-    let id = module[position].result;
-    module.is_value(&module[position]) && !module.is_unused(id) && module.dependents(id).all(is_branch_or_feeder)
-}
-
-fn skip_regions(patch: &mut Patch, edits: &[Edit]) {
-    let module = patch.module;
-    let mut meetings = rustc_hash::FxHashMap::default();
-    for (function, block) in edits.iter().filter_map(|edit| module.block_at(edit.position)) {
-        if let Some(meeting) = meetings.entry(function.id).or_insert_with(|| meeting_points(module, function))[block] {
-            jump(patch, function, block, meeting);
-        }
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -199,11 +130,6 @@ mod tests {
     #[test]
     fn folding_drops_the_other_way_and_the_phi() {
         assert_eq!(code(&kernel(DIAMOND).after(&FOLD, 0)), "f0: L0: v0 = IAdd p1 1; Store p0 v0; Return;");
-    }
-
-    #[test]
-    fn a_region_is_skipped_whole() {
-        assert_eq!(code(&kernel(DIAMOND).after(&REGIONS, 1)), "f0: L0: Store p0 p1; Return;");
     }
 
     #[test]

@@ -19,11 +19,7 @@ pub const MERGE: Pass = Pass::new(
     "replace a constant with another of its type, or with a parameter",
     Odds::Long,
     |scene| scene.choices(|position, _| stand_ins(scene.module(), position).len()),
-    Apply::Each(|patch, edit| {
-        stand_ins(patch.module, edit.position)
-            .get(edit.choice as usize)
-            .inspect(|&&other| patch.substitute(edit.position, other));
-    }),
+    Apply::Substitute(|patch, edit| stand_ins(patch.module, edit.position).get(edit.choice as usize).copied()),
 );
 
 pub const SIMPLIFY: Pass = Pass::new(
@@ -31,10 +27,9 @@ pub const SIMPLIFY: Pass = Pass::new(
     "replace a constant or an undefined value with zero or one",
     Odds::Long,
     list_simplifications,
-    Apply::Each(|patch, edit| {
-        let constant = &patch.module[edit.position];
-        let simpler = if edit.choice == 0 { patch.zero(constant.result_type) } else { patch.one(constant.result_type) };
-        simpler.inspect(|&simpler| patch.substitute(edit.position, simpler));
+    Apply::Substitute(|patch, edit| {
+        let ty = patch.module[edit.position].result_type;
+        if edit.choice == 0 { patch.zero(ty) } else { patch.one(ty) }
     }),
 );
 
@@ -52,7 +47,8 @@ fn frozen(module: &Module, constant: &Instruction) -> Option<Op> {
 fn freeze(patch: &mut Patch, edit: Edit) {
     let module = patch.module;
     let constant = &module[edit.position];
-    frozen(module, constant).inspect(|&op| patch.edit(edit.position).op = op);
+    let Some(op) = frozen(module, constant) else { return };
+    patch.edit(edit.position).op = op;
     let is_spec_id = |user: &Instruction| user.op == Op::Decorate && user.word(1) == Decoration::SpecId as u32;
     patch.remove_all(module.users(constant.result).filter(|(_, user)| is_spec_id(user)).map(|(at, _)| at));
 }

@@ -33,7 +33,7 @@ fn list(scene: &Scene) -> Vec<Edit> {
         let before = edits.len();
         edits.extend(function.span.clone().filter(|&at| is_cuttable(module, &module[at])).map(|at| scene.edit(at, 0)));
         let frame = function.span.len() - (edits.len() - before);
-        edits.push(scene.edit(function.span.start, 0).weighing(frame.min(4)));
+        edits.push(scene.edit(function.span.start, 0).weighing(frame.min(functions::EMPTY_FUNCTION)));
     }
     edits
 }

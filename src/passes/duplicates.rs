@@ -3,7 +3,7 @@
 use rustc_hash::FxHashMap;
 
 use super::aggregates::is_copied_logically;
-use super::{Apply, Odds, Pass, is_within};
+use super::{Apply, Odds, Pass};
 use crate::spirv::{Id, Instruction, Module, NO_ID, Op, Operand};
 
 pub const DUPLICATES: Pass = Pass::new(
@@ -41,7 +41,7 @@ fn originals(module: &Module) -> FxHashMap<usize, Id> {
 
 /// Whether equal operands always give an equal result.
 fn is_repeatable(module: &Module, instruction: &Instruction) -> bool {
-    let within = |first, last| is_within(instruction, first, last);
+    let within = |first, last| instruction.is_within(first, last);
     let is_pure = instruction.op.is_type()
         || instruction.op.is_constant()
         || instruction.op == Op::Undef
@@ -49,8 +49,8 @@ fn is_repeatable(module: &Module, instruction: &Instruction) -> bool {
         || instruction.op == Op::InBoundsPtrAccessChain
         || within(Op::VectorExtractDynamic, Op::Transpose)
         || within(Op::ConvertFToU, Op::BitCount);
-    let is_marked = || module.users(instruction.result).any(|(_, user)| user.is_attachment() && user.op != Op::Name);
-    is_pure && instruction.result != NO_ID && !is_marked()
+
+    is_pure && instruction.result != NO_ID && !module.is_decorated(instruction.result)
 }
 
 #[cfg(test)]

@@ -3,7 +3,7 @@
 use rspirv::spirv::Capability;
 
 use super::{Apply, Edit, Odds, Pass};
-use crate::spirv::{Op, Operand, Patch, Requirements, implied_capabilities};
+use crate::spirv::{Instruction, Op, Operand, Patch, Requirements, implied_capabilities};
 
 pub const CAPABILITIES: Pass = Pass::new(
     "capabilities",
@@ -65,9 +65,8 @@ fn weakened(patch: &Patch, requirements: &Requirements, position: usize) -> Opti
 }
 
 fn is_spare_extension(patch: &Patch, requirements: &Requirements, position: usize) -> bool {
-    let stays = |&(at, global): &(usize, &crate::spirv::Instruction)| {
-        global.op == Op::Extension && at != position && !patch.is_removed(at)
-    };
+    let stays =
+        |&(at, global): &(usize, &Instruction)| global.op == Op::Extension && at != position && !patch.is_removed(at);
     let others: Vec<String> =
         patch.module.globals().iter().enumerate().filter(stays).map(|(_, other)| other.string(0).0).collect();
     requirements.can_spare_extension(&patch.module[position].string(0).0, &others)

@@ -14,10 +14,9 @@ pub const FLATTEN: Pass = Pass::new(
         let mut ports = Ports::default();
         let mut cut = vec![false; patch.module.instructions().len()];
         for edit in edits {
-            patch
-                .module
-                .function_at(edit.position)
-                .inspect(|function| flatten(patch, &mut ports, function, &mut cut, edit.choice == 1));
+            if let Some(function) = patch.module.function_at(edit.position) {
+                flatten(patch, &mut ports, function, &mut cut, edit.choice == 1);
+            }
         }
     }),
 );

@@ -2,7 +2,7 @@
 
 use super::branches::return_at;
 use super::{Apply, Edit, Odds, Pass, Scene, remove};
-use crate::spirv::{Function, NO_ID, Op, Patch, Type};
+use crate::spirv::{Function, Module, NO_ID, Op, Patch, Type};
 
 pub const ENTRY_POINTS: Pass = Pass::new(
     "entry-points",
@@ -22,9 +22,11 @@ pub const BODIES: Pass = Pass::new(
     "bodies",
     "empty a function",
     Odds::Long,
-    |scene| scene.each_function(|function| function.span.len() > function.parameters.len() + 4),
+    |scene| scene.each_function(|function| function.span.len() > function.parameters.len() + EMPTY_FUNCTION),
     Apply::Each(|patch, edit| {
-        patch.module.function_at(edit.position).inspect(|function| empty(patch, function));
+        if let Some(function) = patch.module.function_at(edit.position) {
+            empty(patch, function);
+        }
     }),
 )
 .retrying_unswept();
@@ -57,6 +59,9 @@ pub const RETURNS: Pass = Pass::new(
     },
     Apply::Each(return_nothing),
 );
+
+/// `OpFunction`, a label, a return and `OpFunctionEnd`.
+pub const EMPTY_FUNCTION: usize = 4;
 
 fn remove_entry_points(patch: &mut Patch, edits: &[Edit]) {
     let module = patch.module;
@@ -96,7 +101,7 @@ fn list_parameters(scene: &Scene) -> Vec<Edit> {
     edits
 }
 
-fn twin(module: &crate::spirv::Module, function: &Function, position: usize) -> Option<usize> {
+fn twin(module: &Module, function: &Function, position: usize) -> Option<usize> {
     let earlier = function.parameters.iter().copied().take_while(|&at| at < position);
     earlier.filter(|&at| module[at].result_type == module[position].result_type).last()
 }
@@ -130,7 +135,7 @@ mod tests {
     use crate::passes::testing::*;
 
     #[test]
-    fn a_function_loses_its_result_and_then_its_parameter() {
+    fn a_function_loses_its_result() {
         assert_eq!(
             code(&kernel(CALL).declaring(HELPER).after(&RETURNS, 0)),
             "f0: L0: Return; f1: L1: v0 = FunctionCall f0; Store p0 0; Return;"

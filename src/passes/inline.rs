@@ -2,9 +2,9 @@
 
 use rustc_hash::FxHashMap;
 
-use super::{Apply, Edit, Odds, Pass, Scene};
-use crate::launch::Candidate;
-use crate::spirv::{Function, Id, Instruction, Module, NO_ID, Op, Operand, Patch, Sweep};
+use super::{Apply, Edit, Odds, Pass};
+
+use crate::spirv::{Function, Id, Instruction, Module, NO_ID, Op, Operand, Patch};
 
 pub const INLINE: Pass = Pass::new(
     "inline",
@@ -18,9 +18,6 @@ pub const INLINE: Pass = Pass::new(
     Apply::Together(inline),
 );
 
-/// A copy pays only if a search can then take it apart, which is not worth trying on a large function.
-const MAX_COPIED: usize = 100;
-
 fn only_call(module: &Module, callee: &Function) -> Option<usize> {
     let mut uses = module.dependents(callee.id);
     let (call, user) = uses.next().filter(|_| uses.next().is_none())?;
@@ -28,7 +25,7 @@ fn only_call(module: &Module, callee: &Function) -> Option<usize> {
         .then_some(call)
 }
 
-fn can_inline(module: &Module, callee: &Function, call: usize) -> bool {
+pub fn can_inline(module: &Module, callee: &Function, call: usize) -> bool {
     let Some((caller, block)) = module.block_at(call).filter(|(caller, _)| caller.id != callee.id) else {
         return false;
     };
@@ -55,7 +52,10 @@ fn inline(patch: &mut Patch, edits: &[Edit]) {
     // A call splits its block, whose successors must then name the last piece.
     let rests: Vec<Id> = sites.iter().map(|_| patch.fresh_id()).collect();
     let mut last_pieces: FxHashMap<Id, Id> = FxHashMap::default();
-    let is_straight = |callee: &Function| matches!(&callee.blocks[..], [only] if module[only.terminator].op != Op::Unreachable && module[only.terminator].op != Op::Kill);
+    let is_straight = |callee: &Function| match &callee.blocks[..] {
+        [only] => !matches!(module[only.terminator].op, Op::Unreachable | Op::Kill),
+        _ => false,
+    };
     for (&(call, callee), &rest) in sites.iter().zip(&rests) {
         if let Some((caller, block)) = module.block_at(call).filter(|_| !is_straight(callee)) {
             last_pieces.insert(caller.blocks[block].label, rest);
@@ -73,7 +73,9 @@ fn inline(patch: &mut Patch, edits: &[Edit]) {
             patch.substitute(parameter, argument);
         }
         patch.remove_all((callee.span.start..entry.span.start).chain([callee.span.end - 1]));
-        module.function_at(call).inspect(|caller| patch.reshape(caller.id));
+        if let Some(caller) = module.function_at(call) {
+            patch.reshape(caller.id);
+        }
         if is_straight(callee) {
             patch.relocate(entry.body(), call);
             if module[entry.terminator].op == Op::ReturnValue {
@@ -99,27 +101,6 @@ fn inline(patch: &mut Patch, edits: &[Edit]) {
             _ => patch.rewrite(call, Op::Phi, incoming),
         }
     }
-}
-
-/// Larger candidates that may lead to smaller ones: each gives one call its own copy of a shared function.
-pub fn unlocking_rewrites<'a>(scene: Scene<'a>) -> impl Iterator<Item = Candidate> + 'a {
-    let module = scene.module();
-    let shared = module.functions().iter().filter(move |f| scene.selection.runs(&INLINE) && f.span.len() <= MAX_COPIED);
-    shared.filter_map(move |function| {
-        let call = module.calls_of(function.id).nth(1).filter(|&call| can_inline(module, function, call))?;
-        let mut patch = Patch::new(module);
-        let originals = module.instructions()[function.span.clone()].iter().filter(|i| !module.is_debug_info(i));
-        let results = originals.clone().map(|original| original.result).filter(|&id| id != NO_ID);
-        let copies: FxHashMap<Id, Id> = results.map(|id| (id, patch.fresh_id())).collect();
-        let copy_of = |id: Id| copies.get(&id).copied().unwrap_or(id);
-        for original in originals {
-            let mut copy = original.duplicate(copy_of(original.result));
-            copy.map_uses(copy_of);
-            patch.insert(function.span.start, copy);
-        }
-        patch.edit(call).operands[0] = Operand::Id(copy_of(function.id));
-        scene.with_module(patch.finish(Sweep::Nothing), &[])
-    })
 }
 
 #[cfg(test)]

@@ -2,7 +2,7 @@
 
 use super::branches::{has_plain_exits, return_at};
 use super::{Apply, Odds, Pass};
-use crate::spirv::{Flow, Function, Instruction, Module, NO_ID, Op, Operand, Patch};
+use crate::spirv::{Flow, Function, Instruction, NO_ID, Op, Operand, Patch};
 
 pub const LOOPS: Pass = Pass::new(
     "loops",
@@ -16,9 +16,7 @@ pub const LOOPS: Pass = Pass::new(
             usize::from(header.is_some_and(|header| !module.is_structured() || only_break(flow, header).is_some()))
         })
     },
-    Apply::Each(|patch, edit| {
-        patch.module.block_at(edit.position).and_then(|(function, block)| break_loop(patch, function, block));
-    }),
+    Apply::InBlock(break_loop),
 );
 
 fn back_edge(flow: &Flow, block: usize) -> Option<usize> {
@@ -47,16 +45,17 @@ fn only_break(flow: &Flow, header: usize) -> Option<Option<usize>> {
     }
 }
 
-fn break_loop(patch: &mut Patch, function: &Function, block: usize) -> Option<()> {
-    let module: &Module = patch.module;
+fn break_loop(patch: &mut Patch, function: &Function, block: usize) {
+    let module = patch.module;
     let flow = module.flow(function);
-    let header = back_edge(flow, block).or(never_repeats(flow, block))?;
+    let Some(header) = back_edge(flow, block).or(never_repeats(flow, block)) else { return };
     let construct = flow.roles[header].header.filter(|construct| construct.continue_target.is_some());
     let exit = construct.map(|construct| construct.merge).or_else(|| first_exit(flow, header, block));
     let label = exit.map(|exit| Operand::Id(function.blocks[exit].label));
-    construct.inspect(|construct| patch.remove(construct.position));
+    patch.remove_all(construct.map(|construct| construct.position));
     if let Some(selection) = only_break(flow, header).flatten().filter(|_| module.is_structured()) {
-        let merge = Instruction::new(Op::SelectionMerge, NO_ID, NO_ID, [label?, Operand::Literal(0)]);
+        let Some(label) = label else { return };
+        let merge = Instruction::new(Op::SelectionMerge, NO_ID, NO_ID, [label, Operand::Literal(0)]);
         patch.insert(function.blocks[selection].terminator, merge);
     }
     match label {
@@ -64,7 +63,6 @@ fn break_loop(patch: &mut Patch, function: &Function, block: usize) -> Option<()
         Some(label) => patch.rewrite(function.blocks[block].terminator, Op::Branch, [label]),
         None => return_at(patch, function, block),
     }
-    Some(())
 }
 
 /// The first block outside the loop that the back edge from `latch` closes.

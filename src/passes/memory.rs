@@ -19,9 +19,7 @@ pub const FORWARD: Pass = Pass::new(
     "replace a load with the value last stored to its pointer",
     Odds::Long,
     |scene| scene.choices(|position, _| usize::from(stored_value(scene.module(), position).is_some())),
-    Apply::Each(|patch, edit| {
-        stored_value(patch.module, edit.position).inspect(|&value| patch.substitute(edit.position, value));
-    }),
+    Apply::Substitute(|patch, edit| stored_value(patch.module, edit.position)),
 );
 
 pub const OPERANDS: Pass = Pass::new(
@@ -31,8 +29,9 @@ pub const OPERANDS: Pass = Pass::new(
     |scene| scene.each(|access| droppable_operands(scene.module(), access).is_some()),
     Apply::Each(|patch, edit| {
         let access = &patch.module[edit.position];
-        droppable_operands(patch.module, access)
-            .inspect(|&first| patch.drop_operands(edit.position, first..access.operands.len()));
+        if let Some(first) = droppable_operands(patch.module, access) {
+            patch.drop_operands(edit.position, first..access.operands.len());
+        }
     }),
 );
 
@@ -49,7 +48,7 @@ fn list_effects(scene: &Scene) -> Vec<Edit> {
     })
 }
 
-/// The value of the nearest store to the same pointer that dominates this load, or else of any such store.
+/// The value of the last store to the same pointer above this load, of those whose value is available here.
 fn stored_value(module: &Module, position: usize) -> Option<Id> {
     let load = Some(&module[position]).filter(|load| load.op == Op::Load)?;
     let stores =

@@ -16,30 +16,38 @@ mod functions;
 mod indexing;
 mod inline;
 mod inputs;
+mod launch;
 mod loops;
 mod memory;
+mod neighbours;
 mod observed;
 mod opaque;
 mod phis;
 mod promote;
+mod regions;
 mod registry;
 mod retype;
+mod scene;
 mod selection;
 mod size;
 #[cfg(test)]
 mod testing;
-#[cfg(test)]
-mod validity;
+
+mod unlocking;
 mod values;
 mod variables;
+mod vectors;
+mod widths;
 
-pub use inline::unlocking_rewrites;
+pub use neighbours::neighbours;
 pub use registry::catalogue;
-pub use selection::{Selection, neighbours};
+pub use scene::Scene;
+pub use selection::Selection;
 pub use size::Size;
+pub use unlocking::unlocking_rewrites;
 
 use crate::launch::{Candidate, Trace};
-use crate::spirv::{Function, Id, Instruction, Key, Module, Op, Patch, Sweep};
+use crate::spirv::{Function, Id, Key, Patch, Sweep};
 
 pub struct Pass {
     pub name: &'static str,
@@ -65,6 +73,10 @@ pub enum Odds {
 enum Apply {
     Each(fn(&mut Patch, Edit)),
     Together(fn(&mut Patch, &[Edit])),
+    /// Gives the value, if any, that takes the place of the edit's instruction.
+    Substitute(fn(&mut Patch, Edit) -> Option<Id>),
+    /// Gets the block that holds the edit's instruction.
+    InBlock(fn(&mut Patch, &Function, usize)),
     Traced(fn(&mut Patch, &Trace, Edit)),
     /// The edit's choice names a simplification of the launch.
     Launch,
@@ -81,15 +93,6 @@ pub struct Edit {
     /// Whether it has long odds, whatever those of its pass.
     pub is_unlikely: bool,
     position: usize,
-}
-
-/// What a pass may look at.
-#[derive(Clone, Copy)]
-pub struct Scene<'a> {
-    pub candidate: &'a Candidate,
-    /// What the candidate's launch did. It is run only if a pass asks.
-    pub trace: &'a dyn Fn() -> Option<&'a Trace>,
-    pub selection: &'a Selection,
 }
 
 impl Pass {
@@ -121,70 +124,26 @@ impl Pass {
         match self.apply {
             Apply::Each(apply) => edits.iter().for_each(|&edit| apply(&mut patch, edit)),
             Apply::Together(apply) => apply(&mut patch, edits),
+            Apply::Substitute(replacement) => {
+                for &edit in edits {
+                    if let Some(id) = replacement(&mut patch, edit) {
+                        patch.substitute(edit.position, id);
+                    }
+                }
+            }
+            Apply::InBlock(apply) => {
+                for (function, block) in edits.iter().filter_map(|edit| scene.module().block_at(edit.position)) {
+                    apply(&mut patch, function, block);
+                }
+            }
             Apply::Traced(apply) => {
                 let trace = (scene.trace)()?;
                 edits.iter().for_each(|&edit| apply(&mut patch, trace, edit));
             }
-            Apply::Launch => return arguments::simplify_launch(scene, *edits.first()?),
+            Apply::Launch => return launch::simplify(scene, *edits.first()?),
         }
         let origins = patch.take_origins();
         scene.with_module(patch.finish(sweep), &origins)
-    }
-}
-
-impl<'a> Scene<'a> {
-    fn module(&self) -> &'a Module {
-        &self.candidate.module
-    }
-
-    fn must_keep(&self, kernel: &str) -> bool {
-        self.selection.keeps(kernel) || self.candidate.launch.as_ref().is_some_and(|launch| launch.kernel == kernel)
-    }
-
-    /// `origins` names, for a new parameter, the value whose place it takes.
-    fn with_module(&self, module: Module, origins: &[(Id, Id)]) -> Option<Candidate> {
-        let kept = |module: &Module| module.entry_points().filter(|entry| self.must_keep(&entry.name)).count();
-        let launch = match &self.candidate.launch {
-            Some(launch) => Some(arguments::follow_signature(self, launch, &module, origins)?),
-            None => None,
-        };
-        (kept(&module) == kept(self.module())).then_some(Candidate { module, launch })
-    }
-
-    fn edit(&self, position: usize, choice: usize) -> Edit {
-        Edit { choice: choice as u32, key: self.module()[position].key, weight: 1, is_unlikely: false, position }
-    }
-
-    /// An edit for each instruction that `wanted` picks.
-    fn each(&self, wanted: impl Fn(&Instruction) -> bool) -> Vec<Edit> {
-        self.choices(|_, instruction| usize::from(wanted(instruction)))
-    }
-
-    /// As many edits for each instruction as `count` says.
-    fn choices(&self, count: impl Fn(usize, &Instruction) -> usize) -> Vec<Edit> {
-        let instructions = self.module().instructions().iter().enumerate();
-        instructions
-            .flat_map(|(at, instruction)| (0..count(at, instruction)).map(move |choice| self.edit(at, choice)))
-            .collect()
-    }
-
-    /// As many edits for each reachable block's terminator as `count` says.
-    fn block_choices(&self, count: impl Fn(&Function, usize) -> usize) -> Vec<Edit> {
-        let mut edits = Vec::new();
-        for function in self.module().functions() {
-            for &block in self.module().flow(function).order() {
-                edits.extend(
-                    (0..count(function, block)).map(|choice| self.edit(function.blocks[block].terminator, choice)),
-                );
-            }
-        }
-        edits
-    }
-
-    /// An edit for each function that `wanted` picks, weighed by its length.
-    fn each_function(&self, wanted: impl Fn(&Function) -> bool) -> Vec<Edit> {
-        let functions = self.module().functions().iter().filter(|function| wanted(function));
-        functions.map(|function| self.edit(function.span.start, 0).weighing(function.span.len())).collect()
     }
 }
 
@@ -200,9 +159,4 @@ impl Edit {
 
 fn remove(patch: &mut Patch, edit: Edit) {
     patch.remove(edit.position);
-}
-
-/// The specification numbers related instructions in runs.
-fn is_within(instruction: &Instruction, first: Op, last: Op) -> bool {
-    (first as u16..=last as u16).contains(&instruction.opcode())
 }

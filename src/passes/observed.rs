@@ -2,7 +2,7 @@
 
 use super::branches::{can_jump, drop_case, jump};
 use super::{Apply, Edit, Odds, Pass, Scene};
-use crate::launch::Trace;
+use crate::launch::{Observed, Trace};
 use crate::spirv::{Function, Module, Op, Patch};
 
 pub const BRANCHES: Pass = Pass::new(
@@ -33,7 +33,9 @@ pub const VALUES: Pass = Pass::new(
     Apply::Traced(|patch, trace, edit| {
         let value = &patch.module[edit.position];
         let constant = trace.values.get(&value.result).and_then(|seen| patch.constant(value.result_type, &seen.first));
-        constant.inspect(|&constant| patch.substitute(edit.position, constant));
+        if let Some(constant) = constant {
+            patch.substitute(edit.position, constant);
+        }
     }),
 );
 
@@ -55,13 +57,14 @@ fn drop_untaken(patch: &mut Patch, trace: &Trace, edit: Edit) {
     }
 }
 
-/// Calls (choice 1) may have other effects. For a value that varied (2), the first one changes the result but is seldom undefined.
+/// Choice 0 keeps the result. Choice 1 is for calls, which may have other effects. Choice 2 is for a value that varied:
+/// its first value changes the result, but seldom makes it undefined.
 fn list_values(scene: &Scene) -> Vec<Edit> {
     let Some(trace) = (scene.trace)() else { return Vec::new() };
     let module = scene.module();
     let bodies = module.functions().iter().flat_map(|function| &function.blocks).flat_map(|block| block.body());
     let seen = bodies.filter_map(|at| Some((at, trace.values.get(&module[at].result)?)));
-    let edit = |(at, seen): (usize, &crate::launch::Observed)| {
+    let edit = |(at, seen): (usize, &Observed)| {
         let may_have_effects = module[at].op == Op::FunctionCall;
         scene.edit(at, if seen.varied { 2 } else { usize::from(may_have_effects) }).unlikely(seen.varied)
     };

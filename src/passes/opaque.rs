@@ -3,7 +3,7 @@
 //! Code cut out of its surroundings would be folded or deleted before it reached the bug. So its inputs become
 //! volatile loads and its results volatile stores, through a kernel parameter, a shader output or a local variable.
 
-use rspirv::spirv::{Decoration, ExecutionModel, MemoryAccess, StorageClass};
+use rspirv::spirv::{Decoration, ExecutionModel, FunctionParameterAttribute, MemoryAccess, StorageClass};
 use rustc_hash::FxHashMap;
 
 use crate::spirv::{Function, Id, Instruction, Module, NO_ID, Op, Operand, Patch, Type};
@@ -120,10 +120,9 @@ impl Ports {
         let mut unfed = Vec::new();
         let mut find_or_add = |patch: &mut Patch, function: &Function, unfed: &mut Vec<Id>| {
             *self.pointers.entry((function.id, ty)).or_insert_with(|| {
-                let is_plain =
-                    |id| module.decorations(id, Decoration::FuncParamAttr).all(|attribute| attribute.word(2) < 6);
                 let mut parameters = function.parameters.iter().map(|&at| &module[at]);
-                let found = parameters.find(|parameter| parameter.result_type == ty && is_plain(parameter.result));
+                let found =
+                    parameters.find(|parameter| parameter.result_type == ty && is_writable(module, parameter.result));
                 found.map(|parameter| parameter.result).unwrap_or_else(|| {
                     unfed.push(function.id);
                     patch.add_parameter(function, ty)
@@ -142,6 +141,12 @@ impl Ports {
         }
         parameter
     }
+}
+
+fn is_writable(module: &Module, parameter: Id) -> bool {
+    // The attributes from `NoWrite` on all restrict access.
+    let mut attributes = module.decorations(parameter, Decoration::FuncParamAttr);
+    attributes.all(|attribute| attribute.word(2) < FunctionParameterAttribute::NoWrite as u32)
 }
 
 fn can_be_output(module: &Module, ty: Id) -> bool {

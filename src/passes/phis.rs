@@ -9,11 +9,7 @@ pub const COLLAPSE: Pass = Pass::new(
     "replace a phi with one of its inputs",
     Odds::Long,
     |scene| scene.choices(|position, _| dominating_inputs(scene.module(), position).count()),
-    Apply::Each(|patch, edit| {
-        dominating_inputs(patch.module, edit.position)
-            .nth(edit.choice as usize)
-            .inspect(|&input| patch.substitute(edit.position, input));
-    }),
+    Apply::Substitute(|patch, edit| dominating_inputs(patch.module, edit.position).nth(edit.choice as usize)),
 );
 
 pub const EDGES: Pass = Pass::new(

@@ -2,6 +2,7 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::opaque::is_port;
 use super::{Apply, Edit, Odds, Pass, Scene};
 use crate::spirv::{Function, Id, Instruction, Module, Op, Operand, Patch};
 
@@ -19,8 +20,8 @@ fn list(scene: &Scene) -> Vec<Edit> {
     let module = scene.module();
     let mut edits = scene.choices(|position, variable| {
         let is_plain_access = |(_, user): (usize, &Instruction)| match user.op {
-            Op::Load => !super::opaque::is_port(module, user),
-            Op::Store => user.word(1) != variable.result && !super::opaque::is_port(module, user),
+            Op::Load => !is_port(module, user),
+            Op::Store => user.word(1) != variable.result && !is_port(module, user),
             _ => false,
         };
         usize::from(

@@ -2,10 +2,10 @@
 
 use anyhow::{Result, bail, ensure};
 
+use super::Pass;
 use super::registry::PASSES;
-use super::{Pass, Scene};
-use crate::launch::Candidate;
-use crate::spirv::{Module, Sweep};
+
+use crate::spirv::Module;
 
 #[derive(Clone, Debug, Default)]
 pub struct Selection {
@@ -45,15 +45,4 @@ impl Selection {
         }
         Ok(())
     }
-}
-
-/// What each single edit makes of `candidate`, with the name of its pass. Ids keep their numbers.
-pub fn neighbours(candidate: &Candidate) -> impl Iterator<Item = (&'static str, Candidate)> {
-    static EVERY_PASS: Selection = Selection { skipped: Vec::new(), kept_kernels: Vec::new() };
-    let scene = Scene { candidate, trace: &|| None, selection: &EVERY_PASS };
-    let edits = PASSES.iter().flat_map(move |&pass| pass.edits(&scene).into_iter().map(move |edit| (pass, edit)));
-    let flaws = candidate.module.flaws();
-    edits
-        .filter_map(move |(pass, edit)| Some((pass.name, pass.apply(&scene, &[edit], Sweep::Dead)?)))
-        .filter(move |(_, neighbour)| neighbour.module.flaws().is_subset(&flaws))
 }

@@ -1,7 +1,7 @@
 //! Deletes an instruction and gives its uses something simpler.
 
 use super::{Apply, Edit, Odds, Pass, Scene, remove};
-use crate::spirv::{Id, Instruction, Module, Op, Patch};
+use crate::spirv::{Id, Instruction, Module, Op};
 
 pub const DELETE: Pass = Pass::new(
     "instructions",
@@ -21,9 +21,7 @@ pub const ONES: Pass = Pass::new(
             usize::from(scene.module().bits_of_one(scene.module().lanes(value.result_type).0).is_some())
         })
     },
-    Apply::Each(|patch, edit| {
-        patch.one(patch.module[edit.position].result_type).inspect(|&one| patch.substitute(edit.position, one));
-    }),
+    Apply::Substitute(|patch, edit| patch.one(patch.module[edit.position].result_type)),
 );
 
 pub const OPERANDS: Pass = Pass::new(
@@ -31,7 +29,7 @@ pub const OPERANDS: Pass = Pass::new(
     "replace a value with one that it was computed from",
     Odds::Long,
     |scene| values(scene, |position, _| origins(scene.module(), position).len()),
-    Apply::Each(|patch, edit| substitute_choice(patch, edit, origins)),
+    Apply::Substitute(|patch, edit| origins(patch.module, edit.position).get(edit.choice as usize).copied()),
 );
 
 pub const DOMINATING: Pass = Pass::new(
@@ -39,7 +37,7 @@ pub const DOMINATING: Pass = Pass::new(
     "replace a value with an earlier one, or a parameter, of its type",
     Odds::Long,
     |scene| values(scene, |position, _| earlier_values(scene.module(), position).len()),
-    Apply::Each(|patch, edit| substitute_choice(patch, edit, earlier_values)),
+    Apply::Substitute(|patch, edit| earlier_values(patch.module, edit.position).get(edit.choice as usize).copied()),
 );
 
 /// How far back a replacement is looked for, in operands and in instructions.
@@ -54,12 +52,6 @@ pub fn values(scene: &Scene, count: impl Fn(usize, &Instruction) -> usize) -> Ve
         let is_computed = module.is_value(value) && value.op != Op::Variable && module.block_at(position).is_some();
         if is_computed && !module.is_unused(value.result) { count(position, value) } else { 0 }
     })
-}
-
-fn substitute_choice(patch: &mut Patch, edit: Edit, choices: fn(&Module, usize) -> Vec<Id>) {
-    if let Some(&replacement) = choices(patch.module, edit.position).get(edit.choice as usize) {
-        patch.substitute(edit.position, replacement);
-    }
 }
 
 /// In a shader, an image or a logical pointer may only flow where it does now.

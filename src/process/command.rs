@@ -10,15 +10,17 @@ use std::path::PathBuf;
 use std::thread;
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Context, Result, anyhow, ensure};
 
 use super::capture::{CHUNK_BYTES, Capture, KEPT_BYTES};
 use super::session::Session;
-use super::{Cancel, Exit, Output, fault, find_program, spawn, supervisor};
+use super::{Cancel, Exit, Output, cannot_write, fault, find_program, spawn, supervisor};
 
 /// How often limits are looked at. Output and the child's end are noticed at once.
 const TICK_MILLISECONDS: i32 = 10;
 const MEMORY_INTERVAL: Duration = Duration::from_millis(40);
+/// Longer than a GPU takes to reset, which a killed process may have to wait for.
+const TIME_TO_DIE: Duration = Duration::from_secs(60);
 /// The most that a pipe holds, unless root raised the limit.
 const PIPE_BYTES: usize = 1 << 20;
 
@@ -120,7 +122,7 @@ impl Command {
             return Ok(Output::cancelled());
         }
         let (program, environment) = (find_program(&self.program)?, self.environment()?);
-        let stdin = self.open_stdin().context("cannot write to the scratch folder")?;
+        let stdin = self.open_stdin().with_context(|| cannot_write(&std::env::temp_dir()))?;
         let ((stdout, stdout_end), (stderr, stderr_end), (ended, ended_end)) = (io::pipe()?, io::pipe()?, io::pipe()?);
         let streams = [stdin.as_fd(), stdout_end.as_fd(), if self.merged { &stdout_end } else { &stderr_end }.as_fd()];
         let streams = streams.map(|stream| (!self.attached).then_some(stream));
@@ -130,19 +132,27 @@ impl Command {
 
         let stdout_limit = if self.whole_stdout { usize::MAX } else { KEPT_BYTES };
         let mut captures = [Capture::new(stdout, stdout_limit), Capture::new(stderr, KEPT_BYTES)];
-        let (stopped, elapsed, cpu_time, backtrace) = thread::scope(|scope| {
-            let waiter = scope.spawn(move || {
-                let backtrace = self.traced.then(|| fault::watch(session)).flatten();
-                spawn::await_end(session);
-                drop(ended_end);
-                backtrace
-            });
-            let stopped = self.watch(session, started, &mut captures, ended.as_raw_fd());
-            let (elapsed, cpu_time) =
-                (started.elapsed(), (stopped == Some(Exit::TimedOut)).then(|| session.cpu_time()));
-            session.kill();
-            (stopped, elapsed, cpu_time, waiter.join().ok().flatten())
-        });
+        let traced = self.traced;
+        let waiter = thread::Builder::new().spawn(move || {
+            let backtrace = traced.then(|| fault::watch(session)).flatten();
+            spawn::await_end(session);
+            drop(ended_end);
+            backtrace
+        })?;
+        let stopped = self.watch(session, started, &mut captures, ended.as_raw_fd());
+        let (elapsed, cpu_time) = (started.elapsed(), (stopped == Some(Exit::TimedOut)).then(|| session.cpu_time()));
+        session.kill();
+        let killed = Instant::now();
+        while let [_, _, false] = read_ready(&mut captures, ended.as_raw_fd(), TICK_MILLISECONDS) {
+            ensure!(
+                killed.elapsed() < TIME_TO_DIE,
+                "{} (process {}) cannot be killed, so it is probably stuck in a driver; reset the device or restart \
+                 the machine, then run the same command again",
+                self.program.display(),
+                session.0
+            );
+        }
+        let backtrace = waiter.join().ok().flatten();
         supervisor::forget(session);
         let status = spawn::reap(session)?;
         // Take what is in the pipes without waiting for their end, which a daemon may hold off for ever.

@@ -5,18 +5,16 @@ use std::io::{self, Read, Write};
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 
-/// Refuses a larger file before reading it, and an endless stream once it passes the limit.
+/// Refuses a larger file before reading it, and an endless stream once it passes the limit. The caller names the file.
 pub fn read_at_most(path: &Path, limit: u64) -> Result<Vec<u8>> {
-    let read = || {
-        let file = File::open(path)?;
-        let mut bytes = Vec::new();
-        let too_large = file.metadata()?.len() > limit || file.take(limit + 1).read_to_end(&mut bytes)? as u64 > limit;
-        ensure!(!too_large, "it is over the limit of {limit} bytes");
-        Ok(bytes)
-    };
-    read().with_context(|| format!("cannot read {}", path.display()))
+    let file = File::open(path)?;
+    let size = file.metadata()?.len();
+    ensure!(size <= limit, "it is over the limit of {limit} bytes");
+    let mut bytes = Vec::with_capacity(size as usize);
+    ensure!(file.take(limit + 1).read_to_end(&mut bytes)? as u64 <= limit, "it is over the limit of {limit} bytes");
+    Ok(bytes)
 }
 
 /// UTF-8, or whatever a byte order mark says.
@@ -30,7 +28,8 @@ pub fn read_settings(path: &Path) -> Result<String> {
 }
 
 fn decode(path: &Path, limit: u64) -> Result<String> {
-    Ok(encoding_rs::UTF_8.decode(&read_at_most(path, limit)?).0.into_owned())
+    let bytes = read_at_most(path, limit).with_context(|| format!("cannot read {}", path.display()))?;
+    Ok(encoding_rs::UTF_8.decode(&bytes).0.into_owned())
 }
 
 /// After a crash or a full disk, `path` holds either what it held or all of `contents`.
@@ -52,4 +51,19 @@ fn replace(path: &Path, contents: &[u8]) -> io::Result<()> {
     file.as_file().sync_data()?;
     file.persist(path)?;
     Ok(())
+}
+
+/// Fails if the disk or the quota is full. A program that found it so may have failed without a word.
+pub fn ensure_room(folder: &Path) -> Result<()> {
+    const PROBE: [u8; 16 << 10] = [1; _];
+    match tempfile::tempfile_in(folder).and_then(|mut file| file.write_all(&PROBE)) {
+        Err(error) if matches!(error.kind(), io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded) => {
+            bail!("the disk that holds {} is full; make room, and the same command carries on", folder.display())
+        }
+        _ => Ok(()),
+    }
+}
+
+pub fn cannot_write(path: &Path) -> String {
+    format!("cannot write {} (once that is mended, the same command carries on)", path.display())
 }

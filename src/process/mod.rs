@@ -12,10 +12,17 @@ mod supervisor;
 #[cfg(test)]
 mod tests;
 
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
 pub use cancel::Cancel;
 pub use command::Command;
 pub use fault::{FAULTS, TRACED_HEADING};
-pub use files::{read_at_most, read_settings, read_text, write_atomically};
+pub use files::{cannot_write, ensure_room, read_at_most, read_settings, read_text, write_atomically};
 pub use output::{Exit, Output, signal_name};
 pub use spawn::find_program;
 pub use supervisor::{scratch, shutdown};
+
+/// Goes on after another thread's panic, so that children are still killed and results still written.
+pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}

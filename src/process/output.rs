@@ -12,6 +12,13 @@ pub enum Exit {
     Cancelled,
 }
 
+impl Exit {
+    /// By a user, a scheduler or the kernel's out-of-memory killer, which says nothing about the child's input.
+    pub fn is_kill_from_outside(self) -> bool {
+        matches!(self, Self::Signal(libc::SIGKILL | libc::SIGTERM | libc::SIGINT | libc::SIGHUP))
+    }
+}
+
 #[derive(Debug)]
 pub struct Output {
     pub exit: Exit,

@@ -1,5 +1,6 @@
 //! Everything that one child started. A session holds it all, where a process group would lose whatever a script
-//! runs under `timeout` or with job control. Only a daemon leaves its session, and that is meant to stay.
+//! runs under `timeout` or with job control. Only a daemon leaves its session. Later runs may share it, so it
+//! stays until we end.
 
 use std::fs;
 use std::time::Duration;

@@ -4,14 +4,17 @@ use std::io::{self, Write};
 use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
 use std::process::{Child, Command, Stdio};
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, MutexGuard};
 
 use anyhow::{Context, Result, ensure};
 use tempfile::TempDir;
 
+use super::lock;
 use super::session::Session;
 
-/// Cleans up after a SIGKILL. Each line of its input lists the live sessions, and the input ends when we do.
+/// Cleans up once we have ended, even by SIGKILL. Each line of its input lists the live sessions, and the input ends
+/// when we do. A daemon has left its session, but still has our scratch folder as its `TMPDIR`. Reading the
+/// environment of a process that is stuck in a driver can block.
 const WARDEN: &str = r#"
 trap '' HUP INT TERM
 root=$1
@@ -21,6 +24,10 @@ for session in $sessions; do kill -KILL "-$session"; done
     read -r line <"$stat" || continue
     set -- ${line##*) }
     case " $sessions " in *" $4 "*) kill -KILL "-$3" ;; esac
+done
+for environment in $(timeout 2 grep -lsF "TMPDIR=$root" /proc/[0-9]*/environ); do
+    daemon=${environment#/proc/}
+    kill -KILL "${daemon%/environ}"
 done
 rm -rf "$root" || { sleep 1; rm -rf "$root"; }
 "#;
@@ -36,7 +43,7 @@ static SUPERVISOR: Mutex<Supervisor> =
     Mutex::new(Supervisor { root: None, warden: None, sessions: Vec::new(), shut_down: false });
 
 fn supervisor() -> MutexGuard<'static, Supervisor> {
-    SUPERVISOR.lock().unwrap_or_else(PoisonError::into_inner)
+    lock(&SUPERVISOR)
 }
 
 impl Supervisor {
@@ -48,7 +55,7 @@ impl Supervisor {
         let root = tempfile::Builder::new().prefix("spirv-shrink-").tempdir().context(NO_SCRATCH)?.keep();
         disable_core_dumps();
         let mut warden = Command::new("/bin/sh");
-        warden.args(["-c", WARDEN, "warden"]).arg(&root).current_dir("/");
+        warden.args(["-c", WARDEN, "warden"]).arg(&root).current_dir("/").env_remove("TMPDIR").env("LC_ALL", "C");
         // A session of its own keeps it alive when ours is killed whole, as a batch does to its children.
         let leave_session = || {
             // SAFETY: setsid takes no pointers.

@@ -6,6 +6,7 @@ use std::io::{Read, Seek, Write};
 use anyhow::{Context, Result};
 
 use crate::launch::{Candidate, Digest, Launch};
+use crate::process::cannot_write;
 use crate::spirv::Module;
 
 pub struct Checkpoint {
@@ -15,11 +16,11 @@ pub struct Checkpoint {
 }
 
 impl Checkpoint {
-    pub fn save(candidate: &Candidate) -> Result<Self> {
+    pub fn save(candidate: &Candidate, digest: Digest) -> Result<Self> {
         let written =
             tempfile::tempfile().and_then(|mut file| file.write_all(&candidate.module.to_bytes()).map(|()| file));
-        let module = written.with_context(|| super::cannot_write(&std::env::temp_dir()))?;
-        Ok(Self { digest: candidate.digest(), module, launch: candidate.launch.clone() })
+        let module = written.with_context(|| cannot_write(&std::env::temp_dir()))?;
+        Ok(Self { digest, module, launch: candidate.launch.clone() })
     }
 
     pub fn restore(&self) -> Result<Candidate> {

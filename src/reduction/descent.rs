@@ -7,16 +7,16 @@ use std::panic::resume_unwind;
 use std::sync::Arc;
 use std::thread;
 
-use anyhow::{Result, bail};
-use rayon::prelude::*;
+use anyhow::Result;
 
 use super::Event;
-use super::checkpoint::Checkpoint;
+
 use super::flakiness::{Policy, Tally};
 use super::judge::JournalledOracle;
 use super::output::Output;
+use super::repeats::{Repeater, SAMPLE};
 use super::summary::{Point, Stopped};
-use crate::launch::{Candidate, Digest};
+use crate::launch::Candidate;
 use crate::search::{Search, Step};
 
 /// An oracle that misses 30% of the time gets through this many repeats unnoticed once in a hundred jobs.
@@ -24,8 +24,6 @@ const REPEATS_IN_ALL: u32 = 13;
 const STEPS_BETWEEN_REPEATS: u64 = 100;
 const FEWEST_FINAL_REPEATS: u32 = 3;
 const FLAKY_FINAL_REPEATS: u32 = 20;
-/// The runs that a module gets once it is in doubt, and the failures of the input that it is compared with.
-const SAMPLE: u32 = 10;
 
 pub struct Descent<'a, 'job> {
     search: &'a Search<'a>,
@@ -34,11 +32,7 @@ pub struct Descent<'a, 'job> {
     tell: &'a mut dyn FnMut(Event),
     pub best: Arc<Candidate>,
     pub history: Vec<Point>,
-    /// The repeats of modules that are taken to fail.
-    pub seen: Tally,
-    /// The input, then each best module that was repeated and held up.
-    confirmed: Vec<Checkpoint>,
-    input_rate: Option<Tally>,
+    pub repeater: Repeater<'a, 'job>,
     steps: u64,
 }
 
@@ -51,13 +45,13 @@ impl<'a, 'job> Descent<'a, 'job> {
         input: Arc<Candidate>,
     ) -> Result<Self> {
         let history = vec![Point { oracle_calls: 0, instructions: input.module.instructions().len() }];
-        let (confirmed, seen) = (vec![Checkpoint::save(&input)?], Tally::default());
-        Ok(Self { search, oracle, output, tell, best: input, history, seen, confirmed, input_rate: None, steps: 0 })
+        let repeater = Repeater::new(oracle, search.jobs, &input)?;
+        Ok(Self { search, oracle, output, tell, best: input, history, repeater, steps: 0 })
     }
 
     /// Repeats the input, which passed `misses` times before it failed, and warns if an `empty` module fails too.
     pub fn begin(&mut self, misses: u32, empty: impl Fn() -> Result<bool> + Sync) -> Result<()> {
-        self.seen.runs += misses;
+        self.repeater.seen.runs += misses;
         let accepts_empty = thread::scope(|scope| {
             let beside = (self.search.jobs > 1).then(|| scope.spawn(&empty));
             if !self.search.stop.is_cancelled() {
@@ -85,7 +79,7 @@ impl<'a, 'job> Descent<'a, 'job> {
                 continue;
             }
             let runs = match policy {
-                Policy::TRUSTING => REPEATS_IN_ALL.saturating_sub(self.seen.runs).max(FEWEST_FINAL_REPEATS),
+                Policy::TRUSTING => REPEATS_IN_ALL.saturating_sub(self.repeater.seen.runs).max(FEWEST_FINAL_REPEATS),
                 _ => FLAKY_FINAL_REPEATS,
             };
             let repeats = self.confirm(runs)?;
@@ -131,18 +125,12 @@ impl<'a, 'job> Descent<'a, 'job> {
     /// Repeats the best module, going back to earlier ones until one holds up. Returns the repeats of that one.
     fn confirm(&mut self, mut runs: u32) -> Result<Tally> {
         loop {
-            let (best, digest) = (self.best.clone(), self.best.digest());
-            let mut repeats = Tally::default();
-            self.repeat(&best, &digest, &mut repeats, runs)?;
-            if self.holds_up(&best, &digest, &mut repeats)? {
-                self.learn(repeats);
-                if self.last_confirmed().digest != digest {
-                    self.confirmed.push(Checkpoint::save(&best)?);
-                }
+            let (holds_up, repeats) = self.repeater.test(&self.best, runs)?;
+            if holds_up {
+                self.adjust_patience();
                 return Ok(repeats);
             }
-            self.confirmed.pop_if(|checkpoint| checkpoint.digest == digest);
-            let earlier = self.last_confirmed().restore()?;
+            let earlier = self.repeater.last_confirmed().restore()?;
             (self.tell)(Event::Warning(format!(
                 "the oracle accepted a module that then failed in only {} of {} runs; going back to {} instructions, \
                  and asking more than once from now on",
@@ -156,60 +144,9 @@ impl<'a, 'job> Descent<'a, 'job> {
         }
     }
 
-    fn last_confirmed(&self) -> &Checkpoint {
-        self.confirmed.last().expect("the input always holds up")
-    }
-
-    /// A module in doubt holds up if it fails more often than not, or at least half as often as the input.
-    fn holds_up(&mut self, candidate: &Candidate, digest: &Digest, repeats: &mut Tally) -> Result<bool> {
-        if repeats.misses() > 0 {
-            self.repeat(candidate, digest, repeats, SAMPLE)?;
-        }
-        if repeats.reproduced > repeats.misses() {
-            return Ok(true);
-        }
-        let input = self.input_rate()?;
-        if *digest == self.confirmed[0].digest {
-            return Ok(true);
-        }
-        self.repeat(candidate, digest, repeats, input.runs)?;
-        Ok(2 * repeats.reproduced * input.runs >= input.reproduced * repeats.runs)
-    }
-
-    fn input_rate(&mut self) -> Result<Tally> {
-        if let Some(rate) = self.input_rate {
-            return Ok(rate);
-        }
-        let input = self.confirmed[0].restore()?;
-        let mut rate = Tally::default();
-        while rate.reproduced < SAMPLE && rate.runs < if rate.reproduced == 0 { 3 * SAMPLE } else { 10 * SAMPLE } {
-            rate.count(self.oracle.repeat(&input, &self.confirmed[0].digest)?);
-        }
-        if rate.reproduced == 0 {
-            self.oracle.forget_since_last_yes()?;
-            bail!(
-                "the input itself no longer fails (0 of {} runs), so the oracle or the device has changed; \
-                 mend it and run the same command to carry on",
-                rate.runs
-            );
-        }
-        self.seen.add(rate);
-        Ok(*self.input_rate.insert(rate))
-    }
-
-    /// Repeats do not depend on one another, so they use all the jobs.
-    fn repeat(&self, candidate: &Candidate, digest: &Digest, tally: &mut Tally, runs_in_all: u32) -> Result<()> {
-        let (oracle, runs) = (self.oracle, tally.runs..runs_in_all);
-        let pool = rayon::ThreadPoolBuilder::new().num_threads(self.search.jobs.min(runs.len()).max(1)).build()?;
-        let each = runs.into_par_iter().with_max_len(1).map(|_| oracle.repeat(candidate, digest));
-        pool.install(|| each.collect::<Result<Vec<_>>>())?.into_iter().for_each(|verdict| tally.count(verdict));
-        Ok(())
-    }
-
-    fn learn(&mut self, repeats: Tally) {
-        self.seen.add(repeats);
-        let (old, Tally { runs, reproduced }) = (self.oracle.policy(), self.seen);
-        let new = old.patient_for(self.seen);
+    fn adjust_patience(&mut self) {
+        let (old, Tally { runs, reproduced }) = (self.oracle.policy(), self.repeater.seen);
+        let new = old.patient_for(self.repeater.seen);
         if new != old {
             self.oracle.set_policy(new);
             (self.tell)(Event::Warning(format!(

@@ -9,14 +9,14 @@ use sha2::{Digest as _, Sha256};
 use super::summary::{OtherFailure, Shown};
 use crate::launch::Candidate;
 use crate::oracle::{Kind, Oracle};
-use crate::process::{Cancel, write_atomically};
+use crate::process::{Cancel, cannot_write, write_atomically};
 use crate::targets::{Buffer, igc_replay};
 
 /// Writes an example of each failure that is not the pinned one, named after its signature, and a note beside it.
 pub fn keep_other_failures(oracle: &Oracle, folder: &Path) -> Result<Vec<OtherFailure>> {
     let mut kept = Vec::new();
     for (failure, example) in oracle.other_failures() {
-        fs::create_dir_all(folder).with_context(|| super::cannot_write(folder))?;
+        fs::create_dir_all(folder).with_context(|| cannot_write(folder))?;
         let hash = hex::encode(&Sha256::digest(&failure.signature)[..4]);
         let module = folder.join(format!("{}-{hash}.spv", failure.kind.name()));
         write_atomically(&module, example.module.to_bytes())?;

@@ -13,6 +13,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::launch::Digest;
 use crate::oracle::{Failure, Verdict};
+use crate::process::{cannot_write, ensure_room};
 use crate::targets::Outcome;
 
 const FORMAT: u32 = 1;
@@ -126,7 +127,15 @@ impl Journal {
     }
 
     pub fn record(&mut self, purpose: Purpose, digest: &Digest, verdict: Verdict) -> Result<()> {
+        if verdict != Verdict::Yes {
+            // A script often writes here too, and the journal's last block can have room when the disk has none.
+            ensure_room(std::path::absolute(&self.path)?.parent().unwrap_or(&self.path))?;
+        }
         self.append(&Record { purpose, candidate: hex::encode(digest), verdict })?;
+        if (purpose, verdict) == (Purpose::Search, Verdict::Yes) {
+            // The output is trusted only with its yes on record, also after a driver has brought the machine down.
+            self.file.sync_data().with_context(|| cannot_write(&self.path))?;
+        }
         self.remember(purpose, *digest, verdict);
         Ok(())
     }
@@ -147,7 +156,7 @@ impl Journal {
         let line = serde_json::to_string(value)? + "\n";
         if let Err(error) = self.file.write_all(line.as_bytes()) {
             self.cut(self.end)?;
-            return Err(error).with_context(|| super::cannot_write(&self.path));
+            return Err(error).with_context(|| cannot_write(&self.path));
         }
         self.end += line.len() as u64;
         Ok(())
@@ -155,7 +164,7 @@ impl Journal {
 
     fn cut(&mut self, length: u64) -> Result<()> {
         self.end = length;
-        self.file.set_len(length).with_context(|| super::cannot_write(&self.path))
+        self.file.set_len(length).with_context(|| cannot_write(&self.path))
     }
 }
 

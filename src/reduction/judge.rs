@@ -1,6 +1,6 @@
 //! The oracle behind the journal: an answer on record is never paid for again.
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, MutexGuard};
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
@@ -10,7 +10,7 @@ use super::flakiness::Policy;
 use super::journal::{Journal, Purpose};
 use crate::launch::{Candidate, Digest, Trace};
 use crate::oracle::{Oracle, Verdict};
-use crate::process::Cancel;
+use crate::process::{Cancel, lock};
 use crate::search::Judge;
 
 pub struct JournalledOracle<'a> {
@@ -37,11 +37,16 @@ impl<'a> JournalledOracle<'a> {
     }
 
     fn state(&self) -> MutexGuard<'_, State<'a>> {
-        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.state)
     }
 
     pub fn calls(&self) -> u64 {
         self.other_calls + self.oracle.calls()
+    }
+
+    /// As `--tries` asks.
+    pub fn tries(&self) -> u32 {
+        self.oracle.spec().tries.unwrap_or(0)
     }
 
     pub fn policy(&self) -> Policy {

@@ -1,5 +1,6 @@
 //! One whole job: pin the failure, search, and keep the output and the journal. It knows no terminal.
 
+mod budget;
 mod checkpoint;
 mod descent;
 mod findings;
@@ -9,14 +10,16 @@ mod judge;
 mod opening;
 mod options;
 mod output;
-pub mod start;
+mod paths;
+mod repeats;
+mod start;
+pub mod subject;
 mod summary;
 mod validity;
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::Arc;
-use std::sync::mpsc::{self, RecvTimeoutError};
-use std::thread;
+
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
@@ -34,7 +37,10 @@ use crate::spirv::Gate;
 use descent::Descent;
 use journal::Journal;
 use judge::JournalledOracle;
-use output::{Output, Paths};
+use output::Output;
+use paths::Paths;
+use repeats::Repeater;
+use subject::Subject;
 
 pub struct Job {
     pub input: PathBuf,
@@ -70,24 +76,18 @@ impl Job {
     /// far, and the same job carries on from there.
     pub fn run(&self, tell: &mut dyn FnMut(Event)) -> Result<Reduced> {
         let (started, paths, selection) = (Instant::now(), Paths::new(&self.output), self.options.selection()?);
-        paths.check(&self.sources()?)?;
+        // An earlier run may have written into the input's folder. There `opening` protects just the module that fails.
+        let was_output = self.input.is_dir() && paths.journal.exists();
+        paths.check(&if was_output { self.oracle_files()? } else { self.sources()? })?;
         let mut journal = Journal::open(&paths.journal)?;
         let gate = self.gate(tell)?;
         let start::Pinned { subject, oracle, misses, other_calls } =
             opening::open(self, &paths, &gate, &mut journal, tell)?;
-        let (input, premise) = (subject.candidate, journal.premise().expect("an open job has one"));
+        let premise = journal.premise().expect("an open job has one");
         let (instructions_before, repair, resumed_verdicts) =
             (premise.instructions, premise.repair.clone(), journal.verdicts());
-        let mut output = Output::open(&paths, &input, &journal)?;
-        let derived = input.launch.as_ref().filter(|_| !subject.spec.global.is_empty());
-        if let Some(launch) = derived {
-            launch.write(&paths.derived_launch, &input.module)?;
-            tell(Event::Note(format!(
-                "the derived launch is in {}; edit it for --launch",
-                paths.derived_launch.display()
-            )));
-        }
-        let derived_launch = derived.map(|_| Shown::new(&paths.derived_launch));
+        let mut output = Output::open(&paths, &subject.candidate, &journal)?;
+        let derived_launch = keep_derived_launch(&subject, &paths, tell)?;
 
         let judge = JournalledOracle::new(&oracle, &mut journal, &self.interrupt, other_calls);
         let search = Search {
@@ -97,13 +97,19 @@ impl Job {
             jobs: self.options.jobs(),
             stop: Cancel::default(),
         };
-        let input = Arc::new(input);
+        let input = Arc::new(subject.candidate);
         let mut descent = Descent::new(&search, &judge, &mut output, tell, input.clone())?;
         let (pinned, interrupt) = (&oracle, &self.interrupt);
         let empty = move || Ok(resumed_verdicts == 0 && pinned.accepts_empty_module(&input.module, interrupt)?);
-        let ended = self
-            .within_budget(started, &judge, &search.stop, || descent.begin(misses, empty).and_then(|()| descent.run()));
-        let Descent { best: result, history, seen, .. } = descent;
+        // Just enough of the budget must be left to confirm the result.
+        let is_spent = || self.budget.is_some_and(|budget| started.elapsed() + judge.latest_yes_took() >= budget);
+        let ended = budget::stopping_when(
+            || interrupt.is_cancelled() || is_spent(),
+            &search.stop,
+            || descent.begin(misses, empty).and_then(|()| descent.run()),
+        );
+        let Descent { best: result, history, repeater: Repeater { seen, .. }, .. } = descent;
+
         let other_failures = findings::keep_other_failures(&oracle, &paths.other_failures);
         let (stopped, reproduction) = match ended {
             _ if self.interrupt.is_cancelled() => (Stopped::Interrupted, Tally::default()),
@@ -145,10 +151,14 @@ impl Job {
 
     /// The user's own files, which no output may replace.
     pub fn sources(&self) -> Result<Vec<PathBuf>> {
-        let spec = self.spec.clone().resolve()?;
         let inputs = walkdir::WalkDir::new(&self.input).into_iter().flatten().map(walkdir::DirEntry::into_path);
+        Ok(inputs.chain(self.oracle_files()?).collect())
+    }
+
+    fn oracle_files(&self) -> Result<Vec<PathBuf>> {
+        let spec = self.spec.clone().resolve()?;
         let named = spec.script.iter().take(1).map(PathBuf::from).chain(self.spec.oracle.iter().map(PathBuf::from));
-        Ok(inputs.chain(named).chain(spec.launch).chain(spec.link).collect())
+        Ok(named.chain(spec.launch).chain(spec.link).collect())
     }
 
     fn gate(&self, tell: &mut dyn FnMut(Event)) -> Result<Gate> {
@@ -158,31 +168,15 @@ impl Job {
         }
         Ok(Gate::new(validator))
     }
-
-    /// Sets `stop` on an interrupt, or when just enough of the budget is left to confirm the result.
-    fn within_budget<T>(
-        &self,
-        started: Instant,
-        judge: &JournalledOracle,
-        stop: &Cancel,
-        work: impl FnOnce() -> T,
-    ) -> T {
-        let is_spent = || self.budget.is_some_and(|budget| started.elapsed() + judge.latest_yes_took() >= budget);
-        thread::scope(|scope| {
-            let (_working, done) = mpsc::channel::<()>();
-            scope.spawn(move || {
-                while !self.interrupt.is_cancelled() && !is_spent() {
-                    if done.recv_timeout(Duration::from_millis(20)) != Err(RecvTimeoutError::Timeout) {
-                        return;
-                    }
-                }
-                stop.cancel();
-            });
-            work()
-        })
-    }
 }
 
-fn cannot_write(path: &Path) -> String {
-    format!("cannot write {} (once that is mended, the same command carries on)", path.display())
+/// Writes the launch that `--global` derived, for the user to edit.
+fn keep_derived_launch(subject: &Subject, paths: &Paths, tell: &mut dyn FnMut(Event)) -> Result<Option<Shown>> {
+    let Candidate { module, launch: Some(launch) } = &subject.candidate else { return Ok(None) };
+    if subject.spec.global.is_empty() {
+        return Ok(None);
+    }
+    launch.write(&paths.derived_launch, module)?;
+    tell(Event::Note(format!("the derived launch is in {}; edit it for --launch", paths.derived_launch.display())));
+    Ok(Some(Shown::new(&paths.derived_launch)))
 }

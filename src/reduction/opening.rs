@@ -4,15 +4,17 @@ use anyhow::{Result, ensure};
 use sha2::{Digest as _, Sha256};
 
 use super::journal::{Journal, Premise};
-use super::output::{self, Paths};
-use super::start::{self, Pinned, Subject};
-use super::{Event, Job, validity};
+use super::paths::Paths;
+use super::start::{self, Pinned};
+use super::subject::{self, Subject};
+use super::{Event, Job, output, validity};
 use crate::launch::Candidate;
 use crate::oracle::{Oracle, Verdict};
 use crate::spirv::{self, Gate};
 
-/// The runs that an earlier result gets to fail again, from a steady oracle and from one that has missed before.
-const TRIES: [u32; 2] = [6, 40];
+/// The runs that an earlier result gets to fail again.
+const STEADY_TRIES: u32 = 6;
+const FLAKY_TRIES: u32 = 40;
 
 /// Leaves the journal ready for verdicts about the subject that it returns.
 pub fn open(
@@ -22,23 +24,19 @@ pub fn open(
     journal: &mut Journal,
     tell: &mut dyn FnMut(Event),
 ) -> Result<Pinned> {
-    let mut subjects = start::load(&job.input, &job.spec, job.module.as_deref())?;
+    let mut subjects = subject::load(&job.input, &job.spec, job.module.as_deref())?;
     let mut spent = 0;
     if let Some(premise) = journal.premise().filter(|_| !job.fresh).cloned() {
         let index = subjects.iter().position(|subject| subject.label == premise.label);
         let index = index.or((subjects.len() == 1).then_some(0));
         match index {
             Some(index) if identity(job, &subjects[index])? == premise.job => {
-                let oracle = Oracle::resume(&subjects[index].spec, premise.failure, premise.outcome)?;
-                let earlier = output::on_record(paths, oracle.failure().needs_launch, journal);
-                let tries = TRIES[usize::from(premise.misses > 0 || journal.has_missed())];
-                if fails(job, &oracle, earlier.as_ref().unwrap_or(&subjects[index].candidate), tries)? {
-                    let subject = subjects.swap_remove(index);
-                    let mut pinned = Pinned { subject, oracle, misses: premise.misses, other_calls: 0 }.announced(tell);
-                    let module = &mut pinned.subject.candidate.module;
-                    if let Some((repaired, _)) = premise.repair.and_then(|_| spirv::repair(module)) {
-                        *module = repaired;
-                    }
+                let Subject { spec, candidate: input, .. } = &subjects[index];
+                let oracle = Oracle::resume(spec, premise.failure.clone(), premise.outcome.clone())?;
+                let is_flaky = premise.misses > 0 || journal.has_missed();
+                let tries = if is_flaky { FLAKY_TRIES } else { STEADY_TRIES }.max(spec.tries.unwrap_or(0));
+                if fails(job, &oracle, output::on_record(paths, journal).as_ref().unwrap_or(input), tries)? {
+                    let pinned = resume(subjects.swap_remove(index), oracle, premise, tell);
                     let (count, path) = (journal.verdicts(), paths.journal.display());
                     tell(Event::Note(format!("resuming from {count} verdicts in {path}; --fresh discards them")));
                     return Ok(pinned);
@@ -49,18 +47,29 @@ pub fn open(
             _ => tell(Event::Note("the input, the oracle or a setting has changed, so this run starts afresh".into())),
         }
     }
-    let mut pinned = begin(job, subjects, gate, journal, tell)?;
+    let (mut pinned, premise) = begin(job, subjects, gate, tell)?;
+    if job.input.is_dir() {
+        paths.check(&[job.input.join(&premise.label)])?;
+    }
+    if !job.fresh && output::keep_previous(paths, journal)? {
+        tell(Event::Note(format!("the earlier result is kept as {}", paths.previous().module.display())));
+    }
+    journal.begin(premise)?;
     pinned.other_calls += spent;
     Ok(pinned)
 }
 
-fn begin(
-    job: &Job,
-    subjects: Vec<Subject>,
-    gate: &Gate,
-    journal: &mut Journal,
-    tell: &mut dyn FnMut(Event),
-) -> Result<Pinned> {
+fn resume(subject: Subject, oracle: Oracle, premise: Premise, tell: &mut dyn FnMut(Event)) -> Pinned {
+    let mut pinned = Pinned { subject, oracle, misses: premise.misses, other_calls: 0 }.announced(tell);
+    let module = &mut pinned.subject.candidate.module;
+    if let Some((repaired, _)) = premise.repair.and_then(|_| spirv::repair(module)) {
+        *module = repaired;
+    }
+    pinned
+}
+
+fn begin(job: &Job, subjects: Vec<Subject>, gate: &Gate, tell: &mut dyn FnMut(Event)) -> Result<(Pinned, Premise)> {
+    // Taken first, because an oracle may change the files that they cover.
     let identities = subjects.iter().map(|subject| Ok((subject.label.clone(), identity(job, subject)?)));
     let identities = identities.collect::<Result<Vec<_>>>()?;
     let mut pinned = start::pin(subjects, tell)?;
@@ -71,8 +80,8 @@ fn begin(
     ensure!(!job.interrupt.is_cancelled(), "interrupted");
     let (label, job) = identities.into_iter().find(|(label, _)| *label == subject.label).unwrap_or_default();
     let (failure, outcome) = (oracle.failure().clone(), oracle.outcome().clone());
-    journal.begin(Premise { job, label, instructions, failure, outcome, misses: *misses, repair })?;
-    Ok(pinned)
+    let premise = Premise { job, label, instructions, failure, outcome, misses: *misses, repair };
+    Ok((pinned, premise))
 }
 
 fn identity(job: &Job, subject: &Subject) -> Result<String> {

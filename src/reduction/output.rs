@@ -1,65 +1,15 @@
-//! The files of one job. The output always holds the best result so far.
+//! The output of one job, which always holds the best result so far.
 
-use std::fs;
-use std::os::unix::fs::MetadataExt;
-use std::path::{Path, PathBuf};
-
-use anyhow::{Result, ensure};
+use anyhow::Result;
 
 use super::journal::{Journal, Purpose};
+use super::paths::Paths;
 use crate::input;
 use crate::launch::{Candidate, Launch};
 use crate::oracle::Verdict;
 use crate::process::write_atomically;
-use crate::spirv::Module;
+
 use crate::spirv::tools::{Style, disassemble};
-
-/// Where a job writes, all named after its output.
-#[derive(Clone, Debug)]
-pub struct Paths {
-    pub module: PathBuf,
-    pub launch: PathBuf,
-    /// The launch that the input started with, if none was given.
-    pub derived_launch: PathBuf,
-    pub other_failures: PathBuf,
-    pub journal: PathBuf,
-}
-
-impl Paths {
-    pub fn new(output: &Path) -> Self {
-        let mut journal = output.as_os_str().to_owned();
-        journal.push(".journal");
-        Self {
-            module: output.into(),
-            launch: output.with_extension("launch.toml"),
-            derived_launch: output.with_extension("derived-launch.toml"),
-            other_failures: output.with_extension("other-failures"),
-            journal: journal.into(),
-        }
-    }
-
-    /// Refuses to write over any of `sources`, under whatever name.
-    pub fn check(&self, sources: &[PathBuf]) -> Result<()> {
-        let output = self.module.display();
-        ensure!(
-            self.module.file_name().is_some() && fs::metadata(&self.module).ok().is_none_or(|found| found.is_file()),
-            "the output {output} is not a plain file; give -o a file name"
-        );
-        let identity = |path: &Path| fs::metadata(path).ok().map(|file| (file.dev(), file.ino()));
-        for written in [&self.module, &self.launch, &self.journal] {
-            let Some(file) = identity(written) else { continue };
-            for source in sources {
-                ensure!(
-                    identity(source) != Some(file),
-                    "writing {} would overwrite the input {}; choose another output with -o",
-                    written.display(),
-                    source.display()
-                );
-            }
-        }
-        Ok(())
-    }
-}
 
 /// Instructions, then words, then bytes of launch data.
 type Size = (usize, usize, u64);
@@ -83,7 +33,7 @@ impl Output {
     /// A job that is resumed leaves its earlier result in place.
     pub fn open(paths: &Paths, input: &Candidate, journal: &Journal) -> Result<Self> {
         let has_launch = input.launch.is_some();
-        let earlier = on_record(paths, has_launch, journal).as_ref().map(size);
+        let earlier = on_record(paths, journal).as_ref().map(size);
         let instructions = earlier.unwrap_or_default().0;
         let mut output = Self { paths: paths.clone(), has_launch, earlier, written_launch: None, instructions };
         output.offer(input)?;
@@ -106,7 +56,7 @@ impl Output {
     }
 
     fn write(&mut self, candidate: &Candidate) -> Result<()> {
-        let bytes = encode(&candidate.module, &self.paths.module)?;
+        let bytes = encode(candidate, &self.paths)?;
         if let Some(launch) = candidate.launch.as_ref().filter(|&launch| self.written_launch.as_ref() != Some(launch)) {
             launch.write(&self.paths.launch, &candidate.module)?;
             self.written_launch = Some(launch.clone());
@@ -119,10 +69,25 @@ impl Output {
 
 /// The result that an earlier run of this job left. An output that was edited since, or a module that a kill parted
 /// from its launch, is none. Text cannot be checked, since it does not keep the module's header.
-pub fn on_record(paths: &Paths, has_launch: bool, journal: &Journal) -> Option<Candidate> {
+pub fn on_record(paths: &Paths, journal: &Journal) -> Option<Candidate> {
+    let has_launch = journal.premise()?.failure.needs_launch;
     let result = (journal.verdicts() > 0).then(|| read(paths, has_launch).ok())??;
-    (is_text(&paths.module) || journal.answers(Purpose::Search, &result.digest()).contains(&Verdict::Yes))
-        .then_some(result)
+    (paths.is_text() || journal.answers(Purpose::Search, &result.digest()).contains(&Verdict::Yes)).then_some(result)
+}
+
+/// Copies the journal's result out of a new job's way, and says whether there was one worth keeping.
+pub fn keep_previous(paths: &Paths, journal: &Journal) -> Result<bool> {
+    let input_size = journal.premise().map_or(0, |premise| premise.instructions);
+    let Some(result) = on_record(paths, journal).filter(|result| result.module.instructions().len() < input_size)
+    else {
+        return Ok(false);
+    };
+    let previous = paths.previous();
+    if let Some(launch) = &result.launch {
+        launch.write(&previous.launch, &result.module)?;
+    }
+    write_atomically(&previous.module, encode(&result, &previous)?)?;
+    Ok(true)
 }
 
 fn read(paths: &Paths, has_launch: bool) -> Result<Candidate> {
@@ -131,10 +96,6 @@ fn read(paths: &Paths, has_launch: bool) -> Result<Candidate> {
     Ok(Candidate { module, launch })
 }
 
-fn is_text(path: &Path) -> bool {
-    path.extension().is_some_and(|extension| extension == "spvasm")
-}
-
-fn encode(module: &Module, path: &Path) -> Result<Vec<u8>> {
-    Ok(if is_text(path) { disassemble(module, Style::RawIds)?.into_bytes() } else { module.to_bytes() })
+fn encode(Candidate { module, .. }: &Candidate, paths: &Paths) -> Result<Vec<u8>> {
+    Ok(if paths.is_text() { disassemble(module, Style::RawIds)?.into_bytes() } else { module.to_bytes() })
 }

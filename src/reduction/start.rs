@@ -1,30 +1,19 @@
-//! From a path and ORACLE flags to one module and its pinned failure.
+//! Finds the module of the input that fails, and pins its failure.
 
 use std::fmt;
-use std::path::Path;
 use std::time::{Duration, Instant};
 
 use anyhow::{Error, Result, anyhow, bail};
 
 use super::Event;
-use crate::input::{self, Hints, Input};
-use crate::launch::Candidate;
-use crate::oracle::{Oracle, Pinning, Spec};
+use super::subject::{Subject, numbered};
+use crate::oracle::{Oracle, Pinning};
 use crate::targets::excerpt;
 
 /// A failure that shows 7 times in 10 hides from this many runs less than once in a thousand.
 const TRIES: u32 = 6;
 /// A slow input that passes gets no third try after this long.
 const PATIENCE: Duration = Duration::from_secs(120);
-
-/// One module of the input, with the settings that apply to it.
-pub struct Subject {
-    pub label: String,
-    /// Resolved, with the input's hints under the user's flags.
-    pub spec: Spec,
-    pub candidate: Candidate,
-    pub notes: Vec<String>,
-}
 
 pub struct Pinned {
     pub subject: Subject,
@@ -51,43 +40,6 @@ impl fmt::Display for NoFailure {
 
 impl std::error::Error for NoFailure {}
 
-/// The modules at `path`, or just the one that `choice` gives by label, by number or by a part of its label.
-pub fn load(path: &Path, spec: &Spec, choice: Option<&str>) -> Result<Vec<Subject>> {
-    let (spec, mut inputs) = (spec.clone().resolve()?, input::load(path)?);
-    if let Some(choice) = choice {
-        let labels = || inputs.iter().map(|input| input.label.as_str()).enumerate();
-        let by_number = choice.parse().ok().filter(|number| (1..=inputs.len()).contains(number)).map(|n| n - 1);
-        let by_part: Vec<_> = labels().filter(|(_, label)| label.contains(choice)).collect();
-        let by_label = labels().find(|(_, label)| *label == choice).or((by_part.len() == 1).then(|| by_part[0]));
-        let Some(index) = by_number.or(by_label.map(|(index, _)| index)) else {
-            bail!("--module {choice} is not one of these:{}", numbered(labels().map(|(_, label)| label)));
-        };
-        inputs = vec![inputs.swap_remove(index)];
-    }
-    inputs.into_iter().map(|input| subject(input, &spec)).collect()
-}
-
-fn subject(Input { label, module, hints, mut notes }: Input, flags: &Spec) -> Result<Subject> {
-    let Hints { oracle, device, options, internal_options, env, spec_constants, launch } = hints;
-    let oracle = oracle.map(|oracle| oracle.name().to_string());
-    let name = if flags.has_target() { &flags.oracle } else { &oracle };
-    // A driver names its devices differently.
-    let device = device.filter(|_| matches!(name.as_deref(), Some("ocloc" | "igc-replay")));
-    let hinted =
-        Spec { oracle, device, options, internal_options, env, spec_constant: spec_constants, ..Spec::default() };
-    let spec = flags.clone().or(hinted);
-    if spec != *flags && spec.script.is_empty() && spec.run.is_none() {
-        let words: Vec<_> = spec.to_flags().iter().map(|word| word.to_string_lossy().into_owned()).collect();
-        let flags = shlex::try_join(words.iter().map(String::as_str))?;
-        notes.push(format!("the oracle is {flags}"));
-    }
-    let mut candidate = spec.candidate(module)?;
-    if let (None, Some(launch)) = (&candidate.launch, launch) {
-        candidate.launch = Some(launch.fit(&candidate.module)?);
-    }
-    Ok(Subject { label, spec, candidate, notes })
-}
-
 /// Finds the one subject that fails, and says what it saw. While none does, they are all tried again.
 pub fn pin(mut subjects: Vec<Subject>, tell: &mut dyn FnMut(Event)) -> Result<Pinned> {
     let (started, several) = (Instant::now(), subjects.len() > 1);
@@ -96,19 +48,18 @@ pub fn pin(mut subjects: Vec<Subject>, tell: &mut dyn FnMut(Event)) -> Result<Pi
         let mut pinnings = Vec::new();
         for subject in &subjects {
             let pinning = Oracle::pin(&subject.spec, &subject.candidate)?;
-            calls += if let Pinning::Fails(oracle) = &pinning { oracle.calls() } else { 1 };
+            calls += pinning.calls();
             if several && misses == 0 {
                 tell(Event::Note(format!("{}: {}", subject.label, describe(&pinning))));
             }
             pinnings.push(pinning);
         }
         let failing: Vec<_> = (0..subjects.len()).filter(|&at| matches!(pinnings[at], Pinning::Fails(_))).collect();
-        let list = || {
-            let line = |(subject, pinning): (&Subject, _)| format!("{}: {}", subject.label, describe(pinning));
-            numbered(subjects.iter().zip(&pinnings).map(line))
-        };
+
         if failing.len() > 1 {
-            bail!("{} modules fail; choose one with --module NUMBER:{}", failing.len(), list());
+            let line = |(subject, pinning): (&Subject, _)| format!("{}: {}", subject.label, describe(pinning));
+            let list = numbered(subjects.iter().zip(&pinnings).map(line));
+            bail!("{} modules fail; choose one with --module NUMBER:{list}", failing.len());
         }
         if let [index] = failing[..]
             && let Pinning::Fails(oracle) = pinnings.swap_remove(index)
@@ -118,7 +69,11 @@ pub fn pin(mut subjects: Vec<Subject>, tell: &mut dyn FnMut(Event)) -> Result<Pi
         }
         misses += 1;
         let any_passes = pinnings.iter().any(|pinning| matches!(pinning, Pinning::Passes { .. }));
-        if misses == TRIES || misses >= 2 && started.elapsed() > PATIENCE || !any_passes {
+        let is_tried_enough = match subjects[0].spec.tries {
+            Some(tries) => misses == tries,
+            None => misses == TRIES || misses >= 2 && started.elapsed() > PATIENCE,
+        };
+        if is_tried_enough || !any_passes {
             subjects[0].notes.drain(..).for_each(|note| tell(Event::Note(note)));
             return Err(refusal(pinnings));
         }
@@ -130,9 +85,9 @@ impl Pinned {
     pub fn announced(mut self, tell: &mut dyn FnMut(Event)) -> Self {
         let (subject, failure) = (&mut self.subject, self.oracle.failure());
         subject.notes.drain(..).for_each(|note| tell(Event::Note(note)));
-        let detail = failure.detail.as_ref().map(|detail| format!("\n  {detail}")).unwrap_or_default();
+
         let instructions = subject.candidate.module.instructions().len();
-        tell(Event::Note(format!("{} ({instructions} instructions): {failure}{detail}", subject.label)));
+        tell(Event::Note(format!("{} ({instructions} instructions): {}", subject.label, failure.in_full())));
         if !failure.needs_launch && subject.candidate.launch.take().is_some() {
             tell(Event::Note("the build alone fails, so the launch is left out".into()));
         }
@@ -162,8 +117,4 @@ fn refusal(pinnings: Vec<Pinning>) -> Error {
         }
     }
     NoFailure { reason, log }.into()
-}
-
-fn numbered(lines: impl Iterator<Item = impl fmt::Display>) -> String {
-    lines.zip(1..).map(|(line, number)| format!("\n  {number}. {line}")).collect()
 }

@@ -4,6 +4,8 @@ mod forecast;
 mod groups;
 mod ledger;
 mod node;
+#[cfg(test)]
+mod soundness;
 mod speculation;
 mod state;
 mod tactic;
@@ -60,8 +62,7 @@ impl Search<'_> {
     pub fn run(&self, start: Arc<Candidate>, observe: &mut dyn FnMut(Step) -> Result<ControlFlow<()>>) -> Result<()> {
         let context = Context { search: self, tactics: Tactic::all(self.selection) };
         let (mut ledger, mut planner) = (Ledger::default(), Planner::default());
-        let mut next =
-            State::new_round(Arc::new(Node::new(start, &context.tactics)), &context).ask(&context).map(Branch::new);
+        let mut next = State::new_round(Arc::new(Node::new(start, self)), &context).ask(&context).map(Branch::new);
         Workers::scope(self, |workers| {
             while let Some(branch) = next.take().filter(|_| !self.stop.is_cancelled()) {
                 let question = &branch.question;
@@ -76,7 +77,7 @@ impl Search<'_> {
                         continue;
                     }
                 };
-                let is_best = Arc::ptr_eq(&question.answered(yes, &context).best, &question.node);
+                let is_best = yes && question.offers_best();
                 let step =
                     Step { pass: question.source(&context).0, accepted: is_best.then_some(&question.node.candidate) };
                 if observe(step)?.is_continue() {

@@ -16,19 +16,19 @@ pub struct Node {
     digest: OnceLock<Digest>,
     flaws: OnceLock<FxHashSet<(Key, Flaw)>>,
     trace: OnceLock<Option<Trace>>,
-    /// By tactic.
+    /// By selected pass.
     edits: Vec<OnceLock<Vec<Edit>>>,
 }
 
 impl Node {
-    pub fn new(candidate: Arc<Candidate>, tactics: &[Tactic]) -> Self {
+    pub fn new(candidate: Arc<Candidate>, search: &Search) -> Self {
         Self {
             size: Size::of(&candidate),
             candidate,
             digest: OnceLock::new(),
             flaws: OnceLock::new(),
             trace: OnceLock::new(),
-            edits: tactics.iter().map(|_| OnceLock::new()).collect(),
+            edits: search.selection.passes().map(|_| OnceLock::new()).collect(),
         }
     }
 
@@ -51,7 +51,9 @@ impl Node {
         })
     }
 
-    pub fn edits(&self, search: &Search, tactics: &[Tactic], tactic: usize) -> &[Edit] {
-        self.edits[tactic].get_or_init(|| self.with_scene(search, |scene| tactics[tactic].edits(scene)))
+    pub fn edits(&self, search: &Search, tactic: &Tactic) -> Vec<Edit> {
+        let listed =
+            self.edits[tactic.pass_index].get_or_init(|| self.with_scene(search, |scene| tactic.pass.edits(scene)));
+        listed.iter().copied().filter(|edit| tactic.takes(edit)).collect()
     }
 }

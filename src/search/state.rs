@@ -8,11 +8,12 @@ use super::groups::Groups;
 use super::node::Node;
 use super::tactic::{STAGES, Tactic};
 use crate::launch::Candidate;
-use crate::passes::{self, Edit, Odds};
+use crate::passes::{self, Edit, Odds, Scene};
 
 /// A group that gains nothing is halved without a call, but each half is built. In a larger module that would take
 /// quadratic time, so there the other tactics go first.
 const MAX_SPLIT_FOR_NOTHING: usize = 2000;
+const REFUSALS_BEFORE_BLAMING_IDS: u32 = 8;
 
 #[derive(Clone)]
 pub struct State {
@@ -69,7 +70,11 @@ impl State {
             }),
         };
         Self {
-            ids: if start.candidate.module.has_compact_ids() { Ids::Compact } else { Ids::OnTrial(8) },
+            ids: if start.candidate.module.has_compact_ids() {
+                Ids::Compact
+            } else {
+                Ids::OnTrial(REFUSALS_BEFORE_BLAMING_IDS)
+            },
             best: start.clone(),
             current: start,
             groups: vec![Arc::default(); context.tactics.len()],
@@ -85,14 +90,11 @@ impl State {
     pub fn ask(mut self, context: &Context) -> Option<Question> {
         while !context.search.stop.is_cancelled() {
             let found = if matches!(self.ids, Ids::OnTrial(left) if left == 0 || self.stage == STAGES.len()) {
-                let Candidate { module, launch } = &*self.current.candidate;
-                Some((
-                    context.node(Candidate { module: module.copy().with_compact_ids(), launch: launch.clone() }),
-                    Kind::CompactIds,
-                ))
+                Some((self.numbered(Candidate::clone(&self.current.candidate), context), Kind::CompactIds))
             } else if self.stage < STAGES.len() {
                 self.next_edits(context)
             } else if !Arc::ptr_eq(&self.best, &self.current) {
+                // The rewrite did not pay.
                 self.current = self.best.clone();
                 self.progressed_in_round = false;
                 None
@@ -100,9 +102,8 @@ impl State {
                 self = Self::new_round(self.best, context);
                 None
             } else {
-                let rewritten = self
-                    .best
-                    .with_scene(context.search, |scene| passes::unlocking_rewrites(*scene).nth(self.rewrites_tried))?;
+                let next_rewrite = |scene: &Scene| passes::unlocking_rewrites(*scene).nth(self.rewrites_tried);
+                let rewritten = self.best.with_scene(context.search, next_rewrite)?;
                 self.rewrites_tried += 1;
                 self.best.is_as_sound(&rewritten).then(|| (self.numbered(rewritten, context), Kind::Rewrite))
             };
@@ -121,18 +122,21 @@ impl State {
             self.tactic = 0;
             return None;
         };
-        let edits =
-            if tactic.odds <= stage.odds { base.edits(context.search, &context.tactics, self.tactic) } else { &[] };
+        if tactic.odds > stage.odds {
+            self.tactic += 1;
+            return None;
+        }
+        let edits = base.edits(context.search, tactic);
         let groups = &mut self.groups[self.tactic];
-        let group = groups.next(edits, tactic.smallest_group());
+        let group = groups.next(&edits, tactic.smallest_group());
         if group.is_empty() {
-            if tactic.odds <= stage.odds && groups.has_groups() {
+            if groups.has_groups() {
                 Arc::make_mut(groups).forget_groups();
             }
             self.tactic += 1;
             return None;
         }
-        let is_doomed = groups.is_doomed(edits, &group);
+        let is_doomed = groups.is_doomed(&edits, &group);
         let edited = (!is_doomed)
             .then(|| base.with_scene(context.search, |scene| tactic.pass.apply(scene, &group, tactic.sweep)))
             .flatten();
@@ -158,7 +162,7 @@ impl State {
 
 impl Context<'_> {
     fn node(&self, candidate: Candidate) -> Arc<Node> {
-        Arc::new(Node::new(Arc::new(candidate), &self.tactics))
+        Arc::new(Node::new(Arc::new(candidate), self.search))
     }
 }
 
@@ -172,20 +176,29 @@ impl Question {
         }
     }
 
+    /// Whether a yes makes this question's candidate the best.
+    pub fn offers_best(&self) -> bool {
+        match self.kind {
+            Kind::CompactIds => true,
+            Kind::Edits(_) => self.node.size < self.before.best.size,
+            Kind::Rewrite => false,
+        }
+    }
+
     pub fn answered(&self, yes: bool, context: &Context) -> State {
         let mut state = self.before.clone();
         if let Ids::OnTrial(left) = state.ids {
             state.ids = if yes { Ids::Compact } else { Ids::OnTrial(left.saturating_sub(1)) };
         }
+        if yes && self.offers_best() {
+            state.best = self.node.clone();
+        }
         match (&self.kind, yes) {
             (Kind::CompactIds, false) => state = State { ids: Ids::Kept, ..State::new_round(state.best, context) },
-            (Kind::CompactIds, true) => (state.best, state.current) = (self.node.clone(), self.node.clone()),
+            (Kind::CompactIds, true) => state.current = self.node.clone(),
             (Kind::Edits(group), false) => Arc::make_mut(&mut state.groups[state.tactic]).fail(group),
             (Kind::Edits(_), true) => {
                 (state.current, state.progressed_in_stage, state.progressed_in_round) = (self.node.clone(), true, true);
-                if self.node.size < state.best.size {
-                    state.best = self.node.clone();
-                }
             }
             (Kind::Rewrite, false) => {}
             (Kind::Rewrite, true) => {

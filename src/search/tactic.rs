@@ -1,11 +1,13 @@
 //! The ways in which passes are tried, and the stages that order them.
 
-use crate::passes::{Edit, Odds, Pass, Scene, Selection, Size};
+use crate::passes::{Edit, Odds, Pass, Selection, Size};
 use crate::spirv::Sweep;
 
 /// Those edits of one pass that have the same odds, with or without the sweep.
 pub struct Tactic {
     pub pass: &'static Pass,
+    /// Among the selected passes.
+    pub pass_index: usize,
     pub odds: Odds,
     pub sweep: Sweep,
     unlikely_edits: Option<bool>,
@@ -40,18 +42,19 @@ impl Stage {
 
 impl Tactic {
     pub fn all(selection: &Selection) -> Vec<Self> {
-        let tactic = |pass, odds, sweep, unlikely_edits| Self { pass, odds, sweep, unlikely_edits };
-        let swept = selection.passes().flat_map(|pass| {
-            [tactic(pass, pass.odds, Sweep::Dead, Some(false)), tactic(pass, Odds::Long, Sweep::Dead, Some(true))]
+        let tactic =
+            |(pass_index, pass), odds, sweep, unlikely_edits| Self { pass, pass_index, odds, sweep, unlikely_edits };
+        let passes = || selection.passes().enumerate();
+        let swept = passes().flat_map(|entry @ (_, pass)| {
+            [tactic(entry, pass.odds, Sweep::Dead, Some(false)), tactic(entry, Odds::Long, Sweep::Dead, Some(true))]
         });
-        let unswept = selection.passes().filter(|pass| pass.retries_unswept);
-        swept.chain(unswept.map(|pass| tactic(pass, Odds::Long, Sweep::Nothing, None))).collect()
+        let unswept = passes().filter(|(_, pass)| pass.retries_unswept);
+        swept.chain(unswept.map(|entry| tactic(entry, Odds::Long, Sweep::Nothing, None))).collect()
     }
 
-    pub fn edits(&self, scene: &Scene) -> Vec<Edit> {
-        let mut edits = self.pass.edits(scene);
-        edits.retain(|edit| self.unlikely_edits.is_none_or(|wanted| edit.is_unlikely == wanted));
-        edits
+    /// Whether this edit of its pass is one of its own.
+    pub fn takes(&self, edit: &Edit) -> bool {
+        self.unlikely_edits.is_none_or(|wanted| edit.is_unlikely == wanted)
     }
 
     /// A group this small is not worth a call of its own: its edits are tried one by one.

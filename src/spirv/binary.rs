@@ -8,6 +8,7 @@ use rspirv::spirv::MAGIC_NUMBER;
 use rustc_hash::FxHashMap;
 
 use super::grammar::{self, Context, Role};
+use super::id_map::IdMap;
 use super::{Header, Id, Instruction, Key, Module, NO_ID, Op, Operand, limits};
 use crate::process::read_at_most;
 
@@ -39,7 +40,7 @@ impl Module {
         let header = Header { big_endian, version: words[1], generator: words[2], bound: words[3], schema: words[4] };
         limits::check_id(header.bound)?;
 
-        let mut reader = Reader::default();
+        let mut reader = Reader::new(words.len());
         let mut at = HEADER_WORDS;
         while at < words.len() {
             let count = (words[at] >> 16) as usize;
@@ -74,25 +75,23 @@ fn opaque(opcode: u16, result_type: Id, result: Id, words: &[u32]) -> Instructio
     Instruction { unknown_opcode: Some(opcode), ..Instruction::new(Op::Nop, result_type, result, operands) }
 }
 
-#[derive(Default)]
 struct Reader {
     instructions: Vec<Instruction>,
-    /// By id: one more than the position of its definition, or 0.
-    definitions: Vec<u32>,
+    /// The position of each id's definition.
+    definitions: IdMap,
     instruction_sets: FxHashMap<Id, String>,
     roles: Vec<Role>,
 }
 
 impl Reader {
-    fn definition(&self, id: Id) -> Option<&Instruction> {
-        self.instructions.get(self.definitions.get(id as usize)?.checked_sub(1)? as usize)
+    fn new(words: usize) -> Self {
+        const USUAL_WORDS_PER_INSTRUCTION: usize = 4;
+        let definitions = IdMap::for_instructions(words / USUAL_WORDS_PER_INSTRUCTION);
+        Self { instructions: Vec::new(), definitions, instruction_sets: FxHashMap::default(), roles: Vec::new() }
     }
 
-    fn define(&mut self, id: Id, position: usize) {
-        if self.definitions.len() <= id as usize {
-            self.definitions.resize(id as usize + 1, 0);
-        }
-        self.definitions[id as usize] = position as u32 + 1;
+    fn definition(&self, id: Id) -> Option<&Instruction> {
+        self.instructions.get(self.definitions.get(id)? as usize)
     }
 
     fn read(&mut self, words: &[u32]) -> Result<()> {
@@ -106,7 +105,7 @@ impl Reader {
             self.instruction_sets.insert(instruction.result, instruction.string(0).0);
         }
         if instruction.result != NO_ID {
-            self.define(instruction.result, position);
+            self.definitions.insert(instruction.result, position as u32);
         }
         self.instructions.push(instruction);
         Ok(())
@@ -153,7 +152,7 @@ impl Reader {
                 self.infer_result(position, bound);
             }
         }
-        let defined = |id: Id| self.definitions.get(id as usize).is_some_and(|&position| position != 0);
+        let defined = |id: Id| self.definitions.get(id).is_some();
         for instruction in &mut self.instructions {
             // Producers disagree with the grammar about which debug operands are ids.
             let extended = instruction.op == Op::ExtInst;
@@ -188,6 +187,6 @@ impl Reader {
         let instruction = &mut self.instructions[position];
         (instruction.result_type, instruction.result) = (result_type, result);
         instruction.operands.drain(..taken);
-        self.define(result, position);
+        self.definitions.insert(result, position as u32);
     }
 }

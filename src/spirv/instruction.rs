@@ -130,6 +130,11 @@ impl Instruction {
         1 + usize::from(self.result_type != NO_ID) + usize::from(self.result != NO_ID) + self.operands.len()
     }
 
+    /// Whether the opcode is `first`, `last` or between them. The specification numbers related ones in runs.
+    pub fn is_within(&self, first: Op, last: Op) -> bool {
+        (first as u16..=last as u16).contains(&self.opcode())
+    }
+
     pub fn is_spec_constant(&self) -> bool {
         grammar::lookup(self.opcode()).is_some_and(|entry| entry.opname.starts_with("SpecConstant"))
     }

@@ -8,9 +8,6 @@ pub fn follower(module: &Module, function: &Function, block: usize) -> Option<us
     let &[next] = &flow.successors[block][..] else { return None };
     let (own, role) = (flow.roles[block], flow.roles[next]);
     let is_only_way = module[function.blocks[block].terminator].op == Op::Branch && flow.predecessors[next].len() == 1;
-    // A loop header's merge instruction moves down, so the follower must have room for it and a branch after it.
-    let has_room = role.header.is_none()
-        && matches!(module[function.blocks[next].terminator].op, Op::Branch | Op::BranchConditional);
     let can_continue =
         |header| block == header || own.within == Some(header) && own.merges.is_none() && own.header.is_none();
     (is_only_way
@@ -18,8 +15,14 @@ pub fn follower(module: &Module, function: &Function, block: usize) -> Option<us
         && flow.is_reachable(block)
         && role.merges.is_none()
         && role.continues.is_none_or(can_continue)
-        && (own.header.is_none() || has_room))
-        .then_some(next)
+        && (own.header.is_none() || can_end_header(module, function, next)))
+    .then_some(next)
+}
+
+/// A loop header's merge instruction moves down to the last block joined, which needs room for it and a branch.
+fn can_end_header(module: &Module, function: &Function, block: usize) -> bool {
+    module.flow(function).roles[block].header.is_none()
+        && matches!(module[function.blocks[block].terminator].op, Op::Branch | Op::BranchConditional)
 }
 
 /// Joins each block that `wanted` picks by index to its predecessor.
@@ -34,15 +37,14 @@ pub fn blocks(patch: &mut Patch, function: &Function, wanted: &dyn Fn(usize) -> 
         let (head_block, head_role) = (&function.blocks[head], flow.roles[head]);
         let mut last = head;
         while let Some(next) = follower(module, function, last).filter(|&next| wanted(next)) {
-            let (role, block) = (flow.roles[next], &function.blocks[next]);
-            let has_room =
-                role.header.is_none() && matches!(module[block.terminator].op, Op::Branch | Op::BranchConditional);
-            let is_marked = head_role.merges.is_some() || head_role.header.is_some() && role.continues != Some(head);
-            if head_role.header.is_some() && !has_room
-                || role.continues.is_some() && is_marked && role.continues != Some(head)
+            let is_header = head_role.header.is_some();
+            let continues_another = flow.roles[next].continues.is_some_and(|header| header != head);
+            if is_header && !can_end_header(module, function, next)
+                || continues_another && (is_header || head_role.merges.is_some())
             {
                 break;
             }
+            let block = &function.blocks[next];
             joined[next] = true;
             patch.remove(function.blocks[last].terminator);
             patch.substitute(block.span.start, head_block.label);

@@ -1,11 +1,11 @@
-//! The limits on input. Within them, tables indexed by id stay small and recursion over types is safe.
+//! The limits on input. Within them, edits have room for new ids and recursion over types is safe.
 
 use anyhow::{Result, bail, ensure};
 use rustc_hash::FxHashMap;
 
 use super::{Id, Module, NO_ID, Op};
 
-pub(super) const MAX_BYTES: u64 = 1 << 30;
+pub const MAX_BYTES: u64 = 1 << 30;
 const MAX_ID: Id = 1 << 26;
 const MAX_NESTING: u32 = 256;
 

@@ -1,6 +1,15 @@
 //! Makes a function sound again after its edges changed.
 
+use rustc_hash::FxHashSet;
+
 use super::{Function, Id, Module, Op, Operand, Patch};
+
+/// What is left of an unreachable block that a merge instruction names.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Stub {
+    Merge,
+    Continue { header: usize },
+}
 
 /// Drops the blocks that can no longer run and gives each phi one entry for each predecessor.
 /// A block that nothing led to in `base` stays: it was not this edit that orphaned it.
@@ -17,7 +26,7 @@ pub(super) fn edges(patch: &mut Patch, function: &Function, base: &Module) {
     }
 
     // A structured construct keeps its merge block and its continue target, as stubs if need be.
-    let mut stubs: Vec<Option<Option<usize>>> = vec![None; kept.len()];
+    let mut stubs: Vec<Option<Stub>> = vec![None; kept.len()];
     for (header, block) in function.blocks.iter().enumerate().filter(|&(header, _)| kept[header]) {
         let Some(position) = module.merge_instruction(block) else { continue };
         let fits = match module[block.terminator].op {
@@ -28,8 +37,10 @@ pub(super) fn edges(patch: &mut Patch, function: &Function, base: &Module) {
         };
         match flow.roles[header].header.filter(|_| fits) {
             Some(construct) if module.is_structured() => {
-                stubs[construct.merge] = Some(None);
-                construct.continue_target.inspect(|&target| stubs[target] = Some(Some(header)));
+                stubs[construct.merge] = Some(Stub::Merge);
+                if let Some(target) = construct.continue_target {
+                    stubs[target] = Some(Stub::Continue { header });
+                }
             }
             Some(construct) if kept[construct.merge] && construct.continue_target.is_none_or(|target| kept[target]) => {
             }
@@ -41,15 +52,19 @@ pub(super) fn edges(patch: &mut Patch, function: &Function, base: &Module) {
         match stubs[index] {
             _ if kept[index] => {
                 let stub = flow.roles[index].header.and_then(|construct| construct.continue_target);
-                let stub = stub.filter(|&target| !kept[target] && stubs[target] == Some(Some(index)));
+                let stub =
+                    stub.filter(|&target| !kept[target] && stubs[target] == Some(Stub::Continue { header: index }));
                 let live = flow.predecessors[index].iter().copied().filter(|&from| kept[from]);
                 let predecessors: Vec<usize> = live.chain(stub).collect();
                 module.phis(block).for_each(|phi| mend_phi(patch, function, phi, &predecessors));
             }
-            Some(header) => {
+            Some(Stub::Merge) => {
                 patch.remove_all(block.body());
-                let op = if header.is_some() { Op::Branch } else { Op::Unreachable };
-                patch.rewrite(block.terminator, op, header.map(|header| Operand::Id(function.blocks[header].label)));
+                patch.rewrite(block.terminator, Op::Unreachable, []);
+            }
+            Some(Stub::Continue { header }) => {
+                patch.remove_all(block.body());
+                patch.rewrite(block.terminator, Op::Branch, [Operand::Id(function.blocks[header].label)]);
             }
             None => patch.remove_all(block.span.clone()),
         }
@@ -60,10 +75,13 @@ fn mend_phi(patch: &mut Patch, function: &Function, position: usize, predecessor
     let module = patch.module;
     let phi = &module[position];
     let mut incoming: Vec<(Id, Id)> = phi.incoming().collect();
-    let labels: Vec<Id> = predecessors.iter().map(|&block| function.blocks[block].label).collect();
+    let label_of = |block: usize| function.blocks[block].label;
+    let labels: FxHashSet<Id> = predecessors.iter().copied().map(label_of).collect();
     incoming.retain(|(_, from)| labels.contains(from));
-    for (&block, &label) in predecessors.iter().zip(&labels) {
-        if incoming.iter().all(|&(_, from)| from != label) {
+    let mut listed: FxHashSet<Id> = incoming.iter().map(|&(_, from)| from).collect();
+    for &block in predecessors {
+        let label = label_of(block);
+        if listed.insert(label) {
             let mut values = phi.incoming().map(|(value, _)| value);
             let reused = values.find(|&value| module.is_available(value, function.blocks[block].terminator));
             let Some(value) = reused.or_else(|| patch.zero(phi.result_type)) else { return patch.remove(position) };

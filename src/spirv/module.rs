@@ -5,6 +5,7 @@ use std::sync::OnceLock;
 use rspirv::spirv::{Decoration, ExecutionModel};
 use rustc_hash::FxHashMap;
 
+use super::id_map::IdMap;
 use super::uses::Dialect;
 use super::{Function, Id, Instruction, Layout, NO_ID, Op, outline};
 
@@ -22,15 +23,15 @@ pub struct Header {
 pub struct Module {
     pub header: Header,
     instructions: Vec<Instruction>,
-    /// By id: one more than the position of its definition, or 0.
-    definitions: OnceLock<Vec<u32>>,
+    /// The position of each id's definition.
+    definitions: OnceLock<IdMap>,
     users: OnceLock<Users>,
     functions: OnceLock<Vec<Function>>,
     pub(super) dialect: OnceLock<Dialect>,
     pub(super) layouts: OnceLock<FxHashMap<Id, Layout>>,
 }
 
-/// The users of id `n` are at `positions[starts[n]..starts[n + 1]]`.
+/// The users of the instruction at position `n` are at `positions[starts[n]..starts[n + 1]]`.
 #[derive(Debug)]
 struct Users {
     starts: Vec<u32>,
@@ -58,6 +59,12 @@ impl Module {
         }
     }
 
+    /// A SPIR-V 1.0 module of these instructions.
+    pub fn of(instructions: Vec<Instruction>) -> Self {
+        let bound = instructions.iter().map(|instruction| instruction.result).max().unwrap_or(NO_ID) + 1;
+        Self::new(Header { big_endian: false, version: 0x1_0000, generator: 0, bound, schema: 0 }, instructions)
+    }
+
     pub fn instructions(&self) -> &[Instruction] {
         &self.instructions
     }
@@ -76,26 +83,26 @@ impl Module {
         (major, minor)
     }
 
-    fn definitions(&self) -> &[u32] {
+    fn definitions(&self) -> &IdMap {
         self.definitions.get_or_init(|| {
-            let largest = self.instructions.iter().map(|instruction| instruction.result).max().unwrap_or(NO_ID);
-            let mut table = vec![0; largest as usize + 1];
-            for (position, instruction) in self.instructions.iter().enumerate() {
-                table[instruction.result as usize] = position as u32 + 1;
+            let mut table = IdMap::for_instructions(self.instructions.len());
+            for (instruction, position) in self.instructions.iter().zip(0..) {
+                if instruction.result != NO_ID {
+                    table.insert(instruction.result, position);
+                }
             }
-            table[NO_ID as usize] = 0;
             table
         })
     }
 
     /// Greater than every id that is defined.
     pub fn id_limit(&self) -> Id {
-        self.definitions().len() as Id
+        self.definitions().id_limit()
     }
 
     /// Where `id` is defined.
     pub fn position(&self, id: Id) -> Option<usize> {
-        Some(self.definitions().get(id as usize)?.checked_sub(1)? as usize)
+        self.definitions().get(id).map(|position| position as usize)
     }
 
     /// The instruction that defines `id`.
@@ -111,28 +118,26 @@ impl Module {
     /// The instructions that use `id`, with their positions, in order and once for each use.
     pub fn users(&self, id: Id) -> impl Iterator<Item = (usize, &Instruction)> {
         let users = self.users.get_or_init(|| self.find_users());
-        let span =
-            users.starts.get(id as usize..id as usize + 2).map_or(0..0, |ends| ends[0] as usize..ends[1] as usize);
+        let span = self.position(id).map_or(0..0, |at| users.starts[at] as usize..users.starts[at + 1] as usize);
         users.positions[span].iter().map(|&position| (position as usize, &self.instructions[position as usize]))
     }
 
     fn find_users(&self) -> Users {
-        let limit = self.id_limit();
         let uses = || {
             let instructions = self.instructions.iter().zip(0u32..);
-            instructions.flat_map(|(user, at)| user.uses().filter(|&id| id < limit).map(move |id| (id as usize, at)))
+            instructions.flat_map(|(user, at)| user.uses().filter_map(move |id| Some((self.position(id)?, at))))
         };
-        let mut starts = vec![0u32; limit as usize + 2];
-        uses().for_each(|(id, _)| starts[id + 1] += 1);
+        let mut starts = vec![0u32; self.instructions.len() + 1];
+        uses().for_each(|(used, _)| starts[used + 1] += 1);
         let mut total = 0;
         for start in &mut starts {
             total += std::mem::replace(start, total);
         }
-        // Filling moves each id's cursor, held one slot up, from its start to its end.
+        // Filling moves each cursor, held one slot up, from its start to its end.
         let mut positions = vec![0; total as usize];
-        for (id, position) in uses() {
-            positions[starts[id + 1] as usize] = position;
-            starts[id + 1] += 1;
+        for (used, user) in uses() {
+            positions[starts[used + 1] as usize] = user;
+            starts[used + 1] += 1;
         }
         Users { starts, positions }
     }
@@ -197,6 +202,13 @@ impl Module {
             Op::ConstantFalse | Op::SpecConstantFalse | Op::ConstantNull => Some(0),
             _ => None,
         }
+    }
+}
+
+/// The look-up tables are left behind.
+impl Clone for Module {
+    fn clone(&self) -> Self {
+        Self::new(self.header, self.instructions.clone())
     }
 }
 

@@ -1,7 +1,8 @@
 //! Canonical ids and keys, so that equal modules are equal bytes.
 
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashSet;
 
+use super::id_map::IdMap;
 use super::{Header, Id, Instruction, Module, NO_ID};
 
 impl Module {
@@ -15,21 +16,20 @@ impl Module {
             largest = largest.max(number);
             number
         };
-        let (header, mut numbers) = (self.header, vec![NO_ID; self.id_limit() as usize]);
-        let mut instructions = self.into_instructions();
+        let (header, mut instructions) = (self.header, self.into_instructions());
+        let mut numbers = IdMap::for_instructions(instructions.len());
+        let mut number_of = |id: Id| {
+            numbers.get(id).unwrap_or_else(|| {
+                let number = assign(id);
+                numbers.insert(id, number);
+                number
+            })
+        };
         for instruction in instructions.iter_mut().filter(|instruction| instruction.result != NO_ID) {
-            let number = &mut numbers[instruction.result as usize];
-            if *number == NO_ID {
-                *number = assign(instruction.result);
-            }
-            instruction.result = *number;
+            instruction.result = number_of(instruction.result);
         }
-        let mut undefined: FxHashMap<Id, Id> = FxHashMap::default();
         for instruction in &mut instructions {
-            instruction.map_uses(|id| match numbers.get(id as usize) {
-                Some(&number) if number != NO_ID => number,
-                _ => *undefined.entry(id).or_insert_with(|| assign(id)),
-            });
+            instruction.map_uses(&mut number_of);
         }
         Self::new(Header { bound: largest + 1, ..header }, instructions)
     }
@@ -45,13 +45,13 @@ impl Module {
         self.instructions().iter().zip(0..).all(|(instruction, position)| instruction.key == position)
     }
 
+    pub fn copy(&self) -> Self {
+        self.clone()
+    }
+
     pub fn with_fresh_keys(&self) -> Self {
         let rekeyed =
             self.instructions().iter().zip(0..).map(|(instruction, key)| Instruction { key, ..instruction.clone() });
         Self::new(self.header, rekeyed.collect())
-    }
-
-    pub fn copy(&self) -> Self {
-        Self::new(self.header, self.instructions().to_vec())
     }
 }

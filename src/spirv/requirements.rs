@@ -31,13 +31,7 @@ impl Module {
             };
             if opcodes.insert(entry.opcode) {
                 needs.add(entry.capabilities.to_vec(), entry.extensions.to_vec());
-                needs.topics.extend(
-                    ["Atomic", "Image", "Cooperative"].into_iter().filter(|topic| entry.opname.contains(topic)),
-                );
-                needs.topics.extend(
-                    ["DotProduct"].into_iter().filter(|_| entry.opname.contains("Dot") && entry.opcode != Op::Dot),
-                );
-                needs.topics.extend(["GroupNonUniform"].into_iter().filter(|topic| entry.opname.starts_with(topic)));
+                needs.topics.extend(topics_of(entry));
             }
             needs.add_unwritten(self, instruction);
             words.clear();
@@ -45,10 +39,10 @@ impl Module {
             grammar::classify(entry, &words, Context::default(), &mut roles);
             for (&role, &word) in roles.iter().zip(&words) {
                 let Role::Enumerant(kind) = role else { continue };
-                for value in grammar::enumerants(kind, word).filter({
-                    let is_new = values.insert((kind, word));
-                    move |_| is_new
-                }) {
+                if !values.insert((kind, word)) {
+                    continue;
+                }
+                for value in grammar::enumerants(kind, word) {
                     match value {
                         // What a capability lists is what it implies.
                         Some(value @ Enumerant::Capability(_)) => needs.add(Vec::new(), value.required_extensions()),
@@ -69,6 +63,18 @@ impl Module {
         let declarations = self.globals().iter().enumerate().filter(|(_, global)| global.op == Op::Capability);
         declarations.filter_map(|(position, declaration)| Some((position, C::from_u32(declaration.word(0))?)))
     }
+}
+
+fn topics_of(entry: grammar::Entry) -> impl Iterator<Item = &'static str> {
+    let name = entry.opname;
+    let topics = [
+        ("Atomic", name.contains("Atomic")),
+        ("Image", name.contains("Image")),
+        ("Cooperative", name.contains("Cooperative")),
+        ("DotProduct", name.contains("Dot") && entry.opcode != Op::Dot),
+        ("GroupNonUniform", name.starts_with("GroupNonUniform")),
+    ];
+    topics.into_iter().filter_map(|(topic, applies)| applies.then_some(topic))
 }
 
 /// The capabilities that declaring this one declares too, directly or not.

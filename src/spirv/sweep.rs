@@ -32,20 +32,18 @@ pub(super) fn newly_dead(patch: &mut Patch, base: &Module) {
     patch.remove_all((0..live.len()).filter(|&at| !live[at] && !module[at].is_attachment()));
 }
 
-/// Says whether there were any.
-pub(super) fn newly_unused_parameters(patch: &mut Patch, base: &Module) -> bool {
+pub(super) fn newly_unused_parameters(patch: &mut Patch, base: &Module) {
     let module = patch.module;
     for function in module.functions().iter().filter(|function| !function.blocks.is_empty()) {
         let is_newly_unused = |&at: &usize| module.is_unused(module[at].result) && !base.is_unused(module[at].result);
         let unused = function.parameters.iter().copied().filter(is_newly_unused);
         unused.take_while(|_| module.has_free_signature(function)).for_each(|at| patch.remove_parameter(function, at));
     }
-    !patch.is_empty()
 }
 
 /// Whether an instruction with a result matters even when nothing uses that result.
 fn has_effect(instruction: &Instruction) -> bool {
-    let is_atomic = (Op::AtomicLoad as u16..=Op::AtomicXor as u16).contains(&instruction.opcode());
+    let is_atomic = instruction.is_within(Op::AtomicLoad, Op::AtomicXor);
     is_atomic
         || matches!(instruction.op, Op::Label | Op::FunctionParameter | Op::FunctionCall | Op::FunctionPointerCallINTEL)
 }

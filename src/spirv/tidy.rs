@@ -5,6 +5,9 @@ use rustc_hash::FxHashMap;
 
 use super::{Id, Instruction, Module, NO_ID, Op, Operand, Patch, join, mend, sweep};
 
+/// Each level of calls rebuilds the module, so the rest of a deeper chain is left to the `parameters` pass.
+const MOST_CALLS_SWEPT_THROUGH: usize = 16;
+
 /// Whether what the edits left unused is removed with them. Bugs hide in dead code too, so both get a turn.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Sweep {
@@ -30,10 +33,15 @@ impl Patch<'_> {
         if sweep == Sweep::Dead {
             module = each_reshaped(module, &|patch, function| join::blocks(patch, function, &|_| true));
             // A parameter that goes takes its arguments with it, and they may be another function's parameters.
-            let mut has_more = true;
-            while std::mem::take(&mut has_more) {
+            module = module.then(|patch| sweep::newly_dead(patch, base));
+            for _ in 0..MOST_CALLS_SWEPT_THROUGH {
+                let mut patch = Patch::new(&module);
+                sweep::newly_unused_parameters(&mut patch, base);
+                if patch.is_empty() {
+                    break;
+                }
+                module = patch.materialise();
                 module = module.then(|patch| sweep::newly_dead(patch, base));
-                module = module.then(|patch| has_more = sweep::newly_unused_parameters(patch, base));
             }
         }
         if base.entry_points().next().is_some() {
@@ -58,9 +66,8 @@ fn merge_equal_types(patch: &mut Patch) {
     let mut merged: FxHashMap<Id, Id> = FxHashMap::default();
     for (position, global) in module.globals().iter().enumerate() {
         let is_aggregate = matches!(global.op, Op::TypeStruct | Op::TypeArray | Op::TypeRuntimeArray);
-        let is_marked = || module.users(global.result).any(|(_, user)| user.is_attachment() && user.op != Op::Name);
-        if !global.op.is_type() || global.result == NO_ID || is_aggregate || global.op == Op::TypePointer && is_marked()
-        {
+        let is_decorated_pointer = global.op == Op::TypePointer && module.is_decorated(global.result);
+        if !global.op.is_type() || global.result == NO_ID || is_aggregate || is_decorated_pointer {
             continue;
         }
         let mut shape = global.clone();

@@ -99,6 +99,11 @@ impl Module {
         self.users(id).filter(move |(_, user)| !self.only_describes(user, id))
     }
 
+    /// Whether anything but a name is attached to `id`, which then differs from its look-alikes.
+    pub fn is_decorated(&self, id: Id) -> bool {
+        self.users(id).any(|(_, user)| user.is_attachment() && user.op != Op::Name)
+    }
+
     /// Whether `id` is defined and nothing needs it.
     pub fn is_unused(&self, id: Id) -> bool {
         self.def(id).is_some() && self.dependents(id).next().is_none()

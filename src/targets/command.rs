@@ -5,7 +5,8 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
 
-use super::child::{Compiler, MODULE_NAME, Workspace};
+use super::compiler::Compiler;
+use super::workspace::{MODULE_NAME, Workspace};
 use super::{Limits, Outcome, Settings, Target, programs};
 use crate::launch::Candidate;
 

@@ -1,7 +1,7 @@
 //! Things that take a module. A target reports what happened and judges nothing.
 
-mod child;
 pub mod command;
+mod compiler;
 pub mod device;
 pub mod igc_replay;
 pub mod interpreter;
@@ -9,6 +9,7 @@ pub mod ocloc;
 mod outcome;
 mod programs;
 pub mod script;
+mod workspace;
 
 use std::ffi::OsString;
 use std::path::PathBuf;
@@ -23,6 +24,19 @@ use crate::process::Cancel;
 use crate::spirv::Module;
 
 pub const DEFAULT_TOLERANCE: f64 = 1e-4;
+
+/// A build that comes from a cache has no log, no crash and no dump, and may be another compiler's.
+pub const CACHES_OFF: [(&str, &str); 8] = [
+    ("NEO_CACHE_PERSISTENT", "0"),
+    // Older drivers use a cache whenever this folder exists.
+    ("cl_cache_dir", "/dev/null/none"),
+    ("l0_cache_dir", "/dev/null/none"),
+    ("POCL_KERNEL_CACHE", "0"),
+    ("SYCL_CACHE_PERSISTENT", "0"),
+    ("PYOPENCL_NO_CACHE", "1"),
+    ("TRITON_ALWAYS_COMPILE", "1"),
+    ("CHIP_MODULE_CACHE_DIR", ""),
+];
 
 pub trait Target: Send + Sync {
     /// Builds the candidate and runs its launch, if it has one and this target executes.

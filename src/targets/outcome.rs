@@ -18,6 +18,9 @@ pub struct Outcome {
     pub spill_bytes: Option<u64>,
     /// Each buffer argument after the launch, if one really executed.
     pub buffers: Option<Vec<Buffer>>,
+    /// Whether something else on the machine killed the run, so that it deserves another.
+    #[serde(skip)]
+    pub was_killed: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -60,7 +63,16 @@ pub struct Buffer {
 
 impl Outcome {
     pub fn new(ending: Ending, log: String, elapsed: Duration) -> Self {
-        Self { ending, log, elapsed, cpu_time: None, kernels: None, spill_bytes: None, buffers: None }
+        Self {
+            ending,
+            log,
+            elapsed,
+            cpu_time: None,
+            kernels: None,
+            spill_bytes: None,
+            buffers: None,
+            was_killed: false,
+        }
     }
 
     pub fn cannot_tell(reason: impl Into<String>) -> Self {

@@ -5,6 +5,9 @@ use std::ffi::OsString;
 use std::fs::File;
 use std::io::Read;
 use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
+
+use regex::{Captures, Regex};
 
 use super::ocloc;
 use crate::process::find_program;
@@ -47,8 +50,21 @@ fn called_by(script: &Path) -> Vec<PathBuf> {
 /// A path may also be relative to the script's `folder`, as in `"$here/helper.py"`.
 fn named_in(text: &str, folder: &Path) -> Vec<PathBuf> {
     let code = text.lines().filter(|line| !line.trim_start().starts_with('#'));
+    let expanded: Vec<_> = code.clone().map(with_variables).collect();
+    let lines = code.chain(expanded.iter().map(String::as_str));
     let words: BTreeSet<&str> =
-        code.flat_map(|line| line.split(|c: char| !c.is_alphanumeric() && !"/._+-".contains(c))).collect();
+        lines.flat_map(|line| line.split(|c: char| !c.is_alphanumeric() && !"/._+-".contains(c))).collect();
     let beside = |word: &str| program(&folder.join(word.rsplit_once('/')?.1));
     words.into_iter().filter_map(|word| program(Path::new(word)).or_else(|| beside(word))).collect()
+}
+
+/// With each variable that our environment sets in its place, as in `"$BUILD/bin/ocloc"` or `${OCLOC:-ocloc}`.
+fn with_variables(line: &str) -> String {
+    static VARIABLE: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r"\$(?:\{(\w+)[^}]*\}|(\w+))").expect("a valid pattern"));
+    let value = |found: &Captures| {
+        let (whole, [name]) = found.extract();
+        std::env::var(name).unwrap_or_else(|_| whole.into())
+    };
+    VARIABLE.replace_all(line, value).into_owned()
 }

@@ -7,7 +7,7 @@ use std::sync::{LazyLock, OnceLock};
 use anyhow::{Result, bail};
 use regex::Regex;
 
-use super::child::Workspace;
+use super::workspace::Workspace;
 use super::{Ending, Limits, Outcome, Settings, Target, excerpt, programs};
 use crate::launch::Candidate;
 use crate::process::find_program;

@@ -2,7 +2,8 @@
 #![allow(dead_code, reason = "each test program uses its own part")]
 
 use std::path::{Path, PathBuf};
-use std::process::{Command, Output};
+use std::process::{Child, Command, Output};
+use std::time::{Duration, Instant};
 
 pub const BINARY: &str = env!("CARGO_BIN_EXE_spirv-shrink");
 
@@ -52,4 +53,21 @@ pub fn write_script(path: &Path, body: &str) {
 
 pub fn disassemble(module: &Path) -> String {
     expect(0, Command::new(tool("spirv-dis")).arg(module)).stdout
+}
+
+#[track_caller]
+pub fn wait_until(what: &str, condition: impl Fn() -> bool) {
+    let started = Instant::now();
+    while !condition() {
+        assert!(started.elapsed() < Duration::from_secs(120), "gave up waiting until {what}");
+        std::thread::sleep(Duration::from_millis(10));
+    }
+}
+
+pub fn is_running(process_id: &str) -> bool {
+    std::fs::read_to_string(format!("/proc/{process_id}/stat")).is_ok_and(|stat| !stat.contains(") Z"))
+}
+
+pub fn send_signal(child: &Child, name: &str) {
+    expect(0, Command::new("sh").args(["-c", &format!("kill -{name} {}", child.id())]));
 }

@@ -48,8 +48,7 @@ impl Validator {
 
     /// A validator that understood its flags gets as far as blaming a line of a module that is only a header.
     fn probe(&self, flags: &[String]) -> Result<()> {
-        let header = [rspirv::spirv::MAGIC_NUMBER, 0x1_0000, 0, 1, 0].map(u32::to_le_bytes);
-        let reply = pipe(&self.program, &self.args, header.as_flattened(), &Cancel::default())?;
+        let reply = pipe(&self.program, &self.args, &Module::of(Vec::new()).to_bytes(), &Cancel::default())?;
         if reply.code == Some(0) || parse(&reply.stderr).is_some() {
             return Ok(());
         }

@@ -9,7 +9,7 @@ use anyhow::{Context as _, Result, bail, ensure};
 
 use super::protocol::{self, Api, DeviceInfo, Event, Job, Request};
 use crate::process::{self, Command, Exit};
-use crate::targets::{Limits, Settings};
+use crate::targets::{CACHES_OFF, Limits, Settings};
 
 const LISTING_TIMEOUT: Duration = Duration::from_secs(120);
 /// The child keeps its own time. Ours is for a child that cannot, and allows for the network and a queue of launches.
@@ -81,6 +81,7 @@ impl Link {
         let backstop = limits.timeout.map(|timeout| timeout.saturating_mul(steps).saturating_add(GRACE));
         command.timeout(backstop).memory_limit(limits.memory_bytes).cancel(&limits.cancel);
         let output = command.stdin(input).whole_stdout().run()?;
+        process::ensure_room(scratch.path())?;
         let mut stdout = output.stdout.as_slice();
         Ok(Transcript {
             events: std::iter::from_fn(|| protocol::receive(&mut stdout)).collect(),
@@ -91,9 +92,9 @@ impl Link {
     }
 }
 
-/// A cache hit has no build log and hides a crash. The user's own settings come last, and so win.
+///  The user's own settings come last, and so win.
 fn environment(settings: &Settings) -> Vec<(String, String)> {
-    let mut env = vec![("NEO_CACHE_PERSISTENT", "0"), ("POCL_KERNEL_CACHE", "0"), ("cl_cache_dir", "/dev/null")];
+    let mut env = CACHES_OFF.to_vec();
     if let Some(options) = &settings.internal_options {
         env.extend([("NEOReadDebugKeys", "1"), ("InjectInternalBuildOptions", options)]);
     }

@@ -1,41 +1,38 @@
 //! The smallest kernel that shows whether a device executes anything.
 
-use rspirv::spirv::{AddressingModel, Capability, ExecutionModel, MAGIC_NUMBER, MemoryModel, Op, StorageClass};
+use rspirv::spirv::{AddressingModel, Capability, ExecutionModel, MemoryModel, Op, StorageClass};
 
 use crate::launch::{Arg, Launch};
-use crate::spirv::Operand;
+use crate::spirv::{Id, Instruction, Module, NO_ID, Operand};
 
 const KERNEL: &str = "probe";
 const ANSWER: u32 = 0x600d_cafe;
 
 /// `kernel void probe(global uint *out, uint value) { *out = value; }`
 pub fn module() -> Vec<u8> {
-    let [void, uint, pointer, signature, function, out, value, label, bound] = [1, 2, 3, 4, 5, 6, 7, 8, 9];
+    let [void, uint, pointer, signature, function, out, value, label] = [1, 2, 3, 4, 5, 6, 7, 8];
     let name = Operand::string(KERNEL).map(Operand::word);
     let entry: Vec<_> = [ExecutionModel::Kernel as u32, function].into_iter().chain(name).collect();
-    let instructions: [(Op, &[u32]); 15] = [
-        (Op::Capability, &[Capability::Addresses as u32]),
-        (Op::Capability, &[Capability::Kernel as u32]),
-        (Op::MemoryModel, &[AddressingModel::Physical64 as u32, MemoryModel::OpenCL as u32]),
-        (Op::EntryPoint, &entry),
-        (Op::TypeVoid, &[void]),
-        (Op::TypeInt, &[uint, 32, 0]),
-        (Op::TypePointer, &[pointer, StorageClass::CrossWorkgroup as u32, uint]),
-        (Op::TypeFunction, &[signature, void, pointer, uint]),
-        (Op::Function, &[void, function, 0, signature]),
-        (Op::FunctionParameter, &[pointer, out]),
-        (Op::FunctionParameter, &[uint, value]),
-        (Op::Label, &[label]),
-        (Op::Store, &[out, value]),
-        (Op::Return, &[]),
-        (Op::FunctionEnd, &[]),
+    let instructions: [(Op, Id, Id, &[u32]); 15] = [
+        (Op::Capability, NO_ID, NO_ID, &[Capability::Addresses as u32]),
+        (Op::Capability, NO_ID, NO_ID, &[Capability::Kernel as u32]),
+        (Op::MemoryModel, NO_ID, NO_ID, &[AddressingModel::Physical64 as u32, MemoryModel::OpenCL as u32]),
+        (Op::EntryPoint, NO_ID, NO_ID, &entry),
+        (Op::TypeVoid, NO_ID, void, &[]),
+        (Op::TypeInt, NO_ID, uint, &[32, 0]),
+        (Op::TypePointer, NO_ID, pointer, &[StorageClass::CrossWorkgroup as u32, uint]),
+        (Op::TypeFunction, NO_ID, signature, &[void, pointer, uint]),
+        (Op::Function, void, function, &[0, signature]),
+        (Op::FunctionParameter, pointer, out, &[]),
+        (Op::FunctionParameter, uint, value, &[]),
+        (Op::Label, NO_ID, label, &[]),
+        (Op::Store, NO_ID, NO_ID, &[out, value]),
+        (Op::Return, NO_ID, NO_ID, &[]),
+        (Op::FunctionEnd, NO_ID, NO_ID, &[]),
     ];
-    let mut words = vec![MAGIC_NUMBER, 0x0001_0000, 0, bound, 0];
-    for (op, operands) in instructions {
-        words.push((operands.len() as u32 + 1) << 16 | op as u32);
-        words.extend(operands);
-    }
-    words.into_iter().flat_map(u32::to_le_bytes).collect()
+    let instructions = instructions
+        .map(|(op, ty, result, words)| Instruction::new(op, ty, result, words.iter().copied().map(Operand::Literal)));
+    Module::of(instructions.into()).to_bytes()
 }
 
 pub fn launch() -> Launch {

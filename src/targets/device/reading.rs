@@ -54,11 +54,12 @@ pub fn read(transcript: Transcript, launch: Option<&Launch>, is_local: bool) -> 
         (Step::Launching, ..) if expired => Ending::LaunchTimedOut,
         (_, _, Exit::TimedOut) => Ending::LaunchTimedOut,
         (_, _, Exit::Code(CONNECTION_LOST)) if !is_local => return unanswered("the launcher lost its connection"),
-        (_, _, Exit::Signal(libc::SIGKILL)) => Ending::CannotTell { reason: format!("the driver {exit}") },
+        _ if exit.is_kill_from_outside() => Ending::CannotTell { reason: format!("the driver {exit}") },
         (_, _, Exit::Signal(signal)) => Ending::Crashed { signal: Some(signal) },
         (Step::Building, _, Exit::Code(code)) => Ending::Rejected { code: code.into() },
         (Step::Launching, _, Exit::Code(_)) => Ending::LaunchFailed { error: format!("the driver {exit}") },
     };
+    outcome.was_killed = exit.is_kill_from_outside();
     let is_alarming = match outcome.ending {
         Ending::DeviceLost | Ending::LaunchTimedOut => true,
         // Intel's driver aborts when a kernel faults.

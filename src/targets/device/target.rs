@@ -1,7 +1,7 @@
 //! One device of one API as a target.
 
 use std::path::PathBuf;
-use std::sync::{Mutex, OnceLock, PoisonError};
+use std::sync::{Mutex, OnceLock};
 use std::time::Duration;
 
 use anyhow::{Result, anyhow, bail};
@@ -11,7 +11,7 @@ use super::protocol::{Api, Constant, DeviceInfo, Job, Outline, Turn};
 use super::reading::{self, Reading};
 use super::{choice, probe};
 use crate::launch::{Arg, Candidate, Launch};
-use crate::process::Cancel;
+use crate::process::{Cancel, lock};
 use crate::spirv::{GivenConstant, Module};
 use crate::targets::{Ending, Limits, Outcome, Settings, Target};
 
@@ -47,7 +47,7 @@ impl DeviceTarget {
 
     /// Whether kernels really run. A driver without its hardware can report success and execute nothing.
     pub fn executes(&self, cancel: &Cancel) -> Result<bool> {
-        let mut known = self.executes.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut known = lock(&self.executes);
         if known.is_none() {
             *known = self.probe(true, cancel)?.map_err(|reason| {
                 anyhow!(
@@ -79,7 +79,7 @@ impl DeviceTarget {
 
     /// Waits until the device does again what it did at first, or gives it up for good.
     fn recover(&self, cancel: &Cancel) -> Result<()> {
-        let executed = *self.executes.lock().unwrap_or_else(PoisonError::into_inner);
+        let executed = *lock(&self.executes);
         let mut reason = String::new();
         for pause in RECOVERY_SECONDS {
             self.ensure_alive()?;
@@ -169,7 +169,7 @@ impl Target for DeviceTarget {
         ];
         let names = self.libraries.iter().filter_map(|library| library.file_name()?.to_str());
         lines.extend(names.filter_map(|name| Some(("IGC", name.strip_prefix("libigc.so.")?.into()))));
-        if *self.executes.lock().unwrap_or_else(PoisonError::into_inner) == Some(false) {
+        if *lock(&self.executes) == Some(false) {
             lines.push(("note", "this device compiles, but executes nothing".into()));
         }
         lines.into_iter().map(|(label, value)| (label.into(), value)).collect()

@@ -3,13 +3,14 @@
 use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, PoisonError};
+use std::sync::Mutex;
 use std::time::Duration;
 
 use anyhow::Result;
 
 use super::{DEFAULT_DEVICE, MODULE_NAME};
-use crate::process::{self, Command};
+use crate::process::{self, Command, lock};
+use crate::spirv::Module;
 
 type Variables = Vec<(String, String)>;
 
@@ -30,7 +31,7 @@ pub fn version(ocloc: &Path, env: &[(String, String)]) -> Option<String> {
 pub fn libraries(ocloc: &Path, env: &[(String, String)]) -> Vec<PathBuf> {
     static KNOWN: Mutex<BTreeMap<(PathBuf, Variables), Vec<PathBuf>>> = Mutex::new(BTreeMap::new());
     let loader_env = env.iter().filter(|(name, _)| !name.starts_with("IGC_")).cloned().collect();
-    let mut known = KNOWN.lock().unwrap_or_else(PoisonError::into_inner);
+    let mut known = lock(&KNOWN);
     known
         .entry((ocloc.into(), loader_env))
         .or_insert_with_key(|(ocloc, env)| ask_loader(ocloc, env).unwrap_or_default())
@@ -40,7 +41,7 @@ pub fn libraries(ocloc: &Path, env: &[(String, String)]) -> Vec<PathBuf> {
 /// ocloc loads IGC before it looks at the module, so a bare header will do.
 fn ask_loader(ocloc: &Path, env: &[(String, String)]) -> Result<Vec<PathBuf>> {
     let folder = process::scratch()?;
-    fs::write(folder.path().join(MODULE_NAME), [0x0723_0203u32, 0x0001_0000, 0, 1, 0].map(u32::to_le_bytes).concat())?;
+    fs::write(folder.path().join(MODULE_NAME), Module::of(Vec::new()).to_bytes())?;
     let arguments = ["compile", "-file", MODULE_NAME, "-spirv_input", "-device", DEFAULT_DEVICE];
     let log = command(ocloc, env, folder.path()).args(arguments).env("LD_DEBUG", "libs").run()?.text();
     let loaded = log.lines().filter_map(|line| line.split_once("calling init: ")).map(|(_, path)| path);

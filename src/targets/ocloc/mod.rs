@@ -11,7 +11,8 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use anyhow::{Context, Result, bail, ensure};
 
-use super::child::{Compiler, MODULE_NAME, Workspace};
+use super::compiler::Compiler;
+use super::workspace::{MODULE_NAME, Workspace};
 use super::{Ending, Limits, Outcome, Settings, Target, excerpt, programs};
 use crate::launch::Candidate;
 
@@ -85,7 +86,7 @@ impl Ocloc {
             Ending::Rejected { .. } if says(&["Loading of IGC library has failed", "IGC initialization failure"]) => {
                 "cannot load IGC; install the libigc that goes with it".into()
             }
-            Ending::Rejected { .. } if says(&["No space left on device"]) => "found the disk full".into(),
+
             _ => return Ok(()),
         };
         bail!("{} {advice}{}", self.compiler.program.display(), excerpt(&outcome.log))

@@ -6,9 +6,10 @@
 use std::fs::File;
 use std::io;
 use std::os::fd::{AsFd as _, AsRawFd as _, RawFd};
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, MutexGuard};
 use std::time::{Duration, Instant};
 
+use crate::process::lock;
 use crate::targets::device::protocol::{self, Event};
 
 const TICK_MILLISECONDS: i32 = 20;
@@ -57,12 +58,8 @@ impl Channel {
         exit()
     }
 
-    fn lock(&self) -> MutexGuard<'_, Option<Instant>> {
-        self.deadline.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
     fn write(&self, event: &Event, data: &[&[u8]]) -> MutexGuard<'_, Option<Instant>> {
-        let deadline = self.lock();
+        let deadline = lock(&self.deadline);
         if protocol::send(&mut io::BufWriter::new(&self.out), event, data).is_err() {
             exit();
         }
@@ -76,7 +73,7 @@ impl Channel {
             if unsafe { libc::poll(&mut reader_gone, 1, TICK_MILLISECONDS) } > 0 {
                 exit();
             }
-            let deadline = self.lock();
+            let deadline = lock(&self.deadline);
             if deadline.is_some_and(|deadline| Instant::now() >= deadline) {
                 let _ = protocol::send(&mut &self.out, &Event::Expired, &[]);
                 exit();

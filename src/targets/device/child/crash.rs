@@ -8,10 +8,10 @@ use std::mem::{ManuallyDrop, zeroed};
 use std::os::fd::{FromRawFd as _, RawFd};
 use std::sync::atomic::{AtomicBool, AtomicI32, Ordering};
 
+use crate::process::FAULTS;
 use crate::targets::Ending;
 use crate::targets::device::protocol::{self, Event};
 
-const SIGNALS: [c_int; 6] = [libc::SIGSEGV, libc::SIGBUS, libc::SIGILL, libc::SIGFPE, libc::SIGABRT, libc::SIGTRAP];
 const STACK_BYTES: usize = 256 << 10;
 /// A stack that is deeper than this is taken for runaway recursion.
 const MAX_FRAMES: usize = 2048;
@@ -32,7 +32,7 @@ pub fn install(channel: RawFd) {
         let stack = libc::stack_t { ss_sp: stack.as_mut_ptr().cast(), ss_flags: 0, ss_size: STACK_BYTES };
         libc::sigaltstack(&stack, std::ptr::null_mut());
     }
-    SIGNALS.into_iter().for_each(catch);
+    FAULTS.into_iter().for_each(catch);
 }
 
 /// Call it once the driver has started. Intel's puts its own handler in front, for shared memory that we never use,

@@ -1,4 +1,4 @@
-//! Property tests on real modules: any set of a pass's edits leaves a sound and valid module.
+//! Property tests on real modules: any group of edits that the search could try leaves a sound and valid module.
 //!
 //! `SPIRV_SHRINK_MODULES=DIR` walks the `.spv` files under DIR in place of the project's own, and
 //! `SPIRV_SHRINK_SEED=N` takes other steps.
@@ -6,9 +6,8 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use super::registry::PASSES;
-use super::{Edit, Pass, Scene, Selection};
 use crate::launch::{Candidate, Launch};
+use crate::passes::{Edit, Pass, Scene, Selection, catalogue};
 use crate::process::Cancel;
 use crate::spirv::tools::{Style, Validator, disassemble};
 use crate::spirv::{Module, Sweep, repair};
@@ -83,10 +82,11 @@ impl Walk {
         let module = Module::from_bytes(&std::fs::read(path).unwrap()).unwrap();
         let mut current = Candidate { module: repair(&module).map_or(module, |(repaired, _)| repaired), launch };
         let was_valid = self.finding(&current.module).is_none();
-        for pass in PASSES.iter().filter(|pass| !self.exercised.contains(pass.name)).collect::<Vec<_>>() {
+        let mut passes: Vec<_> = Selection::default().passes().collect();
+        for pass in passes.iter().filter(|pass| !self.exercised.contains(pass.name)).collect::<Vec<_>>() {
             self.step(path, &current, was_valid, pass);
         }
-        let mut passes = PASSES.to_vec();
+
         self.random.shuffle(&mut passes);
         for pass in passes {
             let kept =
@@ -106,6 +106,6 @@ fn every_pass_makes_sound_and_valid_candidates() {
         Walk { validator, random: fastrand::Rng::with_seed(seed), exercised: BTreeSet::new(), faults: Vec::new() };
     modules().iter().for_each(|path| walk.wander(path));
     assert!(walk.faults.is_empty(), "{}", walk.faults.join("\n"));
-    let idle: Vec<_> = PASSES.iter().map(|pass| pass.name).filter(|name| !walk.exercised.contains(name)).collect();
+    let idle: Vec<_> = catalogue().map(|(name, _)| name).filter(|name| !walk.exercised.contains(name)).collect();
     assert!(idle.is_empty(), "no module gave these passes anything to do: {idle:?}");
 }

@@ -1,16 +1,18 @@
 //! The ORACLE flags: which target to use, how to set it up, and what counts as its failure.
 
+mod anchor;
+mod file;
+mod merge;
+mod open;
+
 use std::ffi::OsString;
 use std::path::PathBuf;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Result, bail};
 use clap::{Args, FromArgMatches};
 
 use super::values;
-use crate::launch::{Candidate, Launch};
-use crate::process::Cancel;
-use crate::spirv::Module;
-use crate::targets::{self, Limits, Settings, Target};
+use crate::targets;
 
 const TARGET: &str = "Oracle";
 const SETUP: &str = "Compiler and device";
@@ -68,6 +70,9 @@ pub struct Spec {
     /// This oracle must keep passing with these flags in place of its own; repeatable
     #[arg(long, value_name = "FLAGS", value_parser = values::command, allow_hyphen_values = true, help_heading = FAILURE)]
     pub control: Vec<String>,
+    /// Runs that the input gets to show a failure that is rare [default: 6 to reduce, 1 to check]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..=10_000), help_heading = FAILURE)]
+    pub tries: Option<u32>,
 
     /// Run the kernel as this launch file says
     #[arg(long, value_name = "FILE", conflicts_with_all = ["global", "local", "kernel", "seed"], help_heading = LAUNCH)]
@@ -111,15 +116,15 @@ pub struct Spec {
     pub memory_limit: Option<u64>,
 }
 
-pub(super) const TARGET_NAMES: [&str; 5] = ["ocloc", "opencl", "level-zero", "igc-replay", "interpreter"];
+const TARGET_NAMES: [&str; 5] = ["ocloc", "opencl", "level-zero", "igc-replay", "interpreter"];
 
 impl Spec {
-    pub(super) fn parser() -> clap::Command {
+    fn parser() -> clap::Command {
         Self::augment_args(clap::Command::new("ORACLE").no_binary_name(true).disable_help_flag(true))
     }
 
     /// From ORACLE flags that did not come from our own command line.
-    pub(super) fn parse(words: impl IntoIterator<Item = impl Into<OsString> + Clone>) -> Result<Self> {
+    fn parse(words: impl IntoIterator<Item = impl Into<OsString> + Clone>) -> Result<Self> {
         match Self::parser().try_get_matches_from(words).and_then(|matches| Self::from_arg_matches(&matches)) {
             Ok(spec) => Ok(spec),
             Err(error) => {
@@ -130,125 +135,6 @@ impl Spec {
 
     pub fn has_target(&self) -> bool {
         self.oracle.is_some() || self.run.is_some() || !self.script.is_empty()
-    }
-
-    /// Takes from `defaults` whatever this leaves unsaid. Variables and spec constants merge by name.
-    pub fn or(self, defaults: Self) -> Self {
-        fn list<T>(own: Vec<T>, default: Vec<T>) -> Vec<T> {
-            if own.is_empty() { default } else { own }
-        }
-        fn by_name<K: Ord, V>(own: Vec<(K, V)>, default: Vec<(K, V)>) -> Vec<(K, V)> {
-            default.into_iter().chain(own).collect::<std::collections::BTreeMap<_, _>>().into_iter().collect()
-        }
-        let mut defaults = defaults;
-        if self.has_target() {
-            (defaults.oracle, defaults.run, defaults.script) = Default::default();
-        }
-        if self.launch.is_some() {
-            (defaults.global, defaults.local, defaults.kernel, defaults.seed) = Default::default();
-        }
-        if !self.global.is_empty() {
-            defaults.launch = None;
-        }
-        if self.reference.is_some() && self.reference.as_deref() != Some(defaults.reference_name()) {
-            defaults.reference_device = None;
-        }
-        Self {
-            oracle: self.oracle.or(defaults.oracle),
-            run: self.run.or(defaults.run),
-            script: list(self.script, defaults.script),
-            device: self.device.or(defaults.device),
-            options: self.options.or(defaults.options),
-            internal_options: self.internal_options.or(defaults.internal_options),
-            env: by_name(self.env, defaults.env),
-            ocloc: self.ocloc.or(defaults.ocloc),
-            spec_constant: by_name(self.spec_constant, defaults.spec_constant),
-            link: list(self.link, defaults.link),
-            launcher: self.launcher.or(defaults.launcher),
-            pattern: self.pattern.or(defaults.pattern),
-            spills_over: self.spills_over.or(defaults.spills_over),
-            slower_than: self.slower_than.or(defaults.slower_than),
-            control: list(self.control, defaults.control),
-            launch: self.launch.or(defaults.launch),
-            global: list(self.global, defaults.global),
-            local: list(self.local, defaults.local),
-            kernel: self.kernel.or(defaults.kernel),
-            seed: self.seed.or(defaults.seed),
-            reference: self.reference.or(defaults.reference),
-            reference_device: self.reference_device.or(defaults.reference_device),
-            tolerance: self.tolerance.or(defaults.tolerance),
-            sub_group_size: self.sub_group_size.or(defaults.sub_group_size),
-            max_steps: self.max_steps.or(defaults.max_steps),
-            parallel_launches: self.parallel_launches || defaults.parallel_launches,
-            timeout: self.timeout.or(defaults.timeout),
-            memory_limit: self.memory_limit.or(defaults.memory_limit),
-        }
-    }
-
-    /// This oracle with `flags` in place of its own, and no controls.
-    pub fn with_flags(&self, flags: &str) -> Result<Self> {
-        let own = Self::parse(values::words(flags)?)?;
-        ensure!(own.control.is_empty(), "a control cannot have controls");
-        ensure!(own.launch.is_none() && own.global.is_empty(), "a control runs the candidate's own launch");
-        Ok(Self { control: Vec::new(), ..own.resolve()?.or(self.clone()) })
-    }
-
-    /// Pairs the module with the launch that these flags read or derive, if any.
-    pub fn candidate(&self, module: Module) -> Result<Candidate> {
-        let launch = if let Some(path) = &self.launch {
-            Some(Launch::read(path)?.fit(&module).with_context(|| path.display().to_string())?)
-        } else if self.global.is_empty() {
-            ensure!(self.local.is_empty() && self.kernel.is_none(), "--local and --kernel need --global");
-            None
-        } else {
-            Some(Launch::derive(&module, self.kernel.as_deref(), &self.global, &self.local, self.seed.unwrap_or(0))?)
-        };
-        Ok(Candidate { module, launch })
-    }
-
-    pub fn settings(&self) -> Settings {
-        let launcher = self.launcher.as_deref().and_then(shlex::split).unwrap_or_default();
-        Settings {
-            device: self.device.clone(),
-            options: self.options.clone(),
-            internal_options: self.internal_options.clone(),
-            env: self.env.clone(),
-            ocloc: self.ocloc.clone(),
-            spec_constants: self.spec_constant.clone(),
-            linked: self.link.clone(),
-            launcher: launcher.into_iter().map(OsString::from).collect(),
-            parallel_launches: self.parallel_launches,
-            sub_group_size: self.sub_group_size,
-            max_steps: self.max_steps,
-            tolerance: self.tolerance,
-        }
-    }
-
-    /// The limits as they were given, with no derived timeout.
-    pub fn limits(&self) -> Limits {
-        Limits { timeout: values::duration(self.timeout), memory_bytes: self.memory_limit, cancel: Cancel::default() }
-    }
-
-    pub fn target(&self) -> Result<Box<dyn Target>> {
-        let mut settings = self.settings();
-        if self.run.is_some() && self.pattern.is_none() {
-            // Naming the frames takes an LLVM tool ten times as long as crashing, and only a pattern could need it.
-            settings.env.push(("LLVM_DISABLE_SYMBOLIZATION".into(), "1".into()));
-        }
-        match (self.oracle.as_deref(), &self.run) {
-            (Some("ocloc"), _) => targets::ocloc::open(&settings),
-            (Some("opencl"), _) => targets::device::open_opencl(&settings),
-            (Some("level-zero"), _) => targets::device::open_level_zero(&settings),
-            (Some("igc-replay"), _) => targets::igc_replay::open(&settings),
-            (Some("interpreter"), _) => targets::interpreter::open(&settings),
-            (Some(_), _) => self.clone().resolve()?.target(),
-            (None, Some(command)) => targets::command::open(&values::words(command)?, &settings),
-            (None, None) if !self.script.is_empty() => targets::script::open(&self.script, &settings),
-            (None, None) => bail!(
-                "say what fails: `--oracle {}|FILE.toml`, `--run 'COMMAND {{}}'`, or `-- SCRIPT`",
-                TARGET_NAMES.join("|")
-            ),
-        }
     }
 
     pub fn reference_name(&self) -> &str {

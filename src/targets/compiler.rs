@@ -1,78 +1,20 @@
-//! What the targets that run a program on the candidate's file have in common.
+//! A program whose way of ending is the failure.
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
-use anyhow::{Context, Result, bail};
-use tempfile::TempDir;
+use anyhow::Result;
 
-use super::{Ending, Limits, Outcome, excerpt};
-use crate::launch::Candidate;
-use crate::process::{self, Command, Exit, FAULTS, Output, TRACED_HEADING};
-
-pub const MODULE_NAME: &str = "candidate.spv";
-
-/// A cached build has no log, and may come from another compiler.
-const CACHES_OFF: [(&str, &str); 3] =
-    [("NEO_CACHE_PERSISTENT", "0"), ("POCL_KERNEL_CACHE", "0"), ("SYCL_CACHE_PERSISTENT", "0")];
+use super::workspace::Workspace;
+use super::{Ending, Limits, Outcome};
+use crate::process::{self, Exit, FAULTS, TRACED_HEADING};
 
 /// A flaky crash may need a few runs to show under the tracer.
 const TRACING_ATTEMPTS: usize = 4;
+/// A shell reports a signal as this plus its number.
+const SIGNAL_BASE: i32 = 128;
 
-/// One run's own folder, with its own copy of the candidate.
-pub struct Workspace(TempDir);
-
-impl Workspace {
-    pub fn new(candidate: &Candidate) -> Result<Self> {
-        let workspace = Self(process::scratch()?);
-        std::fs::write(workspace.module(), candidate.module.to_bytes())
-            .with_context(|| format!("cannot write {}", workspace.module().display()))?;
-        Ok(workspace)
-    }
-
-    pub fn folder(&self) -> &Path {
-        self.0.path()
-    }
-
-    pub fn module(&self) -> PathBuf {
-        self.folder().join(MODULE_NAME)
-    }
-
-    /// `words` is not empty.
-    pub fn command(&self, words: &[OsString], env: &[(String, String)], limits: &Limits) -> Command {
-        let mut command = Command::new(&words[0]);
-        command.args(&words[1..]).env("TMPDIR", self.folder()).envs(CACHES_OFF).envs(env.iter().cloned());
-        command.merge_output().timeout(limits.timeout).memory_limit(limits.memory_bytes).cancel(&limits.cancel);
-        command
-    }
-
-    /// `Err` if the status is a shell's way to say that a program is missing.
-    pub fn outcome(&self, program: &Path, output: &Output) -> Result<Outcome> {
-        // The folder's name differs from run to run, and would make every message unique.
-        let log = output.text().replace(&format!("{}/", self.folder().display()), "");
-        let ending = match output.exit {
-            Exit::Code(0) => Ending::Succeeded,
-            Exit::Code(126 | 127) => {
-                bail!(
-                    "{} {}, so a program or library that it needs is missing{}",
-                    program.display(),
-                    output.exit,
-                    excerpt(&log)
-                )
-            }
-            Exit::Code(code) => Ending::Rejected { code: code.into() },
-            Exit::Signal(libc::SIGKILL | libc::SIGTERM | libc::SIGINT | libc::SIGHUP)
-            | Exit::OutOfMemory
-            | Exit::Cancelled => Ending::CannotTell { reason: format!("{} {}", program.display(), output.exit) },
-            Exit::Signal(signal) => Ending::Crashed { signal: Some(signal) },
-            Exit::TimedOut => Ending::TimedOut,
-        };
-        Ok(Outcome { cpu_time: output.cpu_time, ..Outcome::new(ending, log, output.elapsed) })
-    }
-}
-
-/// A program whose way of ending is the failure.
 pub struct Compiler {
     pub program: PathBuf,
     env: Vec<(String, String)>,
@@ -126,6 +68,10 @@ impl Compiler {
         }
         let output = command.current_dir(workspace.folder()).run()?;
         let mut outcome = workspace.outcome(&self.program, &output)?;
+        if output.exit == Exit::Code(SIGNAL_BASE + libc::SIGKILL) {
+            outcome.ending = Ending::CannotTell { reason: "the compiler was killed by SIGKILL".into() };
+            outcome.was_killed = true;
+        }
         outcome.ending = true_ending(outcome.ending, &outcome.log);
         if is_silent_crash(&outcome) {
             outcome.log.extend(output.backtrace);
@@ -145,10 +91,10 @@ fn is_silent_crash(outcome: &Outcome) -> bool {
 /// Sees through wrappers and handlers that report a crash as something else.
 fn true_ending(ending: Ending, log: &str) -> Ending {
     match ending {
-        Ending::Rejected { code } if FAULTS.contains(&(code as i32 - 128)) => {
-            true_ending(Ending::Crashed { signal: Some(code as i32 - 128) }, log)
+        Ending::Rejected { code } if FAULTS.contains(&(code as i32 - SIGNAL_BASE)) => {
+            true_ending(Ending::Crashed { signal: Some(code as i32 - SIGNAL_BASE) }, log)
         }
-        Ending::Rejected { code: 137 } => Ending::CannotTell { reason: "the compiler was killed by SIGKILL".into() },
+
         Ending::Rejected { .. } if log.contains("IGC: Internal Compiler Error") || log.contains("Sanitizer: ") => {
             Ending::Crashed { signal: None }
         }

@@ -6,10 +6,8 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use toml::{Table, Value};
 
-use super::spec::TARGET_NAMES;
-use super::{Spec, values};
+use super::{Spec, TARGET_NAMES};
 use crate::process;
-use crate::targets::command::anchor_arguments;
 
 const FORMAT: i64 = 1;
 
@@ -31,7 +29,7 @@ impl Spec {
         Ok(spec.anchored(path.parent().unwrap_or(&path)))
     }
 
-    pub(super) fn from_toml(text: &str) -> Result<Self> {
+    pub(in crate::oracle) fn from_toml(text: &str) -> Result<Self> {
         // toml's own message would quote the whole line, however long.
         let mut table: Table = text.parse().map_err(|error: toml::de::Error| {
             let before = error.span().and_then(|span| text.get(..span.start)).unwrap_or_default();
@@ -53,30 +51,6 @@ impl Spec {
             bail!("`oracle` is \"{name}\", but must be one of {}", TARGET_NAMES.join(", "));
         }
         Ok(spec.or(Self::default()))
-    }
-
-    /// The same oracle from any working directory, given that its paths are relative to the absolute `folder`.
-    pub fn anchored(mut self, folder: &Path) -> Self {
-        for path in self.launch.iter_mut().chain(&mut self.link) {
-            *path = folder.join(&path);
-        }
-        self.ocloc = self.ocloc.map(|program| anchor_program(program.into(), folder).into());
-        self.script = anchor_command(self.script, folder);
-        for command in self.run.iter_mut().chain(&mut self.launcher) {
-            rewrite(command, |words| anchor_command(words, folder));
-        }
-        for control in &mut self.control {
-            if let Ok(own) = values::words(control).and_then(Self::parse) {
-                let mut anchored = own.clone().anchored(folder);
-                if let Some(file) = anchored.oracle.as_mut().filter(|name| !TARGET_NAMES.contains(&name.as_str())) {
-                    *file = folder.join(&file).to_string_lossy().into();
-                }
-                if anchored != own {
-                    rewrite(control, |_| anchored.to_flags());
-                }
-            }
-        }
-        self
     }
 
     /// An oracle file. Paths are written as they are, so anchor them or make them relative to where it will lie.
@@ -119,6 +93,7 @@ impl Spec {
             ("spills-over", self.spills_over.map(number)),
             ("slower-than", self.slower_than.map(Value::from)),
             ("control", list(self.control.iter().cloned())),
+            ("tries", self.tries.map(Value::from)),
             ("launch", self.launch.as_ref().map(path)),
             ("global", list(self.global.iter().copied().map(number))),
             ("local", list(self.local.iter().copied().map(number))),
@@ -163,37 +138,17 @@ fn scalar(value: &Value) -> Result<String> {
     }
 }
 
-/// A bare name is looked for on PATH, unless the folder has such a file.
-fn anchor_program(program: OsString, folder: &Path) -> OsString {
-    let beside: PathBuf = folder.join(&program).components().collect();
-    if program.as_encoded_bytes().contains(&b'/') || beside.is_file() { beside.into() } else { program }
-}
-
-fn anchor_command(words: Vec<OsString>, folder: &Path) -> Vec<OsString> {
-    let Some((program, arguments)) = words.split_first() else { return words };
-    [vec![anchor_program(program.clone(), folder)], anchor_arguments(arguments, folder)].concat()
-}
-
-/// Leaves the text as it was typed unless a word changes.
-fn rewrite(text: &mut String, change: impl FnOnce(Vec<OsString>) -> Vec<OsString>) {
-    let before = shlex::split(text).unwrap_or_default();
-    let after = change(before.iter().map(OsString::from).collect());
-    let after: Vec<String> = after.iter().map(|word| word.to_string_lossy().into()).collect();
-    if let Some(joined) = shlex::try_join(after.iter().map(String::as_str)).ok().filter(|_| after != before) {
-        *text = joined;
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::oracle::values;
 
     #[test]
     fn every_flag_survives_a_file_and_a_merge() {
         let common = r#"--device=0 --options=-a --internal-options=-b --env=A="x 'y'=é" --ocloc=o --spec-constant=1=-1
             --link=l --launcher='ssh h' --match='\d"' --spills-over=1 --slower-than=0.5 --control='--options -c'
             --reference=opencl --reference-device=cpu --tolerance=1e-7 --sub-group-size=8 --max-steps=9
-            --parallel-launches --timeout=3 --memory-limit=1.5G"#;
+            --parallel-launches --tries=5 --timeout=3 --memory-limit=1.5G"#;
         let choices =
             ["--oracle=ocloc --launch=f", "--run='c {}' --global=4,2 --local=2,1 --kernel=k --seed=7", "-- s -x"];
         for flag in Spec::parser().get_arguments().filter_map(|flag| flag.get_long()) {

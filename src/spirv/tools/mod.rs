@@ -28,7 +28,11 @@ struct Reply {
 }
 
 fn pipe(program: &Path, args: &[impl AsRef<OsStr>], stdin: &[u8], cancel: &Cancel) -> Result<Reply> {
-    let output = Command::new(program).args(args).stdin(stdin).whole_stdout().timeout(TIMEOUT).cancel(cancel).run()?;
+    let run = || Command::new(program).args(args).stdin(stdin).whole_stdout().timeout(TIMEOUT).cancel(cancel).run();
+    let mut output = run()?;
+    if output.exit.is_kill_from_outside() {
+        output = run()?;
+    }
     let stderr = String::from_utf8_lossy(&output.stderr).into_owned();
     let code = match output.exit {
         // The loader and wrapper scripts use 126 and 127 for a program that cannot start.

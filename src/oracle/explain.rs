@@ -1,0 +1,50 @@
+//! Why an input has no failure to pin.
+
+use super::bench::Bench;
+use super::criteria::Finding;
+use super::{Kind, Pinning};
+use crate::targets::{Ending, Outcome};
+
+/// `launched` says whether the input's launch had a part in the outcome.
+pub fn no_failure(bench: &Bench, finding: Finding, outcome: Outcome, launched: bool) -> Pinning {
+    let reason = match finding {
+        Finding::Clean => return Pinning::Passes { reason: how_it_passes(bench, &outcome, launched), outcome },
+        Finding::Fails(failure) | Finding::FailsOtherwise(failure) => {
+            let reason = format!("the input shows not what was asked for, but {failure}");
+            if failure.kind != Kind::Hang {
+                return Pinning::Passes { reason, outcome };
+            }
+            reason
+        }
+        Finding::Undefined(message) => {
+            format!("the input's launch has undefined behaviour, so no result is the right one: {message}")
+        }
+        Finding::NoReference(reason) if bench.spec.reference_name() == "interpreter" => format!(
+            "the interpreter cannot run the input: {reason}. Choose a device as the reference, with --reference opencl \
+             --reference-device DEVICE; undefined behaviour is then unguarded"
+        ),
+        Finding::NoReference(reason) => format!("the reference cannot run the input: {reason}"),
+        Finding::CannotTell(reason) => reason,
+    };
+    Pinning::CannotTell { reason, outcome }
+}
+
+fn how_it_passes(bench: &Bench, outcome: &Outcome, launched: bool) -> String {
+    let spec = &bench.spec;
+    match (&outcome.ending, outcome.spill_bytes) {
+        (Ending::Rejected { code }, _) => {
+            format!("the script exits {code} on the input, and 0 means interesting")
+        }
+        (Ending::Crashed { .. }, _) => "the script is killed by a signal on the input".into(),
+        (_, Some(bytes)) if spec.spills_over.is_some() => format!("the input builds, and spills {bytes} bytes"),
+        _ if spec.pattern.is_some() => "the input builds, and the output does not match".into(),
+        _ if spec.slower_than.is_some() => {
+            format!("the input takes only {:.2} s", outcome.elapsed.as_secs_f64())
+        }
+        _ if launched && bench.has_reference() => "the input builds, runs, and agrees with the reference".into(),
+        _ if launched => "the input runs".into(),
+        _ if spec.run.is_some() => "the command succeeds on the input".into(),
+        _ if spec.launches() => "the input builds; to run it too, give --launch or --global".into(),
+        _ => "the input builds".into(),
+    }
+}

@@ -1,0 +1,101 @@
+//! Runs a module again, to learn whether it fails as often as the input does.
+
+use anyhow::{Result, bail};
+use rayon::prelude::*;
+
+use super::checkpoint::Checkpoint;
+use super::flakiness::Tally;
+use super::judge::JournalledOracle;
+use crate::launch::{Candidate, Digest};
+
+/// The runs that a module gets once it is in doubt, and the failures of the input that it is compared with.
+pub const SAMPLE: u32 = 10;
+/// The most runs for measuring the input's rate, before it has failed and after. `--tries` can raise both.
+const RUNS_FOR_A_FAILURE: u32 = 30;
+const RUNS_FOR_A_RATE: u32 = 100;
+
+pub struct Repeater<'a, 'job> {
+    oracle: &'a JournalledOracle<'job>,
+    jobs: usize,
+    /// The repeats of modules that are taken to fail.
+    pub seen: Tally,
+    input: Checkpoint,
+    input_rate: Option<Tally>,
+    /// Each later module that was repeated and held up.
+    confirmed: Vec<Checkpoint>,
+}
+
+impl<'a, 'job> Repeater<'a, 'job> {
+    pub fn new(oracle: &'a JournalledOracle<'job>, jobs: usize, input: &Candidate) -> Result<Self> {
+        let input = Checkpoint::save(input, input.digest())?;
+        Ok(Self { oracle, jobs, seen: Tally::default(), input, input_rate: None, confirmed: Vec::new() })
+    }
+
+    /// Whether the candidate holds up, and in which runs: this many, or more if it misses.
+    pub fn test(&mut self, candidate: &Candidate, runs: u32) -> Result<(bool, Tally)> {
+        let (digest, mut repeats) = (candidate.digest(), Tally::default());
+        self.repeat(candidate, &digest, &mut repeats, runs)?;
+        if !self.holds_up(candidate, &digest, &mut repeats)? {
+            self.confirmed.pop_if(|checkpoint| checkpoint.digest == digest);
+            return Ok((false, repeats));
+        }
+        self.seen.add(repeats);
+        if self.last_confirmed().digest != digest {
+            self.confirmed.push(Checkpoint::save(candidate, digest)?);
+        }
+        Ok((true, repeats))
+    }
+
+    pub fn last_confirmed(&self) -> &Checkpoint {
+        self.confirmed.last().unwrap_or(&self.input)
+    }
+
+    /// A module in doubt holds up if it fails more often than not, or at least half as often as the input.
+    fn holds_up(&mut self, candidate: &Candidate, digest: &Digest, repeats: &mut Tally) -> Result<bool> {
+        if repeats.misses() > 0 {
+            self.repeat(candidate, digest, repeats, SAMPLE)?;
+        }
+        if repeats.reproduced > repeats.misses() {
+            return Ok(true);
+        }
+        let input = self.input_rate()?;
+        if *digest == self.input.digest {
+            return Ok(true);
+        }
+        self.repeat(candidate, digest, repeats, input.runs)?;
+        Ok(2 * repeats.reproduced * input.runs >= input.reproduced * repeats.runs)
+    }
+
+    fn input_rate(&mut self) -> Result<Tally> {
+        if let Some(rate) = self.input_rate {
+            return Ok(rate);
+        }
+        let input = self.input.restore()?;
+        let mut rate = Tally::default();
+        let most_runs = |rate: Tally| {
+            if rate.reproduced == 0 { RUNS_FOR_A_FAILURE } else { RUNS_FOR_A_RATE }.max(self.oracle.tries())
+        };
+        while rate.reproduced < SAMPLE && rate.runs < most_runs(rate) {
+            rate.count(self.oracle.repeat(&input, &self.input.digest)?);
+        }
+        if rate.reproduced == 0 {
+            self.oracle.forget_since_last_yes()?;
+            bail!(
+                "the input itself no longer fails (0 of {} runs), so the oracle or the device has changed; \
+                 mend it and run the same command to carry on",
+                rate.runs
+            );
+        }
+        self.seen.add(rate);
+        Ok(*self.input_rate.insert(rate))
+    }
+
+    /// Repeats do not depend on one another, so they use all the jobs.
+    fn repeat(&self, candidate: &Candidate, digest: &Digest, tally: &mut Tally, runs_in_all: u32) -> Result<()> {
+        let (oracle, runs) = (self.oracle, tally.runs..runs_in_all);
+        let pool = rayon::ThreadPoolBuilder::new().num_threads(self.jobs.min(runs.len()).max(1)).build()?;
+        let each = runs.into_par_iter().with_max_len(1).map(|_| oracle.repeat(candidate, digest));
+        pool.install(|| each.collect::<Result<Vec<_>>>())?.into_iter().for_each(|verdict| tally.count(verdict));
+        Ok(())
+    }
+}
