@@ -84,6 +84,7 @@ impl Fault {
             Cause::Order => (Kind::AtomicOrder, "a value that depends on which work-item comes first to"),
             Cause::AbsentLane => (Kind::UndefinedValue, "the value of an absent work-item in"),
             Cause::Shift => (Kind::UndefinedValue, "a shift by the whole width or more in"),
+            Cause::OpenIndex => (Kind::UndefinedValue, "a shift or an index by an open value from"),
             Cause::Operands => (Kind::UndefinedValue, "the result for operands outside the range of"),
             Cause::FastMath => (Kind::UndefinedValue, "a NaN or infinity that fast math rules out in"),
             Cause::Wrap => (Kind::Wrap, "an overflow that a decoration rules out in"),

@@ -42,6 +42,10 @@ impl Arithmetic {
                     let ints = Ints { a: inputs[0].bits, b: inputs[1].bits, c: inputs[2].bits, bits: a.scalar.bits };
                     match (apply(ints), inputs[0].unknown | inputs[1].unknown | inputs[2].unknown) {
                         (Some(bits), 0) => Lane::known(bits & mask(map.out.bits)),
+                        _ if *cause == Cause::Shift && inputs[1].may_reach(ints.bits) => match inputs[1].unknown {
+                            0 => Lane::undefined(Cause::Shift, site),
+                            _ => inputs[1].as_open_index(ints.bits),
+                        },
                         (None, _) => Lane::worst(inputs).map_or(Lane::undefined(*cause, site), Lane::smeared),
                         (Some(bits), _) => self.spread(bits, *apply, *spread, ints, inputs, map.out.bits),
                     }

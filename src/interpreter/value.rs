@@ -60,17 +60,35 @@ pub fn signed(value: u64, bits: u32) -> i64 {
     ((value << (64 - bits)) as i64) >> (64 - bits)
 }
 
-/// Why bits are not fixed.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Cause {
+/// Declares [`Cause`] together with `CAUSES`, which lists it by discriminant.
+macro_rules! causes {
+    ($($(#[$doc:meta])* $name:ident,)*) => {
+        /// Why bits are not fixed.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+        pub enum Cause {
+            $($(#[$doc])* $name,)*
+        }
+
+        const CAUSES: &[Cause] = &[$(Cause::$name,)*];
+    };
+}
+
+causes! {
+    /// The interpreter cannot compute the value.
     Unmodelled,
     Uninitialised,
     Padding,
+    /// The sign and payload of a computed NaN.
     Nan,
     Undef,
+    /// It depends on the order in which work-items come to an atomic.
     Order,
+    /// It comes from a work-item that takes no part in a group operation.
     AbsentLane,
     Shift,
+    /// An open value was a shift count or a vector index, and may have been too large.
+    OpenIndex,
+    /// They lie outside the operation's domain.
     Operands,
     FastMath,
     Wrap,
@@ -82,7 +100,8 @@ pub enum Cause {
 impl Cause {
     /// Whether compilers treat the value as poison, which no mask can remove.
     pub fn is_poison(self) -> bool {
-        self as u8 >= Self::Shift as u8
+        use Cause::*;
+        matches!(self, Shift | OpenIndex | Operands | FastMath | Wrap | OutOfBounds | Dead | WrongSpace)
     }
 
     /// Whether such bits may lie in the output, to be left out of comparisons.
@@ -95,34 +114,21 @@ impl Cause {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Origin(pub u32);
 
+/// The rest holds the site of any instruction in a module of the largest size that is read.
+const CAUSE_BITS: u32 = 4;
+const _: () = assert!(CAUSES.len() <= 1 << CAUSE_BITS);
+
 impl Origin {
     pub fn new(cause: Cause, site: Site) -> Self {
-        Self(site << 4 | cause as u32)
+        Self(site << CAUSE_BITS | cause as u32)
     }
 
     pub fn cause(self) -> Cause {
-        use Cause::*;
-        const CAUSES: [Cause; 14] = [
-            Unmodelled,
-            Uninitialised,
-            Padding,
-            Nan,
-            Undef,
-            Order,
-            AbsentLane,
-            Shift,
-            Operands,
-            FastMath,
-            Wrap,
-            OutOfBounds,
-            Dead,
-            WrongSpace,
-        ];
-        CAUSES[self.0 as usize & 15]
+        CAUSES[self.0 as usize % (1 << CAUSE_BITS)]
     }
 
     pub fn site(self) -> Site {
-        self.0 >> 4
+        self.0 >> CAUSE_BITS
     }
 }
 
@@ -158,6 +164,22 @@ impl Lane {
     pub fn smeared(self) -> Self {
         let cause = self.origin.cause();
         Self::undefined(if cause == Cause::Padding { Cause::Uninitialised } else { cause }, self.origin.site())
+    }
+
+    /// Whether its open bits can be chosen so that it is `limit` or more.
+    pub fn may_reach(self, limit: u32) -> bool {
+        self.bits | self.unknown >= limit.into()
+    }
+
+    /// What using this open lane as a shift count or a vector index gives. If it may reach `limit`, a compiler may
+    /// decide that it does, and the result is poison.
+    pub fn as_open_index(self, limit: u32) -> Self {
+        let cause = self.origin.cause();
+        if self.may_reach(limit) && cause != Cause::Unmodelled && !cause.is_poison() {
+            Self::undefined(Cause::OpenIndex, self.origin.site())
+        } else {
+            self.smeared()
+        }
     }
 
     /// The lane to blame: poison before other undefined bits, and those before harmless ones.

@@ -50,7 +50,7 @@ impl Arithmetic {
             |start: Register| SmallVec::<[Lane; 16]>::from_slice(&registers[start as usize..][..step.lanes as usize]);
         let mut lanes = row(step.from);
         let chosen = |index: Register| match registers[index as usize] {
-            index if index.unknown != 0 => Err(index.smeared()),
+            index if index.unknown != 0 => Err(index.as_open_index(step.lanes)),
             index if index.bits >= step.lanes.into() => Err(Lane::undefined(Cause::Operands, site)),
             index => Ok(index.bits as usize),
         };

@@ -211,6 +211,10 @@ impl Decoder<'_> {
         else {
             return self.map_operands(Rule::Float(rule), instruction, 0, count);
         };
+        // The sum does not read the product's result, so it has to hold the product to its claims.
+        let claims = self.fast_math(product.result);
+        rule.fast.no_nan |= claims.no_nan;
+        rule.fast.no_infinity |= claims.no_infinity;
         // The product dominates the sum, so its operands still hold what they held then.
         let subtracts = instruction.op == Op::FSub;
         rule.slack =

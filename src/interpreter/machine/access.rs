@@ -3,7 +3,8 @@
 use super::Machine;
 use super::bytes::Bytes;
 use super::item::Item;
-use super::race::{Contention, Manner, Reach, Stamp, fence_index};
+use super::race::{Manner, Reach, Stamp, fence_index};
+use super::shadow::{Access, Contention};
 use crate::interpreter::fault::{Fault, Kind, Ran, quote};
 use crate::interpreter::program::{Contents, Object, Pointer, Shape};
 use crate::interpreter::value::{Cause, Class, Lane, ObjectId, Register, Space};
@@ -124,7 +125,7 @@ impl Machine<'_> {
     }
 
     /// Checks an access for races, and remembers it.
-    pub(super) fn record(&mut self, place: Place, size: usize, access: Stamp, writes: bool) -> Ran<Contention> {
+    pub(super) fn record(&mut self, place: Place, size: usize, stamp: Stamp, writes: bool) -> Ran<Contention> {
         let object = &self.program.objects[place.object as usize];
         if object.is_per_item() || object.read_only {
             return Ok(Contention::default());
@@ -133,13 +134,8 @@ impl Machine<'_> {
         if size > super::MAX_HELD_BYTES / 32 {
             return Err(Kind::CannotTell.because("over 64 MiB are copied at once"));
         }
-        let clocks = (&self.clocks, fence_index(object.space));
-        let recorded = self.shadows[place.object as usize].record(
-            (place.offset, size),
-            (access, writes),
-            clocks,
-            &mut self.held_bytes,
-        );
+        let access = Access { offset: place.offset, size, writes, fence: fence_index(object.space), stamp };
+        let recorded = self.shadows[place.object as usize].record(&access, &self.clocks, &mut self.held_bytes);
         recorded.map_err(|earlier| {
             let (name, verb) = (self.name(object), if writes { "written" } else { "read" });
             let other = self.place(earlier.site, earlier.item);

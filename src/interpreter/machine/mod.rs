@@ -10,6 +10,7 @@ mod pointer;
 mod promise;
 mod race;
 mod schedule;
+mod shadow;
 mod shared_copy;
 mod step;
 
@@ -29,7 +30,8 @@ use crate::spirv::Module;
 use addresses::Addresses;
 use bytes::Bytes;
 use item::{Item, Range};
-use race::{Clocks, Shadow};
+use race::Clocks;
+use shadow::Shadow;
 
 /// The most memory that work-items and race detection may take.
 const MAX_HELD_BYTES: usize = 2 << 30;
