@@ -26,16 +26,44 @@ pub fn guilty_pass(
     let limits = Limits { timeout: Some(COMPILE_TIMEOUT), ..Limits::default() };
     let (dumps, _) = Dumps::of_every_pass(settings, candidate, &limits)?;
     let stages = dumps.stages()?;
+    let judge = |index: usize| {
+        let outcome = replay.execute(&process::read_text(&stages[index].path)?, candidate, &limits)?;
+        Ok(match (outcome.buffers, outcome.ending) {
+            (Some(buffers), _) if is_wrong(&buffers) => Verdict::Wrong,
+            (Some(_), _) => Verdict::Right,
+            (None, Ending::Undefined { .. }) => Verdict::Undefined,
+            (None, _) => Verdict::Unknown,
+        })
+    };
+    blame(&stages, judge, || Ok(replay.for_the_input.run(candidate, &limits)?.ending == Ending::Succeeded))
+}
+
+/// What the replay of one stage gives.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Verdict {
+    Right,
+    Wrong,
+    Undefined,
+    Unknown,
+}
+
+fn blame(
+    stages: &[Stage],
+    mut judge: impl FnMut(usize) -> Result<Verdict>,
+    input_is_defined: impl FnOnce() -> Result<bool>,
+) -> Result<Option<String>> {
     let mut undefined = Vec::new();
     let suspects = narrow(stages.len(), |index| {
-        let outcome = replay.execute(&process::read_text(&stages[index].path)?, candidate, &limits)?;
-        undefined.extend(matches!(outcome.ending, Ending::Undefined { .. }).then_some(index));
-        Ok(outcome.buffers.map(|buffers| is_wrong(&buffers)))
+        let verdict = judge(index)?;
+        if verdict == Verdict::Undefined {
+            undefined.push(index);
+        }
+        Ok(verdict)
     })?;
     let Some(suspects) = suspects else { return Ok(None) };
     // Every suspect has been tried. Undefined code that a later pass makes right again lies before them.
     if let Some(turn) = undefined.into_iter().filter(|index| suspects.contains(index)).min()
-        && replay.for_the_input.run(candidate, &limits)?.ending == Ending::Succeeded
+        && input_is_defined()?
         && let Some(passes) = name(&stages[*suspects.start()..=turn])
     {
         let last = stages[..=*suspects.end()].iter().rev().find_map(|stage| stage.pass.as_deref()).unwrap_or_default();
@@ -54,27 +82,24 @@ fn name(stages: &[Stage]) -> Option<String> {
     }
 }
 
-/// The stages after a right one, up to and with the next that has a verdict, which is wrong.
-fn narrow(
-    count: usize,
-    mut is_wrong: impl FnMut(usize) -> Result<Option<bool>>,
-) -> Result<Option<RangeInclusive<usize>>> {
+/// The stages after a right one, up to and with a wrong one. Those between are neither.
+fn narrow(count: usize, mut judge: impl FnMut(usize) -> Result<Verdict>) -> Result<Option<RangeInclusive<usize>>> {
     let mut untried: Vec<usize> = (0..count).collect();
     let mut last = loop {
         let Some(index) = untried.pop() else { return Ok(None) };
-        match is_wrong(index)? {
-            Some(true) => break index,
-            Some(false) => return Ok(None),
-            None => {}
+        match judge(index)? {
+            Verdict::Wrong => break index,
+            Verdict::Right => return Ok(None),
+            Verdict::Undefined | Verdict::Unknown => {}
         }
     };
     let mut first = 0;
     while !untried.is_empty() {
         let index = untried.remove(untried.len() / 2);
-        match is_wrong(index)? {
-            Some(true) => last = index,
-            Some(false) => first = index + 1,
-            None => {}
+        match judge(index)? {
+            Verdict::Wrong => last = index,
+            Verdict::Right => first = index + 1,
+            Verdict::Undefined | Verdict::Unknown => {}
         }
         untried.retain(|index| (first..last).contains(index));
     }
@@ -90,7 +115,7 @@ mod tests {
     use crate::spirv::Module;
 
     /// What IGC 2.40.14 is blamed for in one of `tests/kernels`.
-    fn blame(kernel: &str) -> Option<String> {
+    fn guilty_in(kernel: &str) -> Option<String> {
         let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/kernels").join(kernel);
         let module = Module::read(&folder.join("input.spv")).unwrap();
         let launch = Launch::read(&folder.join("launch.toml")).unwrap().fit(&module).unwrap();
@@ -103,31 +128,46 @@ mod tests {
 
     #[test]
     fn a_loop_pass_is_blamed_alone() {
-        assert_eq!(blame("miscompiled/smoothing_filter").as_deref(), Some("IGCLoopAllocaUpperbound"));
+        assert_eq!(guilty_in("miscompiled/smoothing_filter").as_deref(), Some("IGCLoopAllocaUpperbound"));
     }
 
     #[test]
     fn a_pass_before_unification_ends_is_blamed() {
-        assert_eq!(blame("miscompiled/wrong_at_unification").as_deref(), Some("igcaddrspacecastfix"));
+        assert_eq!(guilty_in("miscompiled/wrong_at_unification").as_deref(), Some("igcaddrspacecastfix"));
     }
 
-    /// One letter a stage: right, wrong or unknown.
-    fn narrow(stages: &str) -> Option<RangeInclusive<usize>> {
-        let verdict =
-            |index: usize| Some(stages.as_bytes()[index]).filter(|&stage| stage != b'?').map(|stage| stage == b'w');
-        super::narrow(stages.len(), |index| Ok(verdict(index))).unwrap()
+    /// One letter a stage: `r`ight, `w`rong, `u`ndefined or `?`. The passes are named A, B, C and so on.
+    fn blame(verdicts: &str, input_is_defined: bool) -> Option<String> {
+        let stage = |letter: char| Stage { path: Default::default(), pass: Some(letter.into()) };
+        let stages: Vec<_> = ('A'..).take(verdicts.len()).map(stage).collect();
+        let judge = |index: usize| match verdicts.as_bytes()[index] {
+            b'r' => Ok(Verdict::Right),
+            b'w' => Ok(Verdict::Wrong),
+            b'u' => Ok(Verdict::Undefined),
+            _ => Ok(Verdict::Unknown),
+        };
+        super::blame(&stages, judge, || Ok(input_is_defined)).unwrap()
     }
 
     #[test]
     fn stages_with_no_verdict_widen_the_answer_only_at_the_turn() {
-        assert_eq!(narrow("r??rrw??w?"), Some(5..=5));
-        assert_eq!(narrow("rr???ww"), Some(2..=5));
-        assert_eq!(narrow("?ww"), Some(0..=1));
+        assert_eq!(blame("r??rrw??w?", true).unwrap(), "F");
+        assert_eq!(blame("rr???ww", true).unwrap(), "one of C, D, E, F");
+        assert_eq!(blame("r????w", true).unwrap(), "one of the 5 passes from B to F");
+        assert_eq!(blame("?ww", true).unwrap(), "one of A, B");
+    }
+
+    #[test]
+    fn the_pass_that_makes_a_defined_input_undefined_is_blamed() {
+        assert_eq!(blame("rruu?ww", true).unwrap(), "C (undefined from there, and plainly wrong after F)");
+        assert_eq!(blame("r?uw", true).unwrap(), "one of B, C (undefined from there, and plainly wrong after D)");
+        assert_eq!(blame("rruw", false).unwrap(), "one of C, D");
+        assert_eq!(blame("ruurw", true).unwrap(), "E");
     }
 
     #[test]
     fn a_result_that_ends_right_blames_nothing() {
-        assert_eq!(narrow("rwwr?"), None);
-        assert_eq!(narrow("??"), None);
+        assert_eq!(blame("rwwr?", true), None);
+        assert_eq!(blame("??", true), None);
     }
 }

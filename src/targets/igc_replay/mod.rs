@@ -2,6 +2,7 @@
 //! SPIR-V, and the interpreter runs it.
 
 mod bisect;
+mod doubt;
 mod dumps;
 mod lift;
 mod llvm;
@@ -14,7 +15,7 @@ use rspirv::spirv::ExecutionMode;
 
 pub use bisect::guilty_pass;
 
-use super::{Ending, Limits, Outcome, Settings, Target, interpreter, ocloc};
+use super::{Buffer, Ending, Limits, Outcome, Settings, Target, interpreter, ocloc};
 use crate::launch::Candidate;
 use crate::spirv::{Module, Op};
 use dumps::Dumps;
@@ -24,10 +25,6 @@ const SUB_GROUP_SIZES: [u32; 3] = [8, 16, 32];
 
 /// One instruction of the input may become several per vector lane.
 const STEPS_PER_INPUT_STEP: u64 = 16;
-
-/// Build options that give floats a freedom that the module does not declare.
-const RELAXING_OPTIONS: [&str; 6] =
-    ["fast-relaxed-math", "unsafe-math", "finite-math", "mad-enable", "no-signed-zeros", "denorms-are-zero"];
 
 struct Replay {
     settings: Settings,
@@ -75,7 +72,10 @@ impl Replay {
             self.for_igcs_code.run(&Candidate { module: lifted.module, launch: Some(launch.clone()) }, limits)?;
         let gaps = Vec::from_iter(lifted.gaps).join(", ");
         Ok(match outcome.ending {
-            Ending::Succeeded => self.doubt(&outcome, &gaps, candidate, limits)?.unwrap_or(outcome),
+            Ending::Succeeded => {
+                let actual = outcome.buffers.as_deref().unwrap_or_default();
+                self.doubt(actual, &gaps, candidate, limits)?.map_or(outcome, bare)
+            }
             Ending::Undefined { .. } if gaps.is_empty() => outcome,
             Ending::Undefined { message } => {
                 cannot_tell(format!("igc-replay does not model {gaps}; the replay stopped at: {message}"))
@@ -85,37 +85,14 @@ impl Replay {
         })
     }
 
-    /// What a replay that ran to its end amounts to, if its buffers say nothing.
-    fn doubt(&self, replayed: &Outcome, gaps: &str, candidate: &Candidate, limits: &Limits) -> Result<Option<Outcome>> {
-        let actual = replayed.buffers.as_deref().unwrap_or_default();
-        let options = [&self.settings.options, &self.settings.internal_options];
-        let has_floats = candidate.module.globals().iter().any(|global| global.op == Op::TypeFloat);
-        let mut words = options.into_iter().flatten().flat_map(|text| text.split_whitespace());
-        let relaxing = words.find(|word| has_floats && RELAXING_OPTIONS.iter().any(|option| word.contains(option)));
+    /// How a replay that ran to its end counts instead, if its buffers cannot be taken at their word.
+    fn doubt(&self, actual: &[Buffer], gaps: &str, candidate: &Candidate, limits: &Limits) -> Result<Option<Ending>> {
+        let relaxing = doubt::relaxing_option(&self.settings, &candidate.module);
         if relaxing.is_none() && actual.iter().all(|buffer| buffer.unspecified.is_empty()) {
             return Ok(None);
         }
-        let (mut differs, mut undefined) = (false, None);
         let expected = self.for_the_input.run(candidate, limits)?.buffers;
-        for (index, actual) in actual.iter().enumerate() {
-            let expected = expected.as_ref().map(|buffers| &buffers[index]);
-            let matters = |at: &usize| expected.is_none_or(|buffer| buffer.unspecified.binary_search(at).is_err());
-            for at in (0..actual.bytes.len()).filter(matters) {
-                if actual.unspecified.binary_search(&at).is_ok() {
-                    undefined.get_or_insert((at, actual.argument));
-                } else {
-                    differs |= expected.is_some_and(|buffer| buffer.bytes[at] != actual.bytes[at]);
-                }
-            }
-        }
-        Ok(match (differs, undefined) {
-            (true, _) => relaxing.map(|option| cannot_tell(format!("the results differ, which {option} may permit"))),
-            (false, Some(_)) if !gaps.is_empty() => Some(cannot_tell(format!("igc-replay does not model {gaps}"))),
-            (false, undefined) => undefined.map(|(at, argument)| {
-                let message = format!("it leaves byte {at} of argument {argument} undefined");
-                Outcome::new(Ending::Undefined { message }, String::new(), Duration::ZERO)
-            }),
-        })
+        Ok(doubt::weigh(actual, expected.as_deref(), relaxing, gaps))
     }
 }
 
@@ -151,8 +128,12 @@ impl Target for Replay {
     }
 }
 
+fn bare(ending: Ending) -> Outcome {
+    Outcome::new(ending, String::new(), Duration::ZERO)
+}
+
 fn cannot_tell(reason: String) -> Outcome {
-    Outcome::new(Ending::CannotTell { reason }, String::new(), Duration::ZERO)
+    bare(Ending::CannotTell { reason })
 }
 
 fn requires_sub_group_size(module: &Module) -> bool {

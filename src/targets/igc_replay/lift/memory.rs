@@ -183,12 +183,14 @@ impl<'a> Lifter<'a> {
     }
 
     fn initializer(&mut self, cursor: &mut Cursor<'a>, ty: &Type) -> Result<Id> {
+        // Before reading it, which would never end for a variable that holds its own address.
+        ensure!(!cursor.tokens().any(|token| token.starts_with('@')), "an address");
         let value = self.operand(cursor, ty.clone())?;
         let mut bytes = vec![0; self.ir.size(ty).max(1) as usize];
         for ((offset, scalar), lane) in self.memory_lanes(ty)?.into_iter().zip(value.lanes) {
             if lane.id != self.out.undefined(scalar)?.id {
                 let length = self.ir.bits(scalar).div_ceil(8) as usize;
-                let bits = self.out.known(lane).context("an address")?;
+                let bits = self.out.known(lane).context("a constant expression")?;
                 bytes[offset as usize..][..length].copy_from_slice(&bits.to_le_bytes()[..length]);
             }
         }

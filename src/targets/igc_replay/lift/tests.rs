@@ -6,13 +6,17 @@ use crate::launch::{Arg, Launch};
 
 /// Runs a body that has the i32 `%x` and sets the i64 `%result`. `Err` has the gaps of a run that was not defined.
 fn run(body: &str, x: u32) -> Result<u64, Vec<String>> {
+    run_with_globals("", body, x)
+}
+
+fn run_with_globals(globals: &str, body: &str, x: u32) -> Result<u64, Vec<String>> {
     let body: String = body
         .lines()
         .map(str::trim)
         .map(|line| if line.ends_with(':') { format!("{line}\n") } else { format!("  {line}\n") })
         .collect();
     let dump = format!(
-        "target datalayout = \"e-p:64:64:64\"\n\
+        "target datalayout = \"e-p:64:64:64\"\n{globals}\n\
          define spir_kernel void @k(ptr addrspace(1) %out, i32 %x, i32 %syncBuffer) {{\n\
          {body}  store i64 %result, ptr addrspace(1) %out\n  ret void\n}}\n"
     );
@@ -117,4 +121,11 @@ fn deep_structs_and_endless_empty_arrays_are_laid_out_at_once() {
         u64::MAX
     );
     assert_eq!(run(&body, 0), Ok(51 * 8));
+}
+
+#[test]
+fn a_variable_that_holds_its_own_address_is_a_gap() {
+    let ring = "@ring = addrspace(1) global ptr addrspace(1) @ring, align 8";
+    let gaps = run_with_globals(ring, "%result = load i64, ptr addrspace(1) @ring", 0);
+    assert_eq!(gaps, Err(vec!["the initialiser of @ring: an address".into()]));
 }
