@@ -12,6 +12,8 @@ use tempfile::{TempDir, tempdir};
 
 const POCL: &str = "with-pocl";
 const INTEL: &str = "with-intel-cpu";
+/// Of the output, in 32-bit words.
+const WORDS_PER_ITEM: usize = 512;
 const RUN: [&str; 6] = ["run", "input.spv", "--launch", "launch.toml", "--hex", "--oracle"];
 
 /// Compiles the kernel `subject`, which reads 1 KiB of random bytes and has 2 KiB of output for each of 32 work-items.
@@ -58,7 +60,7 @@ fn assert_same(source: &str, level: &str, runtime: &str) {
     let [ours, theirs] = outputs(source, level, runtime);
     let wrong: Vec<_> = (0..ours.len())
         .filter(|&at| ours[at] != theirs[at])
-        .map(|at| (at / 512, at % 512 / 2, ours[at], theirs[at]))
+        .map(|at| (at / WORDS_PER_ITEM, at % WORDS_PER_ITEM / 2, ours[at], theirs[at]))
         .take(12)
         .collect();
     assert!(wrong.is_empty(), "(work-item, result, ours, theirs): {wrong:?} at {level} in\n{source}");

@@ -10,6 +10,7 @@ pub enum Combine {
     Multiply,
     SignedMin,
     SignedMax,
+    /// Of unsigned integers or of floats, like `Max`.
     Min,
     Max,
     And,
@@ -28,7 +29,7 @@ impl Arithmetic {
                 Combine::Add => self.sum(&[a, b], width, site),
                 Combine::Multiply if libm::fma(a, b, -float::round(a * b, width)) == 0.0 => a * b,
                 Combine::Multiply => float::nudge(a * b, width, self.lean(site)),
-                _ if a == b && a.to_bits() != b.to_bits() => [a, b][usize::from(self.lean(site) > 0)],
+                _ if float::are_opposite_zeros(a, b) => self.either(a, b, site),
                 Combine::Min => a.min(b),
                 _ => a.max(b),
             };

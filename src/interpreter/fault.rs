@@ -5,6 +5,8 @@ use std::fmt;
 use super::value::{Cause, Origin, Site};
 use crate::spirv::{Module, NO_ID, Op, Operand};
 
+const MAX_QUOTED_IDS: usize = 6;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Kind {
     /// Not the module's fault: the interpreter cannot model it, or was stopped.
@@ -95,6 +97,7 @@ impl Fault {
         kind.because(format!("{what} {} reaches {role}", quote(module, origin.site())))
     }
 
+    /// Adds to the end of the message.
     pub(super) fn and(mut self: Box<Self>, more: &str) -> Box<Self> {
         self.detail += more;
         self
@@ -115,7 +118,7 @@ pub fn quote(module: &Module, site: Site) -> String {
         words.insert(0, format!("%{} =", instruction.result));
     }
     let ids = instruction.operands.iter().filter(|operand| matches!(operand, Operand::Id(_)));
-    words.extend(ids.take(6).map(|id| format!("%{}", id.word())));
+    words.extend(ids.take(MAX_QUOTED_IDS).map(|id| format!("%{}", id.word())));
     let name = match instruction.op {
         Op::ExtInst => super::decode::extended_name(module, instruction),
         Op::FunctionCall => super::link::symbol(module, instruction.word(0)),

@@ -67,8 +67,8 @@ pub fn encode(value: f64, width: u32, rounding: Rounding) -> u64 {
         let sign = if value < 0.0 { sign_bit(width) } else { 0 };
         return if value.is_nan() { quiet_nan(width) } else { sign | infinity(width) };
     }
-    let (fraction, exponent) = libm::frexp(value.abs());
-    compose(value.is_sign_negative(), libm::ldexp(fraction, 53) as u64, exponent - 53, width, rounding)
+    let ((fraction, exponent), digits) = (libm::frexp(value.abs()), f64::MANTISSA_DIGITS as i32);
+    compose(value.is_sign_negative(), libm::ldexp(fraction, digits) as u64, exponent - digits, width, rounding)
 }
 
 pub fn round(value: f64, width: u32) -> f64 {
@@ -83,6 +83,7 @@ pub fn compose(negative: bool, magnitude: u64, exponent: i32, width: u32, roundi
     }
     let fraction = fraction_bits(width) as i32;
     let bias = (1 << (width as i32 - fraction - 2)) - 1;
+    // The exponent of the result, and how many low bits of the magnitude do not fit. Far enough down, all are alike.
     let top = (magnitude.ilog2() as i32 + exponent).max(1 - bias);
     let dropped = (top - fraction - exponent).min(100);
     let magnitude = u128::from(magnitude);
@@ -113,6 +114,10 @@ pub fn lane(value: f64, width: u32, rounding: Rounding, site: Site) -> Lane {
 pub fn read(lane: Lane, width: u32) -> Option<f64> {
     let is_nan = || lane.bits & !lane.unknown & quiet_nan(width) == quiet_nan(width);
     (lane.unknown == 0 || is_nan()).then(|| decode(lane.bits, width))
+}
+
+pub fn are_opposite_zeros(a: f64, b: f64) -> bool {
+    a == b && a.to_bits() != b.to_bits()
 }
 
 /// Moves a finite number other than zero by `ulps` units in the last place, away from zero if that is positive.

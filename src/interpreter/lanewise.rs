@@ -5,6 +5,12 @@ use super::float::{self, Rounding};
 use super::rule::{Conversion, FastMath, FloatRule, IntFn, Ints, Map, Rule, Slack, Spread, saturate};
 use super::value::{Cause, Lane, Scalar, Site, mask, signed};
 
+/// The golden ratio's bits, which spread consecutive sites evenly.
+const SCRAMBLE: u32 = 0x9e37_79b9;
+
+/// The most units in the last place by which a function of halves is moved.
+const MAX_HALF_ULPS: u16 = 3;
+
 /// How this run uses the freedom in floating-point results.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
 pub enum Lean {
@@ -30,6 +36,7 @@ impl Arithmetic {
     #[inline]
     pub fn map(&mut self, map: &Map, registers: &mut [Lane], site: Site) -> Ran {
         let [a, b, c] = &map.inputs;
+        // Unlike a `for`, this is fast in an unoptimised build too, and it is the hottest loop.
         let mut lane = 0;
         while lane < map.lanes {
             let inputs = [
@@ -71,10 +78,17 @@ impl Arithmetic {
             Lean::None => 0,
             Lean::Outward => 1,
             Lean::Inward => -1,
-            Lean::Mixed => i64::from(site.wrapping_mul(0x9e37_79b9) >> 31) * 2 - 1,
+            Lean::Mixed if site.wrapping_mul(SCRAMBLE) > u32::MAX / 2 => 1,
+            Lean::Mixed => -1,
         }
     }
 
+    /// One of two results that a device may give.
+    pub fn either(&mut self, usual: f64, other: f64, site: Site) -> f64 {
+        if self.lean(site) > 0 { other } else { usual }
+    }
+
+    /// In an order that the device chooses.
     pub fn sum(&mut self, terms: &[f64], width: u32, site: Site) -> f64 {
         let (total, error) = float::sum(terms, width);
         if error == 0.0 { total } else { total + error * self.lean(site) as f64 }
@@ -89,8 +103,10 @@ impl Arithmetic {
         }
     }
 
+    /// The result `bits` of an integer operation, with those marked that the open bits of its inputs can reach.
     fn spread(&self, bits: u64, apply: IntFn, spread: Spread, ints: Ints, inputs: [Lane; 3], width: u32) -> Lane {
         let Some(culprit) = Lane::worst(inputs) else { return Lane::known(bits & mask(width)) };
+        // `ints` has the operands' values, and these are their open bits.
         let [a, b, c] = inputs.map(|input| input.unknown & mask(ints.bits));
         let upward = |open: u64| open | open.wrapping_neg();
         let unknown = match spread {
@@ -135,26 +151,27 @@ impl Arithmetic {
         let mut result = match rule.slack {
             Slack::Exact => (rule.apply)(a, b, c),
             Slack::Ulps(ulps) => {
-                let ulps = i64::from(if width == 16 { ulps.min(3) } else { ulps });
+                let ulps = i64::from(if width == 16 { ulps.min(MAX_HALF_ULPS) } else { ulps });
                 float::nudge((rule.apply)(a, b, c), width, ulps * self.lean(site))
             }
-            Slack::EitherZero if a == b && a.to_bits() != b.to_bits() => [a, b][usize::from(self.lean(site) > 0)],
+            Slack::EitherZero if float::are_opposite_zeros(a, b) => self.either(a, b, site),
             Slack::EitherZero => (rule.apply)(a, b, c),
             Slack::Fused => fused(a, b, c, width),
             Slack::Contracted { negate_product, negate_addend } => {
                 let (a, c) = (if negate_product { -a } else { a }, if negate_addend { -c } else { c });
                 let (once, twice) = (fused(a, b, c, width), float::round(float::round(a * b, width) + c, width));
-                if once.to_bits() != twice.to_bits() && self.lean(site) > 0 { once } else { twice }
+                if once.to_bits() == twice.to_bits() { twice } else { self.either(twice, once, site) }
             }
         };
         if rule.fast != FastMath::default() {
-            let all = [a, b, c, float::round(result, width)];
-            if all.iter().any(|x| (rule.fast.no_nan && x.is_nan()) || (rule.fast.no_infinity && x.is_infinite())) {
+            let rounded = float::round(result, width);
+            let is_ruled_out = |x: f64| (rule.fast.no_nan && x.is_nan()) || (rule.fast.no_infinity && x.is_infinite());
+            if [a, b, c, rounded].into_iter().any(is_ruled_out) {
                 return Lane::undefined(Cause::FastMath, site);
             }
             if map.out.is_float() && rule.fast.any_zero && result == 0.0 && self.lean(site) > 0 {
                 result = -result;
-            } else if map.out.is_float() && rule.fast.reorder && (width == 64 || all[3] != result) {
+            } else if map.out.is_float() && rule.fast.reorder && (width == 64 || rounded != result) {
                 result = float::nudge(result, width, self.lean(site));
             }
         }

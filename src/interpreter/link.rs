@@ -5,16 +5,20 @@ use rustc_hash::FxHashMap;
 
 use crate::spirv::{Id, Instruction, Module, NO_ID, Op, Operand};
 
-/// The name and linkage type that `id` is decorated with.
-pub fn linkage(module: &Module, id: Id) -> Option<(String, bool)> {
+pub struct Linkage {
+    pub name: String,
+    pub is_import: bool,
+}
+
+pub fn linkage(module: &Module, id: Id) -> Option<Linkage> {
     let decoration = module.decoration(id, Decoration::LinkageAttributes)?;
     let (name, next) = decoration.string(2);
-    Some((name, decoration.word(next) == LinkageType::Import as u32))
+    Some(Linkage { name, is_import: decoration.word(next) == LinkageType::Import as u32 })
 }
 
 /// What the module calls `id`.
 pub fn symbol(module: &Module, id: Id) -> Option<String> {
-    linkage(module, id).map(|(name, _)| name).or_else(|| module.name(id))
+    linkage(module, id).map(|linkage| linkage.name).or_else(|| module.name(id))
 }
 
 /// `None` if `module` can run as it is. Its ids keep their numbers.
@@ -34,15 +38,16 @@ pub fn link(module: &Module, libraries: &[Module], spec_constants: &[(u32, u64)]
             }
             if matches!(original.op, Op::Function | Op::Variable) {
                 match linkage(part, original.result) {
-                    Some((name, true)) => imports.push((moved(original.result), name)),
-                    Some((name, false)) => _ = exports.entry(name).or_insert(moved(original.result)),
+                    Some(Linkage { name, is_import: true }) => imports.push((moved(original.result), name)),
+                    Some(Linkage { name, .. }) => _ = exports.entry(name).or_insert(moved(original.result)),
                     None => {}
                 }
             }
             let mut instruction = settled(part, original, spec_constants);
             instruction.result = moved(instruction.result);
             instruction.map_uses(moved);
-            if position < part.globals().len() { &mut globals } else { &mut code }.push(instruction);
+            let section = if position < part.globals().len() { &mut globals } else { &mut code };
+            section.push(instruction);
         }
         shift += part.id_limit();
     }

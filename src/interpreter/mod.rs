@@ -13,16 +13,18 @@ mod machine;
 mod program;
 mod rule;
 mod value;
+mod variation;
 mod vector;
 
 use std::time::Instant;
 
-pub use fault::{Fault, Kind};
+pub use fault::Kind;
+pub use value::mask;
 
-use crate::launch::{Launch, Signature, Trace};
+use crate::launch::{Launch, Trace};
 use crate::process::Cancel;
 use crate::spirv::Module;
-use fault::{Ran, quote};
+use fault::Ran;
 use lanewise::Lean;
 use machine::{Choices, Placement};
 
@@ -35,7 +37,7 @@ pub struct Options<'a> {
     /// The module is IGC's own optimised code. It then runs once, as on an Intel GPU: local and private addresses fit
     /// in 32 bits, generic pointers are tagged, claims such as alignment go unchecked, and open output is unspecified.
     pub lowered: bool,
-    /// How far floats in the output may be from each other, as for [`Signature::first_difference`].
+    /// How far floats in the output may be from each other, as for `Signature::first_difference`.
     pub tolerance: f64,
     pub budget: Steps,
     pub deadline: Option<Instant>,
@@ -69,7 +71,6 @@ pub struct Execution {
 }
 
 const USUAL_SUB_GROUP: u32 = 16;
-const OTHER_SUB_GROUPS: [u32; 2] = [8, 32];
 
 /// Runs the launch, and adds what it did to `trace` if there is one.
 pub fn run(module: &Module, launch: &Launch, options: &Options, mut trace: Option<&mut Trace>) -> Ran<Execution> {
@@ -89,54 +90,12 @@ pub fn run(module: &Module, launch: &Launch, options: &Options, mut trace: Optio
         return Ok(first.execution);
     }
 
-    let mut others = Vec::new();
-    if let Some(site) = first.exposed {
-        let change = format!("with memory at other addresses, which {} can see", quote(whole, site));
-        let placements = [Placement::Mirrored, Placement::Low];
-        others.extend(
-            placements.map(|placement| (Choices { placement, ..usual }, Kind::AddressDependent, change.clone())),
-        );
-    }
-    if program.uses_sub_groups && fixed_sub_group.is_none() {
-        others.extend(OTHER_SUB_GROUPS.map(|size| {
-            let change =
-                format!("with sub-groups of {size} and not {USUAL_SUB_GROUP}; set --sub-group-size to the device's");
-            (Choices { sub_group_size: size, ..usual }, Kind::SubGroupSize, change)
-        }));
-    }
-    if let Some(site) = first.imprecise {
-        let change =
-            format!("when results such as that of {} are as far off as a device may have them", quote(whole, site));
-        let leans = [Lean::Outward, Lean::Inward, Lean::Mixed];
-        others.extend(leans.map(|lean| (Choices { lean, ..usual }, Kind::Imprecise, change.clone())));
-    }
-    for (choices, kind, change) in others {
-        let other = run_with(choices).map_err(|fault| fault.and(&format!(", {change}")))?;
-        let tolerance = if kind == Kind::Imprecise { options.tolerance } else { 0.0 };
-        for (output, again) in first.execution.outputs.iter_mut().zip(other.execution.outputs) {
-            output.unspecified.extend(again.unspecified);
-            output.unspecified.sort_unstable();
-            output.unspecified.dedup();
-            if let Some(offset) = first_change(module, launch, output, &again.bytes, tolerance) {
-                return Err(kind.because(format!("{offset} changes {change}")));
-            }
+    let any_sub_group = program.uses_sub_groups && fixed_sub_group.is_none();
+    for variation in variation::needed(whole, &first, usual, any_sub_group) {
+        let again = run_with(variation.choices).map_err(|fault| fault.and(&format!(", {}", variation.change)))?;
+        for (output, again) in first.execution.outputs.iter_mut().zip(again.execution.outputs) {
+            variation.compare(module, launch, options.tolerance, output, again)?;
         }
     }
     Ok(first.execution)
-}
-
-/// Names the first place where `again` does not agree with `output`.
-fn first_change(module: &Module, launch: &Launch, output: &Output, again: &[u8], tolerance: f64) -> Option<String> {
-    if output.bytes == again {
-        return None;
-    }
-    let Output { argument, bytes, unspecified } = output;
-    if tolerance > 0.0
-        && let Ok(signature) = Signature::of(module, Some(&launch.kernel))
-    {
-        let difference = signature.first_difference(*argument, bytes, again, unspecified, tolerance)?;
-        return Some(format!("element {} of argument {argument}", difference.index));
-    }
-    let offset = (0..bytes.len()).find(|at| bytes[*at] != again[*at] && unspecified.binary_search(at).is_err())?;
-    Some(format!("byte {offset} of argument {argument}"))
 }

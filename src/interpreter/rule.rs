@@ -28,6 +28,7 @@ pub struct Ints {
     pub bits: u32,
 }
 
+/// The operands as signed numbers.
 impl Ints {
     pub fn sa(self) -> i128 {
         signed(self.a, self.bits).into()
@@ -48,8 +49,12 @@ pub type FloatFn = fn(f64, f64, f64) -> f64;
 
 #[derive(Clone, Copy)]
 pub enum Rule {
+    /// The cause is that of a result which the function leaves undefined.
     Int(IntFn, Spread, Cause),
-    Divide { apply: IntFn, is_signed: bool },
+    Divide {
+        apply: IntFn,
+        is_signed: bool,
+    },
     Float(FloatRule),
     Select,
     Convert(Conversion),
@@ -61,13 +66,16 @@ pub enum Spread {
     All,
     /// Its own and the higher ones.
     Carry,
+    /// As `Carry`, but none if a factor is 0.
     Product,
     And,
     Or,
+    /// Only its own.
     Bitwise,
     BitSelect,
     /// The operation only moves the bits of its first operand.
     Moved,
+    /// None if the fixed bits decide the comparison. So too for `Order`.
     Equality,
     Order {
         is_signed: bool,
@@ -79,6 +87,7 @@ pub enum Spread {
 pub struct FloatRule {
     pub apply: FloatFn,
     pub slack: Slack,
+    /// Whether the result is defined for these operands.
     pub domain: Option<fn(f64, f64, f64) -> bool>,
     pub fast: FastMath,
 }

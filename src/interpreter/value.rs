@@ -1,4 +1,6 @@
 //! Values: each is a row of lanes, and each lane knows which of its bits the specification leaves open, and why.
+//!
+//! Bits that are not open are called fixed or known.
 
 /// A position in the module.
 pub type Site = u32;
@@ -6,8 +8,11 @@ pub type Site = u32;
 /// An index into a work-item's lanes.
 pub type Register = u32;
 
-/// An index into the program's objects. Object 0 is none.
+/// An index into the program's objects.
 pub type ObjectId = u16;
+
+/// An empty object that stands for none.
+pub const NO_OBJECT: ObjectId = 0;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Space {
@@ -50,11 +55,13 @@ impl Scalar {
     }
 }
 
+/// The lowest `bits` bits, 1 to 64.
 #[inline(always)]
 pub fn mask(bits: u32) -> u64 {
     u64::MAX >> (64 - bits)
 }
 
+/// Extends the sign of a value of `bits` bits.
 #[inline(always)]
 pub fn signed(value: u64, bits: u32) -> i64 {
     ((value << (64 - bits)) as i64) >> (64 - bits)
@@ -149,11 +156,11 @@ pub struct Lane {
 impl Lane {
     #[inline(always)]
     pub const fn known(bits: u64) -> Self {
-        Self { bits, unknown: 0, origin: Origin(0), object: 0, promise: 0 }
+        Self { bits, unknown: 0, origin: Origin(0), object: NO_OBJECT, promise: 0 }
     }
 
     pub fn partly(bits: u64, unknown: u64, origin: Origin) -> Self {
-        Self { bits, unknown, origin, object: 0, promise: 0 }
+        Self { bits, unknown, origin, object: NO_OBJECT, promise: 0 }
     }
 
     pub fn undefined(cause: Cause, site: Site) -> Self {

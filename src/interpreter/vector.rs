@@ -77,6 +77,7 @@ impl Arithmetic {
         registers[step.to as usize..][..lanes.len()].copy_from_slice(&lanes);
     }
 
+    /// Joins lanes of `from` bits, the first lowest, and cuts that into lanes of `to` bits.
     fn repack(&self, lanes: &[Lane], from: u32, to: u32) -> SmallVec<[Lane; 16]> {
         let piece = |start: u32| {
             let parts = start / from..=(start + to - 1) / from;

@@ -11,12 +11,7 @@ use crate::spirv::{Id, Instruction, Op};
 impl Decoder<'_> {
     pub(super) fn composite(&mut self, instruction: &Instruction) -> Decoded {
         let decode = match instruction.op {
-            Op::CopyObject | Op::CopyLogical | Op::ExpectKHR | Op::ArithmeticFenceEXT => {
-                |this: &mut Self, instruction: &Instruction, to: &Value| {
-                    let from = this.operand(instruction, 0)?;
-                    this.copy(to, &from)
-                }
-            }
+            Op::CopyObject | Op::CopyLogical | Op::ExpectKHR | Op::ArithmeticFenceEXT => Self::pass_on,
             Op::CompositeConstruct | Op::ConstantComposite | Op::SpecConstantComposite => Self::construct,
             Op::CompositeExtract => Self::extract,
             Op::CompositeInsert => Self::insert,
@@ -36,6 +31,11 @@ impl Decoder<'_> {
         Ok(())
     }
 
+    fn pass_on(&mut self, instruction: &Instruction, to: &Value) -> Decoded {
+        let from = self.operand(instruction, 0)?;
+        self.copy(to, &from)
+    }
+
     fn construct(&mut self, instruction: &Instruction, to: &Value) -> Decoded {
         let (mut from, mut wanted) = (Vec::new(), to.shape.leaves.iter());
         for part in instruction.words_from(0) {
@@ -50,15 +50,11 @@ impl Decoder<'_> {
     fn part(&mut self, id: Id, indices: impl Iterator<Item = u32>) -> Decoded<Value> {
         let (mut ty, Value { mut register, mut shape }) = (self.module.type_of(id), self.value(id)?);
         for index in indices {
-            let declaration = self.module.def(ty).ok_or(MALFORMED)?;
-            let is_struct = declaration.op == Op::TypeStruct;
-            require(is_struct || matches!(declaration.op, Op::TypeArray | Op::TypeVector))?;
-            ty = declaration.word(if is_struct { index as usize } else { 0 });
+            ty = self.module.part(ty, index.into()).ok_or(MALFORMED)?;
             let inner = self.shape(ty)?;
-            let start = if is_struct {
-                shape.starts.get(index as usize).copied()
-            } else {
-                index.checked_mul(inner.leaves.len() as u32)
+            let start = match shape.starts[..] {
+                [] => index.checked_mul(inner.leaves.len() as u32),
+                ref members => members.get(index as usize).copied(),
             };
             let start =
                 start.filter(|&start| start as usize + inner.leaves.len() <= shape.leaves.len()).ok_or(MALFORMED)?;
@@ -124,7 +120,7 @@ impl Decoder<'_> {
             }
             Op::Any => VectorAction::Fold(Combine::Or),
             Op::All => VectorAction::Fold(Combine::And),
-            _ => VectorAction::Dot { other: from.move_from(&self.operand(instruction, 1)?.of(Class::Float)?)?.from },
+            _ => VectorAction::Dot { other: self.operand(instruction, 1)?.of(Class::Float)?.like(&from)? },
         };
         self.vector(action, to, &from)
     }

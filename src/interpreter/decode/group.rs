@@ -1,29 +1,38 @@
 //! Barriers, and work-group and sub-group instructions.
 
-use rspirv::spirv::Scope;
+use rspirv::spirv::{GroupOperation, Scope};
 
 use super::{Decoded, Decoder, MALFORMED, UNKNOWN, Value, require};
 use crate::interpreter::combine::Combine;
-use crate::interpreter::program::{Code, Collective, GroupAction, Shuffle, Span, ZERO};
+use crate::interpreter::program::{Code, Collective, GroupAction, Shuffle, Span};
 use crate::interpreter::value::Scalar;
 use crate::spirv::{Instruction, Op};
 
-/// For an instruction that work-items take together: whether it has a scope operand, and whether all must take part.
-fn participation(op: Op) -> Option<(bool, bool)> {
+/// What `SPV_INTEL_subgroups` requires of a block's address.
+const BLOCK_READ_ALIGN: u64 = 4;
+const BLOCK_WRITE_ALIGN: u64 = 16;
+
+struct Participation {
+    /// Whether the first operand is a scope. Without one it is the sub-group.
+    has_scope: bool,
+    needs_all: bool,
+}
+
+/// For an instruction that work-items take together.
+fn participation(op: Op) -> Option<Participation> {
     let within = |first: Op, last: Op| (first as u32..=last as u32).contains(&(op as u32));
-    if op == Op::ControlBarrier
+    let is_uniform = op == Op::ControlBarrier
         || within(Op::GroupAsyncCopy, Op::GroupSMax)
-        || within(Op::GroupIMulKHR, Op::GroupLogicalXorKHR)
-    {
-        Some((true, true))
-    } else if op == Op::GroupNonUniformRotateKHR || within(Op::GroupNonUniformElect, Op::GroupNonUniformLogicalXor) {
-        Some((true, false))
-    } else if within(Op::SubgroupShuffleINTEL, Op::SubgroupBlockWriteINTEL) {
-        Some((false, within(Op::SubgroupBlockReadINTEL, Op::SubgroupBlockWriteINTEL)))
-    } else {
-        let votes = within(Op::SubgroupAllKHR, Op::SubgroupReadInvocationKHR);
-        (votes || within(Op::SubgroupBallotKHR, Op::SubgroupFirstInvocationKHR)).then_some((false, false))
-    }
+        || within(Op::GroupIMulKHR, Op::GroupLogicalXorKHR);
+    let is_non_uniform =
+        op == Op::GroupNonUniformRotateKHR || within(Op::GroupNonUniformElect, Op::GroupNonUniformLogicalXor);
+    let is_block = within(Op::SubgroupBlockReadINTEL, Op::SubgroupBlockWriteINTEL);
+    let is_shuffle_or_vote = within(Op::SubgroupShuffleINTEL, Op::SubgroupShuffleXorINTEL)
+        || within(Op::SubgroupAllKHR, Op::SubgroupReadInvocationKHR)
+        || within(Op::SubgroupBallotKHR, Op::SubgroupFirstInvocationKHR);
+    let has_scope = is_uniform || is_non_uniform;
+    (has_scope || is_block || is_shuffle_or_vote)
+        .then_some(Participation { has_scope, needs_all: is_uniform || is_block })
 }
 
 pub(super) fn is_collective(op: Op) -> bool {
@@ -55,43 +64,24 @@ fn combination(op: Op) -> Option<Combine> {
 
 impl Decoder<'_> {
     pub(super) fn group(&mut self, instruction: &Instruction) -> Decoded {
-        let (has_scope, needs_all) = participation(instruction.op).ok_or(UNKNOWN)?;
+        let Participation { has_scope, needs_all } = participation(instruction.op).ok_or(UNKNOWN)?;
         let scope =
             if has_scope { Scope::from_u32(self.constant(instruction.word(0))? as u32) } else { Some(Scope::Subgroup) };
         let whole_group = scope == Some(Scope::Workgroup);
         require(scope == Some(Scope::Subgroup) || (whole_group && needs_all))?;
         self.program.uses_sub_groups |= !whole_group;
-        let blank = |action| Collective {
-            whole_group,
-            needs_all,
-            to: ZERO,
-            value: ZERO,
-            lanes: 0,
-            scalar: Scalar::BOOL,
-            action,
-        };
-        let collective = match self.group_memory(instruction)? {
-            Some((action, Some(value))) => Collective {
-                to: value.register,
-                value: value.register,
-                lanes: value.lanes(),
-                scalar: value.element()?,
-                ..blank(action)
-            },
-            Some((action, None)) => blank(action),
+        let (action, to, value) = match self.group_memory(instruction)? {
+            Some((action, Some(value))) => (action, value.clone(), value),
+            Some((action, None)) => (action, Value::zero(), Value::zero()),
             None => {
                 let to = self.value(instruction.result)?;
                 let (action, value) = self.group_value(instruction, usize::from(has_scope), &to)?;
-                Collective {
-                    to: to.register,
-                    value: value.register,
-                    lanes: to.lanes(),
-                    scalar: value.element()?,
-                    ..blank(action)
-                }
+                (action, to, value)
             }
         };
-        self.emit(Code::Collective(collective));
+        let (lanes, scalar) = (to.lanes(), value.element()?);
+        let (to, value) = (to.register, value.register);
+        self.emit(Code::Collective(Collective { whole_group, needs_all, to, value, lanes, scalar, action }));
         Ok(())
     }
 
@@ -123,7 +113,7 @@ impl Decoder<'_> {
             Op::SubgroupBlockReadINTEL | Op::SubgroupBlockWriteINTEL => {
                 let writes = instruction.op == Op::SubgroupBlockWriteINTEL;
                 let value = self.value(if writes { word(1) } else { instruction.result })?;
-                let pointer = self.aligned(word(0), if writes { 16 } else { 4 })?;
+                let pointer = self.aligned(word(0), if writes { BLOCK_WRITE_ALIGN } else { BLOCK_READ_ALIGN })?;
                 (GroupAction::Block { pointer, shape: super::shape::row(value.element()?, 1), writes }, Some(value))
             }
             _ => return Ok(None),
@@ -139,11 +129,11 @@ impl Decoder<'_> {
         let cluster = |this: &Self| {
             u32::try_from(this.constant(word(2))?).ok().filter(|size| size.is_power_of_two()).ok_or(MALFORMED)
         };
-        let span = |this: &Self| match word(0) {
-            0 => Ok(Span::All),
-            1 => Ok(Span::Inclusive),
-            2 => Ok(Span::Exclusive),
-            3 => cluster(this).map(Span::Cluster),
+        let span = |this: &Self| match GroupOperation::from_u32(word(0)) {
+            Some(GroupOperation::Reduce) => Ok(Span::All),
+            Some(GroupOperation::InclusiveScan) => Ok(Span::Inclusive),
+            Some(GroupOperation::ExclusiveScan) => Ok(Span::Exclusive),
+            Some(GroupOperation::ClusteredReduce) => cluster(this).map(Span::Cluster),
             _ => Err(MALFORMED),
         };
         let shuffle =
@@ -178,12 +168,12 @@ impl Decoder<'_> {
                 shuffle(self, 1, Shuffle::Rotate { cluster })?
             }
             Op::SubgroupShuffleDownINTEL => {
-                let next = Some(to.move_from(&self.value(word(1))?)?.from);
+                let next = Some(self.value(word(1))?.like(to)?);
                 shuffle(self, 2, Shuffle::Down { next })?
             }
             Op::SubgroupShuffleUpINTEL => {
-                let (previous, current) = (Some(to.move_from(&value)?.from), self.value(word(1))?);
-                to.move_from(&current)?;
+                let (previous, current) = (Some(value.like(to)?), self.value(word(1))?);
+                current.like(to)?;
                 return Ok((shuffle(self, 2, Shuffle::Up { previous })?, current));
             }
             _ => GroupAction::Fold { combine: combination(op).ok_or(UNKNOWN)?, span: span(self)? },
@@ -196,7 +186,7 @@ impl Decoder<'_> {
                 is_ballot(&value) && to.lanes() == 1 && to.element()?.bits >= 8
             }
             GroupAction::AllEqual { .. } => to.lanes() == 1,
-            _ => to.move_from(&value).is_ok(),
+            _ => value.like(to).is_ok(),
         })?;
         Ok((action, value))
     }

@@ -10,7 +10,7 @@ use crate::launch::{Arg, Launch};
 use crate::spirv::{Id, Op};
 
 /// The least that OpenCL allows a device for `CL_DEVICE_MEM_BASE_ADDR_ALIGN`.
-const BUFFER_ALIGN: u64 = 128;
+pub(super) const BUFFER_ALIGN: u64 = 128;
 const LOCAL_ALIGN: u64 = 16;
 
 impl Decoder<'_> {
@@ -29,8 +29,10 @@ impl Decoder<'_> {
         self.execution_modes(kernel.id, launch)?;
         let refuse =
             |site: Site, reason: &str| Kind::CannotTell.because(format!("{reason} at {}", quote(module, site)));
+        // The first object is `NO_OBJECT`, and the first function is `KERNEL`.
         self.add_object(0, Space::Global, 0, 1, Contents::Zero).map_err(|reason| refuse(0, reason))?;
         self.function_index(kernel.id);
+        // Decoding a call adds its callee to the list.
         while self.program.functions.len() < self.functions.len() {
             self.function(self.program.functions.len() as u32);
         }
@@ -106,6 +108,7 @@ impl Decoder<'_> {
             self.emit(Code::Variable { to: value.register, object });
             return Ok(());
         }
+        // A value that is no pointer is loaded from the object that holds its bytes.
         let address = self.temporary(Scalar::int(64), 1)?.register;
         self.emit(Code::Variable { to: address, object });
         let pointer = Pointer { register: address, space, align: 1 };

@@ -2,17 +2,26 @@
 //!
 //! An instruction that is unknown or malformed becomes a step that refuses to run, so it matters only if it is reached.
 
+mod address;
 mod arithmetic;
+mod atomic;
+mod block;
+mod built_in;
 mod composite;
-mod flow;
+mod floating;
 mod function;
 mod global;
 mod group;
 mod kernel;
+mod loops;
 mod memory;
 mod opencl;
+mod opencl_bits;
 mod opencl_math;
+mod opencl_memory;
+mod padding;
 mod shape;
+mod variable;
 
 use std::rc::Rc;
 
@@ -22,14 +31,17 @@ use rustc_hash::FxHashMap;
 pub use opencl::extended_name;
 
 use super::fault::{Kind, Ran};
-use super::program::{Code, Move, Pc, Program, Shape, Step, ZERO};
+use super::program::{Code, LANES_PER_STEP, Move, Pc, Program, Shape, Step, ZERO};
 use super::rule::{Input, Map, Rule};
 use super::value::{Cause, Class, Lane, Register, Scalar, Site};
 use crate::launch::Launch;
 use crate::spirv::{Id, Instruction, Module, Op};
 
-/// The error completes "this instruction ...".
+/// The error says why the interpreter cannot run the instruction.
 type Decoded<T = ()> = Result<T, &'static str>;
+
+/// Decodes one family of instructions, and gives [`UNKNOWN`] for the rest.
+type Family<'a> = fn(&mut Decoder<'a>, &Instruction) -> Decoded;
 
 const UNKNOWN: &str = "it does not know the instruction";
 const MALFORMED: &str = "the operands are malformed, or of a type that it does not know,";
@@ -42,6 +54,7 @@ fn require(condition: bool) -> Decoded {
     if condition { Ok(()) } else { Err(MALFORMED) }
 }
 
+/// Consecutive registers, one for each lane.
 #[derive(Clone)]
 struct Value {
     register: Register,
@@ -49,6 +62,11 @@ struct Value {
 }
 
 impl Value {
+    /// A scalar that is always 0.
+    fn zero() -> Self {
+        Self { register: ZERO, shape: shape::row(Scalar::BOOL, 1) }
+    }
+
     fn lanes(&self) -> u32 {
         self.shape.leaves.len() as u32
     }
@@ -57,13 +75,19 @@ impl Value {
         self.shape.element.ok_or(MALFORMED)
     }
 
+    /// Itself, if its elements are of this class.
     fn of(self, class: Class) -> Decoded<Self> {
         require(self.element()?.class == class).map(|()| self)
     }
 
+    /// Its first register, if it has the shape of `other`.
+    fn like(&self, other: &Self) -> Decoded<Register> {
+        require(Rc::ptr_eq(&self.shape, &other.shape) || self.shape.leaves == other.shape.leaves)?;
+        Ok(self.register)
+    }
+
     fn move_from(&self, from: &Self) -> Decoded<Move> {
-        require(Rc::ptr_eq(&self.shape, &from.shape) || self.shape.leaves == from.shape.leaves)?;
-        Ok(Move { to: self.register, from: from.register, lanes: self.lanes() })
+        Ok(Move { to: self.register, from: from.like(self)?, lanes: self.lanes() })
     }
 }
 
@@ -73,6 +97,7 @@ struct Decoder<'a> {
     lowered: bool,
     /// If the program is traced: the ids below this.
     traced_ids: Option<Id>,
+    /// Whether a product may be fused with a sum.
     may_contract: bool,
     has_collectives: bool,
     values: FxHashMap<Id, Value>,
@@ -83,10 +108,12 @@ struct Decoder<'a> {
     function_indices: FxHashMap<Id, u32>,
     /// The positions of the constants and variables that the prologue has yet to compute.
     pending: Vec<usize>,
+    /// Of [`MAX_LANES`].
     lanes_left: usize,
     /// Of the instruction being decoded.
     site: Site,
-    in_loop: u32,
+    in_loop: Option<u32>,
+    /// By the operands since the last step, which adds to the cost of the next.
     lanes_touched: u32,
 }
 
@@ -111,30 +138,43 @@ pub fn decode(module: &Module, launch: &Launch, lowered: bool, traced_ids: Optio
         pending: Vec::new(),
         lanes_left: MAX_LANES,
         site: 0,
-        in_loop: 0,
+        in_loop: None,
         lanes_touched: 0,
     };
     decoder.kernel(launch)?;
     Ok(decoder.program)
 }
 
-impl Decoder<'_> {
+impl<'a> Decoder<'a> {
     fn instruction(&mut self, instruction: &Instruction) -> Decoded {
         if !instruction.is_known() {
             return Err(UNKNOWN);
         }
-        let families =
-            [Self::arithmetic, Self::composite, Self::memory, Self::atomic, Self::group, Self::miscellaneous];
-        families
-            .iter()
-            .map(|family| family(self, instruction))
-            .find(|tried| *tried != Err(UNKNOWN))
-            .unwrap_or(Err(UNKNOWN))
+        self.first_to_know(
+            instruction,
+            &[
+                Self::arithmetic,
+                Self::floating,
+                Self::conversion,
+                Self::composite,
+                Self::memory,
+                Self::address,
+                Self::atomic,
+                Self::group,
+                Self::miscellaneous,
+            ],
+        )
+    }
+
+    fn first_to_know(&mut self, instruction: &Instruction, families: &[Family<'a>]) -> Decoded {
+        let mut attempts = families.iter().map(|family| family(self, instruction));
+        attempts.find(|attempt| *attempt != Err(UNKNOWN)).unwrap_or(Err(UNKNOWN))
     }
 
     fn miscellaneous(&mut self, instruction: &Instruction) -> Decoded {
         match instruction.op {
-            Op::Nop | Op::Line | Op::NoLine | Op::LoopMerge | Op::SelectionMerge | Op::LoopControlINTEL => {}
+            _ if self.module.is_debug_info(instruction) => {}
+            Op::Nop | Op::LoopMerge | Op::SelectionMerge | Op::LoopControlINTEL => {}
             Op::UntypedPrefetchKHR | Op::SubgroupBlockPrefetchINTEL => {}
             Op::Undef => drop(self.value(instruction.result)),
             Op::ExtInst => self.extended(instruction)?,
@@ -153,8 +193,8 @@ impl Decoder<'_> {
     }
 
     fn emit(&mut self, code: Code) {
-        let cost = u32::from(!matches!(code, Code::Visit(_) | Code::Observe { .. })) + self.lanes_touched / 16;
-        self.lanes_touched = 0;
+        let only_traces = matches!(code, Code::Visit(_) | Code::Observe { .. });
+        let cost = u32::from(!only_traces) + std::mem::take(&mut self.lanes_touched) / LANES_PER_STEP as u32;
         self.program.steps.push(Step { code, site: self.site, cost, in_loop: self.in_loop });
     }
 
@@ -179,6 +219,7 @@ impl Decoder<'_> {
         self.allocate(shape::row(scalar, 1), Lane::known(bits))
     }
 
+    /// The registers of `id`, which it gets when it is first named.
     fn value(&mut self, id: Id) -> Decoded<Value> {
         if !self.values.contains_key(&id) {
             let position = self.module.position(id).ok_or(MALFORMED)?;
@@ -190,6 +231,12 @@ impl Decoder<'_> {
         let value = self.values[&id].clone();
         self.lanes_touched = self.lanes_touched.saturating_add(value.lanes());
         Ok(value)
+    }
+
+    /// The value `id`, which must have the shape of the type `ty`.
+    fn value_of_type(&mut self, id: Id, ty: Id) -> Decoded<Value> {
+        let value = self.value(id)?;
+        require(value.shape.leaves == self.shape(ty)?.leaves).map(|()| value)
     }
 
     fn operand(&mut self, instruction: &Instruction, index: usize) -> Decoded<Value> {

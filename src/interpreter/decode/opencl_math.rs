@@ -4,11 +4,17 @@ use std::f64::consts::PI;
 
 use rspirv::spirv::OpenclStd100Op as Cl;
 
-use super::arithmetic::float_rule;
+use super::floating::float_rule;
 use crate::interpreter::rule::{FloatFn, FloatRule, Slack};
 
 /// What the `half_` functions may be off by. The `native_` ones have no bound, and are taken to have this one.
 pub(super) const LOOSE_ULPS: u16 = 8192;
+
+/// The largest angle that `half_sin`, `half_cos` and `half_tan` take.
+const MAX_LOOSE_ANGLE: f64 = 65536.0;
+
+/// `remquo` gives the lowest seven bits of the quotient.
+const QUOTIENT_MODULUS: i32 = 1 << 7;
 
 /// Exactly 0 at the integers, where `sin(PI * x)` is not.
 fn sin_pi(x: f64) -> f64 {
@@ -48,11 +54,39 @@ fn fract(x: f64, one_below: f64) -> f64 {
     }
 }
 
+fn sign(x: f64) -> f64 {
+    match x {
+        _ if x.is_nan() => 0.0,
+        0.0 => x,
+        _ => x.signum(),
+    }
+}
+
+/// The one nearer to zero and then the other, if either is nearer.
+fn by_magnitude(a: f64, b: f64) -> Option<(f64, f64)> {
+    [(a, b), (b, a)].into_iter().find(|(smaller, larger)| smaller.abs() < larger.abs())
+}
+
 /// The precise function behind a `half_` or `native_` one.
 fn precise(function: Cl) -> Option<Cl> {
-    let number = (function as usize).checked_sub(Cl::half_cos as usize).filter(|number| *number < 28)?;
-    use Cl::*;
-    Some([cos, half_divide, exp, exp2, exp10, log, log2, log10, powr, half_recip, rsqrt, sin, sqrt, tan][number % 14])
+    Some(match function {
+        Cl::half_cos | Cl::native_cos => Cl::cos,
+        Cl::half_exp | Cl::native_exp => Cl::exp,
+        Cl::half_exp2 | Cl::native_exp2 => Cl::exp2,
+        Cl::half_exp10 | Cl::native_exp10 => Cl::exp10,
+        Cl::half_log | Cl::native_log => Cl::log,
+        Cl::half_log2 | Cl::native_log2 => Cl::log2,
+        Cl::half_log10 | Cl::native_log10 => Cl::log10,
+        Cl::half_powr | Cl::native_powr => Cl::powr,
+        Cl::half_rsqrt | Cl::native_rsqrt => Cl::rsqrt,
+        Cl::half_sin | Cl::native_sin => Cl::sin,
+        Cl::half_sqrt | Cl::native_sqrt => Cl::sqrt,
+        Cl::half_tan | Cl::native_tan => Cl::tan,
+        // The set has no precise form of these two.
+        Cl::half_divide | Cl::native_divide => Cl::half_divide,
+        Cl::half_recip | Cl::native_recip => Cl::half_recip,
+        _ => return None,
+    })
 }
 
 /// A function, its error in units in the last place, and its number of operands.
@@ -119,18 +153,7 @@ pub(super) fn math_rule(function: Cl, width: u32) -> Option<(FloatRule, usize)> 
         Cl::round => exact(|a, _, _| a.round(), 1),
         Cl::rint => exact(|a, _, _| a.round_ties_even(), 1),
         Cl::sqrt if width == 64 => exact(|a, _, _| a.sqrt(), 1),
-        Cl::sign => exact(
-            |a, _, _| {
-                if a.is_nan() {
-                    0.0
-                } else if a == 0.0 {
-                    a
-                } else {
-                    a.signum()
-                }
-            },
-            1,
-        ),
+        Cl::sign => exact(|a, _, _| sign(a), 1),
         Cl::fract if width == 16 => exact(|a, _, _| fract(a, 1.0 - 1.0 / 2048.0), 1),
         Cl::fract if width == 32 => exact(|a, _, _| fract(a, 1f32.next_down().into()), 1),
         Cl::fract => exact(|a, _, _| fract(a, 1f64.next_down()), 1),
@@ -147,24 +170,8 @@ pub(super) fn math_rule(function: Cl, width: u32) -> Option<(FloatRule, usize)> 
         Cl::fmin => choice(|a, b, _| a.min(b)),
         Cl::fmax_common => only(|a, b, _| a.is_finite() && b.is_finite(), choice(|a, b, _| a.max(b))),
         Cl::fmin_common => only(|a, b, _| a.is_finite() && b.is_finite(), choice(|a, b, _| a.min(b))),
-        Cl::maxmag => choice(|a, b, _| {
-            if a.abs() > b.abs() {
-                a
-            } else if b.abs() > a.abs() {
-                b
-            } else {
-                a.max(b)
-            }
-        }),
-        Cl::minmag => choice(|a, b, _| {
-            if a.abs() < b.abs() {
-                a
-            } else if b.abs() < a.abs() {
-                b
-            } else {
-                a.min(b)
-            }
-        }),
+        Cl::maxmag => choice(|a, b, _| by_magnitude(a, b).map_or(a.max(b), |(_, larger)| larger)),
+        Cl::minmag => choice(|a, b, _| by_magnitude(a, b).map_or(a.min(b), |(smaller, _)| smaller)),
         Cl::fclamp => only(|_, low, high| low <= high, exact(|x, low, high| x.max(low).min(high), 3)),
         Cl::fma => (float_rule(libm::fma, Slack::Fused), 3),
         Cl::mad => (float_rule(libm::fma, Slack::Contracted { negate_product: false, negate_addend: false }), 3),
@@ -181,7 +188,7 @@ pub(super) fn math_rule(function: Cl, width: u32) -> Option<(FloatRule, usize)> 
             let (apply, ulps, count) = inexact(loose.unwrap_or(function))?;
             let rule = (float_rule(apply, Slack::Ulps(if loose.is_some() { LOOSE_ULPS } else { ulps })), count);
             match loose {
-                Some(Cl::sin | Cl::cos | Cl::tan) => only(|a, _, _| a.abs() <= 65536.0, rule),
+                Some(Cl::sin | Cl::cos | Cl::tan) => only(|a, _, _| a.abs() <= MAX_LOOSE_ANGLE, rule),
                 _ => rule,
             }
         }
@@ -200,7 +207,7 @@ pub(super) fn second_result(function: Cl) -> Option<(FloatRule, bool)> {
             let domain = |a: f64, _, _| a > 0.0 || (a.is_finite() && a.fract() != 0.0);
             (FloatRule { domain: Some(domain), ..exact(|a, _, _| libm::lgamma_r(a).1.into()) }, true)
         }
-        Cl::remquo => (exact(|a, b, _| (libm::remquo(a, b).1 % 128).into()), true),
+        Cl::remquo => (exact(|a, b, _| (libm::remquo(a, b).1 % QUOTIENT_MODULUS).into()), true),
         _ => return None,
     })
 }

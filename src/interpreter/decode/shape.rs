@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use rspirv::spirv::{Decoration, StorageClass};
+use rspirv::spirv::StorageClass;
 
 use super::{Decoded, Decoder, MALFORMED, TOO_LARGE, require};
 use crate::interpreter::program::{Leaf, Shape};
@@ -10,7 +10,6 @@ use crate::interpreter::value::{Class, Scalar, Space};
 use crate::spirv::{Id, Layout, Op, Type};
 
 const MAX_VECTOR_LANES: u32 = 4096;
-const MAX_PATTERN_BYTES: u64 = 1 << 16;
 
 /// A scalar or a vector.
 pub(super) fn row(scalar: Scalar, lanes: u32) -> Rc<Shape> {
@@ -26,8 +25,9 @@ pub(super) fn space(storage: StorageClass) -> Decoded<Space> {
         StorageClass::Workgroup => Ok(Space::Local),
         StorageClass::UniformConstant => Ok(Space::Constant),
         StorageClass::Generic => Ok(Space::Generic),
-        // The last two are Intel's device-only and host-only memory.
-        _ if matches!(storage as u32, 5 | 5936 | 5937) => Ok(Space::Global),
+        StorageClass::CrossWorkgroup | StorageClass::DeviceOnlyALTERA | StorageClass::HostOnlyALTERA => {
+            Ok(Space::Global)
+        }
         _ => Err(MALFORMED),
     }
 }
@@ -84,43 +84,5 @@ impl<'a> Decoder<'a> {
         }
         shape.has_gaps = shape.leaves.iter().map(|leaf| leaf.scalar.bytes()).sum::<usize>() < extent;
         Ok(Rc::new(shape))
-    }
-
-    /// Which bytes of the type are padding, as a pattern that repeats. `None` if none is.
-    pub(super) fn padding(&mut self, id: Id) -> Option<Rc<[bool]>> {
-        if let Some(known) = self.paddings.get(&id) {
-            return known.clone();
-        }
-        let pattern = self.find_padding(id).filter(|pattern| pattern.contains(&true));
-        self.paddings.insert(id, pattern.clone());
-        pattern
-    }
-
-    fn find_padding(&mut self, id: Id) -> Option<Rc<[bool]>> {
-        let layout = self.layout(id).ok()?;
-        let members = match self.module.ty(id) {
-            Type::Array { element, .. } => return self.padding(element),
-            _ if layout.size > MAX_PATTERN_BYTES || self.spend(layout.size as usize / 16).is_err() => return None,
-            Type::Struct { members } => members,
-            _ => {
-                let extent = self.shape(id).ok()?.extent;
-                return Some((0..layout.size as usize).map(|offset| offset >= extent).collect());
-            }
-        };
-        let packed = self.decoration(id, Decoration::CPacked).is_some();
-        let mut pattern = vec![true; layout.size as usize];
-        for (index, (&member, &offset)) in members.iter().zip(&layout.offsets).enumerate() {
-            // Clang spells out padding as an array of bytes, in a packed struct or at the end of an over-aligned one.
-            let is_bytes = matches!(self.module.ty(member), Type::Array { element, .. } if self.module.ty(element) == Type::Int { bits: 8 });
-            if is_bytes && index > 0 && (packed || index + 1 == members.len()) {
-                continue;
-            }
-            let inner = self.padding(member);
-            let bytes = &mut pattern[offset as usize..][..self.layout(member).ok()?.size as usize];
-            for (at, byte) in bytes.iter_mut().enumerate() {
-                *byte = inner.as_ref().is_some_and(|inner| inner[at % inner.len()]);
-            }
-        }
-        Some(pattern.into())
     }
 }

@@ -1,16 +1,20 @@
 //! Variables, loads, stores and copies, and the checks that every access passes.
 
 use super::Machine;
+use super::barrier::Fenced;
 use super::bytes::Bytes;
 use super::item::Item;
 use super::race::{Manner, Reach, Stamp, fence_index};
 use super::shadow::{Access, Contention};
 use crate::interpreter::fault::{Fault, Kind, Ran, quote};
 use crate::interpreter::program::{Contents, Object, Pointer, Shape};
-use crate::interpreter::value::{Cause, Class, Lane, ObjectId, Register, Space};
+use crate::interpreter::value::{Cause, Class, Lane, NO_OBJECT, ObjectId, Register, Space};
 
 /// Filling or copying this many bytes counts as a step.
 pub const BYTES_PER_STEP: usize = 32;
+
+/// The shadow of a longer access could not be held.
+const MAX_ACCESS_BYTES: usize = 64 << 20;
 
 /// A pointer's value, and what its use claims about it.
 pub type Via<'a> = (Lane, &'a Pointer);
@@ -67,12 +71,12 @@ impl Machine<'_> {
         if starts { self.begin_life(item, id) } else { Ok(()) }
     }
 
-    pub(super) fn is_dead(&self, item: &Item, place: Place) -> bool {
+    fn is_dead(&self, item: &Item, place: Place) -> bool {
         matches!(self.program.objects[place.object as usize].contents, Contents::Variable { .. })
             && !item.live[place.object as usize]
     }
 
-    /// Checks everything about an access but races, and that what it reads is alive.
+    /// Checks an access, except for races and for reading dead memory.
     #[inline]
     pub(super) fn locate(&mut self, item: &mut Item, (lane, pointer): Via, size: u64, writes: bool) -> Ran<Place> {
         if lane.unknown != 0 {
@@ -80,12 +84,9 @@ impl Machine<'_> {
         }
         let (id, offset) = self.resolve(item, lane, pointer.space);
         let object = &self.program.objects[id as usize];
-        if id == 0 {
-            return Err(Kind::OutOfBounds.because(if lane.bits == 0 {
-                "a null pointer is used"
-            } else {
-                "a pointer to no object is used"
-            }));
+        if id == NO_OBJECT {
+            let pointer = if lane.bits == 0 { "a null pointer" } else { "a pointer to no object" };
+            return Err(Kind::OutOfBounds.because(format!("{pointer} is used")));
         }
         if offset > object.size as u64 || size > object.size as u64 - offset {
             let (verb, name) = (if writes { "written" } else { "read" }, self.name(object));
@@ -93,6 +94,7 @@ impl Machine<'_> {
                 format!("{size} bytes are {verb} at offset {} of the {} bytes of {name}", offset as i64, object.size);
             return Err(Kind::OutOfBounds.because(detail));
         }
+        // A generic pointer that was made from an integer, and not by a cast, may lack the tag of its space.
         let lacks_tag = || {
             !self.options.lowered
                 && object.space != Space::Private
@@ -130,15 +132,16 @@ impl Machine<'_> {
         if object.is_per_item() || object.read_only {
             return Ok(Contention::default());
         }
+        // Earlier accesses may have taken the shadows past the limit.
         self.hold(0)?;
-        if size > super::MAX_HELD_BYTES / 32 {
+        if size > MAX_ACCESS_BYTES {
             return Err(Kind::CannotTell.because("over 64 MiB are copied at once"));
         }
         let access = Access { offset: place.offset, size, writes, fence: fence_index(object.space), stamp };
         let recorded = self.shadows[place.object as usize].record(&access, &self.clocks, &mut self.held_bytes);
         recorded.map_err(|earlier| {
             let (name, verb) = (self.name(object), if writes { "written" } else { "read" });
-            let other = self.place(earlier.site, earlier.item);
+            let other = self.whereabouts(earlier.site, earlier.item);
             Kind::Race.because(format!(
                 "byte {} of {name} is used{other} and, with no barrier for that memory between, {verb}",
                 place.offset
@@ -150,7 +153,7 @@ impl Machine<'_> {
     fn access(&mut self, item: &mut Item, via: Via, size: u64, writes: bool) -> Ran<Place> {
         let place = self.locate(item, via, size, writes)?;
         if !self.program.objects[place.object as usize].is_per_item() {
-            item.fenced = [0; 2];
+            item.fenced = Fenced::NOTHING;
             self.record(place, size as usize, self.stamp(item, Manner::Plain), writes)?;
         }
         Ok(place)

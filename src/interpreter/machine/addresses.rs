@@ -2,7 +2,7 @@
 
 use crate::interpreter::fault::{Kind, Ran};
 use crate::interpreter::program::{Contents, Object, Program};
-use crate::interpreter::value::{ObjectId, Space, mask, signed};
+use crate::interpreter::value::{NO_OBJECT, ObjectId, Space, mask, signed};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Placement {
@@ -17,14 +17,40 @@ pub enum Placement {
     Lowered,
 }
 
+/// A generic pointer has the tag of its space in the bits from here on.
 const TAG_SHIFT: u32 = 61;
+const PRIVATE_TAG: u64 = 1 << TAG_SHIFT;
+const LOCAL_TAG: u64 = 2 << TAG_SHIFT;
+
+/// Devices decode this many bits of a 64-bit address. The highest of them is repeated above.
+const DECODED_BITS: u32 = 48;
+const LOWER_HALF_BITS: u32 = DECODED_BITS - 1;
+
 const PAGE: u64 = 4096;
 
+/// The part of the address space that a placement uses.
+#[derive(Clone, Copy)]
+struct Room {
+    /// An arbitrary mix of bits, where scattering starts.
+    start: u64,
+    /// The width of the pseudo-random gap before a scattered object.
+    gap_bits: u32,
+    address_bits: u32,
+}
+
+const WIDE: Room = Room { start: 0x2a5c_93e1_7b40, gap_bits: 30, address_bits: LOWER_HALF_BITS };
+const NARROW: Room = Room { start: 0x1357_9b40, gap_bits: 12, address_bits: 32 };
+
+/// The golden ratio's bits, which spread consecutive numbers evenly.
+const SCRAMBLE: u64 = 0x9e37_79b9_7f4a_7c15;
+
+/// The addresses of one object.
 #[derive(Clone, Copy, Default)]
 struct Region {
     base: u64,
     /// From one work-item's copy to the next.
     stride: u64,
+    /// From the start of the first copy to the end of the last.
     span: u64,
 }
 
@@ -50,31 +76,36 @@ impl Addresses {
         if is_low {
             order.reverse();
         }
-        let is_roomy = bits == 64 && !is_low;
-        let mut next: u64 = match placement {
+        let room = if bits == 64 && !is_low { WIDE } else { NARROW };
+        let mut next = match placement {
             Placement::Lowered => PAGE,
-            Placement::Low => 1,
-            _ if is_roomy => 0x2a5c_93e1_7b40,
-            _ => 0x1357_9b40,
+            Placement::Low => 0,
+            Placement::Scattered | Placement::Mirrored => room.start,
         };
         let mut regions = vec![Region::default(); objects.len()];
         for index in order {
             let object = &objects[index];
+            // With a byte between copies, a pointer to the end of one is not in the next.
             let is_copied = matches!(object.contents, Contents::Variable { .. });
             let stride = if is_copied { (object.size as u64 + 1).next_multiple_of(object.align.max(8) * 2) } else { 0 };
             let span = stride * (group_size - 1) + object.size as u64;
-            let jitter = (index as u64).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> if is_roomy { 34 } else { 52 };
-            let base = match placement {
-                Placement::Low if next == 1 => object.align,
-                _ if is_low => next.next_multiple_of(object.align.max(PAGE)),
-                _ => (next + span + jitter).next_multiple_of(object.align * 2) + object.align,
+            let gap = (index as u64).wrapping_mul(SCRAMBLE) >> (64 - room.gap_bits);
+            let mut base = match placement {
+                _ if next == 0 => object.align,
+                Placement::Low | Placement::Lowered => next.next_multiple_of(object.align.max(PAGE)),
+                // An odd multiple of the alignment.
+                Placement::Scattered | Placement::Mirrored => {
+                    (next + span + gap).next_multiple_of(object.align * 2) + object.align
+                }
             };
             next = base + span + PAGE + if is_low { 0 } else { object.align };
-            if next >> if is_roomy { 47 } else { 32 } != 0 {
+            if next >> room.address_bits != 0 {
                 return Err(Kind::CannotTell.because("the launch needs more memory than can be addressed"));
             }
-            let visible = if bits == 64 && rank(object) > 0 { mask(47) } else { mask(bits) };
-            let base = if placement == Placement::Mirrored { !base & !(object.align - 1) & visible } else { base };
+            if placement == Placement::Mirrored {
+                let needs_tag = bits == 64 && matches!(object.space, Space::Local | Space::Private);
+                base = !base & !(object.align - 1) & mask(if needs_tag { LOWER_HALF_BITS } else { bits });
+            }
             regions[index] = Region { base, stride, span };
         }
         let mut by_address: Vec<_> = (1..objects.len()).map(|index| (regions[index].base, index as ObjectId)).collect();
@@ -89,12 +120,12 @@ impl Addresses {
         region.base + region.stride * local as u64
     }
 
-    /// The object that holds `address` or ends there, or 0.
+    /// The object that holds `address` or ends there.
     pub fn find(&self, address: u64) -> ObjectId {
         let after = self.by_address.partition_point(|(base, _)| *base <= address);
         match self.by_address[..after].last() {
             Some(&(base, object)) if address - base <= self.regions[object as usize].span => object,
-            _ => 0,
+            _ => NO_OBJECT,
         }
     }
 
@@ -105,8 +136,8 @@ impl Addresses {
     /// The generic pointer to `address` in `space`.
     pub fn tagged(&self, address: u64, space: Space) -> u64 {
         match space {
-            Space::Private if self.has_tags() && address != 0 => address | 1 << TAG_SHIFT,
-            Space::Local if self.has_tags() && address != 0 => address | 2 << TAG_SHIFT,
+            Space::Private if self.has_tags() && address != 0 => address | PRIVATE_TAG,
+            Space::Local if self.has_tags() && address != 0 => address | LOCAL_TAG,
             _ => address,
         }
     }
@@ -120,6 +151,7 @@ impl Addresses {
 
     /// Restores the upper bits of an address, which programs mask off and devices ignore.
     pub fn canonical(&self, address: u64) -> u64 {
-        if address >> 47 == 1 && self.placement == Placement::Mirrored { signed(address, 48) as u64 } else { address }
+        let is_masked = self.placement == Placement::Mirrored && address >> LOWER_HALF_BITS == 1;
+        if is_masked { signed(address, DECODED_BITS) as u64 } else { address }
     }
 }

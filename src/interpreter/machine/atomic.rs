@@ -4,11 +4,21 @@
 use rspirv::spirv::Scope;
 
 use super::Machine;
+use super::barrier::Fenced;
 use super::item::Item;
 use super::race::{Manner, Reach, fence_index};
 use crate::interpreter::fault::{Kind, Ran};
 use crate::interpreter::program::{Atomic, AtomicAction};
-use crate::interpreter::value::{Cause, Lane, Space, mask};
+use crate::interpreter::value::{Cause, Lane, ObjectId, Space, mask};
+
+/// Where and when atomics met in no fixed order.
+#[derive(PartialEq, Eq, Hash)]
+pub struct Contended {
+    object: ObjectId,
+    offset: usize,
+    /// The clock of the group's last barrier. `None` if several groups met, which no barrier limits.
+    since: Option<u32>,
+}
 
 impl Machine<'_> {
     pub(super) fn atomic(&mut self, item: &mut Item, atomic: &Atomic) -> Ran {
@@ -22,12 +32,8 @@ impl Machine<'_> {
             AtomicAction::Update(combine) => Manner::AtomicUpdate(combine),
         };
         let writes = !matches!(atomic.action, AtomicAction::Load);
-        let place = self.locate(
-            item,
-            (item.registers[atomic.pointer.register as usize], &atomic.pointer),
-            size as u64,
-            writes,
-        )?;
+        let via = (item.registers[atomic.pointer.register as usize], &atomic.pointer);
+        let place = self.locate(item, via, size as u64, writes)?;
         let space = self.program.objects[place.object as usize].space;
         if space == Space::Private {
             return Err(Kind::WrongSpace.because("an atomic is applied to private memory"));
@@ -35,14 +41,14 @@ impl Machine<'_> {
         if self.holds_pointer[place.object as usize].is_some() {
             self.expose();
         }
-        item.fenced = [0; 2];
+        item.fenced = Fenced::NOTHING;
         let contention = self.record(place, size, self.stamp(item, manner), writes)?;
-        let key = |when| (place.object, place.offset, when);
-        let interval = self.clocks.group[fence_index(space)];
+        let here = |since| Contended { object: place.object, offset: place.offset, since };
+        let last_barrier = Some(self.clocks.group[fence_index(space)]);
         if let Some(reach) = contention.reach
-            && self.contended.insert(key(if reach == Reach::Launch { 0 } else { interval }))
+            && self.contended.insert(here(if reach == Reach::Launch { None } else { last_barrier }))
         {
-            self.hold(32)?;
+            self.hold(size_of::<Contended>())?;
         }
 
         let (memory, at) = self.memory(&mut item.private, place);
@@ -69,7 +75,7 @@ impl Machine<'_> {
         }
         if let Some(to) = atomic.to {
             self.reads_atomics = true;
-            let is_contended = self.contended.contains(&key(0)) || self.contended.contains(&key(interval));
+            let is_contended = self.contended.contains(&here(None)) || self.contended.contains(&here(last_barrier));
             item.registers[to as usize] = if is_contended { open } else { old };
         }
         Ok(())

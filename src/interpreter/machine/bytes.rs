@@ -7,12 +7,15 @@ use crate::interpreter::value::{Cause, Class, Lane, Origin, Site, mask};
 
 pub struct Bytes {
     pub data: Vec<u8>,
+    /// The open bits of each byte.
     pub unknown: Vec<u8>,
     /// An [`Origin`] for each byte with unknown bits. Pages that hold none are never touched.
     origins: Vec<u32>,
 }
 
 impl Bytes {
+    pub const HELD_PER_BYTE: usize = 2 + size_of::<Origin>();
+
     pub fn zeroed(size: usize) -> Self {
         Self { data: vec![0; size], unknown: vec![0; size], origins: vec![0; size] }
     }
@@ -21,7 +24,7 @@ impl Bytes {
         Origin(self.origins[at])
     }
 
-    pub fn forget(&mut self, range: Range<usize>, origin: Origin) {
+    fn forget(&mut self, range: Range<usize>, origin: Origin) {
         self.data[range.clone()].fill(0);
         self.unknown[range.clone()].fill(u8::MAX);
         self.origins[range].fill(origin.0);
@@ -96,6 +99,7 @@ impl Bytes {
     }
 }
 
+/// Little-endian, with the common sizes spelled out for speed.
 #[inline(always)]
 fn number(bytes: &[u8]) -> u64 {
     match *bytes {

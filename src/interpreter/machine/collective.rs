@@ -3,10 +3,14 @@
 use super::Machine;
 use super::item::Item;
 use crate::interpreter::combine::Combine;
-use crate::interpreter::fault::Ran;
+use crate::interpreter::fault::{Kind, Ran};
 use crate::interpreter::float::{self, Rounding};
 use crate::interpreter::program::{Collective, GroupAction, Shuffle, Span};
 use crate::interpreter::value::{Cause, Lane, Register, mask};
+
+/// A ballot is four words of 32 bits.
+const BALLOT_WORDS: u32 = 4;
+const WORD_BITS: u32 = 32;
 
 impl Machine<'_> {
     /// `items` are in the order of their local ids.
@@ -29,75 +33,97 @@ impl Machine<'_> {
         Ok(())
     }
 
-    /// One lane of the result, for each work-item.
-    fn column(&mut self, collective: &Collective, items: &mut [&mut Item], lane: u32) -> Ran<Vec<Lane>> {
-        let width = if collective.whole_group { u32::MAX } else { self.range.sub_group_size };
-        let (value, absent) = ((collective.value + lane) as usize, Lane::undefined(Cause::AbsentLane, self.site));
-        let same = match collective.action {
-            GroupAction::AsyncCopy { ref to, ref from, element, count, stride, event } => Lane::known(
-                self.start_copy(items, (to, from), element, [count, stride, event])? & mask(collective.scalar.bits),
-            ),
-            GroupAction::Fold { combine, span } => return Ok(self.fold(collective, items, value, combine, span)),
-            GroupAction::Broadcast { id, dimensions } => {
-                let sizes = self.range.sizes(self.clocks.first_item / self.range.full_group());
-                let mut source = Some(0);
-                for axis in (0..dimensions).rev() {
-                    let (index, size) = (self.uniform(items, id + axis)?, sizes[axis as usize]);
-                    source = if dimensions == 1 {
-                        Some(index)
-                    } else {
-                        source.filter(|_| index < size).map(|outer| outer * size + index)
-                    };
-                }
-                items
-                    .iter()
-                    .find(|item| Some(u64::from(item.local % width)) == source)
-                    .map_or(absent, |item| item.registers[value])
+    /// An operand that must be the same in all work-items.
+    pub(super) fn uniform(&self, items: &[&mut Item], register: Register) -> Ran<u64> {
+        let role = "an operand that work-items share";
+        let first = self.fixed(items[0], register, role)?;
+        for item in items {
+            if self.fixed(item, register, role)? != first {
+                return Err(Kind::Divergence
+                    .because(format!("an operand that must be uniform differs in {}", self.range.name(item.number))));
             }
-            GroupAction::First => items[0].registers[value],
-            GroupAction::Elect => return Ok((0..items.len()).map(|index| Lane::known((index == 0).into())).collect()),
-            GroupAction::AllEqual { lanes } => {
-                let rows = || items.iter().map(|item| item.row(collective.value, lanes));
-                let equal = |(a, b): (&Lane, &Lane)| match collective.scalar {
-                    scalar if scalar.is_float() => {
-                        float::decode(a.bits, scalar.bits) == float::decode(b.bits, scalar.bits)
-                    }
-                    _ => a.bits == b.bits,
-                };
-                let all_equal = rows().all(|row| row.iter().zip(items[0].row(collective.value, lanes)).all(equal));
-                Lane::worst(rows().flatten().copied()).map_or(Lane::known(all_equal.into()), Lane::smeared)
-            }
-            GroupAction::Ballot => {
-                let voters = items.iter().filter(|item| item.local % width / 32 == lane);
-                let votes = voters.map(|item| (item.local % width % 32, item.registers[collective.value as usize]));
-                let bits = votes.clone().fold(0, |bits, (place, vote)| bits | (vote.bits & 1) << place);
-                Lane::worst(votes.map(|(_, vote)| vote)).map_or(Lane::known(bits), Lane::smeared)
-            }
-            GroupAction::Shuffle { by, pattern } => {
-                let shuffled = |item: &Item| {
-                    let by = item.registers[by as usize];
-                    if by.unknown != 0 {
-                        return by.smeared();
-                    }
-                    let (source, register) = shuffle_source(
-                        pattern,
-                        (item.local % width).into(),
-                        by.bits.into(),
-                        width.into(),
-                        collective.value,
-                    );
-                    items
-                        .iter()
-                        .find(|other| i128::from(other.local % width) == source)
-                        .map_or(absent, |other| other.registers[(register + lane) as usize])
-                };
-                return Ok(items.iter().map(|item| shuffled(item)).collect());
-            }
-            _ => return Ok(items.iter().map(|item| self.read_ballot(collective, item)).collect()),
-        };
-        Ok(vec![same; items.len()])
+        }
+        Ok(first)
     }
 
+    /// One lane of the result, for each work-item.
+    fn column(&mut self, collective: &Collective, items: &mut [&mut Item], lane: u32) -> Ran<Vec<Lane>> {
+        let value = collective.value + lane;
+        let for_all = match collective.action {
+            GroupAction::AsyncCopy { ref to, ref from, element, count, stride, event } => {
+                let event = self.start_copy(items, (to, from), element, [count, stride, event])?;
+                Lane::known(event & mask(collective.scalar.bits))
+            }
+            GroupAction::Broadcast { id, dimensions } => match self.broadcaster(items, id, dimensions)? {
+                Some(source) => self.value_at(collective, items, source.into(), value),
+                None => self.absent(),
+            },
+            GroupAction::First => items[0].registers[value as usize],
+            GroupAction::AllEqual { lanes } => all_equal(collective, items, lanes),
+            GroupAction::Ballot => self.ballot_word(items, collective.value, lane),
+            GroupAction::Fold { combine, span } => {
+                return Ok(self.fold(collective, items, value as usize, combine, span));
+            }
+            GroupAction::Elect => return Ok((0..items.len()).map(|index| Lane::known((index == 0).into())).collect()),
+            GroupAction::Shuffle { by, pattern } => return Ok(self.shuffle(collective, items, by, pattern, lane)),
+            _ => return Ok(items.iter().map(|item| self.read_ballot(collective, item)).collect()),
+        };
+        Ok(vec![for_all; items.len()])
+    }
+
+    fn absent(&self) -> Lane {
+        Lane::undefined(Cause::AbsentLane, self.site)
+    }
+
+    /// A register of the work-item with the index `source` in the group or sub-group.
+    fn value_at(&self, collective: &Collective, items: &[&mut Item], source: i128, register: Register) -> Lane {
+        let index = |local| if collective.whole_group { local } else { local % self.range.sub_group_size };
+        let item = items.iter().find(|item| i128::from(index(item.local)) == source);
+        item.map_or(self.absent(), |item| item.registers[register as usize])
+    }
+
+    /// The linear index that the local id in the registers from `id` on names, unless it lies outside the group.
+    fn broadcaster(&self, items: &[&mut Item], id: Register, dimensions: u32) -> Ran<Option<u64>> {
+        if dimensions == 1 {
+            return self.uniform(items, id).map(Some);
+        }
+        let sizes = self.range.sizes(self.clocks.first_item / self.range.full_group());
+        let mut linear = Some(0);
+        for axis in (0..dimensions).rev() {
+            let (index, size) = (self.uniform(items, id + axis)?, sizes[axis as usize]);
+            linear = linear.filter(|_| index < size).map(|outer| outer * size + index);
+        }
+        Ok(linear)
+    }
+
+    fn shuffle(
+        &self,
+        collective: &Collective,
+        items: &[&mut Item],
+        by: Register,
+        pattern: Shuffle,
+        lane: u32,
+    ) -> Vec<Lane> {
+        let width = i128::from(self.range.sub_group_size);
+        let shuffled = |item: &Item| {
+            let (own, by) = (i128::from(item.local) % width, item.registers[by as usize]);
+            if by.unknown != 0 {
+                return by.smeared();
+            }
+            let (source, register) = shuffle_source(pattern, own, by.bits.into(), width, collective.value);
+            self.value_at(collective, items, source, register + lane)
+        };
+        items.iter().map(|item| shuffled(item)).collect()
+    }
+
+    fn ballot_word(&self, items: &[&mut Item], vote: Register, word: u32) -> Lane {
+        let votes = items.iter().map(|item| (item.local % self.range.sub_group_size, item.registers[vote as usize]));
+        let votes = votes.filter(|(place, _)| place / WORD_BITS == word);
+        let bits = votes.clone().fold(0, |bits, (place, vote)| bits | (vote.bits & 1) << (place % WORD_BITS));
+        Lane::worst(votes.map(|(_, vote)| vote)).map_or(Lane::known(bits), Lane::smeared)
+    }
+
+    /// A reduction or a scan of the register `value`.
     fn fold(
         &mut self,
         collective: &Collective,
@@ -109,19 +135,15 @@ impl Machine<'_> {
         let (scalar, site) = (collective.scalar, self.site);
         let cluster = |item: &Item| if let Span::Cluster(size) = span { item.local / size } else { 0 };
         if matches!(span, Span::Cluster(size) if size > self.range.sub_group_size) {
-            return vec![Lane::undefined(Cause::AbsentLane, site); items.len()];
+            return vec![self.absent(); items.len()];
         }
         let mut results = Vec::new();
         for members in items.chunk_by(|a, b| cluster(a) == cluster(b)) {
+            // Of the first 0, 1, 2 and so on members.
             let mut partials = vec![combine.identity(scalar), members[0].registers[value]];
             for item in &members[1..] {
-                partials.push(self.arithmetic.combine(
-                    combine,
-                    scalar,
-                    partials[partials.len() - 1],
-                    item.registers[value],
-                    site,
-                ));
+                let so_far = partials[partials.len() - 1];
+                partials.push(self.arithmetic.combine(combine, scalar, so_far, item.registers[value], site));
             }
             // Sums that are exact from left to right need not be so as a tree.
             let terms = members.iter().map(|item| float::read(item.registers[value], scalar.bits));
@@ -143,17 +165,17 @@ impl Machine<'_> {
 
     /// The instructions that take a ballot apart.
     fn read_ballot(&self, collective: &Collective, item: &Item) -> Lane {
-        let (words, width) = (item.row(collective.value, 4), self.range.sub_group_size);
+        let (words, width) = (item.row(collective.value, BALLOT_WORDS), self.range.sub_group_size);
         let index = match collective.action {
             GroupAction::BallotBit { index: Some(index) } => item.registers[index as usize],
             _ => Lane::known((item.local % width).into()),
         };
-        if let Some(culprit) = Lane::worst(words[..width.div_ceil(32) as usize].iter().copied().chain([index])) {
+        if let Some(culprit) = Lane::worst(words[..width.div_ceil(WORD_BITS) as usize].iter().copied().chain([index])) {
             return culprit.smeared();
         }
-        let below = |count: u64| u128::MAX.unbounded_shr(128 - count as u32);
-        let ballot =
-            words.iter().rfold(0, |ballot, word| ballot << 32 | u128::from(word.bits as u32)) & below(width.into());
+        let below = |count: u64| u128::MAX.unbounded_shr(u128::BITS - count as u32);
+        let ballot = words.iter().rfold(0, |ballot, word| ballot << WORD_BITS | u128::from(word.bits as u32))
+            & below(width.into());
         let result = match collective.action {
             GroupAction::BallotCount(Span::Inclusive) => Some((ballot & below(index.bits + 1)).count_ones()),
             GroupAction::BallotCount(Span::Exclusive) => Some((ballot & below(index.bits)).count_ones()),
@@ -162,8 +184,20 @@ impl Machine<'_> {
             GroupAction::BallotFind { highest: false } => (ballot != 0).then(|| ballot.trailing_zeros()),
             _ => (index.bits < width.into()).then(|| (ballot >> index.bits) as u32 & 1),
         };
-        result.map_or(Lane::undefined(Cause::AbsentLane, self.site), |result| Lane::known(result.into()))
+        result.map_or(self.absent(), |result| Lane::known(result.into()))
     }
+}
+
+/// Whether all work-items bring equal values of `lanes` lanes.
+fn all_equal(collective: &Collective, items: &[&mut Item], lanes: u32) -> Lane {
+    let (scalar, first) = (collective.scalar, items[0].row(collective.value, lanes));
+    let equal = |(a, b): (&Lane, &Lane)| match scalar.is_float() {
+        true => float::decode(a.bits, scalar.bits) == float::decode(b.bits, scalar.bits),
+        false => a.bits == b.bits,
+    };
+    let rows = || items.iter().map(|item| item.row(collective.value, lanes));
+    let all_equal = rows().all(|row| row.iter().zip(first).all(equal));
+    Lane::worst(rows().flatten().copied()).map_or(Lane::known(all_equal.into()), Lane::smeared)
 }
 
 /// The work-item of the sub-group that `own` takes a value from, which may not exist, and that value's register.

@@ -3,12 +3,14 @@
 mod access;
 mod addresses;
 mod atomic;
+mod barrier;
 mod bytes;
 mod collective;
 mod item;
 mod pointer;
 mod promise;
 mod race;
+mod range;
 mod schedule;
 mod shadow;
 mod shared_copy;
@@ -23,14 +25,15 @@ pub use addresses::Placement;
 use super::fault::{Fault, Kind, Ran, quote};
 use super::lanewise::{Arithmetic, Lean};
 use super::program::{Contents, Program};
-use super::value::{Lane, ObjectId, Register, Site};
+use super::value::{Lane, Register, Site};
 use super::{Execution, Options, Output, Steps};
 use crate::launch::{Arg, Launch, Trace};
 use crate::spirv::Module;
 use addresses::Addresses;
 use bytes::Bytes;
-use item::{Item, Range};
+use item::Item;
 use race::Clocks;
+use range::Range;
 use shadow::Shadow;
 
 /// The most memory that work-items and race detection may take.
@@ -68,10 +71,10 @@ struct Machine<'a> {
     /// By object: an instruction that stored a pointer in it.
     holds_pointer: Vec<Option<Site>>,
     clocks: Clocks,
-    /// Where and when atomics met in no fixed order: object, offset and the group's last barrier, or 0 for always.
-    contended: FxHashSet<(ObjectId, usize, u32)>,
+    contended: FxHashSet<atomic::Contended>,
     /// Whether the value that an atomic found was used.
     reads_atomics: bool,
+    /// The asynchronous ones that are under way.
     copies: Vec<shared_copy::Pending>,
     exposed: Option<Site>,
     steps: Steps,
@@ -79,6 +82,7 @@ struct Machine<'a> {
     held_bytes: usize,
     /// Of the step that is running.
     site: Site,
+    /// Holds the values of phis on their way.
     scratch: Vec<Lane>,
 }
 
@@ -153,26 +157,24 @@ impl Machine<'_> {
             let unspecified: Vec<usize> = open.map(|(offset, _)| offset).collect();
             let origin = |offset| self.shared.origin(object.start + offset);
             let is_harmful = |&&offset: &&usize| !origin(offset).cause().is_harmless() && !object.is_padding(offset);
-            if let Some(&offset) = unspecified.iter().find(is_harmful).filter(|_| !self.options.lowered) {
-                let fault = Fault::reaches(
-                    self.module,
-                    origin(offset),
-                    &format!("the output (byte {offset} of argument {argument})"),
-                );
-                let write = self.shadows[id].last_write(offset);
-                return Err(fault.and(&write.map(|write| self.place(write.site, write.item)).unwrap_or_default()));
+            if !self.options.lowered
+                && let Some(&offset) = unspecified.iter().find(is_harmful)
+            {
+                let role = format!("the output (byte {offset} of argument {argument})");
+                let fault = Fault::reaches(self.module, origin(offset), &role);
+                return Err(match self.shadows[id].last_write(offset) {
+                    Some(write) => fault.and(&self.whereabouts(write.site, write.item)),
+                    None => fault,
+                });
             }
-            outputs.push(Output {
-                argument,
-                bytes: self.shared.data[object.start..][..object.size].into(),
-                unspecified,
-            });
+            let bytes = self.shared.data[object.start..][..object.size].into();
+            outputs.push(Output { argument, bytes, unspecified });
         }
         Ok(outputs)
     }
 
     /// The end of a message.
-    fn place(&self, site: Site, item: u32) -> String {
+    fn whereabouts(&self, site: Site, item: u32) -> String {
         format!(" at {} in {}", quote(self.module, site), self.range.name(item))
     }
 
@@ -183,10 +185,12 @@ impl Machine<'_> {
         if lane.unknown == 0 { Ok(lane.bits) } else { Err(Fault::reaches(self.module, lane.origin, role)) }
     }
 
+    /// Notes that this step can see the bits of an address.
     fn expose(&mut self) {
         self.exposed.get_or_insert(self.site);
     }
 
+    /// Takes steps from the budget.
     #[inline(always)]
     fn charge(&mut self, item: &mut Item, steps: u64) -> Ran {
         item.steps += steps;
@@ -213,6 +217,7 @@ impl Machine<'_> {
         Ok(())
     }
 
+    /// Counts memory that the interpreter takes, and checks the total.
     fn hold(&mut self, bytes: usize) -> Ran {
         self.held_bytes += bytes;
         if self.held_bytes > MAX_HELD_BYTES {

@@ -1,11 +1,11 @@
 //! Arithmetic and casts on pointers, which remember the object that they were derived from.
 
 use super::Machine;
+use super::barrier::semantics_of;
 use super::item::Item;
-use super::race::fence_index;
 use crate::interpreter::fault::{Kind, Ran};
 use crate::interpreter::program::{Cast, Chain, Contents, Object, Pointer};
-use crate::interpreter::value::{Cause, Lane, ObjectId, Register, Space, mask, signed};
+use crate::interpreter::value::{Cause, Lane, NO_OBJECT, ObjectId, Register, Space, mask, signed};
 
 impl Object {
     /// Whether a pointer to `space` may point into it.
@@ -21,11 +21,11 @@ impl Object {
 }
 
 impl Machine<'_> {
-    /// The object that a pointer belongs to, or 0, and its offset there, which wraps if it is negative.
+    /// The object that a pointer belongs to, and its offset there, which wraps if it is negative.
     #[inline]
     pub(super) fn resolve(&self, item: &Item, pointer: Lane, space: Space) -> (ObjectId, u64) {
         let address = self.addresses.untagged(pointer.bits, space);
-        let object = if pointer.object != 0 { pointer.object } else { self.addresses.find(address) };
+        let object = if pointer.object != NO_OBJECT { pointer.object } else { self.addresses.find(address) };
         (object, address.wrapping_sub(self.addresses.base(object, item.local)))
     }
 
@@ -46,7 +46,7 @@ impl Machine<'_> {
             let (object, offset) = self.resolve(item, base, chain.base.space);
             let size = self.program.objects[object as usize].size as i128;
             let end = distance.saturating_add(offset as i128);
-            if object == 0 || offset as i128 > size || end < 0 || end > size {
+            if object == NO_OBJECT || offset as i128 > size || end < 0 || end > size {
                 return Lane::undefined(Cause::OutOfBounds, self.site);
             }
         }
@@ -69,22 +69,23 @@ impl Machine<'_> {
             Cast::FromGeneric { .. } if lane.bits == 0 => lane,
             Cast::FromGeneric { space, checked } => {
                 let (object, _) = self.resolve(item, lane, Space::Generic);
-                match object != 0 && self.program.objects[object as usize].lies_in(space) {
-                    false if checked && object != 0 => Lane::known(0),
+                match object != NO_OBJECT && self.program.objects[object as usize].lies_in(space) {
+                    false if checked && object != NO_OBJECT => Lane::known(0),
                     false if checked || !self.options.lowered => Lane::undefined(Cause::WrongSpace, self.site),
                     _ => Lane { bits: self.addresses.untagged(lane.bits, Space::Generic), ..lane },
                 }
             }
             Cast::Semantics => match self.program.objects[self.resolve(item, lane, Space::Generic).0 as usize].space {
                 Space::Private => Lane::undefined(Cause::Undef, self.site),
-                space => Lane::known(0x100 << fence_index(space)),
+                space => Lane::known(semantics_of(space).into()),
             },
         }
     }
 
     /// A pointer made from bits belongs to the object that is there. In IGC's code it may be on its way to another.
     pub(super) fn adopt(&self, bits: u64, space: Space) -> Lane {
-        let object = if self.options.lowered { 0 } else { self.addresses.find(self.addresses.untagged(bits, space)) };
+        let object =
+            if self.options.lowered { NO_OBJECT } else { self.addresses.find(self.addresses.untagged(bits, space)) };
         Lane { object, ..Lane::known(bits) }
     }
 
@@ -95,6 +96,7 @@ impl Machine<'_> {
                 Kind::Misaligned.because(format!("an address need not be a multiple of {align}, as is claimed"))
             );
         }
+        // It may hold only by luck, which another placement will show.
         if align > object.align {
             self.expose();
         }
@@ -103,7 +105,7 @@ impl Machine<'_> {
 
     pub(super) fn claimed_alignment(&mut self, item: &Item, pointer: &Pointer) -> Ran {
         let lane = item.registers[pointer.register as usize];
-        if lane.unknown != 0 || lane.object == 0 {
+        if lane.unknown != 0 || lane.object == NO_OBJECT {
             return Ok(());
         }
         self.check_alignment(lane.bits, &self.program.objects[lane.object as usize], pointer.align)

@@ -1,12 +1,16 @@
 //! Holds functions to what their controls and their parameters' attributes claim, since optimisers rely on it.
 
+use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
+
 use super::Machine;
 use super::access::Place;
-use super::item::{Frame, Item, Kept};
+use super::item::{Frame, Item};
 use crate::interpreter::fault::{Fault, Kind, Ran, quote};
-use crate::interpreter::program::{Contents, Promise};
-use crate::interpreter::value::Lane;
+use crate::interpreter::program::{Contents, LANES_PER_STEP, Promise};
+use crate::interpreter::value::{Lane, ObjectId};
 
+// How a byte was used: through the `NoAlias` parameter, through another pointer, and to write.
 const THROUGH_IT: u8 = 1;
 const OTHERWISE: u8 = 2;
 const WRITTEN: u8 = 4;
@@ -14,7 +18,35 @@ const WRITTEN: u8 = 4;
 /// Past this many bytes or accesses, a `NoAlias` claim is no longer followed.
 const MAX_TRACKED: usize = 1 << 16;
 
+/// A promise of a function that is running.
+pub struct Kept {
+    promise: Promise,
+    object: ObjectId,
+    /// The promise that the argument itself came through, like [`Lane::promise`].
+    outer: u16,
+    /// For `NoAlias`: how each byte of the object was used, by offset.
+    uses: FxHashMap<usize, u8>,
+    /// Uses that are not in `uses` yet, as offset, size and kind. Most objects are never reached another way.
+    backlog: Vec<(usize, usize, u8)>,
+}
+
 impl Item {
+    /// The promises that a pointer came through, innermost first, as indices.
+    fn promises_behind(&self, pointer: Lane) -> impl Iterator<Item = usize> {
+        let index = |promise: u16| usize::from(promise).checked_sub(1).filter(|&index| index < self.promises.len());
+        std::iter::successors(index(pointer.promise), move |&inner| {
+            index(self.promises[inner].outer).filter(|&outer| outer < inner)
+        })
+    }
+
+    /// The pointer goes where it cannot be followed, so others may be based on it.
+    pub(super) fn lose_track(&mut self, pointer: Lane) {
+        for index in self.promises_behind(pointer).collect::<SmallVec<[usize; 4]>>() {
+            self.promises[index].promise.no_alias = false;
+        }
+    }
+
+    /// Marks each parameter as coming through its promise, for as many as a lane can number.
     pub(super) fn make_promises(&mut self, promises: &[Promise]) {
         for &promise in promises.iter().take(usize::from(u16::MAX) - self.promises.len()) {
             let pointer = &mut self.registers[promise.parameter as usize];
@@ -35,7 +67,7 @@ impl Machine<'_> {
         Kind::BrokenPromise.because(format!("{} {how}", quote(self.module, promise.site)))
     }
 
-    /// The frame has returned `lanes` lanes.
+    /// Drops the promises of a frame that has returned `lanes` lanes, which keep only those of its callers.
     pub(super) fn end_promises(&self, item: &mut Item, frame: &Frame, lanes: u32) -> Ran {
         if item.promises.len() == frame.promises {
             return Ok(());
@@ -74,7 +106,7 @@ impl Machine<'_> {
         size: usize,
         writes: bool,
     ) -> Ran {
-        let behind: smallvec::SmallVec<[usize; 4]> = item.promises_behind(pointer).collect();
+        let behind: SmallVec<[usize; 4]> = item.promises_behind(pointer).collect();
         let mut work = item.promises.len();
         for (index, Kept { promise, object, uses, backlog, .. }) in item.promises.iter_mut().enumerate() {
             let through_it = behind.contains(&index);
@@ -100,6 +132,6 @@ impl Machine<'_> {
                 }
             }
         }
-        self.charge(item, work as u64 / 16)
+        self.charge(item, (work / LANES_PER_STEP) as u64)
     }
 }

@@ -6,6 +6,7 @@
 use crate::interpreter::combine::Combine;
 use crate::interpreter::value::{Site, Space};
 
+/// How memory is accessed. Atomic writes can commute only if their manners are equal.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
 pub enum Manner {
     #[default]
@@ -42,15 +43,17 @@ pub struct Stamp {
 #[derive(Default)]
 pub struct Clocks {
     pub now: u32,
+    /// Earlier stamps are those of other groups.
     pub group_start: u32,
     /// The number of the group's first work-item.
     pub first_item: u32,
     pub sub_group_size: u32,
+    /// By [`fence_index`].
     pub group: [u32; 2],
     pub sub_groups: Vec<[u32; 2]>,
 }
 
-/// The index of a space among the clocks, which is also its bit in memory semantics shifted down by 8.
+/// The index of a space among the clocks: 0 for local memory and 1 for global.
 pub fn fence_index(space: Space) -> usize {
     usize::from(space != Space::Local)
 }
@@ -65,13 +68,13 @@ impl Clocks {
         if earlier.clock < self.group_start || matches!(earlier.reach, Reach::Launch) {
             return Some(Reach::Launch);
         }
-        let reach = earlier.reach as u8 | access.reach as u8;
-        if earlier.clock < self.group[fence] || (earlier.item == access.item && reach == Reach::Item as u8) {
+        let reach = if earlier.reach as u8 > access.reach as u8 { earlier.reach } else { access.reach };
+        if earlier.clock < self.group[fence] || (earlier.item == access.item && matches!(reach, Reach::Item)) {
             return None;
         }
         let [theirs, ours] =
             [earlier, access].map(|stamp| stamp.item.wrapping_sub(self.first_item) / self.sub_group_size);
-        if theirs != ours || reach > Reach::SubGroup as u8 {
+        if theirs != ours || matches!(reach, Reach::Group | Reach::Launch) {
             return Some(Reach::Group);
         }
         (earlier.clock >= self.sub_groups[ours as usize][fence]).then_some(Reach::SubGroup)

@@ -2,14 +2,15 @@
 
 use super::Machine;
 use super::access::BYTES_PER_STEP;
+use super::barrier::Fenced;
 use super::item::Item;
 use super::step::Pause;
 use crate::interpreter::fault::{Fault, Kind, Ran, quote};
-use crate::interpreter::program::{Code, Collective, Contents, ZERO};
-use crate::interpreter::value::{Lane, Register, Space, mask};
+use crate::interpreter::program::{Code, Collective, Contents, KERNEL, LANES_PER_STEP, Object, ZERO};
+use crate::interpreter::value::{Lane, Space, mask};
 
-/// The orderings in memory semantics. With none of them, a barrier orders nothing.
-const ORDERINGS: u64 = 0x1e;
+/// Looking through this many objects for a new group counts as a step.
+const OBJECTS_PER_STEP: u64 = 8;
 
 impl<'a> Machine<'a> {
     pub(super) fn launch(&mut self) -> Ran {
@@ -17,6 +18,7 @@ impl<'a> Machine<'a> {
             return Ok(());
         }
         let mut first = Item::new(self.program, self.program.registers.clone());
+        // It runs the prologue, and every work-item starts with the registers that this leaves.
         self.resume(&mut first)?;
         let registers = first.registers.clone();
         // The state of an ended work-item serves the next: a function writes each register before it reads it.
@@ -24,50 +26,24 @@ impl<'a> Machine<'a> {
         (0..self.range.group_count()).try_for_each(|group| self.run_group(group, &registers, &mut spare))
     }
 
-    pub(super) fn tick(&mut self) -> Ran<u32> {
-        self.clocks.now =
-            self.clocks.now.checked_add(1).ok_or_else(|| Kind::CannotTell.because("there are too many barriers"))?;
-        Ok(self.clocks.now)
-    }
-
     fn run_group(&mut self, group: u32, registers: &[Lane], spare: &mut Vec<Item>) -> Ran {
         let (program, width) = (self.program, self.range.sub_group_size);
         let size = self.range.sizes(group).iter().product::<u64>() as u32;
-        self.clocks.group_start = self.tick()?;
-        self.clocks.group = [self.tick()?; 2];
-        self.clocks.first_item = group * self.range.full_group();
-        self.clocks.sub_groups = vec![[0; 2]; size.div_ceil(width) as usize];
-        self.steps.total += program.objects.len() as u64 / 8;
-        let mut built_ins = Vec::new();
-        for (object, shadow) in program.objects.iter().zip(&mut self.shadows) {
-            if let Contents::BuiltIn { which, scalar, lanes } = object.contents {
-                built_ins.push((object.start, which, scalar, lanes));
-            } else if object.space == Space::Local {
-                self.shared.uninitialise(object);
-                shadow.clear();
-                self.steps.total += (object.size / BYTES_PER_STEP) as u64;
-            }
-        }
-
+        let built_ins = self.begin_group(group, size)?;
         let mut waiting = Vec::new();
         for local in 0..size {
             let mut item = match spare.pop() {
                 Some(item) => item,
                 None => {
-                    self.hold(size_of_val(registers) + program.private_bytes * 6 + program.objects.len())?;
+                    self.hold(Item::footprint(program))?;
                     Item::new(program, registers.to_vec())
                 }
             };
-            (item.number, item.local, item.steps, item.fenced) = (self.clocks.first_item + local, local, 0, [0; 2]);
-            self.steps.total += built_ins.len() as u64;
-            for &(start, which, scalar, lanes) in &built_ins {
-                let stride = scalar.bytes().next_power_of_two();
-                for (lane, bits) in self.range.built_in(which, item.number).into_iter().take(lanes).enumerate() {
-                    item.private.write(start + lane * stride, stride, Lane::known(bits & mask(scalar.bits)));
-                }
+            self.begin_item(&mut item, local, &built_ins);
+            match self.resume(&mut item)? {
+                Pause::Ended => spare.push(item),
+                Pause::Waiting => waiting.push(item),
             }
-            self.enter(&mut item, 0, ZERO);
-            if self.resume(&mut item)? == Pause::Ended { &mut *spare } else { &mut waiting }.push(item);
         }
 
         while !waiting.is_empty() {
@@ -75,7 +51,7 @@ impl<'a> Machine<'a> {
                 let present = width.min(size - sub_group[0].local / width * width);
                 self.run_sub_group(sub_group, present)?;
             }
-            spare.extend(waiting.extract_if(.., |item| item.frames.is_empty()));
+            spare.extend(waiting.extract_if(.., |item| item.has_ended()));
             let mut all: Vec<&mut Item> = waiting.iter_mut().collect();
             let Some(first) = all.first() else { break };
             let progress = first.progress(program);
@@ -84,22 +60,60 @@ impl<'a> Machine<'a> {
                 return Err(self.divergence(first, &others, 0..size));
             }
             self.meet(&mut all)?;
-            spare.extend(waiting.extract_if(.., |item| item.frames.is_empty()));
+            spare.extend(waiting.extract_if(.., |item| item.has_ended()));
         }
         self.check_copies_done()
     }
 
-    /// Runs the work-items of a sub-group until each has ended or one that is furthest behind waits for the whole group.
+    /// Starts the group's clocks and gives it fresh local memory. The result is the program's built-in variables.
+    fn begin_group(&mut self, group: u32, size: u32) -> Ran<Vec<&'a Object>> {
+        self.clocks.group_start = self.tick()?;
+        self.clocks.group = [self.tick()?; 2];
+        self.clocks.first_item = group * self.range.full_group();
+        self.clocks.sub_groups = vec![[0; 2]; size.div_ceil(self.range.sub_group_size) as usize];
+        self.steps.total += self.program.objects.len() as u64 / OBJECTS_PER_STEP;
+        let mut built_ins = Vec::new();
+        for (object, shadow) in self.program.objects.iter().zip(&mut self.shadows) {
+            if let Contents::BuiltIn { .. } = object.contents {
+                built_ins.push(object);
+            } else if object.space == Space::Local {
+                self.shared.uninitialise(object);
+                shadow.clear();
+                self.steps.total += (object.size / BYTES_PER_STEP) as u64;
+            }
+        }
+        Ok(built_ins)
+    }
+
+    /// Makes `item` the group's work-item `local`, at the start of the kernel.
+    fn begin_item(&mut self, item: &mut Item, local: u32, built_ins: &[&Object]) {
+        item.number = self.clocks.first_item + local;
+        item.local = local;
+        item.steps = 0;
+        item.fenced = Fenced::NOTHING;
+        self.steps.total += built_ins.len() as u64;
+        for object in built_ins {
+            let Contents::BuiltIn { which, scalar, lanes } = object.contents else { continue };
+            let stride = scalar.bytes().next_power_of_two();
+            for (lane, bits) in self.range.built_in(which, item.number).into_iter().take(lanes).enumerate() {
+                item.private.write(object.start + lane * stride, stride, Lane::known(bits & mask(scalar.bits)));
+            }
+        }
+        self.enter(item, KERNEL, ZERO);
+    }
+
+    /// Runs the work-items of a sub-group until each has ended or waits for the whole group. Those that are
+    /// furthest behind go first, so that they catch up. The sub-group has `present` work-items, ended ones included.
     fn run_sub_group(&mut self, items: &mut [Item], present: u32) -> Ran {
         let (program, first_local) =
             (self.program, items[0].local / self.range.sub_group_size * self.range.sub_group_size);
         loop {
-            let mut running: Vec<&mut Item> = items.iter_mut().filter(|item| !item.frames.is_empty()).collect();
+            let mut running: Vec<&mut Item> = items.iter_mut().filter(|item| !item.has_ended()).collect();
             if running.iter().all(|item| self.collective_at(item).whole_group) {
                 return Ok(());
             }
             let progress: Vec<_> = running.iter().map(|item| item.progress(program)).collect();
-            self.steps.total += progress.iter().map(|key| 1 + key.len() as u64 / 16).sum::<u64>();
+            self.steps.total += progress.iter().map(|key| 1 + key.len() / LANES_PER_STEP).sum::<usize>() as u64;
             let Some((behind, least)) = progress.iter().enumerate().min_by_key(|(_, key)| *key) else { return Ok(()) };
             let collective = self.collective_at(running[behind]);
             let together = progress.iter().filter(|key| *key == least).count();
@@ -124,7 +138,8 @@ impl<'a> Machine<'a> {
     fn meet(&mut self, items: &mut [&mut Item]) -> Ran {
         let (site, number) = (self.program.steps[items[0].pc as usize].site, items[0].number);
         self.site = site;
-        self.collective(self.collective_at(items[0]), items).map_err(|fault| fault.and(&self.place(site, number)))?;
+        self.collective(self.collective_at(items[0]), items)
+            .map_err(|fault| fault.and(&self.whereabouts(site, number)))?;
         items.iter_mut().try_for_each(|item| {
             item.pc += 1;
             self.resume(item).map(drop)
@@ -147,40 +162,6 @@ impl<'a> Machine<'a> {
         };
         let other = self.range.name(self.clocks.first_item + local);
         Kind::Divergence
-            .because(format!("{other} {deed}, and is waited for{}", self.place(site(waiter), waiter.number)))
-    }
-
-    /// What the work-item has fenced once it passes a fence with these operands: see [`Item::fenced`].
-    pub(super) fn fenced(&self, item: &Item, scope: Register, semantics: Register) -> Ran<[u8; 2]> {
-        let (scope, semantics) =
-            (self.fixed(item, scope, "a scope")?, self.fixed(item, semantics, "memory semantics")?);
-        let spaces = if semantics & ORDERINGS != 0 || self.options.lowered { (semantics >> 8) as u8 & 3 } else { 0 };
-        // Scopes count from the widest: 2 is Workgroup and 3 is Subgroup.
-        Ok([item.fenced[0] | if scope <= 3 { spaces } else { 0 }, item.fenced[1] | if scope <= 2 { spaces } else { 0 }])
-    }
-
-    pub(super) fn barrier(
-        &mut self,
-        items: &mut [&mut Item],
-        whole_group: bool,
-        scope: Register,
-        semantics: Register,
-    ) -> Ran {
-        let mut common = [u8::MAX; 2];
-        for item in items.iter_mut() {
-            item.fenced = self.fenced(item, scope, semantics)?;
-            common = [common[0] & item.fenced[0], common[1] & item.fenced[1]];
-        }
-        let now = self.tick()?;
-        for fence in 0..2 {
-            if whole_group && common[1] >> fence & 1 != 0 {
-                self.clocks.group[fence] = now;
-            } else if common[0] >> fence & 1 != 0 {
-                items.iter().for_each(|item| {
-                    self.clocks.sub_groups[(item.local / self.range.sub_group_size) as usize][fence] = now
-                });
-            }
-        }
-        Ok(())
+            .because(format!("{other} {deed}, and is waited for{}", self.whereabouts(site(waiter), waiter.number)))
     }
 }

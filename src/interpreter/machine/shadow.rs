@@ -56,6 +56,7 @@ impl Pages {
     }
 
     /// The cell of byte `at`, if its page has any.
+    #[inline(always)]
     fn find(&mut self, at: usize) -> Option<&mut Cell> {
         let page = self.0.get_mut(at / PAGE_BYTES)?;
         let index = at % PAGE_BYTES * page.len() / PAGE_BYTES;
@@ -99,7 +100,8 @@ impl Shadow {
                 }
                 if unordered.is_none() && last.clock != 0 && last.manner != stamp.manner {
                     let (replaced, _) = self.replaced.make(at, width, held);
-                    *if writes { &mut replaced.write } else { &mut replaced.read } = *last;
+                    let kept = if writes { &mut replaced.write } else { &mut replaced.read };
+                    *kept = *last;
                 }
             }
             *last = match unordered {

@@ -4,8 +4,8 @@ use super::Machine;
 use super::access::{BYTES_PER_STEP, Place};
 use super::item::Item;
 use super::race::{Manner, Reach, Stamp};
-use crate::interpreter::fault::{Kind, Ran};
-use crate::interpreter::program::{Collective, Pointer, Shape};
+use crate::interpreter::fault::{Fault, Kind, Ran};
+use crate::interpreter::program::{Collective, LANES_PER_STEP, Pointer, Shape};
 use crate::interpreter::value::{Lane, Register, Site, Space, mask};
 
 /// One element of a copy that nothing has waited for yet.
@@ -18,19 +18,6 @@ pub struct Pending {
 }
 
 impl Machine<'_> {
-    /// An operand that must be the same in all work-items.
-    pub(super) fn uniform(&self, items: &[&mut Item], register: Register) -> Ran<u64> {
-        let role = "an operand that work-items share";
-        let first = self.fixed(items[0], register, role)?;
-        for item in items {
-            if self.fixed(item, register, role)? != first {
-                return Err(Kind::Divergence
-                    .because(format!("an operand that must be uniform differs in {}", self.range.name(item.number))));
-            }
-        }
-        Ok(first)
-    }
-
     fn offset_by(&self, item: &Item, pointer: &Pointer, bytes: u64) -> Lane {
         let lane = item.registers[pointer.register as usize];
         Lane { bits: lane.bits.wrapping_add(bytes) & mask(self.program.pointer_bits), ..lane }
@@ -53,15 +40,13 @@ impl Machine<'_> {
         let element = Pointer { align: 1, ..*pointer };
         for item in items {
             for lane in 0..collective.lanes {
-                let via = (
-                    self.offset_by(item, pointer, u64::from(lane * width + item.local % width) * shape.extent as u64),
-                    &element,
-                );
+                let index = lane * width + item.local % width;
+                let via = (self.offset_by(item, pointer, u64::from(index) * shape.extent as u64), &element);
                 if writes {
-                    self.store(item, collective.value + lane, via, shape)
+                    self.store(item, collective.value + lane, via, shape)?;
                 } else {
-                    self.load(item, collective.to + lane, via, shape)
-                }?;
+                    self.load(item, collective.to + lane, via, shape)?;
+                }
             }
         }
         Ok(())
@@ -78,6 +63,7 @@ impl Machine<'_> {
         self.uniform(items, to.register).and(self.uniform(items, from.register))?;
         let [count, stride, event] = operands.map(|register| self.uniform(items, register));
         let (count, stride, event) = (count?, stride?, event?);
+        // The clock gives a new event a number of its own.
         let event = if event == 0 { u64::from(self.tick()?) } else { event };
         let (to_stride, from_stride) = if to.space == Space::Local { (1, stride) } else { (stride, 1) };
         let item = &mut *items[0];
@@ -112,20 +98,15 @@ impl Machine<'_> {
             let (memory, at) = self.memory(&mut item.private, place);
             let event = memory.read(at, size as usize);
             if event.unknown != 0 {
-                return Err(crate::interpreter::Fault::reaches(self.module, event.origin, "a wait"));
+                return Err(Fault::reaches(self.module, event.origin, "a wait"));
             }
-            self.charge(item, 1 + self.copies.len() as u64 / 16)?;
+            self.charge(item, 1 + (self.copies.len() / LANES_PER_STEP) as u64)?;
             for copy in self.copies.extract_if(.., |copy| copy.event == event.bits).collect::<Vec<_>>() {
                 self.held_bytes -= size_of::<Pending>();
                 self.copy_bytes(&mut item.private, copy.target, copy.source, copy.size);
                 // From here on, every work-item of the group is ordered after the copy.
-                for place in [copy.target, copy.source] {
-                    self.shadows[place.object as usize].backdate(
-                        place.offset,
-                        copy.size,
-                        copy.site,
-                        self.clocks.group_start,
-                    );
+                for Place { object, offset } in [copy.target, copy.source] {
+                    self.shadows[object as usize].backdate(offset, copy.size, copy.site, self.clocks.group_start);
                 }
             }
         }
@@ -133,11 +114,8 @@ impl Machine<'_> {
     }
 
     pub(super) fn check_copies_done(&self) -> Ran {
-        self.copies.first().map_or(Ok(()), |copy| {
-            Err(Kind::Race.because(format!(
-                "the kernel ends without waiting for the copy{}",
-                self.place(copy.site, self.clocks.first_item)
-            )))
-        })
+        let Some(copy) = self.copies.first() else { return Ok(()) };
+        let whereabouts = self.whereabouts(copy.site, self.clocks.first_item);
+        Err(Kind::Race.because(format!("the kernel ends without waiting for the copy{whereabouts}")))
     }
 }

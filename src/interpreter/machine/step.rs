@@ -3,12 +3,11 @@
 use super::Machine;
 use super::item::{Frame, Item};
 use crate::interpreter::fault::{Kind, Ran};
-use crate::interpreter::program::{Code, Move};
+use crate::interpreter::program::{Code, Count, EdgeId, LANES_PER_STEP, Move};
 use crate::interpreter::value::{Lane, Register};
 use crate::launch::Observed;
 use crate::spirv::Id;
 
-#[derive(PartialEq, Eq)]
 pub enum Pause {
     Ended,
     /// Its `pc` is at a collective step.
@@ -25,7 +24,7 @@ fn transfer(registers: &mut [Lane], Move { to, from, lanes }: Move) {
 
 impl Machine<'_> {
     pub(super) fn resume(&mut self, item: &mut Item) -> Ran<Pause> {
-        let pause = self.steps_until_pause(item).map_err(|fault| fault.and(&self.place(self.site, item.number)));
+        let pause = self.steps_until_pause(item).map_err(|fault| fault.and(&self.whereabouts(self.site, item.number)));
         self.steps.per_item = self.steps.per_item.max(item.steps);
         pause
     }
@@ -64,7 +63,7 @@ impl Machine<'_> {
                 Code::Initialise { from, object, shape } => self.initialise(item, *from, *object, shape),
                 Code::CopyMemory { to, from, size } => self.copy_memory(item, to, from, *size)?,
                 Code::Atomic(atomic) => self.atomic(item, atomic)?,
-                Code::Fence { scope, semantics } => item.fenced = self.fenced(item, *scope, *semantics)?,
+                Code::Fence { scope, semantics } => self.fence(item, *scope, *semantics)?,
                 Code::Collective(_) => {
                     item.pc -= 1;
                     return Ok(Pause::Waiting);
@@ -80,13 +79,11 @@ impl Machine<'_> {
                 }
                 Code::Switch { selector, default, cases } => {
                     let selector = self.fixed(item, *selector, "a branch")?;
-                    self.jump(
-                        item,
-                        cases.binary_search_by_key(&selector, |case| case.0).map_or(*default, |found| cases[found].1),
-                    )?;
+                    let found = cases.binary_search_by_key(&selector, |&(literal, _)| literal);
+                    self.jump(item, found.map_or(*default, |index| cases[index].1))?;
                 }
                 Code::Call { function, arguments, to } => {
-                    self.charge(item, item.frames.len() as u64 / 16)?;
+                    self.charge(item, (item.frames.len() / LANES_PER_STEP) as u64)?;
                     if item.frames.iter().any(|frame| frame.function == *function) {
                         return Err(Kind::Recursion.because("a function is called while it runs"));
                     }
@@ -100,18 +97,23 @@ impl Machine<'_> {
                 }
                 Code::Unreachable => return Err(Kind::Unreachable.because("execution arrives")),
                 Code::Refuse(reason) => return Err(Kind::CannotTell.because(*reason)),
-                Code::Visit(label) => self.trace.iter_mut().for_each(|trace| _ = trace.blocks.insert(*label)),
+                Code::Visit(label) => {
+                    if let Some(trace) = &mut self.trace {
+                        trace.blocks.insert(*label);
+                    }
+                }
                 Code::Observe { id, from, lanes } => self.observe(*id, item.row(*from, *lanes)),
             }
         }
     }
 
-    fn jump(&mut self, item: &mut Item, edge: u32) -> Ran {
+    fn jump(&mut self, item: &mut Item, edge: EdgeId) -> Ran {
         let edge = &self.program.edges[edge as usize];
         item.pc = edge.target;
-        if let Some((counter, advances)) = edge.counter {
-            let count = &mut item.registers[counter as usize].bits;
-            *count = if advances { *count + 1 } else { 0 };
+        match edge.counter {
+            Some(Count::Reset(counter)) => item.registers[counter as usize].bits = 0,
+            Some(Count::Advance(counter)) => item.registers[counter as usize].bits += 1,
+            None => {}
         }
         if let Some(trace) = &mut self.trace {
             trace.edges.insert(edge.labels);
@@ -127,7 +129,7 @@ impl Machine<'_> {
             (lanes, rest) = rest.split_at(one.lanes as usize);
             item.registers[one.to as usize..][..lanes.len()].copy_from_slice(lanes);
         }
-        self.charge(item, (edge.moves.len() + self.scratch.len() / 16) as u64)
+        self.charge(item, (edge.moves.len() + self.scratch.len() / LANES_PER_STEP) as u64)
     }
 
     /// The work-item's `pc` is just past the call.
@@ -151,7 +153,7 @@ impl Machine<'_> {
         let Some(frame) = item.frames.pop() else { return Ok(true) };
         let variables = &self.program.functions[frame.function as usize].variables;
         variables.iter().for_each(|&variable| item.live[variable as usize] = false);
-        self.charge(item, variables.len() as u64 / 16)?;
+        self.charge(item, (variables.len() / LANES_PER_STEP) as u64)?;
         if item.frames.is_empty() {
             return Ok(true);
         }

@@ -1,8 +1,12 @@
 use std::path::Path;
 
+use rspirv::spirv::ExecutionMode;
+
 use super::*;
 use crate::launch::{Arg, Launch};
 use crate::spirv::{Instruction, Op, Operand};
+
+const HEADER_WORDS: usize = 5;
 
 fn kernel(folder: impl AsRef<Path>) -> Candidate {
     let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/kernels").join(folder);
@@ -36,7 +40,9 @@ fn a_launch_must_have_the_required_group_size() {
     let Candidate { module, launch } = kernel("clean/pointer_chase");
     let with_size = |size| {
         let entry = module.entry_points().next().unwrap();
-        let operands = [Operand::Id(entry.function)].into_iter().chain([17, size, 1, 1].map(Operand::Literal));
+        let operands = [Operand::Id(entry.function)]
+            .into_iter()
+            .chain([ExecutionMode::LocalSize as u32, size, 1, 1].map(Operand::Literal));
         let mut instructions = module.instructions().to_vec();
         instructions.insert(entry.position + 1, Instruction::new(Op::ExecutionMode, 0, 0, operands));
         let candidate = Candidate { module: Module::new(module.header, instructions), launch: launch.clone() };
@@ -81,10 +87,11 @@ fn mangled_modules_end_without_a_panic() {
             let mut bytes = module.to_bytes();
             let (words, _) = bytes.as_chunks_mut::<4>();
             for _ in 0..random.u8(1..4) {
-                let at = random.usize(5..words.len());
+                let at = random.usize(HEADER_WORDS..words.len());
                 let old = u32::from_le_bytes(words[at]);
                 let new = match random.u8(..4) {
-                    _ if old >> 16 != 0 => old & !0xffff | random.u32(..410),
+                    // The first word of an instruction keeps its length, and gets another core opcode.
+                    _ if old >> 16 != 0 => old & !0xffff | random.u32(..=Op::PtrDiff as u32),
                     0 => [0, 1, 63, 64, 65, 1 << 20, 1 << 31, u32::MAX][random.usize(..8)],
                     1 => old.wrapping_add_signed(random.i32(-3..4)),
                     _ => random.u32(..module.header.bound),

@@ -7,48 +7,47 @@ use rustc_hash::FxHashMap;
 
 use crate::spirv::{Block, Function, Id, Module};
 
-/// Blocks are named by their index in `blocks`.
-pub(super) struct Flow<'a> {
+/// Blocks are named by their index in `blocks`. A meeting is a block in which work-items may wait for each other.
+pub(super) struct Order<'a> {
     /// The reachable ones.
     pub blocks: Vec<&'a Block>,
+    /// By label.
     pub index: FxHashMap<Id, usize>,
     /// The header of the innermost loop that holds each block. A header is in its own loop.
     pub header: Vec<Option<usize>>,
     /// For a header, that of the loop around its own.
     pub outer: Vec<Option<usize>>,
-    /// The last block, of those where work-items meet, that leads to each block.
+    /// The last meeting that leads to each block.
     meeting: Vec<Option<usize>>,
+    module: &'a Module,
 }
 
-impl<'a> Flow<'a> {
-    pub fn new(module: &Module, function: &'a Function) -> Self {
-        let mut unseen: FxHashMap<Id, &Block> =
-            function.blocks.iter().skip(1).map(|block| (block.label, block)).collect();
-        let visit = |block: &'a Block| (block, module[block.terminator].successors());
-        let mut path: Vec<_> = function.blocks.first().map(visit).into_iter().collect();
-        let mut blocks = Vec::new();
-        while let Some((block, successors)) = path.last_mut() {
-            match successors.next() {
-                Some(label) => path.extend(unseen.remove(&label).map(visit)),
-                None => {
-                    blocks.push(*block);
-                    path.pop();
-                }
-            }
-        }
-        blocks.reverse();
+impl<'a> Order<'a> {
+    /// With no loops yet: they matter only where work-items meet.
+    pub fn new(module: &'a Module, function: &'a Function) -> Self {
+        let blocks: Vec<_> = module.flow(function).order().iter().map(|&block| &function.blocks[block]).collect();
         let index = blocks.iter().enumerate().map(|(index, block)| (block.label, index)).collect();
         let none = vec![None; blocks.len()];
-        Self { blocks, index, header: none.clone(), outer: none.clone(), meeting: none }
+        Self { blocks, index, header: none.clone(), outer: none.clone(), meeting: none, module }
     }
 
-    pub fn find_loops(&mut self, module: &Module, is_meeting: impl Fn(&Block) -> bool) {
+    pub fn is_header(&self, block: usize) -> bool {
+        self.header[block] == Some(block)
+    }
+
+    pub fn find_loops(&mut self, is_meeting: impl Fn(&Block) -> bool) {
         let mut predecessors = vec![Vec::new(); self.blocks.len()];
         for (from, block) in self.blocks.iter().enumerate() {
-            let targets = module[block.terminator].successors().filter_map(|label| self.index.get(&label));
+            let targets = self.module[block.terminator].successors().filter_map(|label| self.index.get(&label));
             targets.for_each(|&to| predecessors[to].push(from));
         }
         let meets: Vec<bool> = self.blocks.iter().map(|block| is_meeting(block)).collect();
+        self.nest_loops(&predecessors);
+        self.follow_meetings(&predecessors, &meets);
+    }
+
+    /// Inner loops first, walks back from each edge that returns to a header.
+    fn nest_loops(&mut self, predecessors: &[Vec<usize>]) {
         // Each block's outermost header so far, as a union-find forest.
         let mut root: Vec<usize> = (0..self.blocks.len()).collect();
         for header in (0..self.blocks.len()).rev() {
@@ -61,29 +60,32 @@ impl<'a> Flow<'a> {
                 }
                 if block > header {
                     root[block] = header;
-                    *if self.header[block].is_some() { &mut self.outer[block] } else { &mut self.header[block] } =
-                        Some(header);
+                    let around = if self.is_header(block) { &mut self.outer } else { &mut self.header };
+                    around[block] = Some(header);
                     work.extend(&predecessors[block]);
                 }
             }
         }
+    }
+
+    fn follow_meetings(&mut self, predecessors: &[Vec<usize>], meets: &[bool]) {
+        // By header.
         let mut holds_meeting = vec![false; self.blocks.len()];
         for block in (0..self.blocks.len()).rev() {
-            let around = if self.header[block] == Some(block) { self.outer[block] } else { self.header[block] };
+            let around = if self.is_header(block) { self.outer[block] } else { self.header[block] };
             if let Some(around) = around {
                 holds_meeting[around] |= meets[block] || holds_meeting[block];
             }
         }
         for block in 0..self.blocks.len() {
-            // To the loops around it, a loop that holds a meeting is one.
-            let passed = |from: usize| {
-                let left =
-                    self.header[from].filter(|&header| holds_meeting[header] && self.header[block] != Some(header));
-                self.meeting[from].max(left.filter(|_| self.outer[block] != left))
+            // Leaving a loop that holds a meeting counts as passing a meeting at its header.
+            let left_loop = |from: usize| {
+                let is_left = |header| ![self.header[block], self.outer[block]].contains(&Some(header));
+                self.header[from].filter(|&header| holds_meeting[header] && is_left(header))
             };
-            let before =
-                predecessors[block].iter().filter(|&&from| from < block).filter_map(|&from| passed(from)).max();
-            self.meeting[block] = if meets[block] { Some(block) } else { before };
+            let earlier = predecessors[block].iter().filter(|&&from| from < block);
+            let passed = earlier.filter_map(|&from| self.meeting[from].max(left_loop(from))).max();
+            self.meeting[block] = if meets[block] { Some(block) } else { passed };
         }
     }
 

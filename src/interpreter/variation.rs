@@ -1,0 +1,76 @@
+//! The further runs that show whether the output depends on what a device may choose.
+
+use super::Output;
+use super::fault::{Kind, Ran, quote};
+use super::lanewise::Lean;
+use super::machine::{Choices, Finished, Placement};
+use crate::launch::{Launch, Signature};
+use crate::spirv::Module;
+
+/// With the usual size, those that IGC chooses from.
+const OTHER_SUB_GROUPS: [u32; 2] = [8, 32];
+
+pub struct Variation {
+    pub choices: Choices,
+    /// How it differs from the first run, as the end of a sentence.
+    pub change: String,
+    /// What is wrong if the output changes.
+    kind: Kind,
+}
+
+/// A variation of the `usual` choices for each kind of freedom that the `first` run met.
+pub fn needed(module: &Module, first: &Finished, usual: Choices, any_sub_group: bool) -> Vec<Variation> {
+    let mut variations = Vec::new();
+    let mut add = |kind, choices, change| variations.push(Variation { choices, change, kind });
+    if let Some(site) = first.exposed {
+        for placement in [Placement::Mirrored, Placement::Low] {
+            let change = format!("with memory at other addresses, which {} can see", quote(module, site));
+            add(Kind::AddressDependent, Choices { placement, ..usual }, change);
+        }
+    }
+    if any_sub_group {
+        for size in OTHER_SUB_GROUPS {
+            let first = usual.sub_group_size;
+            let change = format!("with sub-groups of {size} and not {first}; set --sub-group-size to the device's");
+            add(Kind::SubGroupSize, Choices { sub_group_size: size, ..usual }, change);
+        }
+    }
+    if let Some(site) = first.imprecise {
+        for lean in [Lean::Outward, Lean::Inward, Lean::Mixed] {
+            let example = quote(module, site);
+            let change = format!("when results such as that of {example} are as far off as a device may have them");
+            add(Kind::Imprecise, Choices { lean, ..usual }, change);
+        }
+    }
+    variations
+}
+
+impl Variation {
+    /// Requires `again` to agree with `output`. What is unspecified in either becomes so in `output`.
+    pub fn compare(&self, module: &Module, launch: &Launch, tolerance: f64, output: &mut Output, again: Output) -> Ran {
+        output.unspecified.extend(again.unspecified);
+        output.unspecified.sort_unstable();
+        output.unspecified.dedup();
+        let tolerance = if self.kind == Kind::Imprecise { tolerance } else { 0.0 };
+        match first_change(module, launch, output, &again.bytes, tolerance) {
+            Some(place) => Err(self.kind.because(format!("{place} changes {}", self.change))),
+            None => Ok(()),
+        }
+    }
+}
+
+/// Names the first place where `again` does not agree with `output`.
+fn first_change(module: &Module, launch: &Launch, output: &Output, again: &[u8], tolerance: f64) -> Option<String> {
+    if output.bytes == again {
+        return None;
+    }
+    let Output { argument, bytes, unspecified } = output;
+    if tolerance > 0.0
+        && let Ok(signature) = Signature::of(module, Some(&launch.kernel))
+    {
+        let difference = signature.first_difference(*argument, bytes, again, unspecified, tolerance)?;
+        return Some(format!("element {} of argument {argument}", difference.index));
+    }
+    let offset = (0..bytes.len()).find(|at| bytes[*at] != again[*at] && unspecified.binary_search(at).is_err())?;
+    Some(format!("byte {offset} of argument {argument}"))
+}
