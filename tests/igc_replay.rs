@@ -33,17 +33,7 @@ fn kernels(kind: &str) -> Vec<PathBuf> {
 fn compile(name: &str, optimisation: &str) -> TempDir {
     let (folder, sources) = (TempDir::new().unwrap(), project("tests/kernels/replay"));
     let mut clang = Command::new(tool("clang-15"));
-    clang.args([
-        "-c",
-        "-target",
-        "spir64",
-        "-cl-std=CL2.0",
-        "-Xclang",
-        "-no-opaque-pointers",
-        "-emit-llvm",
-        "-o",
-        "k.bc",
-    ]);
+    clang.args("-c -target spir64 -cl-std=CL2.0 -Xclang -no-opaque-pointers -emit-llvm -o k.bc".split(' '));
     expect(0, clang.arg(optimisation).arg(sources.join(name).with_extension("cl")).current_dir(&folder));
     let mut writer = Command::new(tool("llvm-spirv-15"));
     expect(0, writer.args(["--spirv-ext=+SPV_INTEL_subgroups", "k.bc", "-o", "input.spv"]).current_dir(&folder));
@@ -143,8 +133,11 @@ fn what_is_not_modelled_is_named() {
 
 #[test]
 fn a_crash_or_a_rejection_by_ocloc_is_passed_on() {
-    let ran = expect(0, replay("check", compile("crashes", "-O2").path(), "ocloc-new", "pvc").arg("--json"));
-    assert_eq!(ran.json()["failure"]["kind"], "crash");
-    let ran = expect(0, replay("check", &project("tests/kernels/clean/half_double"), "ocloc-new", "dg2").arg("--json"));
-    assert_eq!(ran.json()["failure"]["kind"], "rejection");
+    let failure = |folder: &Path, device| {
+        expect(1, replay("run", folder, "ocloc-new", device).arg("--json")).json()["failure"].to_string()
+    };
+    let crash = failure(compile("crashes", "-O2").path(), "pvc");
+    assert!(crash.contains("SIGSEGV"), "{crash}");
+    let rejection = failure(&project("tests/kernels/clean/half_double"), "dg2");
+    assert!(rejection.contains("the build failed"), "{rejection}");
 }

@@ -35,7 +35,7 @@ pub fn guilty_pass(
             (None, _) => Verdict::Unknown,
         })
     };
-    blame(&stages, judge, || Ok(replay.for_the_input.run(candidate, &limits)?.ending == Ending::Succeeded))
+    blame(&stages, judge, || Ok(replay.interpreter_for_input.run(candidate, &limits)?.ending == Ending::Succeeded))
 }
 
 /// What the replay of one stage gives.

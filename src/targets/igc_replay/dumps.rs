@@ -71,6 +71,7 @@ impl Dumps {
         attempts.sort_by_key(|(name, _)| name.len());
         while let Some((_, path)) = attempts.pop() {
             let text = process::read_text(&path)?;
+            // Only the first attempt is sure to hold every kernel.
             if attempts.is_empty() || Ir::new(&text).is_ok_and(|ir| ir.symbol(kernel).is_some()) {
                 return Ok(Some(text));
             }
@@ -82,6 +83,7 @@ impl Dumps {
     pub fn stages(&self) -> Result<Vec<Stage>> {
         let mut numbered = Vec::new();
         for (name, path) in self.files()? {
+            // Such as `OCL_asm<hash>_0122_OPT_after_SimplifytheCFG`, where 122 gives the order.
             let words: Vec<_> = name.split('_').collect();
             let (number, pass) = match words.iter().position(|word| matches!(*word, "before" | "after")) {
                 Some(at @ 2..) => {

@@ -30,8 +30,8 @@ struct Replay {
     settings: Settings,
     /// Stands for the compiler in descriptions. Each run opens its own, with its own dump folder.
     ocloc: Box<dyn Target>,
-    for_igcs_code: Box<dyn Target>,
-    for_the_input: Box<dyn Target>,
+    interpreter_for_igc: Box<dyn Target>,
+    interpreter_for_input: Box<dyn Target>,
 }
 
 pub fn open(settings: &Settings) -> Result<Box<dyn Target>> {
@@ -53,8 +53,8 @@ impl Replay {
         Ok(Self {
             settings: settings.clone(),
             ocloc: ocloc::open(settings)?,
-            for_igcs_code: interpreter::open_lowered(&Settings { max_steps, ..settings.clone() })?,
-            for_the_input: interpreter::open(settings)?,
+            interpreter_for_igc: interpreter::open_lowered(&Settings { max_steps, ..settings.clone() })?,
+            interpreter_for_input: interpreter::open(settings)?,
         })
     }
 
@@ -69,7 +69,7 @@ impl Replay {
             return Ok(cannot_tell("IGC has chosen a sub-group size that the module does not require".into()));
         }
         let outcome =
-            self.for_igcs_code.run(&Candidate { module: lifted.module, launch: Some(launch.clone()) }, limits)?;
+            self.interpreter_for_igc.run(&Candidate { module: lifted.module, launch: Some(launch.clone()) }, limits)?;
         let gaps = Vec::from_iter(lifted.gaps).join(", ");
         Ok(match outcome.ending {
             Ending::Succeeded => {
@@ -91,7 +91,7 @@ impl Replay {
         if relaxing.is_none() && actual.iter().all(|buffer| buffer.unspecified.is_empty()) {
             return Ok(None);
         }
-        let expected = self.for_the_input.run(candidate, limits)?.buffers;
+        let expected = self.interpreter_for_input.run(candidate, limits)?.buffers;
         Ok(doubt::weigh(actual, expected.as_deref(), relaxing, gaps))
     }
 }

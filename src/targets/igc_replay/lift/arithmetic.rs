@@ -5,7 +5,8 @@
 use anyhow::{Result, bail};
 use rspirv::spirv::{Decoration, FPRoundingMode};
 
-use super::builder::{BOOL, Builder, Lane, container, mask};
+use super::builder::{BOOL, Builder, Lane, container};
+use crate::interpreter::mask;
 use crate::spirv::Op;
 use crate::targets::igc_replay::llvm::{GENERIC, Scalar};
 

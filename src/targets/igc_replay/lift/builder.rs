@@ -1,14 +1,18 @@
 //! Writes the SPIR-V module. Every pointer in it points to bytes, and `i1` is a bool.
 
 use anyhow::{Result, bail};
-use rspirv::spirv::{AddressingModel, BuiltIn, Decoration, ExecutionModel, MemoryModel, OpenclStd100Op, StorageClass};
+use rspirv::spirv::{
+    AddressingModel, BuiltIn, Decoration, ExecutionMode, ExecutionModel, MemoryModel, OpenclStd100Op, StorageClass,
+};
 use rustc_hash::FxHashMap;
 
+use crate::interpreter::mask;
 use crate::spirv::{Header, Id, Instruction, Module, NO_ID, Op, Operand};
-use crate::targets::igc_replay::llvm::{self, Scalar};
+use crate::targets::igc_replay::llvm::{self, Scalar, Type};
 
 pub const BOOL: Scalar = Scalar::Int(1);
 const OPENCL_STD: Id = 1;
+const SPIRV_1_4: u32 = 0x1_0400;
 
 /// One scalar. An integer of an odd width is held zero-extended in the next usual one.
 #[derive(Clone, Copy, Debug)]
@@ -40,10 +44,6 @@ pub fn ids(lanes: &[Lane]) -> impl Iterator<Item = Operand> {
 /// The width that holds an integer of `bits`.
 pub fn container(bits: u32) -> u32 {
     bits.next_power_of_two().max(8)
-}
-
-pub fn mask(bits: u32) -> u64 {
-    u64::MAX >> (64 - bits)
 }
 
 pub fn storage(space: u32) -> Result<StorageClass> {
@@ -78,12 +78,8 @@ impl Builder {
 
     pub fn decorate(&mut self, id: Id, decoration: Decoration, parameter: Option<u32>) {
         let literals = [decoration as u32].into_iter().chain(parameter).map(Operand::Literal);
-        self.decorations.push(Instruction::new(
-            Op::Decorate,
-            NO_ID,
-            NO_ID,
-            [Operand::Id(id)].into_iter().chain(literals),
-        ));
+        let operands = [Operand::Id(id)].into_iter().chain(literals);
+        self.decorations.push(Instruction::new(Op::Decorate, NO_ID, NO_ID, operands));
     }
 
     pub fn type_id(&mut self, ty: Scalar) -> Result<Id> {
@@ -109,6 +105,14 @@ impl Builder {
     pub fn vector_type(&mut self, element: Scalar, count: usize) -> Result<Id> {
         let element = self.type_id(element)?;
         Ok(self.declare(Op::TypeVector, NO_ID, [Operand::Id(element), Operand::Literal(count as u32)]))
+    }
+
+    /// The SPIR-V type of a scalar or a vector.
+    pub fn whole_type(&mut self, ty: &Type) -> Result<Id> {
+        match *ty {
+            Type::Vector(scalar, count) => self.vector_type(scalar, count as usize),
+            _ => self.type_id(ty.scalar()?),
+        }
     }
 
     pub fn bytes_type(&mut self, length: u64) -> Result<Id> {
@@ -148,9 +152,9 @@ impl Builder {
         self.constants.get(&lane.id).copied()
     }
 
-    pub fn variable(&mut self, storage: StorageClass, ty: Id, initializer: Option<Id>) -> Id {
+    pub fn variable(&mut self, storage: StorageClass, ty: Id, initialiser: Option<Id>) -> Id {
         let (pointer, id) = (self.pointer_type(storage, ty), self.fresh());
-        let operands = [Operand::Literal(storage as u32)].into_iter().chain(initializer.map(Operand::Id));
+        let operands = [Operand::Literal(storage as u32)].into_iter().chain(initialiser.map(Operand::Id));
         let section = if storage == StorageClass::Function { &mut self.variables } else { &mut self.globals };
         section.push(Instruction::new(Op::Variable, pointer, id, operands));
         id
@@ -174,11 +178,13 @@ impl Builder {
         result
     }
 
+    /// Adds an instruction with a scalar result.
     pub fn scalar(&mut self, op: Op, ty: Scalar, operands: impl IntoIterator<Item = Operand>) -> Result<Lane> {
         let type_id = self.type_id(ty)?;
         Ok(Lane { id: self.emit(op, type_id, operands), ty })
     }
 
+    /// Adds an instruction whose operands are all scalars too.
     pub fn op(&mut self, op: Op, ty: Scalar, operands: &[Lane]) -> Result<Lane> {
         self.scalar(op, ty, ids(operands))
     }
@@ -197,6 +203,14 @@ impl Builder {
         self.scalar(Op::ExtInst, first.ty, Self::library_operands(function).into_iter().chain(ids(operands)))
     }
 
+    /// The lanes of a value of a [`Self::whole_type`].
+    pub fn whole_lanes(&mut self, id: Id, ty: &Type) -> Result<Vec<Lane>> {
+        match *ty {
+            Type::Vector(scalar, count) => self.unpack(id, (0..count).map(|_| scalar)),
+            _ => Ok(vec![Lane { id, ty: ty.scalar()? }]),
+        }
+    }
+
     /// Takes a vector or a struct apart.
     pub fn unpack(&mut self, composite: Id, types: impl IntoIterator<Item = Scalar>) -> Result<Vec<Lane>> {
         let extract =
@@ -205,7 +219,7 @@ impl Builder {
     }
 
     /// Only the interpreter reads the result, so it declares no capabilities.
-    pub fn finish(self, kernel: Id, name: &str, modes: impl IntoIterator<Item = Vec<u32>>) -> Module {
+    pub fn finish(self, kernel: Id, name: &str, sub_group_size: Option<u32>) -> Module {
         let addressing =
             if self.pointer_bits == 32 { AddressingModel::Physical32 } else { AddressingModel::Physical64 };
         let plain = |op, operands: Vec<Operand>| Instruction::new(op, NO_ID, NO_ID, operands);
@@ -216,14 +230,12 @@ impl Builder {
             plain(Op::MemoryModel, [addressing as u32, MemoryModel::OpenCL as u32].map(Operand::Literal).into()),
             plain(Op::EntryPoint, entry),
         ];
-        for mode in modes {
-            let operands = [Operand::Id(kernel)].into_iter().chain(mode.into_iter().map(Operand::Literal));
-            all.push(plain(Op::ExecutionMode, operands.collect()));
+        if let Some(size) = sub_group_size {
+            let mode = Operand::Literal(ExecutionMode::SubgroupSize as u32);
+            all.push(plain(Op::ExecutionMode, vec![Operand::Id(kernel), mode, Operand::Literal(size)]));
         }
         all.extend([self.decorations, self.globals, self.functions].into_iter().flatten());
-        Module::new(
-            Header { big_endian: false, version: 0x1_0400, generator: 0, bound: self.last_id + 1, schema: 0 },
-            all,
-        )
+        let header = Header { big_endian: false, version: SPIRV_1_4, generator: 0, bound: self.last_id + 1, schema: 0 };
+        Module::new(header, all)
     }
 }

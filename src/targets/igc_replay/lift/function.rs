@@ -12,7 +12,7 @@ use crate::targets::igc_replay::llvm::{Block, Cursor, Function, Parameter, Type}
 type Labels<'f> = FxHashMap<&'f str, Id>;
 
 #[derive(Default)]
-struct Lifted<'a> {
+struct LiftedBlock<'a> {
     label: Id,
     /// Each phi's result, and the text of its incoming values.
     phis: Vec<(Value, Cursor<'a>)>,
@@ -49,6 +49,7 @@ impl<'a> Lifter<'a> {
         Instruction::new(Op::FunctionParameter, ty, self.out.fresh(), [])
     }
 
+    /// Writes a function other than the kernel. It has a parameter for each lane of its own.
     pub fn subroutine(&mut self, id: Id, function: &Function<'a>) -> Result<()> {
         let mut parameters = Vec::new();
         for Parameter { name, ty, by_value } in &function.parameters {
@@ -98,8 +99,8 @@ impl<'a> Lifter<'a> {
         Ok(())
     }
 
-    fn block(&mut self, block: &Block<'a>, is_entry: bool, labels: &Labels) -> Lifted<'a> {
-        let mut lifted = Lifted { label: labels[block.label.as_str()], ..Lifted::default() };
+    fn block(&mut self, block: &Block<'a>, is_entry: bool, labels: &Labels) -> LiftedBlock<'a> {
+        let mut lifted = LiftedBlock { label: labels[block.label.as_str()], ..LiftedBlock::default() };
         for line in &block.instructions {
             if let Err(error) = self.instruction(Cursor::new(line), is_entry, labels, &mut lifted) {
                 if !error.is::<Unlifted>() {
@@ -117,11 +118,13 @@ impl<'a> Lifter<'a> {
         mut cursor: Cursor<'a>,
         is_entry: bool,
         labels: &Labels,
-        block: &mut Lifted<'a>,
+        block: &mut LiftedBlock<'a>,
     ) -> Result<()> {
         let result = if cursor.peek().starts_with('%') { cursor.take() } else { "" };
         cursor.eat("=");
-        let _ = ["tail", "musttail", "notail"].map(|marker| cursor.eat(marker));
+        if matches!(cursor.peek(), "tail" | "musttail" | "notail") {
+            cursor.take();
+        }
         let value = match cursor.take() {
             name @ ("br" | "switch" | "ret" | "unreachable") => {
                 let (op, operands) = self.terminator(name, &mut cursor, labels)?;
@@ -182,7 +185,7 @@ impl<'a> Lifter<'a> {
     }
 
     /// The phis of each block. A constant expression among their values is computed in its predecessor.
-    fn phis(&mut self, blocks: &mut [Lifted<'a>], order: &[&Block]) -> Result<Vec<Vec<Instruction>>> {
+    fn phis(&mut self, blocks: &mut [LiftedBlock<'a>], order: &[&Block]) -> Result<Vec<Vec<Instruction>>> {
         let places: FxHashMap<&str, usize> = order.iter().map(|block| block.label.as_str()).zip(0..).collect();
         let mut all = vec![Vec::new(); blocks.len()];
         for (index, phis) in all.iter_mut().enumerate() {
@@ -190,6 +193,7 @@ impl<'a> Lifter<'a> {
                 let mut incoming = vec![Vec::new(); result.lanes.len()];
                 let mut seen = FxHashSet::default();
                 while cursor.eat("[") {
+                    // A value that was not lifted comes only by an edge that no run takes.
                     let value = self.operand(&mut cursor, result.ty.clone()).or_else(|error| {
                         error.downcast::<Unlifted>()?;
                         self.operand(&mut Cursor::new("undef"), result.ty.clone())

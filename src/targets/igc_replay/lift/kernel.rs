@@ -9,31 +9,6 @@ use crate::launch::{Arg, Launch};
 use crate::spirv::{Id, Instruction, NO_ID, Op, Operand};
 use crate::targets::igc_replay::llvm::{Function, LOCAL, PRIVATE, Parameter, Scalar, Type};
 
-impl Builder {
-    /// One dimension of a built-in such as the work-group's size.
-    pub fn dimension(&mut self, built_in: BuiltIn, index: Lane, bits: u32) -> Result<Lane> {
-        let size = Scalar::Int(self.pointer_bits);
-        let ty = self.vector_type(size, 3)?;
-        let all = self.built_in(built_in, ty);
-        let one = self.scalar(Op::VectorExtractDynamic, size, [all, index.id].map(Operand::Id))?;
-        self.resize(one, bits, false)
-    }
-
-    pub fn fixed_dimension(&mut self, built_in: BuiltIn, index: u64, bits: u32) -> Result<Lane> {
-        let index = self.int(32, index)?;
-        self.dimension(built_in, index, bits)
-    }
-
-    /// A scalar built-in such as the sub-group's size.
-    pub fn count(&mut self, built_in: BuiltIn, bits: u32) -> Result<Lane> {
-        let is_index = matches!(built_in, BuiltIn::GlobalLinearId | BuiltIn::LocalInvocationIndex);
-        let ty = Scalar::Int(if is_index { self.pointer_bits } else { 32 });
-        let type_id = self.type_id(ty)?;
-        let id = self.built_in(built_in, type_id);
-        self.resize(Lane { id, ty }, bits, false)
-    }
-}
-
 impl<'a> Lifter<'a> {
     pub fn kernel(&mut self, symbol: &str, launch: &Launch) -> Result<Id> {
         let function = self.ir.function(symbol)?;
@@ -42,6 +17,7 @@ impl<'a> Lifter<'a> {
         let parameters = explicit.iter().map(|parameter| self.explicit(parameter)).collect::<Result<_>>()?;
         self.local_arguments(symbol, &function, launch)?;
 
+        // IGC also passes the fields of by-value structs one by one.
         let (fields, others): (Vec<_>, Vec<_>) = implicit.iter().partition(|p| p.name.starts_with("%const_reg_"));
         let places = self.ir.struct_fields(symbol);
         ensure!(fields.is_empty() || fields.len() == places.len(), "by-value fields that the metadata does not place");
@@ -75,15 +51,10 @@ impl<'a> Lifter<'a> {
                 self.out.decorate(parameter.result, Decoration::FuncParamAttr, Some(by_value));
                 lanes = vec![self.out.untyped(parameter.result, PRIVATE)?];
             }
-            (&Type::Scalar(scalar), None) => {
-                let type_id = self.out.type_id(scalar)?;
+            (Type::Scalar(_) | Type::Vector(..), None) => {
+                let type_id = self.out.whole_type(ty)?;
                 parameter = self.parameter(type_id);
-                lanes = vec![Lane { id: parameter.result, ty: scalar }];
-            }
-            (&Type::Vector(scalar, count), None) => {
-                let type_id = self.out.vector_type(scalar, count as usize)?;
-                parameter = self.parameter(type_id);
-                lanes = self.out.unpack(parameter.result, (0..count).map(|_| scalar))?;
+                lanes = self.out.whole_lanes(parameter.result, ty)?;
             }
             _ => bail!("the type of the kernel's parameter {name}"),
         }
@@ -115,6 +86,7 @@ impl<'a> Lifter<'a> {
     fn implicit(&mut self, name: &str, lanes: &mut [Lane]) -> Result<bool> {
         let out = &mut self.out;
         let (built_in, dimensions) = match (name, &mut *lanes) {
+            // The first register of a hardware thread.
             ("r0", [_, x, sub_group, _, _, _, y, z]) => {
                 for (lane, index) in [x, y, z].into_iter().zip(0..) {
                     *lane = out.fixed_dimension(BuiltIn::WorkgroupId, index, 32)?;

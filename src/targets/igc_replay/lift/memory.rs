@@ -1,4 +1,4 @@
-//! Variables, addresses, loads and stores. No access claims an alignment, so none is refused for lacking one.
+//! Private variables, addresses, loads and stores. No access claims an alignment, so none is refused for lacking one.
 
 use anyhow::{Context, Result, bail, ensure};
 use rspirv::spirv::{Decoration, MemoryAccess};
@@ -6,7 +6,7 @@ use rspirv::spirv::{Decoration, MemoryAccess};
 use super::builder::{Builder, Lane, container, ids, storage};
 use super::{Lifter, Value};
 use crate::spirv::{Id, NO_ID, Op, Operand};
-use crate::targets::igc_replay::llvm::{Cursor, LOCAL, PRIVATE, Scalar, Type};
+use crate::targets::igc_replay::llvm::{Cursor, PRIVATE, Scalar, Type};
 
 const UNALIGNED: [Operand; 2] = [Operand::Literal(MemoryAccess::ALIGNED.bits()), Operand::Literal(1)];
 
@@ -68,9 +68,9 @@ impl Builder {
         }
     }
 
-    fn allocate(&mut self, space: u32, size: u64, align: u64, initializer: Option<Id>) -> Result<Id> {
+    pub fn allocate(&mut self, space: u32, size: u64, align: u64, initialiser: Option<Id>) -> Result<Id> {
         let ty = self.bytes_type(size)?;
-        let variable = self.variable(storage(space)?, ty, initializer);
+        let variable = self.variable(storage(space)?, ty, initialiser);
         self.decorate(variable, Decoration::Alignment, Some(align.try_into()?));
         Ok(variable)
     }
@@ -82,7 +82,7 @@ impl Builder {
 }
 
 impl<'a> Lifter<'a> {
-    fn memory_lanes(&self, ty: &Type) -> Result<Vec<(u64, Scalar)>> {
+    pub fn memory_lanes(&self, ty: &Type) -> Result<Vec<(u64, Scalar)>> {
         ensure!(ty.has_byte_layout(), "a vector of bit fields in memory");
         self.ir.lanes(ty)
     }
@@ -105,10 +105,11 @@ impl<'a> Lifter<'a> {
     }
 
     pub fn element_address(&mut self, cursor: &mut Cursor<'a>) -> Result<Lane> {
+        // The first index steps over whole values, as if into an array of them.
         let mut ty = Type::Array(self.ir.ty(cursor)?.into(), 0);
         cursor.expect(",")?;
         let mut pointer = self.typed_operand(cursor)?.lane()?;
-        let mut fixed = 0u64;
+        let mut constant_offset = 0u64;
         while cursor.another_operand() {
             ensure!(ty.has_byte_layout(), "an index into a vector of bit fields");
             let index = self.typed_operand(cursor)?.lane()?;
@@ -117,7 +118,7 @@ impl<'a> Lifter<'a> {
                 Type::Struct { members, packed } => {
                     let member = self.out.known(index).and_then(|n| self.ir.offsets(members, *packed).nth(n as usize));
                     let (offset, member) = member.context("an index past a struct's members")?;
-                    fixed = fixed.wrapping_add(offset);
+                    constant_offset = constant_offset.wrapping_add(offset);
                     ty = member.clone();
                     continue;
                 }
@@ -125,13 +126,13 @@ impl<'a> Lifter<'a> {
                 other => Type::Scalar(other.scalar()?),
             };
             if let Some(index) = self.out.known(index) {
-                fixed = fixed.wrapping_add(index.wrapping_mul(self.ir.size(&ty)));
+                constant_offset = constant_offset.wrapping_add(index.wrapping_mul(self.ir.size(&ty)));
             } else {
                 let bytes = self.out.with_constant(Op::IMul, index, self.ir.size(&ty))?;
                 pointer = self.out.op(Op::PtrAccessChain, pointer.ty, &[pointer, bytes])?;
             }
         }
-        self.out.advance(pointer, fixed)
+        self.out.advance(pointer, constant_offset)
     }
 
     /// A bitcast that changes the number of lanes.
@@ -146,56 +147,5 @@ impl<'a> Lifter<'a> {
         let (Scalar::Int(bits), ..=64) = (ty.scalar()?, total) else { bail!("a bitcast of {total} packed bits") };
         let whole = self.out.concatenate(&value.lanes, total)?;
         Ok(Value { lanes: self.out.split(whole, bits)?, ty })
-    }
-
-    /// The address of a global variable.
-    pub fn global(&mut self, symbol: &'a str) -> Result<Lane> {
-        let (variable, space) = match self.globals.get(symbol) {
-            Some(&known) => known,
-            None => {
-                let declared = self.declare_global(symbol)?;
-                *self.globals.entry(symbol).or_insert(declared)
-            }
-        };
-        self.out.untyped(variable, space)
-    }
-
-    fn declare_global(&mut self, symbol: &str) -> Result<(Id, u32)> {
-        let mut cursor = *self.ir.globals.get(symbol).with_context(|| format!("the address of {symbol}"))?;
-        let words = cursor.words();
-        ensure!(!words.iter().any(|word| word.name.starts_with("extern")), "the external variable {symbol}");
-        let space = words.into_iter().find(|word| word.name == "addrspace");
-        let space = space.with_context(|| format!("the private variable {symbol}"))?.argument.number()?.try_into()?;
-        let ty = self.ir.ty(&mut cursor)?;
-        let size = self.ir.size(&ty);
-        let initializer = match cursor.peek() {
-            // Local memory starts undefined, whatever the IR says.
-            _ if space == LOCAL => None,
-            "undef" | "poison" => None,
-            "zeroinitializer" => {
-                let bytes = self.out.bytes_type(size)?;
-                Some(self.out.declare(Op::ConstantNull, bytes, []))
-            }
-            _ => Some(self.initializer(&mut cursor, &ty).with_context(|| format!("the initialiser of {symbol}"))?),
-        };
-        let align = cursor.alignment().unwrap_or(self.ir.align(&ty));
-        Ok((self.out.allocate(space, size, align, initializer)?, space))
-    }
-
-    fn initializer(&mut self, cursor: &mut Cursor<'a>, ty: &Type) -> Result<Id> {
-        // Before reading it, which would never end for a variable that holds its own address.
-        ensure!(!cursor.tokens().any(|token| token.starts_with('@')), "an address");
-        let value = self.operand(cursor, ty.clone())?;
-        let mut bytes = vec![0; self.ir.size(ty).max(1) as usize];
-        for ((offset, scalar), lane) in self.memory_lanes(ty)?.into_iter().zip(value.lanes) {
-            if lane.id != self.out.undefined(scalar)?.id {
-                let length = self.ir.bits(scalar).div_ceil(8) as usize;
-                let bits = self.out.known(lane).context("a constant expression")?;
-                bytes[offset as usize..][..length].copy_from_slice(&bits.to_le_bytes()[..length]);
-            }
-        }
-        let array = self.out.bytes_type(bytes.len() as u64)?;
-        let bytes = bytes.into_iter().map(|byte| self.out.int(8, byte.into())).collect::<Result<Vec<_>>>()?;
-        Ok(self.out.declare(Op::ConstantComposite, array, ids(&bytes)))
     }
 }

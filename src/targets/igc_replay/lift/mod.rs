@@ -5,9 +5,11 @@
 
 mod arithmetic;
 mod builder;
+mod built_ins;
 mod calls;
 mod expression;
 mod function;
+mod globals;
 mod kernel;
 mod memory;
 mod operands;
@@ -17,7 +19,6 @@ mod tests;
 use std::collections::BTreeSet;
 
 use anyhow::{Context, Result, bail};
-use rspirv::spirv::ExecutionMode;
 use rustc_hash::FxHashMap;
 
 use super::llvm::{Function, Ir, Type};
@@ -51,8 +52,8 @@ pub fn lift(dump: &str, launch: &Launch) -> Result<Lifted> {
         lifter.subroutine(id, &function)?;
     }
     let sub_group_size = ir.sub_group_size(symbol);
-    let modes = sub_group_size.map(|size| vec![ExecutionMode::SubgroupSize as u32, size]);
-    Ok(Lifted { module: lifter.out.finish(kernel, &launch.kernel, modes), gaps: lifter.gaps, sub_group_size })
+    let module = lifter.out.finish(kernel, &launch.kernel, sub_group_size);
+    Ok(Lifted { module, gaps: lifter.gaps, sub_group_size })
 }
 
 struct Lifter<'a> {

@@ -104,7 +104,7 @@ fn literal(token: &str, ty: Scalar) -> Option<u64> {
     let bits = double.to_bits();
     Some(match width {
         16 => f16::from_f64(double).to_bits().into(),
-        // A conversion would not keep a NaN's bits.
+        // A conversion would not keep a NaN's bits: the sign, then the exponent's low bits and the payload's high ones.
         32 if double.is_nan() => (bits >> 63 << 31) | (bits >> 29 & 0x7fff_ffff),
         32 => (double as f32).to_bits().into(),
         _ => bits,

@@ -58,6 +58,7 @@ impl<'a> Cursor<'a> {
             Some(quoted) => quoted.find('"').map_or(rest.len(), |end| end + 2),
             None => rest.find(|c: char| !c.is_ascii_alphanumeric() && !"_.$-+".contains(c)).unwrap_or(rest.len()),
         };
+        // Punctuation is a token of one character.
         let token;
         (token, self.0) = text.split_at((sigil + length).max(text.chars().next().map_or(0, char::len_utf8)));
         token
@@ -85,7 +86,7 @@ impl<'a> Cursor<'a> {
         token.parse().map_err(|_| anyhow::anyhow!("`{token}` in place of a number"))
     }
 
-    /// Moves past a group in parentheses and gives its inside.
+    /// Moves past a group in parentheses and gives a cursor at the start of its inside.
     pub fn group(&mut self) -> Self {
         self.eat("(");
         let inside = *self;

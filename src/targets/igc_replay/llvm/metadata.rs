@@ -64,12 +64,17 @@ impl<'a> Ir<'a> {
 
     /// `N` in the child `!{!"key", i32 N}`, unless it is negative.
     fn field(&self, node: Cursor<'a>, keys: &[&str]) -> Option<u64> {
-        self.children(node).find(|&child| keys.contains(&key(child).as_str()))?.tokens().nth(5)?.parse().ok()
+        let child = self.children(node).find(|&child| keys.contains(&key(child).as_str()))?;
+        let mut after_key = child.tokens().skip_while(|&token| token != ",");
+        let (_comma, _type, number) = (after_key.next()?, after_key.next()?, after_key.next()?);
+        number.parse().ok()
     }
 }
 
-fn key(node: Cursor) -> String {
-    String::from_utf8_lossy(&unescape(node.tokens().nth(2).unwrap_or_default())).into_owned()
+/// `key` in `!{!"key", ...}`.
+fn key(mut node: Cursor) -> String {
+    let (_bang, _brace, key) = (node.take(), node.take(), node.take());
+    String::from_utf8_lossy(&unescape(key)).into_owned()
 }
 
 fn mentions(node: Cursor, symbol: &str) -> bool {

@@ -10,6 +10,7 @@ use rustc_hash::FxHashMap;
 pub use cursor::{Cursor, unescape};
 pub use types::{Scalar, Type};
 
+// Address spaces.
 pub const PRIVATE: u32 = 0;
 pub const GLOBAL: u32 = 1;
 pub const CONSTANT: u32 = 2;
@@ -96,13 +97,14 @@ impl<'a> Ir<'a> {
         let mut cursor = Cursor::new(head);
         cursor.words();
         let returns = self.ty(&mut cursor)?;
-        cursor.take();
+        let _name = cursor.take();
         cursor.expect("(")?;
         let mut parameters = Vec::new();
         while !cursor.eat(")") {
             let ty = self.ty(&mut cursor)?;
             let by_value = cursor.words().into_iter().find(|word| word.name == "byval");
             let by_value = by_value.map(|mut word| self.ty(&mut word.argument)).transpose()?;
+            // Attributes such as `"key"="value"`.
             while cursor.peek().starts_with('"') || cursor.peek() == "=" {
                 cursor.take();
             }
@@ -132,6 +134,7 @@ fn blocks<'a>(body: &'a str, entry: String) -> Vec<Block<'a>> {
     let mut blocks = Vec::new();
     let mut rest = body;
     while !rest.is_empty() {
+        // A switch is the one instruction that takes several lines.
         let is_switch = rest.starts_with("  switch ");
         let line;
         (line, rest) = rest.split_once(if is_switch { "\n  ]" } else { "\n" }).unwrap_or((rest, ""));

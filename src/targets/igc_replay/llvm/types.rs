@@ -53,7 +53,7 @@ impl<'a> Ir<'a> {
                 let count = cursor.number()?;
                 cursor.expect("x")?;
                 let element = self.nested_type(cursor, depth + 1)?;
-                cursor.take();
+                let _closing = cursor.take();
                 ensure!(self.size(&element).saturating_mul(count) <= MAX_BYTES, "a type of more than 4 GiB");
                 match element {
                     Type::Scalar(scalar) if open == "<" => Type::Vector(scalar, count),

@@ -14,7 +14,7 @@ const ALL_MEMORY: MemorySemantics = MemorySemantics::ACQUIRE_RELEASE
     .union(MemorySemantics::CROSS_WORKGROUP_MEMORY);
 
 /// In the order of IGC's `WaveOps`, with the names that its library gives them.
-pub const REDUCTIONS: [(&str, Op); 13] = [
+const REDUCTIONS: [(&str, Op); 13] = [
     ("IAdd", Op::GroupNonUniformIAdd),
     ("IMul", Op::GroupNonUniformIMul),
     ("UMin", Op::GroupNonUniformUMin),
@@ -31,7 +31,7 @@ pub const REDUCTIONS: [(&str, Op); 13] = [
 ];
 
 /// IGC's `AtomicOp`, with how its library's function names start.
-pub const ATOMICS: [(u64, &str, Op); 13] = [
+const ATOMICS: [(u64, &str, Op); 13] = [
     (0, "add_i", Op::AtomicIAdd),
     (1, "sub_i", Op::AtomicISub),
     (2, "inc_i", Op::AtomicIIncrement),
@@ -46,6 +46,23 @@ pub const ATOMICS: [(u64, &str, Op); 13] = [
     (13, "max_u", Op::AtomicUMax),
     (14, "min_u", Op::AtomicUMin),
 ];
+
+pub fn reduction_by_number(number: u64) -> Option<Op> {
+    REDUCTIONS.get(number as usize).map(|&(_, op)| op)
+}
+
+pub fn reduction_by_name(wanted: &str) -> Option<Op> {
+    REDUCTIONS.into_iter().find_map(|(name, op)| (name == wanted).then_some(op))
+}
+
+pub fn atomic_by_number(wanted: u64) -> Option<Op> {
+    ATOMICS.into_iter().find_map(|(number, _, op)| (number == wanted).then_some(op))
+}
+
+/// For a name such as `add_i32`.
+pub fn atomic_by_name(name: &str) -> Option<Op> {
+    ATOMICS.into_iter().find_map(|(_, start, op)| name.starts_with(start).then_some(op))
+}
 
 impl Builder {
     fn ordering(&mut self, scope: Scope) -> Result<[Lane; 2]> {

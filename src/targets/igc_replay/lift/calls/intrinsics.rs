@@ -10,8 +10,10 @@ use crate::targets::igc_replay::lift::builder::{Builder, Lane, container, ids};
 use crate::targets::igc_replay::lift::{Lifter, Value};
 use crate::targets::igc_replay::llvm::CONSTANT;
 
-/// A longer `memset` of unknown length reads past its source, so the replay cannot tell.
-const FILL_BYTES: u64 = 1 << 14;
+/// The buffer that a `memset` or `memmove` of unknown length copies from. A longer one overruns it, and the replay
+/// cannot tell.
+const UNKNOWN_LENGTH_BYTES: u64 = 1 << 14;
+const MAX_MEMSET_BYTES: u64 = 1 << 20;
 
 impl Lifter<'_> {
     /// `name` lacks `llvm.` and its overloaded types.
@@ -20,12 +22,12 @@ impl Lifter<'_> {
         match (&parts[..], &call.arguments[..]) {
             (["memcpy", ..], [target, source, size, _]) => self.out.copy(target.lane()?, source.lane()?, size.lane()?),
             (["memmove", ..], [target, source, size, _]) => {
-                let length = self.out.known(size.lane()?).unwrap_or(FILL_BYTES);
+                let length = self.out.known(size.lane()?).unwrap_or(UNKNOWN_LENGTH_BYTES);
                 let between = self.out.private_memory(length, 1)?;
                 self.out.copy(between, source.lane()?, size.lane()?);
                 self.out.copy(target.lane()?, between, size.lane()?);
             }
-            (["memset", ..], [target, byte, size, _]) => self.out.set(target.lane()?, byte.lane()?, size.lane()?)?,
+            (["memset", ..], [target, byte, size, _]) => self.out.memset(target.lane()?, byte.lane()?, size.lane()?)?,
             (["vector", "reduce", name], [vector]) => {
                 let (first, rest) = vector.lanes.split_first().context("no lanes")?;
                 let combine = |so_far, &lane| match binary_op(name) {
@@ -102,17 +104,17 @@ impl Builder {
     }
 
     fn funnel_shift(&mut self, leftwards: bool, high: Lane, low: Lane, count: Lane) -> Result<Lane> {
-        let (mut kept, mut entering) = ((high, Op::ShiftLeftLogical), (low, Op::ShiftRightLogical));
-        if !leftwards {
-            std::mem::swap(&mut kept, &mut entering);
-        }
+        let (kept, along, entering, against) = match leftwards {
+            true => (high, Op::ShiftLeftLogical, low, Op::ShiftRightLogical),
+            false => (low, Op::ShiftRightLogical, high, Op::ShiftLeftLogical),
+        };
         let last = u64::from(high.integer_bits()? - 1);
         let count = self.with_constant(Op::BitwiseAnd, count, last)?;
         // Two steps, because a shift by the whole width is undefined.
         let remaining = self.with_constant(Op::BitwiseXor, count, last)?;
-        let by_one = self.with_constant(entering.1, entering.0, 1)?;
-        let parts = (self.binary(kept.1, kept.0, count)?, self.binary(entering.1, by_one, remaining)?);
-        self.binary(Op::BitwiseOr, parts.0, parts.1)
+        let by_one = self.with_constant(against, entering, 1)?;
+        let (kept, entering) = (self.binary(along, kept, count)?, self.binary(against, by_one, remaining)?);
+        self.binary(Op::BitwiseOr, kept, entering)
     }
 
     /// The wrapped result of `uadd`, `smul` and the like, and whether it overflowed.
@@ -120,7 +122,8 @@ impl Builder {
         let bits = left.integer_bits()?;
         ensure!(bits == container(bits), "an odd width");
         let result = self.binary(name.get(1..).and_then(binary_op).context("unknown")?, left, right)?;
-        let (exact, wrapped) = match name {
+        // A product fits if its high half only extends the low one, and a sum if saturating changes nothing.
+        let (witness, if_it_fits) = match name {
             "umul" => (self.library(Cl::u_mul_hi, &[left, right])?, self.int(bits, 0)?),
             "smul" => {
                 let sign = self.with_constant(Op::ShiftRightArithmetic, result, u64::from(bits - 1))?;
@@ -128,12 +131,12 @@ impl Builder {
             }
             _ => (self.scalar_intrinsic(&format!("{name}.sat"), &[left, right])?, result),
         };
-        Ok([result, self.compare(Op::INotEqual, exact, wrapped)?])
+        Ok([result, self.compare(Op::INotEqual, witness, if_it_fits)?])
     }
 
-    fn set(&mut self, target: Lane, byte: Lane, size: Lane) -> Result<()> {
-        let length = self.known(size).unwrap_or(FILL_BYTES);
-        ensure!(length <= 64 * FILL_BYTES, "too long");
+    fn memset(&mut self, target: Lane, byte: Lane, size: Lane) -> Result<()> {
+        let length = self.known(size).unwrap_or(UNKNOWN_LENGTH_BYTES);
+        ensure!(length <= MAX_MEMSET_BYTES, "too long");
         if self.known(byte).is_none() {
             return (0..self.known(size).context("no constant")?).try_for_each(|at| self.store(target, at, byte));
         }

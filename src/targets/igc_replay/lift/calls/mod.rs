@@ -1,7 +1,8 @@
 //! Calls: to functions in the dump, and to those that only LLVM, IGC or SPIR-V define.
 
 mod collective;
-mod igc;
+mod gen_isa;
+mod igc_library;
 mod intrinsics;
 mod spirv;
 
@@ -55,6 +56,7 @@ impl<'a> Lifter<'a> {
         } else {
             bail!("{name}")
         };
+        // The user gets the callee's name, which says more than a reason such as "unknown".
         modelled.map_err(|_| anyhow::anyhow!("{name}"))
     }
 

@@ -5,8 +5,8 @@ use rspirv::grammar::{INSTRUCTION_TABLE, LogicalOperand, OPENCL_STD_100_INSTRUCT
 use rspirv::spirv::{BuiltIn, Decoration, OpenclStd100Op};
 
 use super::{Call, rounding_mode};
-use crate::spirv::{Id, NO_ID, Op, Operand};
-use crate::targets::igc_replay::lift::builder::{BOOL, Builder, Lane, ids};
+use crate::spirv::{NO_ID, Op, Operand};
+use crate::targets::igc_replay::lift::builder::{BOOL, Builder, ids};
 use crate::targets::igc_replay::lift::{Lifter, Value};
 use crate::targets::igc_replay::llvm::{Scalar, Type};
 
@@ -55,11 +55,7 @@ impl Lifter<'_> {
                 self.out.decorate(result, Decoration::FPRoundingMode, Some(mode as u32));
             }
         }
-        let lanes = match call.returns {
-            Type::Vector(scalar, count) => self.out.unpack(result, (0..count).map(|_| scalar))?,
-            _ => vec![Lane { id: result, ty: call.returns.scalar()? }],
-        };
-        Ok(Value { ty: call.returns.clone(), lanes })
+        Ok(Value { ty: call.returns.clone(), lanes: self.out.whole_lanes(result, &call.returns)? })
     }
 
     fn spirv_operands(&mut self, name: &str, grammar: &[LogicalOperand], call: &Call) -> Result<Vec<Operand>> {
@@ -98,14 +94,4 @@ fn pointee(name: &str, call: &Call) -> Result<Scalar> {
         _ => bail!("a pointer"),
     };
     data.map_or(&call.returns, |data| &data.ty).scalar()
-}
-
-impl Builder {
-    /// The SPIR-V type of a scalar or a vector.
-    fn whole_type(&mut self, ty: &Type) -> Result<Id> {
-        match *ty {
-            Type::Vector(scalar, count) => self.vector_type(scalar, count as usize),
-            _ => self.type_id(ty.scalar()?),
-        }
-    }
 }

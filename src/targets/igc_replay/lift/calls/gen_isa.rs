@@ -1,12 +1,12 @@
-//! IGC's intrinsics (`llvm.genx.GenISA.*`), and the `__builtin_IB_*` functions that its early passes turn into them.
+//! IGC's intrinsics, `llvm.genx.GenISA.*`.
 
 use anyhow::{Context, Result, bail};
 use rspirv::spirv::{BuiltIn, GroupOperation, OpenclStd100Op as Cl, Scope};
 
-use super::collective::{ATOMICS, REDUCTIONS};
+use super::collective::{atomic_by_number, reduction_by_number};
 use super::{Call, rounding_mode};
-use crate::spirv::{Op, Operand};
-use crate::targets::igc_replay::lift::builder::{Builder, Lane, storage};
+use crate::spirv::Op;
+use crate::targets::igc_replay::lift::builder::{Builder, Lane};
 use crate::targets::igc_replay::lift::{Lifter, Value};
 use crate::targets::igc_replay::llvm::{Scalar, Type};
 
@@ -25,11 +25,12 @@ impl Lifter<'_> {
             ("intatomicraw" | "intatomicrawA64", [pointer, _, value, op]) => {
                 let (scalar, number) = (ty.scalar()?, self.out.known(op.lane()?).context("no constant")?);
                 let first = if scalar == Scalar::Int(64) && self.ir.is_recent() { FIRST_WIDE_ATOMIC } else { 0 };
-                let op = ATOMICS.iter().find(|atomic| first + atomic.0 == number).context("unknown")?.2;
+                let op = number.checked_sub(first).and_then(atomic_by_number).context("unknown")?;
                 return self.out.atomic(op, scalar, pointer.lane()?, &[value.lane()?]).map(Value::from);
             }
             ("uaddc" | "usubb", [left, right]) => {
-                let [result, carry] = self.out.with_overflow(&name[..4], left.lane()?, right.lane()?)?;
+                let operation = if name == "uaddc" { "uadd" } else { "usub" };
+                let [result, carry] = self.out.with_overflow(operation, left.lane()?, right.lane()?)?;
                 let carry = self.out.resize(carry, result.integer_bits()?, false)?;
                 return Ok(Value { ty, lanes: vec![result, carry] });
             }
@@ -51,18 +52,6 @@ impl Lifter<'_> {
                 let scalar = ty.scalar()?;
                 return self.lanewise(ty, &call.arguments, |out, x| out.gen_isa(name, scalar, x));
             }
-        }
-        Ok(Value::VOID)
-    }
-
-    /// `name` lacks its prefix.
-    pub(super) fn igc_built_in(&mut self, name: &str, call: &Call) -> Result<Value> {
-        match (name, &call.scalars()?[..]) {
-            ("thread_group_barrier", _) => self.out.barrier(Scope::Workgroup)?,
-            ("sub_group_barrier", _) => self.out.barrier(Scope::Subgroup)?,
-            ("memfence" | "typedmemfence", _) => self.out.fence()?,
-            (_, &[target, source, size, _]) if name.starts_with("memcpy_") => self.out.copy(target, source, size),
-            (_, operands) => return self.out.igc_built_in(name, call.returns.scalar()?, operands).map(Value::from),
         }
         Ok(Value::VOID)
     }
@@ -119,7 +108,7 @@ impl Builder {
     }
 
     /// Each bit of the result is the bit of `table` that the inputs' bits index, the first input lowest.
-    fn boolean_function(&mut self, inputs: [Lane; 3], table: Lane) -> Result<Lane> {
+    pub(super) fn boolean_function(&mut self, inputs: [Lane; 3], table: Lane) -> Result<Lane> {
         let table = self.known(table).context("no constant")?;
         let mut result = self.constant(inputs[0].ty, 0)?;
         for row in (0..8).filter(|row| table >> row & 1 == 1) {
@@ -135,7 +124,7 @@ impl Builder {
     }
 
     fn wave(&mut self, name: &str, value: Lane, op: Lane, rest: &[Lane]) -> Result<Lane> {
-        let op = self.known(op).and_then(|op| REDUCTIONS.get(op as usize)).context("unknown")?.1;
+        let op = self.known(op).and_then(reduction_by_number).context("unknown")?;
         let flags: Vec<_> =
             rest.iter().filter(|lane| lane.ty == Scalar::Int(1)).map(|&flag| self.known(flag)).collect();
         // The last flag is a predicate, which older releases lack.
@@ -147,56 +136,5 @@ impl Builder {
             _ => bail!("a predicate"),
         };
         self.reduce(op, kind, value, cluster)
-    }
-
-    fn igc_built_in(&mut self, name: &str, ty: Scalar, operands: &[Lane]) -> Result<Lane> {
-        let words: Vec<_> = name.split('_').collect();
-        match (&words[..], operands) {
-            (["get", "work", "dim"], []) => self.count(BuiltIn::WorkDim, 32),
-            (["get", "simd", "size"], []) => self.count(BuiltIn::SubgroupMaxSize, 32),
-            (["get", "simd", "id"], []) => self.lane_id(32),
-            (["get", "local", "thread", "id"], []) => self.count(BuiltIn::SubgroupId, 32),
-            (["get", "local", "id", axis], []) => {
-                self.fixed_dimension(BuiltIn::LocalInvocationId, "xyz".find(axis).context("unknown")? as u64, 32)
-            }
-            (["get", "group", "id"], &[index]) => self.dimension(BuiltIn::WorkgroupId, index, 32),
-            (["get", "global", "offset"], &[index]) => self.dimension(BuiltIn::GlobalOffset, index, 32),
-            (["get", "global", "size"], &[index]) => self.dimension(BuiltIn::GlobalSize, index, 32),
-            (["get", "local", "size"], &[index]) => self.dimension(BuiltIn::WorkgroupSize, index, 32),
-            (["get", "enqueued", "local", "size"], &[index]) => {
-                self.dimension(BuiltIn::EnqueuedWorkgroupSize, index, 32)
-            }
-            (["get", "num", "groups"], &[index]) => self.dimension(BuiltIn::NumWorkgroups, index, 32),
-            (["bfrev"], [_]) => self.op(Op::BitReverse, ty, operands),
-            (["bfn", _], &[a, b, c, table]) => self.boolean_function([a, b, c], table),
-            (["popcount", _], [_]) => self.library(Cl::popcount, operands),
-            (["fmin" | "dmin" | "HMIN"], [_, _]) => self.library(Cl::fmin, operands),
-            (["fmax" | "dmax" | "HMAX"], [_, _]) => self.library(Cl::fmax, operands),
-            (["fma" | "fmah"], [_, _, _]) => self.library(Cl::fma, operands),
-            (["frnd", "ne"], [_]) => self.library(Cl::rint, operands),
-            (["frnd", "ni"], [_]) => self.library(Cl::floor, operands),
-            (["frnd", "pi"], [_]) => self.library(Cl::ceil, operands),
-            (["frnd", "zi"], [_]) => self.library(Cl::trunc, operands),
-            (["to", "local" | "private"], &[pointer]) => {
-                let Scalar::Pointer(space) = ty else { bail!("unknown") };
-                let operands = [Operand::Id(pointer.id), Operand::Literal(storage(space)? as u32)];
-                self.scalar(Op::GenericCastToPtrExplicit, ty, operands)
-            }
-            (["simd", "shuffle", "down", ..], &[current, next, delta]) => self.shuffle_down(current, next, delta),
-            (["simd", "shuffle" | "broadcast"] | ["simd", "shuffle" | "broadcast", _], &[value, source]) => {
-                self.shuffle(value, source)
-            }
-            (["sub", "group", kind @ ("reduce" | "scan"), op, _], &[value]) => {
-                let op = REDUCTIONS.iter().find(|reduction| reduction.0 == *op).context("unknown")?.1;
-                let kind = if *kind == "scan" { GroupOperation::ExclusiveScan } else { GroupOperation::Reduce };
-                self.reduce(op, kind, value, None)
-            }
-            (["atomic", op, "global" | "local", suffix], &[pointer, ref values @ ..]) => {
-                let name = format!("{op}_{suffix}");
-                let op = ATOMICS.iter().find(|atomic| name.starts_with(atomic.1)).context("unknown")?.2;
-                self.atomic(op, ty, pointer, values)
-            }
-            _ => bail!("unknown"),
-        }
     }
 }
