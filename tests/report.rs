@@ -1,4 +1,4 @@
-//! Reports for scripts, commands and ocloc, with text that is out to be taken for code.
+//! Reports for scripts, commands and ocloc, with text that could be taken for code.
 
 mod common;
 mod reported;
@@ -7,17 +7,14 @@ mod scripted;
 use std::fs;
 
 use common::{expect, tool, write_script};
-use reported::{CRASH, Report, assemble};
+use reported::{CRASH, NO_EXPERIMENTS, NO_SEARCH, Report, assemble};
 use scripted::{Job, number};
 
 const HOSTILE: &str = r#"a'b"c $(touch pwned) `touch pwned` %s %(line) ocloc \ <b>??/ ``` ; RUN: false"#;
 
-/// A report on `module` as it is.
 fn report(job: &Job, module: &str, flags: &[&str]) -> (Report, common::Ran) {
     assemble(module, &job.path("input.spv"));
-    let ran = expect(0, job.bare().args(["input.spv", "--budget", "0", "--json", "--report", "report"]).args(flags));
-    assert!(!ran.stderr.contains("should exit 1"), "{}", ran.stderr);
-    (Report(job.path("report")), ran)
+    Report::write(job.bare().arg("input.spv"), &job.path(""), flags)
 }
 
 #[test]
@@ -26,7 +23,7 @@ fn a_script_travels_with_its_helper() {
     write_script(&job.path("has"), r#"spirv-dis "$2" | grep -q "$1""#);
     write_script(&job.path("oracle.sh"), r#"echo >>"$COUNT"; "$(dirname "$0")/has" "$1" "$2""#);
     let count = format!("COUNT={}", job.path("calls").display());
-    let (report, ran) = report(&job, CRASH, &["--env", &count, "--", "./oracle.sh", "OpISub"]);
+    let (report, ran) = report(&job, CRASH, &[NO_SEARCH, "--env", &count, "--", "./oracle.sh", "OpISub"]);
     assert_eq!(number(&ran.json()["oracle_calls"]), job.calls());
     ["has", "oracle.sh"].iter().for_each(|name| fs::remove_file(job.path(name)).unwrap());
     expect(1, &mut report.repro());
@@ -39,9 +36,46 @@ fn a_script_that_needs_its_folder_is_run_there() {
     let job = Job::new("");
     fs::write(job.path("wanted"), "OpISub").unwrap();
     write_script(&job.path("oracle.sh"), r#"spirv-dis "$1" | grep -qf wanted"#);
-    let (report, ran) = report(&job, CRASH, &["--", "./oracle.sh"]);
+    let (report, ran) = report(&job, CRASH, &[NO_EXPERIMENTS, "--", "./oracle.sh"]);
     assert!(ran.stderr.contains("runs it there"));
     expect(1, &mut report.repro());
+}
+
+#[test]
+fn a_script_or_a_command_is_run_as_it_was_given_from_any_folder() {
+    for oracle in [["--", "sh compiler"], ["--run", "STATUS=1 ./compiler"], ["--", "./compiler"]] {
+        let job = Job::new("");
+        write_script(&job.path("compiler"), r#"grep -aq secret "$1" && exit ${STATUS:-0}; exit $((!${STATUS:-0}))"#);
+        let (report, _) = report(&job, CRASH, &[NO_EXPERIMENTS, oracle[0], oracle[1]]);
+        fs::remove_file(job.path("compiler")).unwrap();
+        fs::rename(report.0, job.path("simd=16")).unwrap();
+        expect(1, &mut Report(job.path("simd=16")).repro());
+    }
+}
+
+#[test]
+fn a_report_does_not_wait_for_its_experiments_and_a_spent_budget_leaves_them_out() {
+    let job = Job::new("");
+    write_script(&job.path("oracle.sh"), r#"cp report/issue.md early.md; spirv-dis "$1" | grep -q OpISub"#);
+    let (short, ran) = report(&job, CRASH, &[NO_EXPERIMENTS, "--", "./oracle.sh"]);
+    let short_issue = short.text("issue.md");
+    assert!(short_issue.ends_with("go away was cut short.\n") && ran.stderr.contains("left no time"), "{short_issue}");
+    assert!(!short.0.join("twin.spv").exists());
+
+    fs::remove_dir_all(short.0).unwrap();
+    let (whole, _) = report(&job, CRASH, &[NO_SEARCH, "--", "./oracle.sh"]);
+    assert!(whole.0.join("twin.spv").exists() && !whole.text("issue.md").contains("go away was cut short"));
+    assert_eq!(job.read("early.md"), short_issue.as_bytes());
+}
+
+#[test]
+fn a_users_own_file_is_never_taken_for_part_of_a_report() {
+    for name in ["issue.md", "report.json"] {
+        let job = Job::new("");
+        fs::write(job.path(name), "{}").unwrap();
+        assert!(expect(2, &mut job.command(&["--report", "."])).stderr.contains("would overwrite"));
+        assert_eq!((job.read(name), job.calls()), (b"{}".into(), 0));
+    }
 }
 
 #[test]
@@ -60,7 +94,8 @@ fn every_failure_of_a_command_has_a_repro() {
                 // Any change but a renumbering passes.
                 let size = r#"[ "$(wc -c <"$2")" = "$(wc -c <"$1")" ] || exit 0"#;
                 write_script(&job.path("compiler"), &format!("{size}\n[ -z \"$FIXED\" ] || exit 0\n{failure}"));
-                let (report, _) = report(&job, CRASH, &[&["--run", "./compiler input.spv {}"], flags].concat());
+                let (report, _) =
+                    report(&job, CRASH, &[&[NO_EXPERIMENTS, "--run", "./compiler input.spv {}"], flags].concat());
                 expect(1, &mut report.repro());
                 expect(0, report.repro().env("FIXED", "1"));
             });
@@ -80,6 +115,7 @@ fn users_text_stays_text() {
     fs::write(job.path("hostile"), HOSTILE).unwrap();
     let name = format!("{}\n; RUN: false\n; CHECK: never\n```", HOSTILE.replace('\\', "\\\\").replace('"', "\\\""));
     let flags = [
+        NO_SEARCH,
         "--oracle",
         "ocloc",
         "--ocloc",
@@ -117,7 +153,7 @@ fn a_missing_kernel_is_looked_for_in_the_binary() {
     let job = Job::new("");
     let fine = CRASH.replace("OpISub", "OpIAdd");
     let aliased = fine.replace("%file =", "OpEntryPoint Kernel %kernel \"secret\"\n%file =");
-    let (report, ran) = report(&job, &aliased, &["--oracle", "ocloc", "--ocloc", "ocloc-new"]);
+    let (report, ran) = report(&job, &aliased, &[NO_EXPERIMENTS, "--oracle", "ocloc", "--ocloc", "ocloc-new"]);
     assert_eq!(ran.json()["failure"]["kind"], "missing-kernel");
     let separate = fine.replace("%file =", "OpEntryPoint Kernel %other \"secret\"\n%file =")
         + "%other = OpFunction %void None %signature\n%x = OpFunctionParameter %pointer\n\
@@ -134,16 +170,48 @@ fn a_missing_kernel_is_looked_for_in_the_binary() {
     report.lit(&tool("ocloc-new"), 0);
 }
 
+/// A kernel that holds more values across a barrier than there are registers.
+fn spilling_kernel() -> String {
+    let each = |line: fn(u32) -> String| (0..72).map(line).collect::<String>();
+    let steps = each(|n| format!("%step{n} = OpConstant %uint {}\n", n * 4096));
+    let loads = each(|n| format!("%at{n} = OpPtrAccessChain %pointer %at %step{n}\n%value{n} = OpLoad %pair %at{n}\n"));
+    let stores = each(|n| format!("OpStore %at{n} %value{}\n", (n + 36) % 72));
+    format!(
+        "OpCapability Addresses\nOpCapability Kernel\nOpCapability Int64\nOpMemoryModel Physical64 OpenCL
+        OpEntryPoint Kernel %kernel \"spills\" %ids\nOpDecorate %ids BuiltIn GlobalInvocationId
+        %void = OpTypeVoid\n%uint = OpTypeInt 32 0\n%ulong = OpTypeInt 64 0\n%pair = OpTypeVector %uint 2
+        %range = OpTypeVector %ulong 3\n%input = OpTypePointer Input %range
+        %pointer = OpTypePointer CrossWorkgroup %pair\n%signature = OpTypeFunction %void %pointer
+        {steps}%group = OpConstant %uint 2\n%fence = OpConstant %uint 528\n%ids = OpVariable %input Input
+        %kernel = OpFunction %void None %signature\n%data = OpFunctionParameter %pointer\n%entry = OpLabel
+        %all = OpLoad %range %ids\n%id = OpCompositeExtract %ulong %all 0\n%at = OpPtrAccessChain %pointer %data %id
+        {loads}OpControlBarrier %group %group %fence\n{stores}OpReturn\nOpFunctionEnd\n"
+    )
+}
+
+#[test]
+fn a_spill_is_measured_in_both_binary_formats() {
+    let job = Job::new("");
+    let flags = [NO_EXPERIMENTS, "--oracle", "ocloc", "--ocloc", "ocloc-new", "--spills-over", "64"];
+    let (report, _) = report(&job, &spilling_kernel(), &flags);
+    expect(1, report.repro().env("OCLOC", "ocloc"));
+    report.lit(&tool("ocloc-new"), 1);
+    assemble(&CRASH.replace("OpISub", "OpIAdd"), &job.path("fine.spv"));
+    expect(0, report.repro().arg(job.path("fine.spv")));
+    fs::write(job.path("broken.spv"), "no module").unwrap();
+    expect(2, report.repro().arg(job.path("broken.spv")));
+}
+
 #[test]
 fn anonymising_replaces_an_earlier_report_and_names_what_must_stay() {
     let job = Job::new("");
     let script = format!("# secret remark\necho '{}/x.cl: bad'; spirv-dis \"$1\" | grep -q vital", "/tmp/secret");
     write_script(&job.path("secret.sh"), &script);
     let module = CRASH.replace("\nOpName %out", " \"kernel void secret() {}\"\nOpName %a \"vital\"\nOpName %out");
-    let (open, _) = report(&job, &module, &["--", "./secret.sh"]);
+    let (open, _) = report(&job, &module, &[NO_SEARCH, "--", "./secret.sh"]);
     assert!(open.holding("secret").len() > 3);
     fs::write(job.path("report/notes"), "mine").unwrap();
-    let (report, ran) = report(&job, &module, &["--anonymize", "--", "./secret.sh"]);
+    let (report, ran) = report(&job, &module, &[NO_SEARCH, "--anonymize", "--", "./secret.sh"]);
     assert_eq!(ran.json()["needed_names"], serde_json::json!(["vital"]));
     assert_eq!([report.holding("secret"), report.holding("'job'")].concat(), [""; 0].map(std::path::Path::new));
     assert!(report.text("issue.md").contains("the failure needs: `vital`") && report.text("notes") == "mine");
@@ -161,7 +229,7 @@ fn an_issue_fits_githubs_limit_whatever_the_sizes() {
         "secret_out\"",
         &format!("out\"\n{}", (0..40).map(|n| format!("OpName %a \"a{n}{}\"\n", "x".repeat(2000))).collect::<String>()),
     );
-    let (report, _) = report(&job, &long, &["--run", "./compiler"]);
+    let (report, _) = report(&job, &long, &[NO_SEARCH, "--run", "./compiler"]);
     let issue = report.text("issue.md");
     assert!((60_000..=65_536).contains(&issue.len()) && issue.lines().next().unwrap().len() <= 256, "{}", issue.len());
     assert!(issue.contains("`module.spvasm` has all of it") && issue.contains("## Steps"));

@@ -34,6 +34,7 @@ pub fn module(witness: &Witness, failing: &Candidate) -> Result<(Candidate, Vec<
             wanted.push((text, format!("{stem}_{}", wanted.len() + 1)));
         }
     }
+    // All at once, and then by halves wherever that loses the failure.
     let (mut done, mut needed, mut groups) = (Renames::new(), Vec::new(), vec![&wanted[..]]);
     while let Some(group) = groups.pop().filter(|group| !group.is_empty()) {
         let trial: Renames = done.clone().into_iter().chain(group.iter().cloned()).collect();
@@ -86,12 +87,14 @@ fn rename(candidate: &Candidate, renames: &Renames) -> Candidate {
     Candidate { module: Module::new(candidate.module.header, instructions), launch }
 }
 
-/// Drops macros and paths from the build options if the failure stays, and else adds them to `needed`.
-pub fn options(witness: &Witness, candidate: &Candidate, spec: &mut Spec, needed: &mut Vec<String>) -> Result<()> {
+/// Drops macros and paths from the build options if the failure stays, and else returns them.
+pub fn options(witness: &Witness, candidate: &Candidate, spec: &mut Spec) -> Result<Vec<String>> {
     static PRIVATE: LazyLock<Regex> = LazyLock::new(|| {
-        let word = r#"(?:[^\s"']|"[^"]*"|'[^']*')"#;
-        Regex::new(&format!(r"(?:^|\s)(?:-[DI]\s*{word}+|-s\s+{word}+|[^\s'\x22]*/[^\s'\x22]*)|,?\w+=/[^,'\x22]*"))
-            .expect("it is fixed")
+        let word = r#"(?:[^\s"']|"[^"]*"|'[^']*')+"#;
+        let (macro_or_include, source) = (format!(r"-[DI]\s*{word}"), format!(r"-s\s+{word}"));
+        // The second is an entry in a list, as in `-igc_opts 'A=1,DumpToCustomDir=/path'`.
+        let (path, setting) = (r#"[^\s'"]*/[^\s'"]*"#, r#",?\w+=/[^,'"]*"#);
+        Regex::new(&format!(r"(?:^|\s)(?:{macro_or_include}|{source}|{path})|{setting}")).expect("it is fixed")
     });
     let strip =
         |options: &Option<String>| options.as_ref().map(|options| PRIVATE.replace_all(options, "").trim().into());
@@ -99,11 +102,10 @@ pub fn options(witness: &Witness, candidate: &Candidate, spec: &mut Spec, needed
         Spec { options: strip(&spec.options), internal_options: strip(&spec.internal_options), ..spec.clone() };
     if stripped == *spec || witness.fails(Some(&stripped), candidate)? {
         *spec = stripped;
-    } else {
-        let all = spec.options.iter().chain(&spec.internal_options);
-        needed.extend(all.flat_map(|options| PRIVATE.find_iter(options)).map(|found| found.as_str().trim().into()));
+        return Ok(Vec::new());
     }
-    Ok(())
+    let all = spec.options.iter().chain(&spec.internal_options);
+    Ok(all.flat_map(|options| PRIVATE.find_iter(options)).map(|found| found.as_str().trim().into()).collect())
 }
 
 /// The text with every absolute path cut down to its file name.

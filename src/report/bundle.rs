@@ -1,6 +1,6 @@
 //! The oracle as it is handed on: the user's scripts are copied into the report, and its paths are relative to it.
 
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
@@ -9,6 +9,7 @@ use anyhow::Result;
 
 use super::anonymize::without_folders;
 use crate::oracle::Spec;
+use crate::process::{find_program, read_at_most, write_atomically};
 
 /// The report's folder for the user's files.
 pub const FILES: &str = "files/";
@@ -20,7 +21,8 @@ pub fn anchored(spec: &Spec, has_launch: bool, draft: &Path) -> Result<Spec> {
     let ambient =
         std::env::vars_os().filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)));
     let env = ambient.filter(|(name, _)| name.starts_with("IGC_") && !name.contains("Dump")).collect();
-    let mut spec = spec.clone().or(Spec { env, ..Spec::default() }).anchored(&std::env::current_dir()?);
+    let spec = Spec { script: separate_words(&spec.script), ..spec.clone() };
+    let mut spec = spec.or(Spec { env, ..Spec::default() }).anchored(&std::env::current_dir()?);
     (spec.global, spec.local, spec.kernel, spec.seed) = Default::default();
     spec.launch = has_launch.then(|| "launch.toml".into());
     for (index, linked) in spec.link.iter_mut().enumerate() {
@@ -31,39 +33,30 @@ pub fn anchored(spec: &Spec, has_launch: bool, draft: &Path) -> Result<Spec> {
     Ok(spec)
 }
 
+/// A script may be given as spirv-reduce takes it, with several words in one: `-- "python3 test.py"`.
+fn separate_words(script: &[OsString]) -> Vec<OsString> {
+    let Some((first, rest)) = script.split_first() else { return Vec::new() };
+    match first.to_str().and_then(shlex::split) {
+        Some(words) if find_program(first).is_err() => {
+            words.into_iter().map(OsString::from).chain(rest.iter().cloned()).collect()
+        }
+        _ => script.to_vec(),
+    }
+}
+
 /// Copies the text files that the script or command names, and the helpers that lie beside them.
 pub fn with_copies(spec: &Spec, draft: &Path, anonymize: bool) -> Result<Spec> {
-    let mut copied: Vec<PathBuf> = Vec::new();
-    let mut portable = spec.clone();
-    let mut relocate = |word: String| -> Result<String> {
-        let path = Path::new(&word);
-        let name = if anonymize {
-            Some(format!("file{}", copied.len() + 1).into())
-        } else {
-            path.file_name().map(OsString::from)
-        };
-        let Some(name) = name.map(|name| format!("{FILES}{}", name.display())) else { return Ok(word) };
-        if copy(path, &draft.join(&name), anonymize)? {
-            copied.push(path.into());
-            return Ok(name);
-        }
-        Ok(if anonymize { without_folders(&word) } else { word })
-    };
+    let (mut copier, mut portable) = (Copier { draft, anonymize, named: Vec::new() }, spec.clone());
     for word in &mut portable.script {
-        *word = relocate(word.to_string_lossy().into())?.into();
+        *word = copier.relocate(&word.to_string_lossy())?.into();
     }
     if let Some(command) = &mut portable.run {
-        let words = shlex::split(command).unwrap_or_default().into_iter().map(relocate).collect::<Result<Vec<_>>>()?;
+        let words = shlex::split(command).unwrap_or_default();
+        let words = words.iter().map(|word| copier.relocate(word)).collect::<Result<Vec<_>>>()?;
         *command = shlex::try_join(words.iter().map(String::as_str))?;
     }
-    if !copied.is_empty() {
-        for helper in spec.target()?.files().iter().filter(|file| !copied.contains(file)) {
-            if let Some(name) =
-                helper.file_name().filter(|_| copied.iter().any(|file| file.parent() == helper.parent()))
-            {
-                copy(helper, &draft.join(FILES).join(name), anonymize)?;
-            }
-        }
+    if !copier.named.is_empty() {
+        copier.copy_helpers(&spec.target()?.files())?;
     }
     if anonymize {
         portable.env.retain(|(_, value)| !value.contains('/') || value == "/dev/null");
@@ -74,16 +67,53 @@ pub fn with_copies(spec: &Spec, draft: &Path, anonymize: bool) -> Result<Spec> {
     Ok(portable)
 }
 
-/// Says whether `from` is a text file of the user's own, and so was copied.
-fn copy(from: &Path, to: &Path, anonymize: bool) -> Result<bool> {
-    let is_own = from.is_absolute() && !SYSTEM_FOLDERS.iter().any(|folder| from.starts_with(folder));
-    let facts = fs::metadata(from).ok().filter(|facts| is_own && facts.is_file() && facts.len() <= LARGEST_COPY);
-    let text = facts.as_ref().and_then(|_| fs::read_to_string(from).ok()).filter(|text| !text.contains('\0'));
-    let (Some(facts), Some(text), false) = (facts, text, to.exists()) else { return Ok(false) };
-    fs::create_dir_all(to.parent().unwrap_or(to))?;
-    crate::process::write_atomically(to, if anonymize { scrub(&text) } else { text })?;
-    fs::set_permissions(to, fs::Permissions::from_mode(facts.permissions().mode() & 0o111 | 0o644))?;
-    Ok(true)
+struct Copier<'a> {
+    draft: &'a Path,
+    anonymize: bool,
+    /// The files that words have named, and that were copied.
+    named: Vec<PathBuf>,
+}
+
+impl Copier<'_> {
+    /// The word as the report has it. If it names a file that can be copied, that is the copy's path.
+    fn relocate(&mut self, word: &str) -> Result<String> {
+        let Some(own_name) = Path::new(word).file_name() else { return Ok(word.into()) };
+        let name =
+            if self.anonymize { format!("file{}", self.named.len() + 1) } else { own_name.display().to_string() };
+        if self.copy(Path::new(word), name.as_ref())? {
+            self.named.push(word.into());
+            return Ok(format!("{FILES}{name}"));
+        }
+        Ok(if self.anonymize { without_folders(word) } else { word.into() })
+    }
+
+    /// Those of the files that the oracle `uses` which lie beside a named one. Scripts call them by name, so that stays.
+    fn copy_helpers(&self, uses: &[PathBuf]) -> Result<()> {
+        for helper in uses.iter().filter(|file| !self.named.contains(file)) {
+            let is_beside = self.named.iter().any(|file| file.parent() == helper.parent());
+            if let Some(name) = helper.file_name().filter(|_| is_beside) {
+                self.copy(helper, name)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Says whether it was copied: it has to be a text file of the user's own, and the name has to be free.
+    fn copy(&self, from: &Path, name: &OsStr) -> Result<bool> {
+        let (folder, to) = (self.draft.join(FILES), self.draft.join(FILES).join(name));
+        let Some(text) = users_text(from).filter(|_| !to.exists()) else { return Ok(false) };
+        fs::create_dir_all(folder)?;
+        write_atomically(&to, if self.anonymize { scrub(&text) } else { text })?;
+        let executable_bits = fs::metadata(from)?.permissions().mode() & 0o111;
+        fs::set_permissions(to, fs::Permissions::from_mode(0o644 | executable_bits))?;
+        Ok(true)
+    }
+}
+
+fn users_text(path: &Path) -> Option<String> {
+    let is_own = path.is_absolute() && !SYSTEM_FOLDERS.iter().any(|folder| path.starts_with(folder));
+    let bytes = (is_own && path.is_file()).then(|| read_at_most(path, LARGEST_COPY))?.ok()?;
+    String::from_utf8(bytes).ok().filter(|text| !text.contains('\0'))
 }
 
 /// A script without its comment lines, and without the folders in any word that names one of the user's.

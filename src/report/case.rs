@@ -1,17 +1,15 @@
 //! What a report is about.
 
 use anyhow::{Result, bail};
-use rspirv::spirv::Decoration;
 
 use super::anonymize;
+use super::commands::Runner;
 use super::listing::listing;
-use super::repro::Runner;
 use super::witness::Witness;
 use crate::launch::Candidate;
 use crate::oracle::{Failure, Kind, Showing, Spec};
 use crate::reduction::Event;
 use crate::spirv::tools::{self, Style};
-use crate::spirv::{Module, Op, Operand};
 use crate::targets::Buffer;
 
 /// The failing module as it is published, and what it does. Nothing here comes from the input, so that nothing of the
@@ -20,46 +18,43 @@ pub struct Case {
     pub candidate: Candidate,
     pub assembly: Option<String>,
     pub style: Style,
+    /// The settings under which it fails.
+    pub spec: Spec,
     pub runner: Runner,
-    pub oracle_name: Option<String>,
     pub failure: Failure,
     pub log: String,
+    pub spill_bytes: Option<u64>,
     /// The reference's buffers.
     pub expected: Vec<Buffer>,
     /// The seconds that a run must outlast, if that is the failure.
     pub time_limit: Option<f64>,
+    /// Tools, versions and device, as `(label, value)`.
     pub environment: Vec<(String, String)>,
+    pub anonymous: bool,
     /// What anonymising had to leave.
     pub needed: Vec<String>,
 }
 
 impl Case {
-    /// Also returns the settings that go with it.
-    pub fn new(
-        witness: &Witness,
-        result: &Candidate,
-        anonymous: bool,
-        tell: &mut dyn FnMut(Event),
-    ) -> Result<(Self, Spec)> {
+    pub fn new(witness: &Witness, result: &Candidate, anonymous: bool, tell: &mut dyn FnMut(Event)) -> Result<Self> {
         let oracle = witness.oracle;
         let mut spec = oracle.spec().clone();
-        let (mut candidate, mut needed) =
-            (Candidate { module: result.module.copy(), launch: result.launch.clone() }, Vec::new());
+        let mut candidate = Candidate { module: result.module.copy(), launch: result.launch.clone() };
+        let mut needed = Vec::new();
         if anonymous {
             (candidate, needed) = anonymize::module(witness, result)?;
-            anonymize::options(witness, &candidate, &mut spec, &mut needed)?;
+            needed.extend(anonymize::options(witness, &candidate, &mut spec)?);
             if !needed.is_empty() {
                 tell(Event::Warning(format!("the failure needs these, so they stay in the report: {needed:?}")));
             }
         }
-        if Runner::of(&spec, candidate.launch.is_some()) == Runner::Ocloc && !spec.spec_constant.is_empty() {
-            let (baked, plain) = (specialised(&candidate, &spec), Spec { spec_constant: Vec::new(), ..spec.clone() });
-            if witness.fails(Some(&plain), &baked)? {
-                (candidate, spec) = (baked, plain);
-            }
+        let runner = Runner::of(&spec, candidate.launch.is_some());
+        if runner == Runner::Ocloc && !spec.spec_constant.is_empty() {
+            specialise(witness, &mut candidate, &mut spec)?;
         }
         let examine = || witness.examine((spec != *oracle.spec()).then_some(&spec), &candidate);
         let first = examine()?;
+        // One miss by a failure that had seemed steady should not cost the report.
         let examination = if let Showing::Same(_) = first.showing { first } else { examine()? };
         let Showing::Same(mut failure) = examination.showing else {
             bail!("the result did not fail when it was run for the report; run the same command again");
@@ -70,20 +65,21 @@ impl Case {
         let described = oracle.describe().into_iter().filter(|(label, _)| !is_users_own(label));
         (failure.signature, failure.detail) = (clean(&failure.signature), failure.detail.as_deref().map(clean));
         let hangs = matches!(failure.kind, Kind::Hang | Kind::RunTimeout);
-        let case = Self {
-            runner: Runner::of(&spec, candidate.launch.is_some()),
-            oracle_name: spec.oracle.clone(),
+        Ok(Self {
             log: clean(&examination.outcome.log),
+            spill_bytes: examination.outcome.spill_bytes,
             expected: examination.expected.and_then(|outcome| outcome.buffers).unwrap_or_default(),
             time_limit: spec.slower_than.or(hangs.then(|| oracle.timeout().as_secs_f64())),
             environment: described.map(|(label, value)| (label, clean(&value))).collect(),
             candidate,
             assembly,
             style,
+            spec,
+            runner,
             failure,
+            anonymous,
             needed,
-        };
-        Ok((case, spec))
+        })
     }
 
     pub fn kernels(&self) -> Vec<String> {
@@ -92,7 +88,7 @@ impl Case {
 
     /// Whether the launch ran on a CPU in a GPU's place.
     pub fn is_replayed(&self) -> bool {
-        self.runner == Runner::Host && self.oracle_name.as_deref() == Some("igc-replay")
+        self.runner == Runner::Host && self.spec.oracle.as_deref() == Some("igc-replay")
     }
 
     pub fn assembler_flags(&self) -> String {
@@ -102,30 +98,15 @@ impl Case {
     }
 }
 
-/// The given spec constants as the module's own defaults, since not every ocloc takes them any other way.
-fn specialised(Candidate { module, launch }: &Candidate, spec: &Spec) -> Candidate {
-    let mut instructions = module.instructions().to_vec();
-    for (position, _, bits) in given_constants(module, spec) {
-        let constant = &mut instructions[position];
-        if constant.op != Op::SpecConstant {
-            constant.op = if bits == 0 { Op::SpecConstantFalse } else { Op::SpecConstantTrue };
-        }
-        constant.operands =
-            (0..constant.operands.len().min(2)).map(|word| Operand::Literal((bits >> (32 * word)) as u32)).collect();
+/// Moves the given spec constants into the module if the failure stays, since not every ocloc has a flag for them.
+fn specialise(witness: &Witness, candidate: &mut Candidate, spec: &mut Spec) -> Result<()> {
+    let module = candidate.module.specialised(&spec.spec_constant);
+    let specialised = Candidate { module, launch: candidate.launch.clone() };
+    let without_constants = Spec { spec_constant: Vec::new(), ..spec.clone() };
+    if witness.fails(Some(&without_constants), &specialised)? {
+        (*candidate, *spec) = (specialised, without_constants);
     }
-    Candidate { module: Module::new(module.header, instructions), launch: launch.clone() }
-}
-
-/// The position, `SpecId` and bits of each of the module's spec constants that has been given a value.
-pub fn given_constants(module: &Module, spec: &Spec) -> Vec<(usize, u32, u64)> {
-    let settable = |op| matches!(op, Op::SpecConstant | Op::SpecConstantTrue | Op::SpecConstantFalse);
-    let given = module.globals().iter().enumerate().filter(|(_, global)| settable(global.op)).filter_map(
-        |(position, constant)| {
-            let id = module.decoration(constant.result, Decoration::SpecId)?.word(2);
-            Some((position, id, spec.spec_constant.iter().find(|(given, _)| *given == id)?.1))
-        },
-    );
-    given.collect()
+    Ok(())
 }
 
 /// With names for ids, unless the renumbering that they cause loses the failure.

@@ -10,27 +10,32 @@ use walkdir::WalkDir;
 use crate::process::write_atomically;
 
 const MANIFEST: &str = "report.json";
-const ALWAYS_WRITTEN: [&str; 5] = ["issue.md", "module.spv", "module.spvasm", "oracle.toml", "repro.sh"];
+const FORMAT: u32 = 1;
+const ALWAYS_WRITTEN: [&str; 6] = [MANIFEST, super::ISSUE, "module.spv", "module.spvasm", "oracle.toml", "repro.sh"];
 
-#[derive(Default, Serialize, Deserialize)]
+#[derive(Serialize, Deserialize)]
 struct Manifest {
     format: u32,
     files: Vec<PathBuf>,
 }
 
-/// The files of the report that is in `folder` now.
+/// The files of the report that is in `folder` now, its manifest among them.
 fn earlier_files(folder: &Path) -> Vec<PathBuf> {
-    let manifest: Manifest =
-        serde_json::from_slice(&fs::read(folder.join(MANIFEST)).unwrap_or_default()).unwrap_or_default();
+    let bytes = fs::read(folder.join(MANIFEST)).unwrap_or_default();
+    let Ok(Manifest { files, .. }) = serde_json::from_slice(&bytes) else { return Vec::new() };
     let is_inside = |file: &PathBuf| file.components().all(|part| matches!(part, Component::Normal(_)));
-    manifest.files.into_iter().filter(is_inside).collect()
+    files.into_iter().filter(is_inside).chain([MANIFEST.into()]).collect()
+}
+
+fn would_overwrite(path: &Path) -> String {
+    format!("the report would overwrite {}; give --report a new folder", path.display())
 }
 
 fn check_free(folder: &Path, files: impl IntoIterator<Item = impl AsRef<Path>>) -> Result<()> {
     let earlier = earlier_files(folder);
     for file in files {
         let (is_ours, path) = (earlier.iter().any(|ours| ours == file.as_ref()), folder.join(file));
-        ensure!(is_ours || !path.exists(), "the report would overwrite {}; give --report a new folder", path.display());
+        ensure!(is_ours || !path.exists(), would_overwrite(&path));
     }
     Ok(())
 }
@@ -43,28 +48,31 @@ pub fn check(folder: &Path, sources: &[PathBuf]) -> Result<()> {
         earlier_files(folder).iter().filter_map(|file| folder.join(file).canonicalize().ok()).collect();
     for source in sources {
         let is_replaced = source.canonicalize().is_ok_and(|source| earlier.contains(&source));
-        ensure!(!is_replaced, "the report would overwrite {}; give --report a new folder", source.display());
+        ensure!(!is_replaced, would_overwrite(source));
     }
     check_free(folder, ALWAYS_WRITTEN)
 }
 
+/// Copies `draft`, which can then be added to and published again.
 pub fn publish(draft: &Path, folder: &Path) -> Result<()> {
     let entries =
         WalkDir::new(draft).sort_by_file_name().into_iter().flatten().filter(|entry| entry.file_type().is_file());
     let files: Vec<PathBuf> = entries.filter_map(|entry| Some(entry.path().strip_prefix(draft).ok()?.into())).collect();
-    check_free(folder, &files)?;
-    let copy = || -> Result<()> {
-        fs::create_dir_all(folder)?;
-        for stale in earlier_files(folder).iter().map(|file| folder.join(file)).filter(|path| path.exists()) {
-            fs::remove_file(stale)?;
-        }
-        let manifest = Manifest { format: 1, files };
-        write_atomically(&folder.join(MANIFEST), serde_json::to_string_pretty(&manifest)? + "\n")?;
-        for file in &manifest.files {
-            fs::create_dir_all(folder.join(file).parent().unwrap_or(folder))?;
-            fs::copy(draft.join(file), folder.join(file))?;
-        }
-        Ok(())
-    };
-    copy().with_context(|| format!("cannot write the report to {}", folder.display()))
+    check_free(folder, files.iter().map(PathBuf::as_path).chain([Path::new(MANIFEST)]))?;
+    replace(draft, folder, files).with_context(|| format!("cannot write the report to {}", folder.display()))
+}
+
+/// The manifest lists every file of ours at every moment, so a run that dies here does not block the next.
+fn replace(draft: &Path, folder: &Path, files: Vec<PathBuf>) -> Result<()> {
+    fs::create_dir_all(folder)?;
+    for stale in earlier_files(folder).iter().map(|file| folder.join(file)).filter(|path| path.exists()) {
+        fs::remove_file(stale)?;
+    }
+    let manifest = Manifest { format: FORMAT, files };
+    write_atomically(&folder.join(MANIFEST), serde_json::to_string_pretty(&manifest)? + "\n")?;
+    for file in &manifest.files {
+        fs::create_dir_all(folder.join(file).parent().unwrap_or(folder))?;
+        fs::copy(draft.join(file), folder.join(file))?;
+    }
+    Ok(())
 }

@@ -5,56 +5,70 @@ use std::path::Path;
 
 use anyhow::Result;
 use minijinja::{Value, context};
+use rustc_hash::FxHashSet;
 
-use super::case::given_constants;
 use super::{Case, template};
 use crate::launch::{Arg, Signature};
 use crate::oracle::Spec;
 use crate::spirv::Module;
+use crate::targets::Buffer;
 
-/// The API's name, its part of the program, and its linker flag.
-pub fn api(spec: &Spec) -> (&'static str, &'static str, &'static str) {
-    match spec.oracle.as_deref() {
-        Some("level-zero") => ("Level Zero", "level_zero.c", "-lze_loader"),
-        _ => ("OpenCL", "opencl.c", "-lOpenCL"),
+pub struct Api {
+    name: &'static str,
+    /// Its part of the program.
+    template: &'static str,
+    pub linker_flag: &'static str,
+}
+
+impl Api {
+    pub fn of(spec: &Spec) -> Self {
+        match spec.oracle.as_deref() {
+            Some("level-zero") => Self { name: "Level Zero", template: "level_zero.c", linker_flag: "-lze_loader" },
+            _ => Self { name: "OpenCL", template: "opencl.c", linker_flag: "-lOpenCL" },
+        }
     }
 }
 
 pub fn write(case: &Case, spec: &Spec, draft: &Path) -> Result<()> {
-    let ((api, driver, library), launch) = (api(spec), case.candidate.launch.as_ref());
-    let mut constants = constants(0, &case.candidate.module, spec);
-    for (index, linked) in spec.link.iter().enumerate() {
-        constants.extend(self::constants(index + 1, &Module::from_bytes(&fs::read(draft.join(linked))?)?, spec));
+    let (api, launch) = (Api::of(spec), case.candidate.launch.as_ref());
+    let mut constants = constants_of(0, &case.candidate.module, spec);
+    for (index, linked) in (1..).zip(&spec.link) {
+        constants.extend(constants_of(index, &Module::from_bytes(&fs::read(draft.join(linked))?)?, spec));
     }
     let args = launch.iter().flat_map(|launch| &launch.args).enumerate();
     let arguments = args.map(|(index, arg)| argument(case, index, arg, draft)).collect::<Result<Vec<_>>>()?;
-    let range = |extents: Option<&Vec<u64>>| {
-        (0..3).map(|at| extents.and_then(|all| all.get(at)).map_or(1, |&n| n)).collect::<Vec<_>>()
-    };
+    let (global, local) = launch.map_or((&[1][..], &[1][..]), |launch| (&launch.global, &launch.local));
+    let in_three_dimensions = |range: &[u64]| range.iter().copied().chain([1; 3]).take(3).collect::<Vec<_>>();
     let device = case.environment.iter().find(|(label, _)| label == "device").filter(|_| !case.is_replayed());
     let context = context! {
-        api, driver, library, constants, arguments,
+        api => api.name,
+        driver => api.template,
+        library => api.linker_flag,
+        constants,
+        arguments,
         linked => spec.link.iter().map(|path| path.display().to_string()).collect::<Vec<_>>(),
         options => spec.options.clone().unwrap_or_default(),
         device => device.map(|(_, name)| name.clone()).unwrap_or_default(),
         kernels => case.kernels(),
         kernel => launch.map(|launch| launch.kernel.clone()),
-        dimensions => launch.map_or(1, |launch| launch.global.len()),
-        global => range(launch.map(|launch| &launch.global)),
-        local => range(launch.map(|launch| &launch.local)),
+        dimensions => global.len(),
+        global => in_three_dimensions(global),
+        local => in_three_dimensions(local),
         tolerance => format!("{:e}", spec.tolerance()),
     };
     Ok(fs::write(draft.join("host.c"), template::render("host.c", context)?)?)
 }
 
-/// The given spec constants that this module has.
-fn constants(index: usize, module: &Module, spec: &Spec) -> Vec<Value> {
-    let given = given_constants(module, spec).into_iter().filter_map(|(position, id, bits)| {
-        Some(context! { module => index, size => module.layout(module[position].result_type)?.size.min(8), id, bits })
+/// The given spec constants that the module of this index has.
+fn constants_of(index: usize, module: &Module, spec: &Spec) -> Vec<Value> {
+    let entries = module.given_constants(&spec.spec_constant).into_iter().filter_map(|given| {
+        let size = module.layout(module[given.position].result_type)?.size.min(8);
+        Some(context! { module => index, size, id => given.spec_id, bits => given.bits })
     });
-    given.collect()
+    entries.collect()
 }
 
+/// Writes the argument's data files, and returns its entry in the program's table.
 fn argument(case: &Case, index: usize, arg: &Arg, draft: &Path) -> Result<Value> {
     let mut contents = Vec::new();
     if !matches!(arg, Arg::Local(_)) {
@@ -62,14 +76,7 @@ fn argument(case: &Case, index: usize, arg: &Arg, draft: &Path) -> Result<Value>
     }
     if let Some(expected) = case.expected.iter().find(|buffer| buffer.argument == index) {
         let kernel = case.candidate.launch.as_ref().map(|launch| launch.kernel.as_str());
-        let mut layout = layout(&Signature::of(&case.candidate.module, kernel)?, index, expected.bytes.len());
-        for &offset in &expected.unspecified {
-            let start = layout[..=offset]
-                .iter()
-                .rposition(|&mark| mark != b'.')
-                .filter(|start| offset - start < width(layout[*start]));
-            start.into_iter().for_each(|start| layout[start] = b'.');
-        }
+        let layout = layout(&Signature::of(&case.candidate.module, kernel)?, expected);
         contents.extend([("expected.bin", expected.bytes.clone()), ("layout.txt", layout)]);
     }
     let mut files = Vec::new();
@@ -87,12 +94,18 @@ fn argument(case: &Case, index: usize, arg: &Arg, draft: &Path) -> Result<Value>
     Ok(context! { kind, size => arg.size(), files })
 }
 
-/// A mark at the first byte of each value, as the host program's `compare` reads them.
-fn layout(signature: &Signature, argument: usize, length: usize) -> Vec<u8> {
-    let (shape, mut layout) = (&signature.parameters[argument].shape, vec![b'.'; length]);
+/// A mark at the first byte of each value that has to agree, as the host program's `compare` reads them.
+fn layout(signature: &Signature, expected: &Buffer) -> Vec<u8> {
+    let (shape, length) = (&signature.parameters[expected.argument].shape, expected.bytes.len());
+    let unspecified: FxHashSet<_> = expected.unspecified.iter().copied().collect();
+    let mut layout = vec![b'.'; length];
     for element in (0..length).step_by(shape.size) {
-        for field in shape.fields.iter().filter(|field| element + field.offset + field.scalar.size <= length) {
-            layout[element + field.offset] = match (field.scalar.is_float(), field.scalar.size) {
+        for field in &shape.fields {
+            let (start, size) = (element + field.offset, field.scalar.size);
+            if start + size > length || (start..start + size).any(|byte| unspecified.contains(&byte)) {
+                continue;
+            }
+            layout[start] = match (field.scalar.is_float(), size) {
                 (true, 2) => b'h',
                 (true, 4) => b'f',
                 (true, _) => b'd',
@@ -101,13 +114,4 @@ fn layout(signature: &Signature, argument: usize, length: usize) -> Vec<u8> {
         }
     }
     layout
-}
-
-fn width(mark: u8) -> usize {
-    match mark {
-        b'h' => 2,
-        b'f' => 4,
-        b'd' => 8,
-        digit => usize::from(digit - b'0'),
-    }
 }

@@ -2,9 +2,10 @@
 
 use anyhow::Result;
 use minijinja::context;
+use minijinja::value::Serde;
 
-use super::remedies::Remedies;
-use super::repro::{self, Runner};
+use super::commands::{self, Runner};
+use super::experiments::Experiments;
 use super::{Case, quote, template};
 use crate::oracle::{Kind, Spec};
 use crate::reduction::{Stopped, Summary};
@@ -13,23 +14,22 @@ use crate::reduction::{Stopped, Summary};
 const MOST_BYTES: usize = 65_000;
 const LONGEST_SIGNATURE_IN_TITLE: usize = 160;
 
-/// What was learned about the case by trying things on it.
-pub struct Findings {
-    pub remedies: Remedies,
-    /// The pass that made it, and the diff.
-    pub twin: Option<(&'static str, String)>,
+pub struct Issue<'a> {
+    pub case: &'a Case,
+    /// The oracle as the report has it.
+    pub spec: &'a Spec,
+    pub summary: &'a Summary,
     /// spirv-val's first error.
     pub invalid: Option<String>,
     pub has_lit: bool,
 }
 
-pub fn render(case: &Case, spec: &Spec, summary: &Summary, findings: &Findings) -> Result<String> {
-    let Findings { remedies, twin, invalid, has_lit } = findings;
-    let with_room = |room: usize| {
-        let context = context! {
-            room,
+impl Issue<'_> {
+    pub fn render(&self, experiments: &Experiments) -> Result<String> {
+        let &Self { case, spec, summary, has_lit, .. } = self;
+        let values = context! {
             title => title(case),
-            environment => environment(case, spec).into_iter().map(|(label, value)| vec![label, value]).collect::<Vec<_>>(),
+            environment => Serde(environment(case, spec)),
             expected => expectation(case.failure.kind, spec),
             signature => case.failure.signature.clone(),
             detail => case.failure.detail.clone(),
@@ -42,23 +42,21 @@ pub fn render(case: &Case, spec: &Spec, summary: &Summary, findings: &Findings) 
             instructions_before => summary.instructions_before,
             version => env!("CARGO_PKG_VERSION"),
             finished => summary.stopped == Stopped::Finished,
-            invalid => invalid.clone(),
+            invalid => self.invalid.clone(),
             needed => case.needed.clone(),
             assembly => case.assembly.clone(),
             launch => case.candidate.launch.as_ref().map(|launch| launch.to_toml(&case.candidate.module)),
-            steps => repro::steps(case, spec),
+            steps => commands::steps(case, spec),
             has_host => case.runner == Runner::Host,
-            has_lit => *has_lit,
-            cures => remedies.cures.clone(),
-            changes => remedies.changes.clone(),
-            no_effect => remedies.no_effect.clone(),
-            twin_pass => twin.as_ref().map(|(pass, _)| *pass),
-            twin => twin.as_ref().map(|(_, diff)| diff.clone()),
+            has_lit,
+            remedies => Serde(&experiments.remedies),
+            twin => experiments.twin.as_ref().map(|twin| context! { pass => twin.pass, diff => twin.diff.clone() }),
+            experiments_finished => experiments.finished,
         };
-        template::render("issue.md", context)
-    };
-    // The assembly gets whatever the rest leaves.
-    with_room(MOST_BYTES.saturating_sub(with_room(0)?.len()))
+        let with_room = |room: usize| template::render("issue.md", context! { room, ..values.clone() });
+        // The assembly gets whatever the rest leaves.
+        with_room(MOST_BYTES.saturating_sub(with_room(0)?.len()))
+    }
 }
 
 fn title(case: &Case) -> String {
@@ -68,18 +66,16 @@ fn title(case: &Case) -> String {
 }
 
 fn environment(case: &Case, spec: &Spec) -> Vec<(String, String)> {
-    let listed = |items: Vec<String>| Some(items.join(" "));
+    let constants: Vec<_> = spec.spec_constant.iter().map(|(id, bits)| format!("{id}={bits}")).collect();
     let settings = [
-        ("options", spec.options.clone()),
-        ("internal options", spec.internal_options.clone()),
-        ("environment", listed(spec.env.iter().map(|(name, value)| format!("{name}={value}")).collect())),
-        ("spec constants", listed(spec.spec_constant.iter().map(|(id, bits)| format!("{id}={bits}")).collect())),
-        ("passes with", Some(spec.control.join("; "))),
-        ("reference", (!case.expected.is_empty()).then(|| spec.reference_name().into())),
+        ("options", spec.options.clone().unwrap_or_default()),
+        ("internal options", spec.internal_options.clone().unwrap_or_default()),
+        ("environment", commands::variables(spec).join(" ")),
+        ("spec constants", constants.join(" ")),
+        ("passes with", spec.control.join("; ")),
+        ("reference", if case.expected.is_empty() { "" } else { spec.reference_name() }.into()),
     ];
-    let given = settings
-        .into_iter()
-        .filter_map(|(label, value)| Some((label.into(), value.filter(|value| !value.is_empty())?)));
+    let given = settings.into_iter().filter(|(_, value)| !value.is_empty()).map(|(label, value)| (label.into(), value));
     case.environment.iter().cloned().chain(given).collect()
 }
 

@@ -1,70 +1,80 @@
 //! A regression test in the form of IGC's `ocloc_tests`. It fails until the bug is fixed.
 
-use super::repro::{build_flags, constant_lines, pattern};
-use super::{Case, quote};
+use super::{Case, commands, quote};
 use crate::oracle::{Kind, Spec};
 
 /// `None` if the module has no text, or a setting does not fit on one line.
 pub fn test(case: &Case, spec: &Spec) -> Option<String> {
     let assembly = case.assembly.as_ref()?;
-    let plain_or_quoted = |word: &String| {
-        let is_plain =
-            word.starts_with('-') && word[1..].chars().all(|letter| letter.is_ascii_lowercase() || letter == '_');
-        if is_plain { Some(word.clone()) } else { quote::lit(word) }
-    };
-    let words = |words: Vec<String>| Some(words.iter().map(plain_or_quoted).collect::<Option<Vec<_>>>()?.join(" "));
     // Names in the module must not read as directives.
-    let prefix = (0..).map(|number| if number == 0 { "CHECK".into() } else { format!("CHECK{number}") });
-    let prefix = prefix.into_iter().find(|prefix: &String| !assembly.contains(prefix))?;
-    let check = if prefix == "CHECK" { "FileCheck %s".into() } else { format!("FileCheck %s --check-prefix={prefix}") };
+    let mut prefixes = std::iter::once("CHECK".to_owned()).chain((1..).map(|number| format!("CHECK{number}")));
+    let prefix = prefixes.find(|prefix| !assembly.contains(prefix))?;
+    let file_check = match prefix.as_str() {
+        "CHECK" => "FileCheck %s".into(),
+        other => format!("FileCheck %s --check-prefix={other}"),
+    };
 
     let mut runs = vec![format!("spirv-as {} -o %t.spv %s", case.assembler_flags())];
-    let mut compile = format!("ocloc compile -spirv_input -file %t.spv {} -out_dir %t.out", words(build_flags(spec))?);
-    for (index, line) in constant_lines(spec).iter().enumerate() {
+    for (index, line) in commands::constant_lines(spec).iter().enumerate() {
         runs.push(format!("echo '{line}' {} %t.constants", if index == 0 { ">" } else { ">>" }));
     }
-    if !spec.spec_constant.is_empty() {
-        compile += " -spec_const %t.constants";
-    }
-    if let Some(seconds) = case.time_limit {
-        compile = format!("timeout {seconds} {compile}");
-    }
-    if !spec.env.is_empty() {
-        compile = format!(
-            "env {} {compile}",
-            words(spec.env.iter().map(|(name, value)| format!("{name}={value}")).collect())?
-        );
-    }
+    let compile = compile_command(case, spec)?;
     let mut checks = vec![format!("{prefix}: Build succeeded")];
     if case.failure.kind == Kind::MissingKernel {
         runs.push(format!("{compile} --format zebin -output test -output_no_suffix"));
-        runs.push(format!("cat %t.out/test* | {check}"));
-        let wildcards = |name: &String| {
-            name.bytes()
-                .map(|byte| if byte.is_ascii_alphanumeric() || byte == b'_' { byte.into() } else { '.' })
-                .collect::<String>()
-        };
-        checks = case
-            .kernels()
-            .iter()
-            .map(|name| format!("{prefix}-DAG: .text.{{{{{}[^[:graph:]]}}}}", wildcards(name)))
-            .collect();
-    } else if let Some(pattern) = pattern(spec) {
+        runs.push(format!("cat %t.out/test* | {file_check}"));
+        checks = case.kernels().iter().map(|name| format!("{prefix}-DAG: {}", section_pattern(name))).collect();
+    } else if let Some(pattern) = commands::grep_pattern(spec) {
         runs.push(format!("{compile} > %t.log 2>&1"));
-        runs.push(format!("{check} < %t.log"));
+        runs.push(format!("{file_check} < %t.log"));
         runs.push(format!("not grep -aPzq -e {} %t.log", quote::lit(&pattern)?));
     } else {
-        runs.push(format!("{compile} 2>&1 | {check}"));
+        runs.push(format!("{compile} 2>&1 | {file_check}"));
         if spec.spills_over.is_some() {
             checks.insert(0, format!("{prefix}-NOT: spilled"));
         }
     }
 
-    let device = spec.device.as_deref().unwrap_or("dg2");
-    let is_acronym = device.starts_with(|first: char| first.is_ascii_lowercase())
+    let runs = runs.iter().map(|run| format!("RUN: {run}"));
+    let directives = [requirements(spec)].into_iter().chain(runs).chain(checks).chain(["END.".into()]);
+    let header: String = directives.map(|directive| format!("; {directive}\n")).collect();
+    Some(format!("{header}\n{assembly}"))
+}
+
+fn compile_command(case: &Case, spec: &Spec) -> Option<String> {
+    let mut parts = Vec::new();
+    if !spec.env.is_empty() {
+        parts.push(format!("env {}", words(commands::variables(spec))?));
+    }
+    parts.extend(case.time_limit.map(|seconds| format!("timeout {seconds}")));
+    let flags = words(commands::build_flags(spec))?;
+    parts.push(format!("ocloc compile -spirv_input -file %t.spv {flags} -out_dir %t.out"));
+    if !spec.spec_constant.is_empty() {
+        parts.push("-spec_const %t.constants".into());
+    }
+    Some(parts.join(" "))
+}
+
+/// All but ocloc's own flags are quoted.
+fn words(words: Vec<impl AsRef<str>>) -> Option<String> {
+    let is_flag_name = |name: &str| name.chars().all(|letter| letter.is_ascii_lowercase() || letter == '_');
+    let quoted = |word: &str| match word.strip_prefix('-') {
+        Some(name) if is_flag_name(name) => Some(word.into()),
+        _ => quote::lit(word),
+    };
+    Some(words.iter().map(|word| quoted(word.as_ref())).collect::<Option<Vec<_>>>()?.join(" "))
+}
+
+/// A FileCheck pattern for the name of the kernel's section. Any byte that could be syntax is a wildcard.
+fn section_pattern(kernel: &str) -> String {
+    let plain = |byte: u8| if byte.is_ascii_alphanumeric() || byte == b'_' { char::from(byte) } else { '.' };
+    [".text.{{", &kernel.bytes().map(plain).collect::<String>(), "[^[:graph:]]}}"].concat()
+}
+
+/// IGC's suite has a feature for each device that goes by a name, and none for a number.
+fn requirements(spec: &Spec) -> String {
+    let device = commands::ocloc_device(spec);
+    let is_name = device.starts_with(|first: char| first.is_ascii_lowercase())
         && device.chars().all(|letter| letter.is_ascii_alphanumeric() || letter == '-');
-    let mut lines =
-        vec![format!("REQUIRES: spirv-as{}", if is_acronym { format!(", {device}-supported") } else { String::new() })];
-    lines.extend(runs.iter().map(|run| format!("RUN: {run}")).chain(checks).chain(["END.".into()]));
-    Some(lines.iter().map(|line| format!("; {line}\n")).chain(["\n".into(), assembly.clone()]).collect())
+    if is_name { format!("REQUIRES: spirv-as, {device}-supported") } else { "REQUIRES: spirv-as".into() }
 }

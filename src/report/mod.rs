@@ -3,6 +3,8 @@
 mod anonymize;
 mod bundle;
 mod case;
+mod commands;
+mod experiments;
 mod folder;
 mod host;
 mod issue;
@@ -17,6 +19,7 @@ mod witness;
 
 use std::fs;
 use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
 
@@ -25,12 +28,21 @@ use crate::oracle::Spec;
 use crate::process;
 use crate::reduction::{Event, Job, Reduced, Shown};
 use case::Case;
-use repro::Runner;
+use commands::Runner;
+use experiments::{Deadline, Experiments};
+use issue::Issue;
 use witness::Witness;
+
+const ISSUE: &str = "issue.md";
 
 pub struct Report {
     pub folder: PathBuf,
     pub anonymize: bool,
+}
+
+/// Whether a report has been written to `folder`.
+pub fn is_in(folder: &Path) -> bool {
+    folder.join(ISSUE).is_file()
 }
 
 impl Report {
@@ -47,76 +59,64 @@ impl Report {
     /// Writes the report on a job that was not interrupted, and adds it and its cost to the summary.
     pub fn write(&self, job: &Job, reduced: &mut Reduced, tell: &mut dyn FnMut(Event)) -> Result<()> {
         tell(Event::Note(format!("writing the report to {}", self.folder.display())));
-        let (started, calls, draft) = (std::time::Instant::now(), reduced.oracle.calls(), process::scratch()?);
+        let (started, calls_before, draft) = (Instant::now(), reduced.oracle.calls(), process::scratch()?);
+        let deadline = Deadline::new(job.budget, Duration::from_secs_f64(reduced.summary.seconds));
         let witness = Witness::new(&reduced.oracle, &reduced.summary, &job.interrupt);
-        let (case, spec) = Case::new(&witness, &reduced.result, self.anonymize, tell)?;
-        let spec = self.write_repro(&case, &spec, &witness, draft.path(), tell)?;
-        let lit = (case.runner == Runner::Ocloc).then(|| lit::test(&case, &spec)).flatten();
-        let invalid = reduced.gate.inspect(&case.candidate.module, &job.interrupt)?;
-        let findings = issue::Findings {
-            remedies: remedies::find(&witness, &case.candidate, job.options.jobs())?,
-            twin: twin::write(&case, &witness, &reduced.gate, draft.path())?,
-            invalid: invalid.map(|finding| finding.message),
-            has_lit: lit.is_some(),
+        let case = Case::new(&witness, &reduced.result, self.anonymize, tell)?;
+        write_module(&case, draft.path())?;
+        let spec = repro::write(&case, &witness, draft.path(), tell)?;
+        let issue = Issue {
+            case: &case,
+            spec: &spec,
+            summary: &reduced.summary,
+            invalid: reduced.gate.inspect(&case.candidate.module, &job.interrupt)?.map(|finding| finding.message),
+            has_lit: write_lit_test(&case, &spec, draft.path())?,
         };
-        let issue = issue::render(&case, &spec, &reduced.summary, &findings)?;
-        let texts = [
-            ("issue.md", Some(issue)),
-            ("module.spvasm", case.assembly),
-            ("test.spvasm", lit),
-            ("log.txt", Some(case.log)),
-        ];
-        for (name, text) in texts {
-            text.filter(|text| !text.is_empty()).map(|text| fs::write(draft.path().join(name), text)).transpose()?;
+        let publish = |experiments: &Experiments| {
+            fs::write(draft.path().join(ISSUE), issue.render(experiments)?)?;
+            ensure!(!job.interrupt.is_cancelled(), "interrupted");
+            folder::publish(draft.path(), &self.folder)
+        };
+        // The experiments can take far longer than all the rest, which a kill should not lose.
+        publish(&Experiments::default())?;
+        let experiments = Experiments::run(&case, &witness, &reduced.gate, &deadline, job.options.jobs())?;
+        experiments.twin.iter().try_for_each(|twin| twin.write(&case, draft.path()))?;
+        publish(&experiments)?;
+        if !experiments.finished {
+            let advice = "for all of them, leave --budget out, or give --budget 0 to search no further";
+            tell(Event::Note(format!("the budget left no time for some of the report's experiments; {advice}")));
         }
-        ensure!(!job.interrupt.is_cancelled(), "interrupted");
-        folder::publish(draft.path(), &self.folder)?;
-        let other_calls = witness.other_calls.into_inner();
+
+        let report_calls = reduced.oracle.calls() - calls_before + witness.other_calls();
         let summary = &mut reduced.summary;
         summary.report = Some(Shown::new(&self.folder));
         summary.needed_names = self.anonymize.then_some(case.needed);
-        summary.report_calls = reduced.oracle.calls() - calls + other_calls;
-        summary.oracle_calls += summary.report_calls;
+        summary.report_calls = report_calls;
+        summary.oracle_calls += report_calls;
         summary.seconds += started.elapsed().as_secs_f64();
         Ok(())
     }
+}
 
-    /// Writes all that `repro.sh` needs and tries it. Returns the oracle as the report has it.
-    fn write_repro(
-        &self,
-        case: &Case,
-        spec: &Spec,
-        witness: &Witness,
-        draft: &Path,
-        tell: &mut dyn FnMut(Event),
-    ) -> Result<Spec> {
-        let Candidate { module, launch } = &case.candidate;
-        fs::write(draft.join("module.spv"), module.to_bytes())?;
-        launch.iter().try_for_each(|launch| launch.write(&draft.join("launch.toml"), module))?;
-        let anchored = bundle::anchored(spec, launch.is_some(), draft)?;
-        let mut spec = bundle::with_copies(&anchored, draft, self.anonymize)?;
-        if case.runner == Runner::Host {
-            host::write(case, &spec, draft)?;
-        }
-        repro::write(case, &spec, None, witness, draft)?;
-        let mut objection = repro::objection(witness, draft)?;
-        if objection.is_some() && !self.anonymize && matches!(case.runner, Runner::Script | Runner::Command) {
-            tell(Event::Warning("the oracle does not work away from its own folder, so repro.sh runs it there".into()));
-            spec = anchored;
-            repro::write(case, &spec, Some(&std::env::current_dir()?), witness, draft)?;
-            objection = repro::objection(witness, draft)?;
-        }
-        if let Some(objection) = objection {
-            tell(Event::Warning(format!(
-                "repro.sh should exit 1 here, so check it before you send it; it {objection}"
-            )));
-        }
-        if self.anonymize && draft.join(bundle::FILES).exists() {
-            tell(Event::Warning(format!(
-                "read the copies in {} before you send them: their code is unchanged",
-                bundle::FILES
-            )));
-        }
-        Ok(spec)
+/// The module in both forms, its launch and its log.
+fn write_module(case: &Case, draft: &Path) -> Result<()> {
+    let Candidate { module, launch } = &case.candidate;
+    fs::write(draft.join("module.spv"), module.to_bytes())?;
+    if let Some(assembly) = &case.assembly {
+        fs::write(draft.join("module.spvasm"), assembly)?;
     }
+    if let Some(launch) = launch {
+        launch.write(&draft.join("launch.toml"), module)?;
+    }
+    if !case.log.is_empty() {
+        fs::write(draft.join("log.txt"), &case.log)?;
+    }
+    Ok(())
+}
+
+/// Says whether there is one.
+fn write_lit_test(case: &Case, spec: &Spec, draft: &Path) -> Result<bool> {
+    let Some(test) = (case.runner == Runner::Ocloc).then(|| lit::test(case, spec)).flatten() else { return Ok(false) };
+    fs::write(draft.join("test.spvasm"), test)?;
+    Ok(true)
 }

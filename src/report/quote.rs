@@ -6,10 +6,16 @@ use regex::Regex;
 
 /// Longer inline text is cut, so that no one value can push an issue over its limit.
 const LONGEST_INLINE: usize = 400;
+const LONGEST_PLAIN_FENCE: usize = 16;
 
 /// One word of POSIX sh.
 pub fn sh(word: &str) -> String {
     shlex::try_quote(&word.replace('\0', "")).expect("it has no NUL").into()
+}
+
+/// Words of POSIX sh, with spaces between.
+pub fn sh_words(words: impl IntoIterator<Item = String>) -> String {
+    words.into_iter().map(|word| sh(&word)).collect::<Vec<_>>().join(" ")
 }
 
 /// A C string literal. `?` is escaped because it could start a trigraph.
@@ -48,7 +54,8 @@ pub fn fenced(text: &str, language: &str, room: usize, file: &str) -> String {
     let start =
         |length: usize| &text[..(0..=length.min(text.len())).rfind(|&at| text.is_char_boundary(at)).unwrap_or(0)];
     let mut shown = start(room);
-    if fence_for(shown).len() > 16 {
+    // The two fences must fit too, and each is as long as the longest run of backticks.
+    if fence_for(shown).len() > LONGEST_PLAIN_FENCE {
         shown = start(room / 3);
     }
     let mut note = String::new();

@@ -2,7 +2,10 @@
 
 use anyhow::Result;
 use rayon::prelude::*;
+use serde::Serialize;
 
+use super::commands::ocloc_device;
+use super::experiments::Deadline;
 use super::witness::Witness;
 use crate::launch::Candidate;
 use crate::oracle::{Kind, Showing, Spec};
@@ -42,23 +45,27 @@ const COMMON_SWITCHES: [&str; 1] = ["TotalGRFNum=256"];
 /// One of each generation. An ocloc that does not know one refuses it, and it is left out.
 const DEVICES: [&str; 7] = ["tgllp", "dg2", "pvc", "mtl", "bmg", "lnl", "ptl"];
 
-#[derive(Default)]
+/// What was tried, by how it went.
+#[derive(Default, Serialize)]
 pub struct Remedies {
-    pub cures: Vec<String>,
-    pub changes: Vec<String>,
-    pub no_effect: Vec<String>,
+    cures: Vec<String>,
+    /// It fails in another way, or there is no answer.
+    changes: Vec<String>,
+    no_effect: Vec<String>,
 }
 
-pub fn find(witness: &Witness, candidate: &Candidate, jobs: usize) -> Result<Remedies> {
-    let mut variants = variants(witness.oracle.spec())?;
-    if witness.oracle.failure().kind == Kind::LaunchError {
-        // Only the SIMD width and the registers bear on what a driver agrees to launch.
-        variants.retain(|(label, _)| !label.starts_with("IGC_") || label.contains("SIMD") || label.contains("GRF"));
-    }
-    let ask = |(label, spec): (String, Spec)| Some((label, witness.examine(Some(&spec), candidate).ok()?.showing));
+/// What the issue calls it, and the oracle with it.
+type Variant = (String, Spec);
+
+pub fn find(witness: &Witness, candidate: &Candidate, deadline: &Deadline, jobs: usize) -> Result<Remedies> {
+    let variants = variants(witness.oracle.spec(), witness.oracle.failure().kind)?;
+    let ask = |(order, (label, spec))| Some((order, label, witness.examine(Some(&spec), candidate).ok()?.showing));
+    let in_time = variants.into_iter().enumerate().take_while(|_| deadline.allows_another());
     let pool = rayon::ThreadPoolBuilder::new().num_threads(jobs).build()?;
+    let mut answers: Vec<_> = pool.install(|| in_time.par_bridge().filter_map(ask).collect());
+    answers.sort_by_key(|&(order, ..)| order);
     let mut remedies = Remedies::default();
-    for (label, showing) in pool.install(|| variants.into_par_iter().filter_map(ask).collect::<Vec<_>>()) {
+    for (_, label, showing) in answers {
         match showing {
             Showing::Clean => remedies.cures.push(label),
             Showing::Same(_) => remedies.no_effect.push(label),
@@ -68,34 +75,49 @@ pub fn find(witness: &Witness, candidate: &Candidate, jobs: usize) -> Result<Rem
     Ok(remedies)
 }
 
-fn variants(spec: &Spec) -> Result<Vec<(String, Spec)>> {
-    let (mut variants, options) = (Vec::new(), spec.options.as_deref().unwrap_or_default());
-    let target = spec.oracle.as_deref().filter(|&name| name != "interpreter");
-    if let Some(target) = target {
-        let flag = if target == "level-zero" { "-ze-opt-disable" } else { "-cl-opt-disable" };
-        let without = options.split(' ').filter(|&word| word != flag).collect::<Vec<_>>().join(" ");
-        let (label, options) = if without == options {
-            (flag.into(), format!("{options} {flag}"))
-        } else {
-            (format!("no {flag}"), without)
-        };
-        variants.push((label, Spec { options: Some(options.trim().into()), ..spec.clone() }));
-    }
+/// The likeliest cures come first, in case time runs out.
+fn variants(spec: &Spec, kind: Kind) -> Result<Vec<Variant>> {
+    let target = spec.oracle.as_deref();
     let is_offline = matches!(target, Some("ocloc" | "igc-replay"));
-    // A script's "no" may mean any other failure, so it cannot vouch for a clean build.
-    if is_offline
-        || spec.script.is_empty() && spec.target()?.files().iter().any(|file| file.to_string_lossy().contains("libigc"))
-    {
-        let own = if options.contains("-vc-codegen") { &VECTOR_SWITCHES[..] } else { &SCALAR_SWITCHES };
-        for (name, value) in own.iter().chain(&COMMON_SWITCHES).filter_map(|switch| switch.split_once('=')) {
-            let variant = Spec { env: vec![(format!("IGC_{name}"), value.into())], ..Spec::default() };
-            variants.push((format!("IGC_{name}={value}"), variant.or(spec.clone())));
-        }
+    let mut variants = Vec::new();
+    if target.is_some_and(|name| name != "interpreter") {
+        variants.push(optimisation_toggled(spec));
     }
-    for device in DEVICES.into_iter().filter(|&device| is_offline && device != spec.device.as_deref().unwrap_or("dg2"))
-    {
-        variants.push((format!("-device {device}"), Spec { device: Some(device.into()), ..spec.clone() }));
+    // A script's "no" may mean any other failure, so it cannot vouch for a clean build.
+    if is_offline || spec.script.is_empty() && loads_igc(spec)? {
+        variants.extend(switched(spec, kind));
+    }
+    if is_offline {
+        let others = DEVICES.into_iter().filter(|&device| device != ocloc_device(spec));
+        let on = |device: &str| (format!("-device {device}"), Spec { device: Some(device.into()), ..spec.clone() });
+        variants.extend(others.map(on));
     }
     variants.retain(|(_, variant)| variant != spec);
     Ok(variants)
+}
+
+fn loads_igc(spec: &Spec) -> Result<bool> {
+    Ok(spec.target()?.files().iter().any(|file| file.to_string_lossy().contains("libigc")))
+}
+
+fn optimisation_toggled(spec: &Spec) -> Variant {
+    let flag = if spec.oracle.as_deref() == Some("level-zero") { "-ze-opt-disable" } else { "-cl-opt-disable" };
+    let given = spec.options.as_deref().unwrap_or_default();
+    let without = given.split(' ').filter(|&word| word != flag).collect::<Vec<_>>().join(" ");
+    let (label, options) =
+        if without == given { (flag.into(), format!("{given} {flag}")) } else { (format!("no {flag}"), without) };
+    (label, Spec { options: Some(options.trim().into()), ..spec.clone() })
+}
+
+fn switched(spec: &Spec, kind: Kind) -> Vec<Variant> {
+    let is_vector = spec.options.as_deref().is_some_and(|options| options.contains("-vc-codegen"));
+    let back_ends = if is_vector { &VECTOR_SWITCHES[..] } else { &SCALAR_SWITCHES };
+    // Only the SIMD width and the registers bear on what a driver agrees to launch.
+    let may_matter = |switch: &&&str| kind != Kind::LaunchError || switch.contains("SIMD") || switch.contains("GRF");
+    let with = |(name, value): (&str, &str)| {
+        let variant = Spec { env: vec![(format!("IGC_{name}"), value.into())], ..Spec::default() };
+        (format!("IGC_{name}={value}"), variant.or(spec.clone()))
+    };
+    let switches = back_ends.iter().chain(&COMMON_SWITCHES).filter(may_matter);
+    switches.filter_map(|switch| switch.split_once('=')).map(with).collect()
 }

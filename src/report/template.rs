@@ -18,11 +18,9 @@ pub fn render(name: &str, context: Value) -> Result<String> {
     let mut templates = Environment::new();
     templates.set_syntax(SyntaxConfig::builder().trim_blocks(true).keep_trailing_newline(true).build()?);
     templates.add_filter("sh", sh);
-    templates.add_filter("c", |text: &str| quote::c(text));
-    templates.add_filter("code", |text: &str| quote::code(text));
-    templates.add_filter("fenced", |text: &str, language: &str, room: usize, file: &str| {
-        quote::fenced(text, language, room, file)
-    });
+    templates.add_filter("c", quote::c);
+    templates.add_filter("code", quote::code);
+    templates.add_filter("fenced", quote::fenced);
     TEMPLATES.iter().try_for_each(|(name, source)| templates.add_template(name, source))?;
     Ok(templates.get_template(name)?.render(context)?)
 }
@@ -31,6 +29,6 @@ pub fn render(name: &str, context: Value) -> Result<String> {
 fn sh(words: &Value) -> Result<String, minijinja::Error> {
     match words.as_str() {
         Some(word) => Ok(quote::sh(word)),
-        None => Ok(words.try_iter()?.map(|word| quote::sh(&word.to_string())).collect::<Vec<_>>().join(" ")),
+        None => Ok(quote::sh_words(words.try_iter()?.map(|word| word.to_string()))),
     }
 }

@@ -7,6 +7,7 @@ use anyhow::Result;
 use rustc_hash::FxHashMap;
 
 use super::Case;
+use super::experiments::Deadline;
 use super::listing::listing;
 use super::witness::Witness;
 use crate::launch::Candidate;
@@ -18,62 +19,70 @@ use crate::spirv::{Gate, Instruction, Module};
 const MOST_INSTRUCTIONS_BUILT: usize = 500_000;
 /// How many edits are put to the oracle. Nearly all edits of a finished reduction pass, and few of an unfinished one.
 const MOST_ASKED: usize = 16;
+/// How many are put to the validator.
+const MOST_VALIDATED: usize = 4 * MOST_ASKED;
 
-struct Twin {
-    pass: &'static str,
-    /// What it shares with the failing module has the same ids there.
+pub struct Twin {
+    /// The pass that made the edit.
+    pub pass: &'static str,
+    pub diff: String,
     candidate: Candidate,
+    assembly: String,
 }
 
-/// Writes the twin, if there is one. Returns the pass that made it, and the diff.
-pub fn write(case: &Case, witness: &Witness, gate: &Gate, draft: &Path) -> Result<Option<(&'static str, String)>> {
-    let Some(failing) = &case.assembly else { return Ok(None) };
-    let Some(twin) = find(witness, gate, &case.candidate)? else { return Ok(None) };
-    let Candidate { module, launch } = &twin.candidate;
-    let Ok(passing) = listing(module, case.style) else { return Ok(None) };
-    // spirv-dis indents to the longest name, and its header counts the ids.
-    let code = |text: &str| {
-        text.lines()
-            .filter(|line| !line.starts_with("; "))
-            .map(|line| format!("{}\n", line.trim_start()))
-            .collect::<String>()
-    };
-    let (before, after) = (code(failing), code(&passing));
-    let diff = similar::TextDiff::from_lines(&before, &after)
-        .unified_diff()
-        .header("module.spvasm", "twin.spvasm")
-        .to_string();
-    fs::write(draft.join("twin.spv"), module.to_bytes())?;
-    fs::write(draft.join("twin.spvasm"), passing)?;
-    fs::write(draft.join("twin.diff"), &diff)?;
-    if let Some(launch) = launch.as_ref().filter(|_| *launch != case.candidate.launch) {
-        launch.write(&draft.join("twin.launch.toml"), module)?;
+impl Twin {
+    pub fn write(&self, case: &Case, draft: &Path) -> Result<()> {
+        let Candidate { module, launch } = &self.candidate;
+        fs::write(draft.join("twin.spv"), module.to_bytes())?;
+        fs::write(draft.join("twin.spvasm"), &self.assembly)?;
+        fs::write(draft.join("twin.diff"), &self.diff)?;
+        if let Some(launch) = launch.as_ref().filter(|_| *launch != case.candidate.launch) {
+            launch.write(&draft.join("twin.launch.toml"), module)?;
+        }
+        Ok(())
     }
-    Ok(Some((twin.pass, diff)))
 }
 
-fn find(witness: &Witness, gate: &Gate, failing: &Candidate) -> Result<Option<Twin>> {
-    let base = &failing.module;
-    let edits = passes::neighbours(failing).take(MOST_INSTRUCTIONS_BUILT / base.instructions().len().max(1));
-    let twins = edits.map(|(pass, candidate)| Twin { pass, candidate });
-    let mut twins: Vec<_> = twins.filter(|twin| distance(base, &twin.candidate.module) > 0).collect();
-    // That a module passes once it has lost a kernel tells nobody anything, so those edits come last.
-    let loses_kernel = |module: &Module| module.entry_points().count() < base.entry_points().count();
-    twins.sort_by_cached_key(|twin| (loses_kernel(&twin.candidate.module), distance(base, &twin.candidate.module)));
-    let (must_be_valid, mut asked) = (gate.inspect(base, witness.interrupt)?.is_none(), 0);
-    for twin in twins.into_iter().take(4 * MOST_ASKED) {
-        if must_be_valid && gate.inspect(&twin.candidate.module, witness.interrupt)?.is_some() {
+pub fn find(case: &Case, witness: &Witness, gate: &Gate, deadline: &Deadline) -> Result<Option<Twin>> {
+    let Some(failing) = &case.assembly else { return Ok(None) };
+    if !deadline.allows_another() {
+        return Ok(None);
+    }
+    let (must_be_valid, mut asked) = (gate.inspect(&case.candidate.module, witness.interrupt)?.is_none(), 0);
+    for (pass, candidate) in nearest_first(&case.candidate).into_iter().take(MOST_VALIDATED) {
+        if asked == MOST_ASKED || !deadline.allows_another() {
+            break;
+        }
+        if must_be_valid && gate.inspect(&candidate.module, witness.interrupt)?.is_some() {
             continue;
         }
-        if let Showing::Clean = witness.examine(None, &twin.candidate)?.showing {
-            return Ok(Some(twin));
-        }
         asked += 1;
-        if asked == MOST_ASKED {
-            break;
+        if let Showing::Clean = witness.examine(None, &candidate)?.showing {
+            let assembly = listing(&candidate.module, case.style).ok();
+            return Ok(assembly.map(|assembly| Twin { pass, diff: diff(failing, &assembly), candidate, assembly }));
         }
     }
     Ok(None)
+}
+
+/// Single edits of the module, each with its pass. What one shares with the module has the same ids there.
+fn nearest_first(failing: &Candidate) -> Vec<(&'static str, Candidate)> {
+    let base = &failing.module;
+    let built = passes::neighbours(failing).take(MOST_INSTRUCTIONS_BUILT / base.instructions().len().max(1));
+    let mut edits: Vec<_> = built.filter(|(_, edited)| distance(base, &edited.module) > 0).collect();
+    // That a module passes once it has lost a kernel tells nobody anything, so those edits come last.
+    let loses_kernel = |module: &Module| module.entry_points().count() < base.entry_points().count();
+    edits.sort_by_cached_key(|(_, edited)| (loses_kernel(&edited.module), distance(base, &edited.module)));
+    edits
+}
+
+fn diff(failing: &str, passing: &str) -> String {
+    // spirv-dis indents to the longest name, and its header counts the ids.
+    let code = |text: &str| -> String {
+        text.lines().filter(|line| !line.starts_with("; ")).map(|line| format!("{}\n", line.trim_start())).collect()
+    };
+    let (before, after) = (code(failing), code(passing));
+    similar::TextDiff::from_lines(&before, &after).unified_diff().header("module.spvasm", "twin.spvasm").to_string()
 }
 
 /// How many instructions only one of the two has.

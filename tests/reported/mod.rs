@@ -5,7 +5,12 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use crate::common::{expect, tool};
+use crate::common::{Ran, expect, tool};
+
+/// A report on the input as it is.
+pub const NO_SEARCH: &str = "--budget=0";
+/// The same without the twin and the forty compiles for what makes it go away: this is spent before they start.
+pub const NO_EXPERIMENTS: &str = "--budget=0.001";
 
 /// Debian 12's IGC crashes on this vector `a > b ? a - b : 0`.
 pub const CRASH: &str = r#"OpCapability Addresses
@@ -48,6 +53,13 @@ pub fn assemble(text: &str, module: &Path) {
 pub struct Report(pub PathBuf);
 
 impl Report {
+    /// Runs spirv-shrink's `command` in `folder`, and checks that it is content with its own `repro.sh`.
+    pub fn write(command: &mut Command, folder: &Path, flags: &[&str]) -> (Self, Ran) {
+        let ran = expect(0, command.current_dir(folder).args(["--json", "--report", "report"]).args(flags));
+        assert!(!ran.stderr.contains("should exit 1"), "{}", ran.stderr);
+        (Self(folder.join("report")), ran)
+    }
+
     pub fn text(&self, name: &str) -> String {
         fs::read_to_string(self.0.join(name)).unwrap_or_else(|error| panic!("{name}: {error}"))
     }

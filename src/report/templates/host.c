@@ -90,6 +90,7 @@ static double float_value(uint64_t bits, size_t size) {
     double wide;
     if (size == 8) return memcpy(&wide, &bits, 8), wide;
     if (size == 4) return memcpy(&narrow, &bits, 4), narrow;
+    /* A half. */
     int exponent = bits >> 10 & 31, fraction = bits & 1023;
     wide = exponent == 31 ? (fraction ? NAN : INFINITY) : ldexp(exponent ? fraction + 1024 : 2 * fraction, exponent - 25);
     return bits >> 15 ? -wide : wide;
@@ -98,6 +99,7 @@ static double float_value(uint64_t bits, size_t size) {
 static int floats_agree(uint64_t left_bits, uint64_t right_bits, size_t size) {
     double left = float_value(left_bits, size), right = float_value(right_bits, size);
     if (!isfinite(left) || !isfinite(right)) return left == right || (isnan(left) && isnan(right));
+    /* Within the tolerance, or at most three representable values apart. */
     return fabs(left - right) <= tolerance * fmax(fmax(fabs(left), fabs(right)), 1) ||
            (tolerance > 0 && left_bits - right_bits + 3 < 7);
 }

@@ -6,6 +6,10 @@
 {% elif runner == "host" %}
 # Set DEVICE to part of a device's name, CC to a C compiler, and LAUNCHER to words that go before the host program.
 {% endif %}
+{% if replayed or runner == "check" %}
+# Set SPIRV_SHRINK if spirv-shrink is not on PATH.
+{% endif %}
+{% set has_threshold = pattern or spills_over is not none %}
 
 here=$(CDPATH='' cd -- "$(dirname -- "$0")" && pwd) && work=$(mktemp -d) || exit 2
 trap 'rm -rf "$work"' EXIT
@@ -18,12 +22,32 @@ cannot_tell() {
     exit 2
 }
 
+it_is_there() {
+    echo 'The failure is there.'
+    exit 1
+}
+{% if replayed or runner == "check" %}
+
+spirv_shrink_sees_it() {
+    "${SPIRV_SHRINK:-spirv-shrink}" check candidate.spv --oracle "$here/oracle.toml"
+    case $? in
+    0) return 0 ;;
+    1) return 1 ;;
+    *) cannot_tell 'spirv-shrink is missing, or cannot run this' ;;
+    esac
+}
+{% endif %}
+{% if runner != "check" %}
+
 # Sets status, and leaves all output in log. Unbuffered, a crashing program keeps its backtrace.
+# The inner sh is there because env takes a program with = in its path for a variable.
 run() {
-    timeout -k 2 {{ timeout }} {{ "stdbuf -o0 " if unbuffered }}env {{ env|sh }} "$@" >"$work/log" 2>&1
+    timeout -k 2 {{ timeout }} {{ "stdbuf -o0 " if unbuffered }}env {{ env|sh }} \
+        /bin/sh -c 'exec "$@"' sh "$@" >"$work/log" 2>&1
     status=$?
     cat "$work/log"
 }
+{% endif %}
 {% if runner == "ocloc" %}
 
 ocloc={{ ocloc|sh }}
@@ -53,12 +77,8 @@ attempt() {
     if [ "${LAUNCHER+set}" ]; then set -- $LAUNCHER; else set -- {{ launcher|sh }}; fi
     if [ "${built-}" = no ]; then status=125; else run "$@" "$work/host" "$work/candidate.spv" ${DEVICE:+"$DEVICE"}; fi
     cd "$work" || exit 2
+{% if spills_over is not none %}
     cp log strings 2>/dev/null
-{% if replayed %}
-    if [ "$status" -eq 125 ]; then
-        echo 'There is no Intel GPU to run on, so spirv-shrink replays the optimised code on the CPU.'
-        ask_spirv_shrink
-    fi
 {% endif %}
 }
 {% elif runner == "script" %}
@@ -75,29 +95,21 @@ attempt() {
 attempt() {
     run {{ command }}
 }
-{% else %}
-
-attempt() {
-    ask_spirv_shrink
-}
 {% endif %}
-{% if replayed or runner == "check" %}
-
-ask_spirv_shrink() {
-    "${SPIRV_SHRINK:-spirv-shrink}" check candidate.spv --oracle "$here/oracle.toml"
-    case $? in
-    0) exit 1 ;;
-    1) exit 0 ;;
-    *) cannot_tell 'spirv-shrink is missing, or cannot run this' ;;
-    esac
-}
-{% endif %}
+{% if runner != "check" %}
 
 fails() {
+{% if replayed %}
+    if [ "$status" -eq 125 ]; then
+        echo 'There is no Intel GPU to run on, so spirv-shrink replays the optimised code on the CPU.'
+        spirv_shrink_sees_it
+        return
+    fi
+{% endif %}
     case $status in
     125 | 126 | 127) cannot_tell 'a program, a library or the device is missing' ;;
     124 | 137) {{ "" if awaits_timeout else "cannot_tell 'it ran out of time' " }};;
-{% if awaits_timeout and not thresholds %}
+{% if awaits_timeout and not has_threshold %}
     *) return 1 ;;
 {% endif %}
     esac
@@ -115,12 +127,15 @@ fails() {
         return 0
     done
     return 1
-{% elif thresholds %}
+{% elif has_threshold %}
 {% if pattern %}
     grep -aPzq -e {{ pattern|sh }} log
     case $? in 0) ;; 1) return 1 ;; *) cannot_tell 'grep does not take the pattern' ;; esac
 {% endif %}
 {% if spills_over is not none %}
+{% if not awaits_timeout %}
+    [ "$status" -eq 0 ] || cannot_tell 'the build fails'
+{% endif %}
     largest() { sed -n "s/.*$1 *\([0-9][0-9]*\).*/\1/p" "$2" | sort -n | tail -n 1; }
     bytes=$(LC_ALL=C largest spill_size: strings) registers=$(largest 'spilled around' log)
     [ "${bytes:-$((${registers:-0} * {{ register_bytes }}))}" -gt {{ spills_over }} ] || return 1
@@ -132,16 +147,18 @@ fails() {
     [ "$status" -ne 0 ]
 {% endif %}
 }
+{% endif %}
 
 {% if tries > 1 %}
 # The failure does not show in every run.
 {% endif %}
 tries={{ tries }}
 while [ $((tries -= 1)) -ge 0 ]; do
+{% if runner == "check" %}
+    spirv_shrink_sees_it && it_is_there
+{% else %}
     attempt
-    if fails; then
-        echo 'The failure is there.'
-        exit 1
-    fi
+    fails && it_is_there
+{% endif %}
 done
 echo 'The failure is gone.'
