@@ -5,15 +5,43 @@ mod nights;
 
 use std::fs;
 use std::path::Path;
-use std::process::Command;
+use std::process::{Command, Stdio};
+use std::time::{Duration, Instant};
 
 use common::{expect, shrink, tool};
 use nights::{Cases, case, statuses};
 use serde_json::{Value, json};
 
+const BATCH: [&str; 6] = ["batch", "cases", "--run", "./compiler {}", "--no-reports", "--json"];
+
 fn batch(dir: &Path, output: &str, flags: &[&str]) -> Value {
-    let common = ["batch", "cases", "--run", "./compiler {}", "--no-reports", "--json", "-o", output];
-    expect(0, shrink(dir).args(common).args(flags)).json()
+    expect(0, shrink(dir).args(BATCH).args(["-o", output]).args(flags)).json()
+}
+
+fn wait_for<T>(what: &str, look: impl Fn() -> Option<T>) -> T {
+    let started = Instant::now();
+    loop {
+        if let Some(found) = look() {
+            return found;
+        }
+        assert!(started.elapsed() < Duration::from_secs(120), "gave up waiting for {what}");
+        std::thread::sleep(Duration::from_millis(10));
+    }
+}
+
+fn wait_for_death(process: u32) {
+    let is_alive = || fs::read_to_string(format!("/proc/{process}/stat")).is_ok_and(|stat| !stat.contains(") Z"));
+    wait_for("the compiler to die", || (!is_alive()).then_some(()));
+}
+
+/// Runs the batch to its end, and checks that it leaves the finished case `bad_done` alone.
+#[track_caller]
+fn assert_carries_on(cases: &Cases) {
+    fs::write(cases.dir().join("calls"), "").unwrap();
+    let summary = batch(cases.dir(), "out", &[]);
+    let finished = summary["groups"].as_array().unwrap().iter().map(|group| &group["reduction"]["finished"]);
+    assert_eq!(finished.collect::<Vec<_>>(), [true, true], "{summary}");
+    assert!(!cases.calls().contains(&"bad_done".into()));
 }
 
 /// `(status, cases)` of each group.
@@ -111,6 +139,82 @@ fn a_batch_picks_up_where_it_stopped_and_notices_changes() {
     assert_eq!(statuses(&batch(dir, "out", &["--per-group", "0"])), ["fails", "fails"]);
     common::write_script(&dir.join("compiler"), "exit 0");
     assert_eq!(statuses(&batch(dir, "out", &[])), ["passes", "passes"]);
+}
+
+#[test]
+fn a_signal_ends_the_oracles_and_loses_no_finished_case() {
+    let cases = Cases::new(&[("a.spv", "bad_done", 1), ("b.spv", "bad_slow", 3)]);
+    let dir = cases.dir();
+    batch(dir, "out", &["--per-group", "0"]);
+    fs::write(dir.join("hold_bad_slow"), "").unwrap();
+    for (signal, status) in [("KILL", None), ("TERM", Some(130))] {
+        let mut command = shrink(dir);
+        command.args(BATCH).args(["-o", "out", "-j1"]).stdout(Stdio::null()).stderr(Stdio::null());
+        let mut running = command.spawn().unwrap();
+        let compiler = wait_for("the compiler to be held", || cases.held());
+        expect(0, &mut nights::shell(dir, &format!("kill -{signal} {}; rm held", running.id())));
+        assert_eq!(running.wait().unwrap().code(), status);
+        wait_for_death(compiler);
+    }
+    fs::remove_file(dir.join("hold_bad_slow")).unwrap();
+    assert_carries_on(&cases);
+}
+
+#[test]
+fn a_spent_budget_ends_the_oracles() {
+    let cases = Cases::new(&[("a.spv", "bad_slow", 1)]);
+    fs::write(cases.dir().join("hold_bad_slow"), "").unwrap();
+    // On a busy machine a short budget is spent before the compiler starts.
+    let compiler = ["0.5", "4", "30"].into_iter().find_map(|budget| {
+        assert_eq!(statuses(&batch(cases.dir(), "out", &["--budget", budget])), ["not-run"]);
+        cases.held()
+    });
+    wait_for_death(compiler.unwrap());
+}
+
+#[test]
+fn running_out_of_room_loses_no_finished_case() {
+    let cases = Cases::new(&[("a.spv", "bad_done", 1)]);
+    let first = batch(cases.dir(), "out", &[]);
+    cases.add("b.spv", "bad_later", 3);
+    // No file may grow past 512 bytes.
+    let mut cramped = nights::shell(cases.dir(), r#": >calls; ulimit -f 1; exec spirv-shrink "$@" -o out"#);
+    assert!(expect(2, cramped.args(BATCH)).stderr.contains("error: cannot write"));
+    assert_eq!(nights::summary(&cases.dir().join("out")), first);
+    assert_carries_on(&cases);
+}
+
+#[test]
+fn a_merge_does_not_take_an_older_compilers_answer_for_a_case_that_was_not_run() {
+    let cases = Cases::new(&[("a.spv", "good", 1)]);
+    assert_eq!(statuses(&batch(cases.dir(), "out", &[])), ["passes"]);
+    common::write_script(&cases.dir().join("compiler"), "exit 1");
+    batch(cases.dir(), "out", &["--shard", "1/1", "--budget", "0"]);
+    assert_eq!(statuses(&batch(cases.dir(), "out", &["--merge"])), ["not-run"]);
+}
+
+#[test]
+fn a_case_is_checked_again_when_its_launch_changes() {
+    let cases = Cases::new(&[("a.spv", "k", 1)]);
+    let write = |name: &str, text: &str| fs::write(cases.dir().join("cases").join(name), text).unwrap();
+    write(
+        "a.toml",
+        r#"launch = "a.launch.toml"
+        script = ["sh", "-c", 'grep -q 77 "$SPIRV_SHRINK_LAUNCH"']"#,
+    );
+    for (size, status) in [(1, "passes"), (77, "fails")] {
+        write("a.launch.toml", &format!("kernel = 'k'\nglobal = [{size}]\nlocal = [1]"));
+        assert_eq!(statuses(&batch(cases.dir(), "out", &["--per-group", "0"])), [status]);
+    }
+}
+
+#[test]
+fn a_failure_behind_another_of_the_same_case_is_not_fixed() {
+    let cases = Cases::new(&[("both/a.spv", "good", 1), ("both/b.spv", "bad_old", 1)]);
+    batch(cases.dir(), "1", &["--per-group", "0"]);
+    cases.add("both/a.spv", "bad_new", 1);
+    let second = batch(cases.dir(), "2", &["--per-group", "0", "--baseline", "1"]);
+    assert_eq!(groups(&second), json!([["new", ["both"]], ["unchecked", ["both"]]]));
 }
 
 #[test]

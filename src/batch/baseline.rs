@@ -23,40 +23,57 @@ enum Likeness {
     },
 }
 
-fn likenesses(group: &Group) -> impl Iterator<Item = Likeness> {
-    static POSITION: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"0x[0-9a-fA-F]+|:[0-9]+").unwrap());
-    let blurred = POSITION.replace_all(&group.failure.title(), "").into_owned();
-    let result = group.reduction.iter().filter(|reduction| reduction.finished);
-    let result =
-        result.map(|result| Likeness::Result { kind: group.failure.kind.clone(), digest: result.digest.clone() });
-    let moved = group.cases.iter().map(move |case| Likeness::Moved { case: case.clone(), blurred: blurred.clone() });
-    group.failures.iter().cloned().map(Likeness::Failure).chain(result).chain(moved)
+/// Without offsets and line numbers.
+fn blurred(title: &str) -> String {
+    static POSITION: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"0x[0-9a-fA-F]+|:[0-9]+").expect("it is fixed"));
+    POSITION.replace_all(title, "").into_owned()
+}
+
+/// The strongest first.
+fn likenesses(group: &Group) -> Vec<Likeness> {
+    let blurred = blurred(&group.failure.title());
+    let mut likenesses: Vec<_> = group.failures.iter().cloned().map(Likeness::Failure).collect();
+    if let Some(result) = group.reduction.as_ref().filter(|reduction| reduction.finished) {
+        likenesses.push(Likeness::Result { kind: group.failure.kind.clone(), digest: result.digest.clone() });
+    }
+    likenesses.extend(group.cases.iter().map(|case| Likeness::Moved { case: case.clone(), blurred: blurred.clone() }));
+    likenesses
 }
 
 /// Marks the known among tonight's `groups`, and adds the `earlier` ones that were not seen again.
 pub fn compare(groups: &mut Vec<Group>, records: &[Record], earlier: &[Group]) {
     // A failure that comes back after its fix is news.
     let earlier: Vec<_> = earlier.iter().filter(|group| group.status != Standing::Fixed).collect();
-    let known: FxHashMap<_, _> =
-        earlier.iter().flat_map(|&group| likenesses(group).map(|likeness| (likeness, &group.id))).collect();
+    let mut known = FxHashMap::default();
+    for group in &earlier {
+        known.extend(likenesses(group).into_iter().map(|likeness| (likeness, &group.id)));
+    }
     let mut taken: FxHashSet<_> = groups.iter().map(|group| group.id.clone()).collect();
     let mut seen = FxHashSet::default();
     for group in groups.iter_mut() {
-        let ids: Vec<_> = likenesses(group).filter_map(|likeness| known.get(&likeness).copied()).collect();
+        let ids: Vec<_> = likenesses(group).iter().filter_map(|likeness| known.get(likeness).copied()).collect();
         if let Some(&id) = ids.first() {
             group.status = Standing::Known;
+            // If an earlier group has split, only one part can keep its id.
             if taken.insert(id.clone()) {
                 group.id = id.clone();
             }
         }
         seen.extend(ids);
     }
-    let tonight: FxHashMap<_, _> = records.iter().map(|record| (&record.name, record.status)).collect();
+    let tonight: FxHashMap<_, _> = records.iter().map(|record| (&record.name, record)).collect();
     for group in earlier.into_iter().filter(|group| !seen.contains(&group.id)) {
-        let statuses: Vec<_> = group.cases.iter().filter_map(|name| tonight.get(name)).collect();
-        let all_ran = statuses.iter().all(|status| matches!(status, Status::Passes | Status::Fails));
-        let status = if all_ran && !statuses.is_empty() { Standing::Fixed } else { Standing::Unchecked };
+        let cases: Vec<_> = group.cases.iter().filter_map(|name| tonight.get(name)).collect();
+        let is_fixed = !cases.is_empty() && cases.iter().all(|record| is_rid_of(record, group));
+        let status = if is_fixed { Standing::Fixed } else { Standing::Unchecked };
         // Its files are among the earlier night's results, not these.
         groups.push(Group { status, reduction: None, ..group.clone() });
     }
+}
+
+/// Only a case's first failing module is grouped, so a later one may still show the group's failure.
+fn is_rid_of(record: &Record, group: &Group) -> bool {
+    let titles: Vec<_> = group.failures.iter().map(|failure| blurred(&failure.title())).collect();
+    let still_shows = |line: &String| titles.iter().any(|title| blurred(line).ends_with(title));
+    matches!(record.status, Status::Passes | Status::Fails) && !record.also_failing.iter().any(still_shows)
 }

@@ -2,7 +2,6 @@
 
 use std::ffi::OsString;
 use std::fs;
-use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 use std::str::FromStr;
 
@@ -10,6 +9,7 @@ use anyhow::{Context, Result, ensure};
 use sha2::{Digest, Sha256};
 use walkdir::WalkDir;
 
+use super::results;
 use crate::input;
 
 /// A larger file is known by its size alone.
@@ -34,9 +34,10 @@ impl FromStr for Shard {
     type Err = &'static str;
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
-        let number = |text: &str| text.parse().ok().map(NonZeroUsize::get);
-        let shard = text.split_once('/').and_then(|(i, n)| Some(Self { index: number(i)?, count: number(n)? }));
-        shard.filter(|shard| shard.index <= shard.count).ok_or("write I/N with I from 1 to N, such as 2/4")
+        match text.split_once('/').map(|(index, count)| (index.parse(), count.parse())) {
+            Some((Ok(index), Ok(count))) if (1..=count).contains(&index) => Ok(Self { index, count }),
+            _ => Err("write I/N with I from 1 to N, such as 2/4"),
+        }
     }
 }
 
@@ -54,7 +55,7 @@ pub fn find(folder: &Path) -> Result<Vec<Case>> {
     for entry in fs::read_dir(std::path::absolute(folder)?).with_context(cannot_read)? {
         let entry = entry.with_context(cannot_read)?;
         let (path, entry) = (entry.path(), entry.file_name());
-        let is_case = if path.is_dir() { !path.join(super::MARKER).exists() } else { input::is_meant_as_input(&path) };
+        let is_case = if path.is_dir() { !results::are_in(&path) } else { input::is_meant_as_input(&path) };
         if is_case && !entry.as_encoded_bytes().starts_with(b".") {
             cases.push(Case { oracle_file: oracle_file(&path), entry, path });
         }
@@ -76,21 +77,18 @@ fn oracle_file(case: &Path) -> Option<PathBuf> {
 }
 
 impl Case {
-    pub fn name(&self) -> String {
+    pub(super) fn name(&self) -> String {
         self.entry.to_string_lossy().into_owned()
     }
 
     /// A hash of the case's files, the same wherever and whenever they are checked out.
-    pub fn fingerprint(&self) -> String {
+    pub(super) fn fingerprint(&self) -> String {
         let mut hash = Sha256::new();
         for entry in WalkDir::new(&self.path).sort_by_file_name().into_iter().flatten() {
-            let Some(size) = fs::metadata(entry.path()).ok().filter(fs::Metadata::is_file).map(|file| file.len())
-            else {
-                continue;
-            };
+            let Some(file) = fs::metadata(entry.path()).ok().filter(fs::Metadata::is_file) else { continue };
             hash.update(entry.path().strip_prefix(&self.path).unwrap_or(entry.path()).as_os_str().as_encoded_bytes());
-            hash.update(size.to_le_bytes());
-            if size <= LARGEST_HASHED {
+            hash.update(file.len().to_le_bytes());
+            if file.len() <= LARGEST_HASHED {
                 hash.update(fs::read(entry.path()).unwrap_or_default());
             }
         }

@@ -3,35 +3,27 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsString;
 use std::path::Path;
-use std::sync::Mutex;
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
-use anyhow::{Result, anyhow};
+use anyhow::Result;
 use rayon::prelude::*;
-use sha2::{Digest, Sha256};
 
+use super::budget::{self, Budget};
 use super::cases::Case;
-use super::record::{Record, Status};
-use super::summary::partition;
-use super::worker::{self, Order};
+use super::grouping::partition;
+use super::identity::Identities;
+use super::record::{Failure, Record, Status};
+use super::worker::{self, Reducer};
 use crate::oracle::Spec;
 use crate::process::Cancel;
-
-/// How long the last confirmations and reports may overrun the total budget.
-const GRACE: Duration = Duration::from_secs(120);
-/// The part of the total budget that reductions leave for reports.
-const REPORTS_PART: f64 = 0.1;
-/// Less time than this is not worth starting a reduction for.
-const LEAST_BUDGET: Duration = Duration::from_millis(100);
 
 pub struct Settings {
     /// Resolved. A case's own oracle file overrides it key by key.
     pub oracle: Spec,
     /// Passed on to each reduction.
-    pub flags: Vec<OsString>,
+    pub search_flags: Vec<OsString>,
     pub jobs: usize,
-    pub budget: Option<Duration>,
     pub case_budget: Option<Duration>,
     pub per_group: Option<usize>,
     pub reports: bool,
@@ -43,17 +35,26 @@ pub struct Night<'a> {
     pub cases: &'a [Case],
     /// Absolute.
     pub results: &'a Path,
-    pub started: Instant,
+    pub budget: Budget,
     pub interrupt: &'a Cancel,
     pub say: &'a (dyn Fn(String) + Sync),
 }
 
-/// A case to reduce. Its rank is the number of smaller cases in its group.
+/// A case to reduce. The most wanted sorts first.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-struct Job {
+struct Task {
+    /// The number of smaller cases in its group.
     rank: usize,
     instructions: Option<usize>,
+    /// Its index among the cases and the records.
     case: usize,
+}
+
+/// How much of the time that is left a reduction may take.
+#[derive(Clone, Copy)]
+enum Share {
+    Even,
+    All,
 }
 
 impl Night<'_> {
@@ -61,20 +62,10 @@ impl Night<'_> {
     pub fn run(&self) -> Result<Vec<Record>> {
         let pool = rayon::ThreadPoolBuilder::new().num_threads(self.settings.jobs).build()?;
         pool.install(|| {
-            let identities = Mutex::default();
+            let identities = Identities::new(&self.settings.search_flags);
             let triage = |case| self.triage(case, &identities);
             let mut records = self.cases.par_iter().with_max_len(1).map(triage).collect::<Result<Vec<_>>>()?;
-            // The first round shares the budget, so that one slow group cannot leave the others with nothing.
-            let leaders: Vec<_> = self.plan(&records).into_iter().filter(|job| job.rank == 0).collect();
-            self.reduce_all(&leaders, true, &mut records)?;
-            let mut tried = BTreeSet::from_iter(leaders.into_iter().filter(|_| self.settings.budget.is_none()));
-            loop {
-                let jobs: Vec<_> = self.plan(&records).into_iter().filter(|&job| tried.insert(job)).collect();
-                if jobs.is_empty() {
-                    break;
-                }
-                self.reduce_all(&jobs, false, &mut records)?;
-            }
+            self.reduce_all(&mut records)?;
             if self.settings.reports {
                 self.report_all(&mut records)?;
             }
@@ -84,17 +75,11 @@ impl Night<'_> {
 
     /// For checks and reductions.
     fn time_left(&self) -> Option<Duration> {
-        let part = if self.settings.reports { REPORTS_PART } else { 0.0 };
-        self.settings.budget.map(|budget| (budget - budget.mul_f64(part)).saturating_sub(self.started.elapsed()))
-    }
-
-    /// Until whatever still runs is killed.
-    fn timeout(&self) -> Option<Duration> {
-        self.settings.budget.map(|budget| budget.saturating_add(GRACE).saturating_sub(self.started.elapsed()))
+        self.budget.left(self.settings.reports)
     }
 
     fn is_over(&self) -> bool {
-        self.interrupt.is_cancelled() || self.time_left().is_some_and(|left| left < LEAST_BUDGET)
+        self.interrupt.is_cancelled() || self.time_left().is_some_and(|left| left < budget::LEAST_USEFUL)
     }
 
     fn spec(&self, case: &Case) -> Result<Spec> {
@@ -102,65 +87,77 @@ impl Night<'_> {
         Ok(own.unwrap_or_default().or(self.settings.oracle.clone()))
     }
 
-    /// Changes with the flags, the scripts and the compiler. Opening an oracle runs its tools, so each is opened once.
-    fn identity(&self, spec: &Spec, known: &Mutex<BTreeMap<String, String>>) -> Result<String> {
-        let mut known = known.lock().map_err(|_| anyhow!("a worker has failed"))?;
-        let identity = known.entry(spec.to_toml()).or_insert_with(|| {
-            // Such a case is a dump or a capture, and the installed IGC is behind either.
-            let implied = Spec { oracle: Some("ocloc".to_owned()), ..Spec::default() };
-            let oracle = spec.clone().or(implied).identity().unwrap_or_default();
-            let flags = self.settings.flags.join("\0".as_ref());
-            hex::encode(Sha256::digest([&oracle, spec.to_toml().as_bytes(), flags.as_encoded_bytes()].concat()))
-        });
-        Ok(identity.clone())
-    }
-
-    fn triage(&self, case: &Case, identities: &Mutex<BTreeMap<String, String>>) -> Result<Record> {
-        let mut record = Record::not_run(case);
+    /// The case's earlier record if that still holds, and else a new one.
+    fn triage(&self, case: &Case, identities: &Identities) -> Result<Record> {
+        let mut not_run = Record::not_run(case);
         let spec = self.spec(case);
         if let Ok(spec) = &spec {
-            record.oracle = self.identity(spec, identities)?;
-            let settled = |earlier: &Record| earlier.oracle == record.oracle && earlier.status != Status::Error;
-            if let Some(earlier) = Record::read(self.results, case, &record.input).filter(settled) {
+            not_run.oracle = identities.of(spec);
+            let holds = |earlier: &Record| earlier.oracle == not_run.oracle && earlier.status != Status::Error;
+            if let Some(earlier) = Record::read(self.results, case, &not_run.input).filter(holds) {
+                // A reduction or a report that went wrong gets another try.
                 return Ok(Record { error: None, ..earlier });
             }
         }
-        if self.is_over() {
-            return Ok(record);
+        // No tool runs after an interrupt, so the oracle may only seem to have changed.
+        if self.interrupt.is_cancelled() {
+            return Ok(not_run);
         }
         Record::retract(self.results, case);
-        if let Err(error) = spec.and_then(|spec| worker::triage(case, &spec, self.time_left(), &mut record)) {
-            (record.status, record.error) = (Status::Error, Some(format!("{error:#}")));
+        if self.is_over() {
+            return Ok(not_run);
         }
-        if self.interrupt.is_cancelled() || record.status == Status::NotRun {
-            return Ok(Record::not_run(case));
-        }
+        let record = match spec.and_then(|spec| worker::check(case, &spec, self.time_left(), &not_run)) {
+            _ if self.interrupt.is_cancelled() => return Ok(not_run),
+            Ok(None) => return Ok(not_run),
+            Ok(Some(checked)) => checked,
+            Err(error) => Record { status: Status::Error, error: Some(format!("{error:#}")), ..not_run },
+        };
         record.write(self.results, case)?;
-        let outcome = record.failure.as_ref().map(|failure| failure.title()).or(record.error.clone());
+        let outcome = record.failure.as_ref().map(Failure::title).or(record.error.clone());
         (self.say)(format!("{}: {}", record.name, outcome.as_deref().unwrap_or("passes")));
         Ok(record)
     }
 
+    fn reduce_all(&self, records: &mut [Record]) -> Result<()> {
+        // The first round shares the budget, so that one slow group cannot leave the others with nothing.
+        let smallest: Vec<_> = self.plan(records).into_iter().filter(|task| task.rank == 0).collect();
+        self.reduce(&smallest, Share::Even, records)?;
+        // Those that their share cut short get a second turn. With no budget there were no shares.
+        let mut tried = BTreeSet::new();
+        if self.budget.total.is_none() {
+            tried.extend(smallest);
+        }
+        loop {
+            let tasks: Vec<_> = self.plan(records).into_iter().filter(|&task| tried.insert(task)).collect();
+            if tasks.is_empty() {
+                return Ok(());
+            }
+            self.reduce(&tasks, Share::All, records)?;
+        }
+    }
+
     /// What is left to do, most wanted first. A case that could not be reduced gives its place to the next.
-    fn plan(&self, records: &[Record]) -> Vec<Job> {
+    fn plan(&self, records: &[Record]) -> Vec<Task> {
         let mut groups: BTreeMap<_, Vec<_>> = BTreeMap::new();
         for (case, record) in records.iter().enumerate().filter(|(_, record)| record.error.is_none()) {
             if let Some(failure) = &record.failure {
                 groups.entry(failure).or_default().push((record.instructions, case));
             }
         }
-        let mut jobs = Vec::new();
+        let mut tasks = Vec::new();
         for mut members in groups.into_values() {
             members.sort();
             members.truncate(self.settings.per_group.unwrap_or(usize::MAX));
             for (rank, (instructions, case)) in members.into_iter().enumerate() {
-                let finished = records[case].reduction.as_ref().is_some_and(|reduction| reduction.finished);
-                let wanted = !finished && self.case_time_left(&records[case]).is_none_or(|left| !left.is_zero());
-                jobs.extend(wanted.then_some(Job { rank, instructions, case }));
+                let record = &records[case];
+                if record.finished_reduction().is_none() && self.case_time_left(record) != Some(Duration::ZERO) {
+                    tasks.push(Task { rank, instructions, case });
+                }
             }
         }
-        jobs.sort();
-        jobs
+        tasks.sort();
+        tasks
     }
 
     fn case_time_left(&self, record: &Record) -> Option<Duration> {
@@ -173,23 +170,31 @@ impl Night<'_> {
         self.settings.jobs.min(tasks).max(1)
     }
 
-    fn order(&self, case: &Case, workers: usize, budget: Option<Duration>) -> Result<Order<'_>> {
-        let (flags, jobs) = (&self.settings.flags, self.settings.jobs / workers);
-        Ok(Order { spec: self.spec(case)?, results: self.results, flags, jobs, budget, timeout: self.timeout() })
+    fn reducer<'a>(&'a self, case: &'a Case, workers: usize, budget: Option<Duration>) -> Result<Reducer<'a>> {
+        Ok(Reducer {
+            case,
+            spec: self.spec(case)?,
+            results: self.results,
+            search_flags: &self.settings.search_flags,
+            jobs: self.settings.jobs / workers,
+            budget,
+            timeout: self.budget.left_with_grace(),
+        })
     }
 
-    fn reduce_all(&self, jobs: &[Job], share_budget: bool, records: &mut [Record]) -> Result<()> {
-        let (workers, waiting) = (self.workers(jobs.len()), AtomicUsize::new(jobs.len()));
-        let cases = jobs.iter().map(|job| job.case).take_while(|_| !self.is_over());
+    fn reduce(&self, tasks: &[Task], share: Share, records: &mut [Record]) -> Result<()> {
+        let (workers, waiting) = (self.workers(tasks.len()), AtomicUsize::new(tasks.len()));
+        let cases = tasks.iter().map(|task| task.case).take_while(|_| !self.is_over());
         self.update(cases, records, |case, record| {
-            let turns = waiting.fetch_sub(1, Ordering::Relaxed).div_ceil(workers);
-            let share = self.time_left().map(|left| if share_budget { left / turns as u32 } else { left });
-            let budget = [share, self.case_time_left(record)].into_iter().flatten().min();
-            let order = self.order(case, workers, budget.map(|budget| budget.max(LEAST_BUDGET)))?;
-            if record.reduction.as_mut().and_then(|earlier| earlier.report.take()).is_some() {
-                record.write(self.results, case)?;
-            }
-            let Some(reduction) = worker::reduce(case, record, &order)? else { return Ok(None) };
+            let turns_left = match share {
+                Share::Even => waiting.fetch_sub(1, Ordering::Relaxed).div_ceil(workers) as u32,
+                Share::All => 1,
+            };
+            let limits = [self.time_left().map(|left| left / turns_left), self.case_time_left(record)];
+            let budget = limits.into_iter().flatten().min().map(|least| least.max(budget::LEAST_USEFUL));
+            let reducer = self.reducer(case, workers, budget)?;
+            record.withdraw_report(self.results, case)?;
+            let Some(reduction) = reducer.reduce(record)? else { return Ok(None) };
             let (before, after) = (record.instructions.unwrap_or_default(), reduction.instructions);
             let ending = if reduction.finished { "" } else { ", when its time ran out" };
             record.reduction = Some(reduction);
@@ -200,19 +205,21 @@ impl Night<'_> {
     /// Reports on the smallest result of each group, now that groups have merged.
     fn report_all(&self, records: &mut [Record]) -> Result<()> {
         let anonymize = self.settings.anonymize;
-        let rank = |&case: &usize| {
-            let reduction = records[case].reduction.as_ref()?;
-            Some((reduction.instructions, reduction.report.is_none() || reduction.anonymized != anonymize, case))
+        let lacks_report = |&case: &usize| {
+            let reduction = records[case].reduction.as_ref();
+            reduction.is_some_and(|reduction| reduction.report.is_none() || reduction.anonymized != anonymize)
         };
-        let best = partition(records).into_iter().filter_map(|group| group.iter().filter_map(rank).min());
-        let wanted: Vec<_> = best.filter(|&(_, lacks_report, _)| lacks_report).map(|(.., case)| case).collect();
-        let has_time = |_: &usize| !self.interrupt.is_cancelled() && self.timeout().is_none_or(|left| !left.is_zero());
-        self.update(wanted.iter().copied().take_while(has_time), records, |case, record| {
+        let size = |case: usize| records[case].reduction.as_ref().map_or(usize::MAX, |result| result.instructions);
+        // Of equally small results, one that has its report already will do.
+        let smallest = |group: Vec<usize>| group.into_iter().min_by_key(|case| (size(*case), lacks_report(case)));
+        let wanted: Vec<_> = partition(records).into_iter().filter_map(smallest).filter(lacks_report).collect();
+        let has_time = || !self.interrupt.is_cancelled() && self.budget.left_with_grace() != Some(Duration::ZERO);
+        self.update(wanted.iter().copied().take_while(|_| has_time()), records, |case, record| {
             // With no time to search, the reducer takes up the result that it left.
-            let budget = record.reduction.as_ref().filter(|reduction| !reduction.finished).map(|_| Duration::ZERO);
-            let report =
-                worker::report(case, record, &self.order(case, self.workers(wanted.len()), budget)?, anonymize)?;
-            let (Some(report), Some(reduction)) = (report, &mut record.reduction) else {
+            let budget = record.finished_reduction().is_none().then_some(Duration::ZERO);
+            let reducer = self.reducer(case, self.workers(wanted.len()), budget)?;
+            record.withdraw_report(self.results, case)?;
+            let (Some(report), Some(reduction)) = (reducer.report(record, anonymize)?, &mut record.reduction) else {
                 return Ok(Some("no time was left for its report; run the batch again".to_owned()));
             };
             (reduction.report, reduction.anonymized) = (Some(report), anonymize);
@@ -220,7 +227,7 @@ impl Night<'_> {
         })
     }
 
-    /// Works on the cases in parallel, starting them in order, and stores each record with the work's news or error.
+    /// Works on the cases in parallel, starting them in order. Stores each record, and says the work's news or error.
     fn update(
         &self,
         cases: impl Iterator<Item = usize> + Send,
@@ -230,15 +237,22 @@ impl Night<'_> {
         let update = |index: usize| {
             let (case, mut record) = (&self.cases[index], records[index].clone());
             let news = work(case, &mut record);
-            if !self.interrupt.is_cancelled() {
-                let news = news.unwrap_or_else(|error| Some(record.error.insert(format!("{error:#}")).clone()));
-                news.into_iter().for_each(|news| (self.say)(format!("{}: {news}", record.name)));
-                record.write(self.results, case)?;
+            if self.interrupt.is_cancelled() {
+                return Ok((index, record));
             }
+            let news = news.unwrap_or_else(|error| {
+                record.error = Some(format!("{error:#}"));
+                record.error.clone()
+            });
+            if let Some(news) = news {
+                (self.say)(format!("{}: {news}", record.name));
+            }
+            record.write(self.results, case)?;
             Ok((index, record))
         };
-        let updated: Vec<_> = cases.par_bridge().map(update).collect::<Result<_>>()?;
-        updated.into_iter().for_each(|(index, record)| records[index] = record);
+        for (index, record) in cases.par_bridge().map(update).collect::<Result<Vec<_>>>()? {
+            records[index] = record;
+        }
         Ok(())
     }
 }

@@ -1,13 +1,13 @@
 //! `index.html` and `junit.xml`. The templates escape every value.
 
-use std::fmt::Write;
+use std::collections::BTreeMap;
 
 use anyhow::Result;
+use minijinja::value::Serde;
 use minijinja::{Environment, Value, context};
-use serde_json::Value as Json;
 
-use super::record::{Reduction, Status};
-use super::summary::Summary;
+use super::record::{Failure, Reduction, Status};
+use super::summary::{Group, Summary};
 
 const TEMPLATES: [(&str, &str); 2] =
     [("index.html", include_str!("index.html.jinja")), ("junit.xml", include_str!("junit.xml.jinja"))];
@@ -18,38 +18,36 @@ const PLOT_HEIGHT: f64 = 120.0;
 pub fn render(summary: &Summary) -> Result<Vec<(&'static str, String)>> {
     let mut environment = Environment::new();
     environment.add_filter("url", url);
-    let mut data = serde_json::to_value(summary)?;
-    let mut titles = serde_json::Map::new();
-    for (index, group) in summary.groups.iter().enumerate() {
-        let view = &mut data["groups"][index];
-        view["title"] = group.failure.title().into();
-        view["merged"] =
-            group.failures.iter().filter(|&other| *other != group.failure).map(|other| other.title()).collect();
-        view["plot"] = group.reduction.as_ref().and_then(plot).into();
-        titles.insert(group.id.clone(), format!("{} {}", group.status.name(), group.failure.title()).into());
-    }
-    let [failures, errors, skipped] =
-        [Status::Fails, Status::Error, Status::NotRun].map(|status| summary.count(status));
-    let (night, titles) = (value(data), value(titles.into()));
-    let values = context! { night, titles, failures, errors, skipped, headline => summary.headline() };
-    let page = |(name, template)| Ok((name, environment.render_named_str(name, template, values.clone())?));
+    let title = |group: &Group| (group.id.clone(), format!("{} {}", group.status.name(), group.failure.title()));
+    let values = context! {
+        headline => summary.headline(),
+        groups => summary.groups.iter().map(view).collect::<Vec<_>>(),
+        titles => summary.groups.iter().map(title).collect::<BTreeMap<_, _>>(),
+        cases => Serde(&summary.cases),
+        failures => summary.count(Status::Fails),
+        errors => summary.count(Status::Error),
+        skipped => summary.count(Status::NotRun),
+    };
+    let page = |(name, template)| {
+        let text = environment.render_named_str(name, template, values.clone())?;
+        Ok((name, text.replace(is_forbidden, "\u{fffd}")))
+    };
     TEMPLATES.into_iter().map(page).collect()
 }
 
 /// XML has no way to write most control characters, and compilers' logs do hold them.
-fn value(json: Json) -> Value {
-    let forbidden = |c: char| c.is_control() && !matches!(c, '\n' | '\t') || matches!(c, '\u{fffe}' | '\u{ffff}');
-    match json {
-        Json::Null => ().into(),
-        Json::Bool(truth) => truth.into(),
-        Json::Number(number) => number.as_u64().map_or_else(|| number.as_f64().into(), Value::from),
-        Json::String(text) => text.replace(forbidden, "\u{fffd}").into(),
-        Json::Array(items) => items.into_iter().map(value).collect::<Vec<_>>().into(),
-        Json::Object(fields) => fields
-            .into_iter()
-            .map(|(name, field)| (name, value(field)))
-            .collect::<std::collections::BTreeMap<_, _>>()
-            .into(),
+fn is_forbidden(character: char) -> bool {
+    character.is_control() && !matches!(character, '\n' | '\t') || matches!(character, '\u{fffe}' | '\u{ffff}')
+}
+
+/// The group's own fields, and what is worked out from them.
+fn view(group: &Group) -> Value {
+    let merged = group.failures.iter().filter(|&other| *other != group.failure);
+    context! {
+        title => group.failure.title(),
+        merged => merged.map(Failure::title).collect::<Vec<_>>(),
+        plot => group.reduction.as_ref().and_then(plot),
+        ..Value::from(Serde(group))
     }
 }
 
@@ -59,15 +57,16 @@ fn url(path: &str) -> String {
 }
 
 /// Size over calls as a step line. Sizes are on a log scale, since most of the calls go into the last few instructions.
-fn plot(reduction: &Reduction) -> Option<Json> {
+fn plot(reduction: &Reduction) -> Option<Value> {
     let top = reduction.history.iter().map(|point| point.instructions).max()?;
-    let bottom = Some(reduction.instructions).filter(|&bottom| bottom < top)?;
-    let height = |size: usize| (size.max(1) as f64 / bottom.max(1) as f64).ln();
-    let y = |size| PLOT_HEIGHT * (1.0 - height(size) / height(top).max(f64::EPSILON));
-    let mut path = format!("M0 {:.1}", y(top));
-    for point in &reduction.history {
-        let x = PLOT_WIDTH * point.oracle_calls as f64 / reduction.oracle_calls.max(1) as f64;
-        write!(path, "H{x:.1}V{:.1}", y(point.instructions)).ok()?;
+    let bottom = reduction.instructions;
+    if bottom >= top {
+        return None;
     }
-    Some(serde_json::json!({ "path": format!("{path}H{PLOT_WIDTH}"), "top": top, "bottom": bottom }))
+    let height = |size: usize| (size.max(1) as f64 / bottom.max(1) as f64).ln();
+    let x = |calls: u64| PLOT_WIDTH * calls as f64 / reduction.oracle_calls.max(1) as f64;
+    let y = |size| PLOT_HEIGHT * (1.0 - height(size) / height(top).max(f64::EPSILON));
+    let steps = reduction.history.iter().map(|to| format!("H{:.1}V{:.1}", x(to.oracle_calls), y(to.instructions)));
+    let path = format!("M0 {:.1}{}H{PLOT_WIDTH}", y(top), steps.collect::<String>());
+    Some(context! { path, top, bottom })
 }

@@ -12,6 +12,9 @@ use crate::process::{read_text, write_atomically};
 
 /// Of a case's record and of the summary.
 pub const FORMAT: u32 = 1;
+pub const CASES_FOLDER: &str = "cases";
+/// In a case's folder.
+pub const REPORT_FOLDER: &str = "report";
 const FILE_NAME: &str = "result.json";
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -62,10 +65,11 @@ pub struct Reduction {
     pub finished: bool,
     pub seconds: f64,
     pub oracle_calls: u64,
-    /// Relative to the folder of results, as `report` is.
+    /// The result's file, relative to the folder of results.
     pub module: String,
+    /// The report's folder, likewise.
     pub report: Option<String>,
-    /// Whether the report is.
+    /// Whether the report is anonymised.
     pub anonymized: bool,
     /// A hash of the result's instructions and launch.
     pub digest: String,
@@ -82,7 +86,7 @@ pub struct Point {
 
 /// Where a case's results lie, relative to the folder of results.
 pub fn folder_of(case: &Case) -> PathBuf {
-    Path::new("cases").join(&case.entry)
+    Path::new(CASES_FOLDER).join(&case.entry)
 }
 
 /// Reads a JSON file that has a `format`, unless a later release wrote it.
@@ -125,7 +129,20 @@ impl Record {
         write_atomically(&folder.join(FILE_NAME), serde_json::to_vec_pretty(self)?)
     }
 
-    /// Takes the record in `results` away, so that a run that dies leaves no older answer standing.
+    pub fn finished_reduction(&self) -> Option<&Reduction> {
+        self.reduction.as_ref().filter(|reduction| reduction.finished)
+    }
+
+    /// Takes the report away before it can go out of date: first from the stored record, and then from the disk.
+    pub fn withdraw_report(&mut self, results: &Path, case: &Case) -> Result<()> {
+        if self.reduction.as_mut().and_then(|reduction| reduction.report.take()).is_some() {
+            self.write(results, case)?;
+        }
+        let _ = fs::remove_dir_all(results.join(folder_of(case)).join(REPORT_FOLDER));
+        Ok(())
+    }
+
+    /// Takes the record in `results` away, so that `--merge` does not take an older answer for this run's.
     pub fn retract(results: &Path, case: &Case) {
         let _ = fs::remove_file(results.join(folder_of(case)).join(FILE_NAME));
     }
@@ -133,7 +150,9 @@ impl Record {
 
 impl Failure {
     pub fn title(&self) -> String {
-        let script = self.script.iter().map(|script| format!(" ({script})")).collect::<String>();
-        format!("{}: {}{script}", self.kind, self.signature)
+        match &self.script {
+            Some(script) => format!("{}: {} ({script})", self.kind, self.signature),
+            None => format!("{}: {}", self.kind, self.signature),
+        }
     }
 }

@@ -1,6 +1,6 @@
 //! The night's result: cases in groups, and groups against an earlier night. This is `summary.json`.
 
-use std::collections::BTreeMap;
+use std::cmp::Reverse;
 use std::path::Path;
 
 use anyhow::{Context, Result};
@@ -8,9 +8,12 @@ use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
+use super::grouping::partition;
 use super::record::{self, FORMAT, Failure, Record, Reduction, Status};
+use super::{baseline, pages};
+use crate::process::write_atomically;
 
-pub const FILE_NAME: &str = "summary.json";
+const FILE_NAME: &str = "summary.json";
 const ID_BYTES: usize = 6;
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -43,7 +46,7 @@ pub enum Standing {
     Known,
     /// From the earlier night. Its cases ran, and none shows it.
     Fixed,
-    /// From the earlier night. Its cases are gone or did not all run.
+    /// From the earlier night. Its cases are gone or did not all run, or it hides behind another failure of one.
     Unchecked,
 }
 
@@ -69,14 +72,12 @@ impl Summary {
     }
 
     pub fn new(records: &[Record], baseline: Option<&Self>) -> Self {
-        let mut groups: Vec<_> = partition(records)
-            .iter()
-            .filter_map(|set| Group::new(set.iter().map(|&at| &records[at]).collect()))
-            .collect();
+        let members = |indices: Vec<usize>| indices.into_iter().map(|index| &records[index]).collect();
+        let mut groups: Vec<_> = partition(records).into_iter().map(members).filter_map(Group::new).collect();
         if let Some(baseline) = baseline {
-            super::baseline::compare(&mut groups, records, &baseline.groups);
+            baseline::compare(&mut groups, records, &baseline.groups);
         }
-        groups.sort_by_cached_key(|group| (group.status, usize::MAX - group.cases.len(), group.failure.clone()));
+        groups.sort_by_cached_key(|group| (group.status, Reverse(group.cases.len()), group.failure.clone()));
         let open = groups.iter().filter(|group| group.is_open());
         let ids: FxHashMap<_, _> = open.flat_map(|group| group.cases.iter().map(|name| (name, &group.id))).collect();
         let line = |record: &Record| CaseLine {
@@ -93,11 +94,21 @@ impl Summary {
         Self { format: FORMAT, cases: records.iter().map(line).collect(), groups }
     }
 
-    pub fn count(&self, status: Status) -> usize {
+    pub fn to_json(&self) -> Result<String> {
+        Ok(serde_json::to_string_pretty(self)? + "\n")
+    }
+
+    /// Writes `summary.json`, `junit.xml` and `index.html`.
+    pub fn write(&self, results: &Path) -> Result<()> {
+        write_atomically(&results.join(FILE_NAME), self.to_json()?)?;
+        pages::render(self)?.into_iter().try_for_each(|(name, text)| write_atomically(&results.join(name), text))
+    }
+
+    pub(super) fn count(&self, status: Status) -> usize {
         self.cases.iter().filter(|case| case.status == status).count()
     }
 
-    pub fn headline(&self) -> String {
+    pub(super) fn headline(&self) -> String {
         let [fail, pass, errors, not_run] =
             [Status::Fails, Status::Passes, Status::Error, Status::NotRun].map(|status| self.count(status));
         let [new, known, fixed] = [Standing::New, Standing::Known, Standing::Fixed]
@@ -110,17 +121,24 @@ impl Summary {
 }
 
 impl Standing {
-    pub fn name(self) -> String {
-        format!("{self:?}").to_lowercase()
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::New => "new",
+            Self::Known => "known",
+            Self::Fixed => "fixed",
+            Self::Unchecked => "unchecked",
+        }
     }
 }
 
 impl Group {
     fn new(mut members: Vec<&Record>) -> Option<Self> {
+        // The one with the report stands for the group, or else the smallest result, or else the smallest case.
         members.sort_by_key(|record| {
             let reduction = record.reduction.as_ref();
-            let (reported, size) = (reduction.is_some_and(|r| r.report.is_some()), reduction.map(|r| r.instructions));
-            (!reported, size.unwrap_or(usize::MAX), record.instructions, &record.name)
+            let lacks_report = reduction.is_none_or(|reduction| reduction.report.is_none());
+            let size = reduction.map_or(usize::MAX, |reduction| reduction.instructions);
+            (lacks_report, size, record.instructions, &record.name)
         });
         let mut failures: Vec<_> = members.iter().filter_map(|record| record.failure.clone()).collect();
         failures.sort();
@@ -139,35 +157,7 @@ impl Group {
     }
 
     /// Whether it was seen tonight.
-    pub fn is_open(&self) -> bool {
+    fn is_open(&self) -> bool {
         matches!(self.status, Standing::New | Standing::Known)
     }
-}
-
-/// The indices of the failing cases, in sets that are connected by equal failures and equal results.
-pub fn partition(records: &[Record]) -> Vec<Vec<usize>> {
-    fn root(parents: &mut [usize], mut at: usize) -> usize {
-        while parents[at] != at {
-            parents[at] = parents[parents[at]];
-            at = parents[at];
-        }
-        at
-    }
-    let failing = || records.iter().enumerate().filter(|(_, record)| record.failure.is_some());
-    let mut parents: Vec<_> = (0..records.len()).collect();
-    let (mut by_failure, mut by_result) = (FxHashMap::default(), FxHashMap::default());
-    for (at, record) in failing() {
-        // A reduction that was cut short may still be the input, which two oracles can fail on for two reasons.
-        let result = record.reduction.as_ref().filter(|reduction| reduction.finished);
-        let twin = result.map(|reduction| *by_result.entry(&reduction.digest).or_insert(at));
-        for other in twin.into_iter().chain([*by_failure.entry(&record.failure).or_insert(at)]) {
-            let (own, other) = (root(&mut parents, at), root(&mut parents, other));
-            parents[own] = other;
-        }
-    }
-    let mut sets: BTreeMap<_, Vec<_>> = BTreeMap::new();
-    for (at, _) in failing() {
-        sets.entry(root(&mut parents, at)).or_default().push(at);
-    }
-    sets.into_values().collect()
 }

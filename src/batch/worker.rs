@@ -2,7 +2,7 @@
 
 use std::ffi::OsString;
 use std::fs;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, ensure};
@@ -10,18 +10,20 @@ use serde::Deserialize;
 use sha2::{Digest, Sha256};
 
 use super::cases::Case;
-use super::record::{self, Failure, Point, Record, Reduction, Status};
-use crate::input;
-use crate::oracle::Spec;
-use crate::process::{Command, Exit, Output};
+use super::record::{self, Failure, Point, REPORT_FOLDER, Record, Reduction, Status};
+use crate::oracle::{Kind, Spec};
+use crate::process::{Command, Exit, Output, write_atomically};
 use crate::spirv::tools::{Style, disassemble};
+use crate::{input, report};
 
 const MODULE: &str = "reduced.spv";
-const REPORT: &str = "report";
+const LOG: &str = "log.txt";
 const LOG_LINES: usize = 60;
 const ASSEMBLY_LINES: usize = 600;
 const LINE_CHARACTERS: usize = 400;
 const HEADER_BYTES: usize = 20;
+const CANNOT_TELL: Exit = Exit::Code(2);
+const INTERRUPTED: Exit = Exit::Code(130);
 
 /// The parts of `check --json` that a batch uses.
 #[derive(Deserialize)]
@@ -46,102 +48,120 @@ struct Reduced {
     history: Vec<Point>,
 }
 
-/// One run of the reducer on a case.
-pub struct Order<'a> {
-    pub spec: Spec,
-    pub results: &'a Path,
-    pub flags: &'a [OsString],
-    pub jobs: usize,
-    pub budget: Option<Duration>,
-    pub timeout: Option<Duration>,
-}
-
 /// `None` if it was stopped from outside, which says nothing about the case.
 fn run(arguments: &[OsString], spec: &Spec, timeout: Option<Duration>) -> Result<Option<Output>> {
     let mut command = Command::new(std::env::current_exe()?);
     let output = command.args(arguments).arg("--json").args(spec.to_flags()).whole_stdout().timeout(timeout).run()?;
-    Ok(Some(output).filter(|output| !matches!(output.exit, Exit::TimedOut | Exit::Cancelled | Exit::Code(130))))
+    Ok(Some(output).filter(|output| !matches!(output.exit, Exit::TimedOut | Exit::Cancelled | INTERRUPTED)))
 }
 
+/// The child's own error message, or else how it ended.
 fn complaint(output: &Output) -> anyhow::Error {
     let stderr = String::from_utf8_lossy(&output.stderr);
-    let from = if stderr.starts_with("error: ") { Some(0) } else { stderr.find("\nerror: ").map(|at| at + 1) };
-    match from {
-        Some(from) => anyhow!(clip(&stderr[from + "error: ".len()..], LOG_LINES)),
+    match format!("\n{stderr}").split_once("\nerror: ") {
+        Some((_, message)) => anyhow!(clip(message, LOG_LINES)),
         None => anyhow!("spirv-shrink {}\n{}", output.exit, clip(&stderr, LOG_LINES)),
     }
 }
 
-/// Fills in how the case fails, unless `timeout` passes first.
-pub fn triage(case: &Case, spec: &Spec, timeout: Option<Duration>, record: &mut Record) -> Result<()> {
-    let Some(output) = run(&["check".into(), case.path.clone().into()], spec, timeout)? else { return Ok(()) };
+/// The record `not_run`, filled in with how the case fails. `None` if it was stopped.
+pub fn check(case: &Case, spec: &Spec, timeout: Option<Duration>, not_run: &Record) -> Result<Option<Record>> {
+    let Some(output) = run(&["check".into(), case.path.clone().into()], spec, timeout)? else { return Ok(None) };
     let checked: Checked = serde_json::from_slice(&output.stdout).map_err(|_| complaint(&output))?;
     let log = clip(&checked.log, LOG_LINES);
-    ensure!(output.exit != Exit::Code(2), "the oracle cannot tell: {}\n{log}", checked.reason.unwrap_or_default());
-    let mut failing =
-        (1..).zip(checked.modules).filter_map(|(number, each)| Some((number, each.module, each.failure?)));
-    let (module, mut failure) = failing.next().map(|(number, _, failure)| (number, failure)).unzip();
-    record.module = module;
-    record.also_failing = failing.map(|(_, label, failure)| format!("{label}: {}", failure.title())).collect();
-    if let Some(failure) = failure.as_mut().filter(|failure| failure.kind == "script") {
-        let folder = case.path.parent().unwrap_or(&case.path);
-        let word = |word| Path::new(word).strip_prefix(folder).unwrap_or(Path::new(word)).display().to_string();
-        failure.script = Some(spec.script.iter().map(word).collect::<Vec<_>>().join(" "));
+    ensure!(output.exit != CANNOT_TELL, "the oracle cannot tell: {}\n{log}", checked.reason.unwrap_or_default());
+    let instructions = Some(checked.instructions_before);
+    let mut record = Record { status: Status::Passes, instructions, log, ..not_run.clone() };
+    for (number, CheckedModule { module: label, failure }) in (1..).zip(checked.modules) {
+        let Some(mut failure) = failure else { continue };
+        if record.failure.is_some() {
+            record.also_failing.push(format!("{label}: {}", failure.title()));
+        } else {
+            failure.script = (failure.kind == Kind::Script.name()).then(|| script_name(case, spec));
+            (record.status, record.module, record.failure) = (Status::Fails, Some(number), Some(failure));
+        }
     }
-    record.status = if failure.is_some() { Status::Fails } else { Status::Passes };
-    (record.instructions, record.failure, record.log) = (Some(checked.instructions_before), failure, log);
-    Ok(())
+    Ok(Some(record))
 }
 
-/// Runs the reducer, which carries on from its journal.
-fn run_reducer(case: &Case, record: &Record, order: &Order, more: &[OsString]) -> Result<Option<Output>> {
-    let output = order.results.join(record::folder_of(case)).join(MODULE);
-    let mut arguments = vec![case.path.clone().into(), "-o".into(), output.into(), format!("-j{}", order.jobs).into()];
-    arguments.extend(order.budget.map(|budget| format!("--budget={}", budget.as_secs_f64()).into()));
-    arguments.extend(record.module.map(|number| format!("--module={number}").into()));
-    run(&[&arguments, order.flags, more].concat(), &order.spec, order.timeout)
+/// The script's words, with paths relative to the folder of cases so that they are the same in every checkout.
+fn script_name(case: &Case, spec: &Spec) -> String {
+    let cases = case.path.parent().unwrap_or(&case.path);
+    let relative = |word: &Path| word.strip_prefix(cases).unwrap_or(word).display().to_string();
+    spec.script.iter().map(Path::new).map(relative).collect::<Vec<_>>().join(" ")
 }
 
-/// Reports on the result that `record` holds. Returns the report's folder, or `None` if it was stopped.
-pub fn report(case: &Case, record: &Record, order: &Order, anonymize: bool) -> Result<Option<String>> {
-    let folder = record::folder_of(case).join(REPORT);
-    let mut flags = vec!["--report".into(), order.results.join(&folder).into()];
-    flags.extend(anonymize.then(|| "--anonymize".into()));
-    match run_reducer(case, record, order, &flags)? {
-        Some(output) if !output.succeeded() => Err(complaint(&output).context("no report")),
-        output => Ok(output.map(|_| folder.display().to_string())),
+/// One run of the reducer on a case. It carries on from the case's journal.
+pub struct Reducer<'a> {
+    pub case: &'a Case,
+    pub spec: Spec,
+    pub results: &'a Path,
+    pub search_flags: &'a [OsString],
+    pub jobs: usize,
+    /// After this long it stops by itself.
+    pub budget: Option<Duration>,
+    /// After this long it is killed.
+    pub timeout: Option<Duration>,
+}
+
+impl Reducer<'_> {
+    /// The absolute path of one of the case's results.
+    fn path(&self, name: &str) -> PathBuf {
+        self.results.join(record::folder_of(self.case)).join(name)
     }
-}
 
-/// `None` if it was stopped: its journal and best module are on disk all the same.
-pub fn reduce(case: &Case, record: &Record, order: &Order) -> Result<Option<Reduction>> {
-    let (results, folder, earlier) = (order.results, record::folder_of(case), record.reduction.as_ref());
-    let module = folder.join(MODULE);
-    // An older report would describe an older result.
-    let _ = fs::remove_dir_all(results.join(&folder).join(REPORT));
-    let Some(output) = run_reducer(case, record, order, &[])? else { return Ok(None) };
-    fs::write(results.join(&folder).join("log.txt"), &output.stderr)?;
-    let reduced: Reduced = serde_json::from_slice(&output.stdout).map_err(|_| complaint(&output))?;
+    /// The same path as a record has it.
+    fn stored_path(&self, name: &str) -> String {
+        record::folder_of(self.case).join(name).display().to_string()
+    }
 
-    let path = results.join(&module);
-    let result = input::load(&path)?.pop().context("the result holds no module")?.module;
-    let launch = fs::read(path.with_extension("launch.toml")).unwrap_or_default();
-    let digest = Sha256::new().chain_update(&result.to_bytes()[HEADER_BYTES..]).chain_update(launch).finalize();
-    let assembly = disassemble(&result, Style::Readable).unwrap_or_else(|error| format!("; {error:#}"));
-    let (seconds, calls) = earlier.map_or((0.0, 0), |earlier| (earlier.seconds, earlier.oracle_calls));
-    Ok(Some(Reduction {
-        instructions: result.instructions().len(),
-        finished: reduced.stopped == "finished",
-        seconds: seconds + output.elapsed.as_secs_f64(),
-        oracle_calls: calls + reduced.oracle_calls,
-        module: module.display().to_string(),
-        report: None,
-        anonymized: false,
-        digest: hex::encode(digest),
-        kernels: result.entry_points().map(|entry| entry.name).collect(),
-        assembly: clip(&assembly, ASSEMBLY_LINES),
-        history: continued(earlier, reduced.history),
-    }))
+    fn run(&self, record: &Record, report_flags: &[OsString]) -> Result<Option<Output>> {
+        let (input, output) = (self.case.path.clone(), self.path(MODULE));
+        let mut arguments = vec![input.into(), "-o".into(), output.into(), format!("-j{}", self.jobs).into()];
+        arguments.extend(self.budget.map(|budget| format!("--budget={}", budget.as_secs_f64()).into()));
+        arguments.extend(record.module.map(|number| format!("--module={number}").into()));
+        run(&[&arguments, self.search_flags, report_flags].concat(), &self.spec, self.timeout)
+    }
+
+    /// Reports on the result that `record` holds. Returns the report's folder, or `None` if it was stopped too soon.
+    pub fn report(&self, record: &Record, anonymize: bool) -> Result<Option<String>> {
+        let folder = self.path(REPORT_FOLDER);
+        let mut flags = vec!["--report".into(), folder.clone().into()];
+        flags.extend(anonymize.then(|| "--anonymize".into()));
+        if let Some(output) = self.run(record, &flags)?.filter(|output| !output.succeeded()) {
+            return Err(complaint(&output).context("no report"));
+        }
+        // A report that was stopped during its experiments lacks only those.
+        Ok(report::is_in(&folder).then(|| self.stored_path(REPORT_FOLDER)))
+    }
+
+    /// `None` if it was stopped: its journal and best module are on disk all the same.
+    pub fn reduce(&self, record: &Record) -> Result<Option<Reduction>> {
+        let Some(output) = self.run(record, &[])? else { return Ok(None) };
+        write_atomically(&self.path(LOG), &output.stderr)?;
+        let reduced: Reduced = serde_json::from_slice(&output.stdout).map_err(|_| complaint(&output))?;
+
+        let path = self.path(MODULE);
+        let result = input::load(&path)?.pop().context("the result holds no module")?.module;
+        let launch = fs::read(path.with_extension("launch.toml")).unwrap_or_default();
+        let digest = Sha256::new().chain_update(&result.to_bytes()[HEADER_BYTES..]).chain_update(launch).finalize();
+        let assembly = disassemble(&result, Style::Readable).unwrap_or_else(|error| format!("; {error:#}"));
+        let earlier = record.reduction.as_ref();
+        let (seconds, calls) = earlier.map_or((0.0, 0), |earlier| (earlier.seconds, earlier.oracle_calls));
+        Ok(Some(Reduction {
+            instructions: result.instructions().len(),
+            finished: reduced.stopped == "finished",
+            seconds: seconds + output.elapsed.as_secs_f64(),
+            oracle_calls: calls + reduced.oracle_calls,
+            module: self.stored_path(MODULE),
+            report: None,
+            anonymized: false,
+            digest: hex::encode(digest),
+            kernels: result.entry_points().map(|entry| entry.name).collect(),
+            assembly: clip(&assembly, ASSEMBLY_LINES),
+            history: continued(earlier, reduced.history),
+        }))
+    }
 }
 
 /// A resumed run counts its calls from 0 and replays the sizes that were reached before.

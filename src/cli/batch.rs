@@ -10,12 +10,12 @@ use anyhow::{Context, Result, ensure};
 
 use super::interrupt::INTERRUPT;
 use crate::batch::cases::{self, Shard};
-use crate::batch::{self, Night, Settings, Summary};
+use crate::batch::{Budget, Night, Settings, Summary, results};
 use crate::oracle::Spec;
 use crate::passes::Selection;
 use crate::reduction::{self, Options};
 
-const SPREAD: &str = "Several machines";
+const SEVERAL_MACHINES: &str = "Several machines";
 const EXAMPLES: &str = "\
 Each module file or sub-folder of DIR is a case. <case>.toml, or oracle.toml in a sub-folder, overrides the ORACLE flags.
 
@@ -56,13 +56,13 @@ pub struct Args {
     #[arg(long)]
     json: bool,
     /// Take every Nth case from the Ith on, counting from 1, and leave the summary to --merge
-    #[arg(long, value_name = "I/N", help_heading = SPREAD)]
+    #[arg(long, value_name = "I/N", help_heading = SEVERAL_MACHINES)]
     shard: Option<Shard>,
     /// Run nothing: summarise what shards left in the -o folder, or in these folders
-    #[arg(long, value_name = "DIR", num_args = 0.., conflicts_with = "shard", help_heading = SPREAD)]
+    #[arg(long, value_name = "DIR", num_args = 0.., conflicts_with = "shard", help_heading = SEVERAL_MACHINES)]
     merge: Option<Vec<PathBuf>>,
     /// Print the number of cases, and run nothing
-    #[arg(long, conflicts_with = "merge", help_heading = SPREAD)]
+    #[arg(long, conflicts_with = "merge", help_heading = SEVERAL_MACHINES)]
     count: bool,
     #[command(flatten)]
     spec: Spec,
@@ -78,7 +78,7 @@ pub fn main(args: Args) -> Result<ExitCode> {
     };
     let baseline = args.baseline.as_deref().map(Summary::read).transpose()?;
     let settings = args.merge.is_none().then(|| settings(&args)).transpose()?;
-    let results = batch::open_results(output, &args.cases)?;
+    let results = results::open(output, &args.cases)?;
     if let Some(baseline) = &args.baseline {
         ensure!(
             !baseline.canonicalize()?.starts_with(&results),
@@ -90,9 +90,10 @@ pub fn main(args: Args) -> Result<ExitCode> {
     }
     let records = match &settings {
         Some(settings) => {
-            Night { settings, cases: &cases, results: &results, started, interrupt: &INTERRUPT, say: &say }.run()?
+            let budget = Budget { started, total: args.budget };
+            Night { settings, cases: &cases, results: &results, budget, interrupt: &INTERRUPT, say: &say }.run()?
         }
-        None => batch::merge(&cases, &results, args.merge.as_deref().unwrap_or_default())?,
+        None => results::merge(&cases, &results, args.merge.as_deref().unwrap_or_default())?,
     };
     let summary = Summary::new(&records, baseline.as_ref());
     let mut lines = summary.lines(output);
@@ -117,9 +118,8 @@ fn settings(args: &Args) -> Result<Settings> {
     Selection::new(&args.options.passes, &args.options.skip_passes, &[])?;
     Ok(Settings {
         oracle,
-        flags: flags(&args.options),
+        search_flags: search_flags(&args.options),
         jobs: args.options.jobs(),
-        budget: args.budget,
         case_budget: args.case_budget,
         per_group: args.per_group,
         reports: !args.no_reports,
@@ -127,7 +127,8 @@ fn settings(args: &Args) -> Result<Settings> {
     })
 }
 
-fn flags(options: &Options) -> Vec<OsString> {
+/// The flags that give each reduction these options.
+fn search_flags(options: &Options) -> Vec<OsString> {
     let Options { jobs: _, passes, skip_passes, keep_kernel, spirv_val, spirv_val_flags, no_validate } = options;
     let lists = [("passes", passes), ("skip-passes", skip_passes), ("keep-kernel", keep_kernel)];
     let listed =

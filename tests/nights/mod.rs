@@ -10,13 +10,15 @@ use tempfile::TempDir;
 
 use crate::common::{BINARY, expect, project, tool, write_script};
 
-/// Rejects a module that has a kernel named `bad_*`, with a message that depends on the name.
+/// Rejects a module that has a kernel named `bad_*`, with a message that depends on the name. For as long as there is
+/// a file `hold_NAME` it waits, with its process id in `held`.
 const COMPILER: &str = r#"here=$(dirname "$0")
-echo >>"$here/calls"
-[ -z "$DELAY" ] || sleep "$DELAY"
 name=$(grep -aom1 'bad_[a-z]*' "$1" | head -n 1)
+echo "$name" >>"$here/calls"
+[ -z "$DELAY" ] || sleep "$DELAY"
 [ -n "$name" ] || exit 0
-while [ -e "$here/hold_$name" ]; do : >"$here/held"; sleep 0.2; done
+[ ! -e "$here/hold_$name" ] || echo $$ >"$here/held"
+while [ -e "$here/hold_$name" ]; do sleep 0.2; done
 printf 'error: %s %s\n' "${WORDS:-cannot compile}" "${name#bad_}"
 exit 1"#;
 
@@ -50,9 +52,14 @@ impl Cases {
         expect(0, Command::new(tool("spirv-as")).args(["--target-env", "spv1.0", "-o"]).args([module, source]));
     }
 
-    /// How often the compiler has run.
-    pub fn calls(&self) -> u64 {
-        fs::metadata(self.dir().join("calls")).unwrap().len()
+    /// The name that the compiler rejected in each of its runs, or an empty one.
+    pub fn calls(&self) -> Vec<String> {
+        fs::read_to_string(self.dir().join("calls")).unwrap().lines().map(String::from).collect()
+    }
+
+    /// The process id of a compiler that has begun to wait.
+    pub fn held(&self) -> Option<u32> {
+        fs::read_to_string(self.dir().join("held")).ok()?.strip_suffix('\n')?.parse().ok()
     }
 }
 
