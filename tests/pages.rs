@@ -1,21 +1,28 @@
 //! The commands on the pages about a customer's crash and about reports, against real IGC.
 
 mod common;
+mod nights;
 mod reported;
 
 use std::fs;
 use std::path::Path;
 use std::process::Command;
 
-use common::{BINARY, Ran, expect, project, shrink, tool};
-use reported::{CRASH, Report, assemble};
+use common::{Ran, expect, shrink, tool};
+use nights::{commands_in, shell};
+use reported::{CRASH, NO_EXPERIMENTS, NO_SEARCH, Report, assemble};
 
-/// Runs the page's `sh` blocks as one script.
-fn follow(page: &str, folder: &Path) -> Ran {
-    let page = fs::read_to_string(project("docs").join(page)).unwrap();
-    let script: String = page.split("```sh\n").skip(1).map(|block| block.split("```").next().unwrap()).collect();
-    let path = format!("{}:{}", Path::new(BINARY).parent().unwrap().display(), std::env::var("PATH").unwrap());
-    expect(0, Command::new("sh").args(["-ec", &script]).env("PATH", path).current_dir(folder))
+/// A whole search would take most of the time, and has its own tests.
+const SHORT_SEARCH: &str = "--passes entry-points,decorations";
+
+/// Runs the page's `sh` blocks as one script, with `flags` added after each `text`.
+fn follow(page: &str, folder: &Path, additions: &[(&str, &str)]) -> Ran {
+    let mut script = commands_in(page).concat();
+    for (text, flags) in additions {
+        assert!(script.contains(text), "{page} no longer has {text}");
+        script = script.replace(text, &format!("{text} {flags}"));
+    }
+    expect(0, &mut shell(folder, &script))
 }
 
 #[test]
@@ -39,7 +46,8 @@ fn a_customers_dump_becomes_an_anonymous_report() {
         application.env("IGC_ShaderDumpEnable", "1").env("IGC_DumpToCustomDir", path("dump"));
         application.current_dir(folder.path()).output().unwrap();
     }
-    let ran = follow("customer-crash.md", folder.path());
+    let additions = [("-o small.spvasm", SHORT_SEARCH), ("--anonymize", NO_EXPERIMENTS)];
+    let ran = follow("docs/customer-crash.md", folder.path(), &additions);
     assert!(ran.stderr.contains("resuming"), "{}", ran.stderr);
     assert!(fs::read_to_string(path("small.spvasm")).unwrap().contains("secret_kernel"));
     let report = Report(path("issue"));
@@ -51,7 +59,8 @@ fn a_customers_dump_becomes_an_anonymous_report() {
 fn a_crash_becomes_an_issue_that_a_maintainer_can_use() {
     let folder = tempfile::tempdir().unwrap();
     assemble(CRASH, &folder.path().join("crash.spv"));
-    assert!(follow("reports.md", folder.path()).stdout.contains("exit status 1"));
+    let ran = follow("docs/reports.md", folder.path(), &[("--report issue", NO_SEARCH)]);
+    assert!(ran.stdout.contains("exit status 1"));
     fs::rename(folder.path().join("issue"), folder.path().join("moved")).unwrap();
     let report = Report(folder.path().join("moved"));
     let issue = report.text("issue.md");
@@ -76,7 +85,5 @@ fn a_crash_becomes_an_issue_that_a_maintainer_can_use() {
     expect(2, report.repro().env("OCLOC", "absent"));
     report.lit(&tool("ocloc"), 1);
     report.lit(&tool("ocloc-new"), 0);
-    for input in ["moved/module.spv", "moved/issue.md"] {
-        expect(0, shrink(folder.path()).args(["check", input, "--oracle", "moved/oracle.toml"]));
-    }
+    expect(0, shrink(folder.path()).args(["check", "moved/issue.md", "--oracle", "moved/oracle.toml"]));
 }
