@@ -2,6 +2,7 @@
 
 mod batch;
 mod cli;
+mod files;
 #[cfg(fuzzing)]
 pub mod fuzzing;
 mod input;

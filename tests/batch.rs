@@ -6,9 +6,8 @@ mod nights;
 use std::fs;
 use std::path::Path;
 use std::process::{Command, Stdio};
-use std::time::{Duration, Instant};
 
-use common::{expect, shrink, tool};
+use common::{expect, is_running, shrink, tool, wait_until};
 use nights::{Cases, case, statuses};
 use serde_json::{Value, json};
 
@@ -18,20 +17,8 @@ fn batch(dir: &Path, output: &str, flags: &[&str]) -> Value {
     expect(0, shrink(dir).args(BATCH).args(["-o", output]).args(flags)).json()
 }
 
-fn wait_for<T>(what: &str, look: impl Fn() -> Option<T>) -> T {
-    let started = Instant::now();
-    loop {
-        if let Some(found) = look() {
-            return found;
-        }
-        assert!(started.elapsed() < Duration::from_secs(120), "gave up waiting for {what}");
-        std::thread::sleep(Duration::from_millis(10));
-    }
-}
-
 fn wait_for_death(process: u32) {
-    let is_alive = || fs::read_to_string(format!("/proc/{process}/stat")).is_ok_and(|stat| !stat.contains(") Z"));
-    wait_for("the compiler to die", || (!is_alive()).then_some(()));
+    wait_until("the compiler is dead", || !is_running(&process.to_string()));
 }
 
 /// Runs the batch to its end, and checks that it leaves the finished case `bad_done` alone.
@@ -151,7 +138,8 @@ fn a_signal_ends_the_oracles_and_loses_no_finished_case() {
         let mut command = shrink(dir);
         command.args(BATCH).args(["-o", "out", "-j1"]).stdout(Stdio::null()).stderr(Stdio::null());
         let mut running = command.spawn().unwrap();
-        let compiler = wait_for("the compiler to be held", || cases.held());
+        wait_until("the compiler is held", || cases.held().is_some());
+        let compiler = cases.held().unwrap();
         expect(0, &mut nights::shell(dir, &format!("kill -{signal} {}; rm held", running.id())));
         assert_eq!(running.wait().unwrap().code(), status);
         wait_for_death(compiler);

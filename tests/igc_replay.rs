@@ -3,10 +3,10 @@
 mod common;
 
 use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::process::Command;
 
-use common::{expect, project, shrink, tool};
+use common::{expect, kernels, project, shrink, tool};
 use tempfile::TempDir;
 
 /// `spirv-shrink VERB input.spv --launch launch.toml` in a kernel's folder.
@@ -20,13 +20,6 @@ fn replay(verb: &str, folder: &Path, ocloc: &str, device: &str) -> Command {
     let mut command = launch(verb, folder);
     command.args(["--oracle", "igc-replay", "--device", device, "--ocloc"]).arg(tool(ocloc));
     command
-}
-
-fn kernels(kind: &str) -> Vec<PathBuf> {
-    let entries = fs::read_dir(project("tests/kernels").join(kind)).unwrap();
-    let folders: Vec<_> = entries.map(|entry| entry.unwrap().path()).collect();
-    assert!(!folders.is_empty());
-    folders
 }
 
 /// A folder with a kernel of `tests/kernels/replay`, compiled, and its launch.

@@ -3,21 +3,14 @@
 mod common;
 
 use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::process::Command;
 
-use common::{expect, project, shrink, tool};
+use common::{expect, kernels, project, shrink, tool};
 use regex::Regex;
 use tempfile::tempdir;
 
 const LAUNCH: &str = "kernel = 'main'\nglobal = [8]\nlocal = [4]\n[[arg]]\nkind = 'buffer'\nbytes = 128\n";
-
-fn kernels(kind: &str) -> Vec<PathBuf> {
-    let folders: Vec<_> =
-        fs::read_dir(project("tests/kernels").join(kind)).unwrap().map(|entry| entry.unwrap().path()).collect();
-    assert!(!folders.is_empty());
-    folders
-}
 
 fn interpret(dir: &Path) -> Command {
     let mut command = shrink(dir);

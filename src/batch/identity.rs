@@ -2,14 +2,15 @@
 
 use std::collections::BTreeMap;
 use std::ffi::OsString;
-use std::hash::BuildHasher;
-use std::sync::{Mutex, PoisonError};
 
-use rustc_hash::FxBuildHasher;
+use std::sync::Mutex;
+
 use sha2::{Digest, Sha256};
 
-use crate::launch::Launch;
+use crate::launch::{Candidate, Launch};
 use crate::oracle::Spec;
+use crate::process::lock;
+use crate::spirv::Module;
 
 /// Opening an oracle runs its tools, so each identity is worked out once.
 pub struct Identities<'a> {
@@ -24,7 +25,7 @@ impl<'a> Identities<'a> {
 
     /// Changes with the flags, the scripts, the compiler and the launch.
     pub fn of(&self, spec: &Spec) -> String {
-        let mut known = self.by_oracle_file.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut known = lock(&self.by_oracle_file);
         known.entry(spec.to_toml()).or_insert_with(|| self.work_out(spec)).clone()
     }
 
@@ -37,7 +38,7 @@ impl<'a> Identities<'a> {
         hash.update(spec.to_toml());
         hash.update(self.search_flags.join("\0".as_ref()).as_encoded_bytes());
         if let Some(launch) = spec.launch.as_deref().and_then(|path| Launch::read(path).ok()) {
-            hash.update(FxBuildHasher.hash_one(launch).to_le_bytes());
+            hash.update(Candidate { module: Module::of(Vec::new()), launch: Some(launch) }.digest());
         }
         hex::encode(hash.finalize())
     }

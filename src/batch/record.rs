@@ -8,7 +8,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use super::cases::Case;
-use crate::process::{read_text, write_atomically};
+use crate::files::{read_text, write_atomically};
 
 /// Of a case's record and of the summary.
 pub const FORMAT: u32 = 1;

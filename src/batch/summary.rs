@@ -11,7 +11,7 @@ use sha2::{Digest, Sha256};
 use super::grouping::partition;
 use super::record::{self, FORMAT, Failure, Record, Reduction, Status};
 use super::{baseline, pages};
-use crate::process::write_atomically;
+use crate::files::write_atomically;
 
 const FILE_NAME: &str = "summary.json";
 const ID_BYTES: usize = 6;

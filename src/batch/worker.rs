@@ -11,8 +11,9 @@ use sha2::{Digest, Sha256};
 
 use super::cases::Case;
 use super::record::{self, Failure, Point, REPORT_FOLDER, Record, Reduction, Status};
+use crate::files::write_atomically;
 use crate::oracle::{Kind, Spec};
-use crate::process::{Command, Exit, Output, write_atomically};
+use crate::process::{Command, Exit, Output};
 use crate::spirv::tools::{Style, disassemble};
 use crate::{input, report};
 

@@ -1,7 +1,7 @@
 //! `spirv-shrink batch DIR [ORACLE] -o DIR`.
 
 use std::ffi::OsString;
-use std::io::{self, Write};
+
 use std::path::PathBuf;
 use std::process::ExitCode;
 use std::time::{Duration, Instant};
@@ -103,7 +103,7 @@ pub fn main(args: Args) -> Result<ExitCode> {
     }
     let text: String = lines.iter().map(|line| one_line(line) + "\n").collect();
     if args.json {
-        let _ = io::stderr().write_all(text.as_bytes());
+        super::say(text.trim_end());
     }
     super::print(if args.json { summary.to_json()? } else { text })?;
     Ok(ExitCode::SUCCESS)
@@ -141,7 +141,7 @@ fn search_flags(options: &Options) -> Vec<OsString> {
 }
 
 fn say(text: String) {
-    let _ = writeln!(io::stderr(), "{}", one_line(text.lines().next().unwrap_or_default()));
+    super::say(one_line(text.lines().next().unwrap_or_default()));
 }
 
 /// Case names and compilers' messages must not steer the terminal.

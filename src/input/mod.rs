@@ -20,8 +20,8 @@ pub use foreign::shell_word;
 #[cfg(fuzzing)]
 pub use text::fuzz;
 
+use crate::files::read_at_most;
 use crate::launch::Launch;
-use crate::process::read_at_most;
 use crate::spirv::{self, Module};
 
 /// One module found in what the user gave.

@@ -10,7 +10,7 @@ use serde::de::{Deserializer, Visitor};
 use super::MAX_BYTES;
 use super::random::Random;
 use super::scalar::Scalar;
-use crate::process::read_at_most;
+use crate::files::read_at_most;
 
 /// An `[[arg]]`, or one of its `fields`.
 #[derive(Deserialize)]

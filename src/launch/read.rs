@@ -7,7 +7,7 @@ use serde::Deserialize;
 
 use super::data::Data;
 use super::{Arg, Launch, MAX_BYTES};
-use crate::process::read_settings;
+use crate::files::read_settings;
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]

@@ -7,7 +7,7 @@ use anyhow::Result;
 use super::scalar::Scalar;
 use super::signature::Shape;
 use super::{Arg, Launch, Signature};
-use crate::process::write_atomically;
+use crate::files::write_atomically;
 use crate::spirv::Module;
 
 /// More than this goes in a file of its own.

@@ -14,7 +14,8 @@ use anyhow::{Context, Result, anyhow, ensure};
 
 use super::capture::{CHUNK_BYTES, Capture, KEPT_BYTES};
 use super::session::Session;
-use super::{Cancel, Exit, Output, cannot_write, fault, find_program, spawn, supervisor};
+use super::{Cancel, Exit, Output, fault, find_program, spawn, supervisor};
+use crate::files::cannot_write;
 
 /// How often limits are looked at. Output and the child's end are noticed at once.
 const TICK_MILLISECONDS: i32 = 10;

@@ -4,7 +4,7 @@ mod cancel;
 mod capture;
 mod command;
 mod fault;
-mod files;
+
 mod output;
 mod session;
 mod spawn;
@@ -17,7 +17,6 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 pub use cancel::Cancel;
 pub use command::Command;
 pub use fault::{FAULTS, TRACED_HEADING};
-pub use files::{cannot_write, ensure_room, read_at_most, read_settings, read_text, write_atomically};
 pub use output::{Exit, Output, signal_name};
 pub use spawn::find_program;
 pub use supervisor::{scratch, shutdown};

@@ -94,14 +94,3 @@ fn a_fault_in_a_grandchild_is_traced_through_to_its_callers() {
     assert_eq!(output.exit, Exit::Code(7));
     assert!(backtrace.contains("SIGFPE") && backtrace.contains("__libc_start_main"), "{backtrace}");
 }
-
-#[test]
-fn an_atomic_write_goes_through_a_link_and_leaves_nothing_else() {
-    let folder = scratch().unwrap();
-    let (file, link) = (folder.path().join("file"), folder.path().join("link"));
-    write_atomically(&file, "old").unwrap();
-    std::os::unix::fs::symlink(&file, &link).unwrap();
-    write_atomically(&link, "\u{feff}new").unwrap();
-    assert_eq!(read_text(&file).unwrap(), "new");
-    assert_eq!(std::fs::read_dir(folder.path()).unwrap().count(), 2);
-}

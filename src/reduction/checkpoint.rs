@@ -5,8 +5,8 @@ use std::io::{Read, Seek, Write};
 
 use anyhow::{Context, Result};
 
+use crate::files::cannot_write;
 use crate::launch::{Candidate, Digest, Launch};
-use crate::process::cannot_write;
 use crate::spirv::Module;
 
 pub struct Checkpoint {

@@ -7,9 +7,10 @@ use anyhow::{Context, Result};
 use sha2::{Digest as _, Sha256};
 
 use super::summary::{OtherFailure, Shown};
+use crate::files::{cannot_write, write_atomically};
 use crate::launch::Candidate;
 use crate::oracle::{Kind, Oracle};
-use crate::process::{Cancel, cannot_write, write_atomically};
+use crate::process::Cancel;
 use crate::targets::{Buffer, igc_replay};
 
 /// Writes an example of each failure that is not the pinned one, named after its signature, and a note beside it.

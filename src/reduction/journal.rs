@@ -11,9 +11,9 @@ use rustc_hash::FxHashMap;
 use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 
+use crate::files::{cannot_write, ensure_room};
 use crate::launch::Digest;
 use crate::oracle::{Failure, Verdict};
-use crate::process::{cannot_write, ensure_room};
 use crate::targets::Outcome;
 
 const FORMAT: u32 = 1;

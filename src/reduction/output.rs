@@ -4,10 +4,10 @@ use anyhow::Result;
 
 use super::journal::{Journal, Purpose};
 use super::paths::Paths;
+use crate::files::write_atomically;
 use crate::input;
 use crate::launch::{Candidate, Launch};
 use crate::oracle::Verdict;
-use crate::process::write_atomically;
 
 use crate::spirv::tools::{Style, disassemble};
 

@@ -1,6 +1,6 @@
 //! The oracle as it is handed on: the user's scripts are copied into the report, and its paths are relative to it.
 
-use std::ffi::{OsStr, OsString};
+use std::ffi::OsStr;
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
@@ -8,8 +8,9 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 
 use super::anonymize::without_folders;
+use crate::files::{read_at_most, write_atomically};
 use crate::oracle::Spec;
-use crate::process::{find_program, read_at_most, write_atomically};
+use crate::targets::script::separate_words;
 
 /// The report's folder for the user's files.
 pub const FILES: &str = "files/";
@@ -31,17 +32,6 @@ pub fn anchored(spec: &Spec, has_launch: bool, draft: &Path) -> Result<Spec> {
         *linked = name.into();
     }
     Ok(spec)
-}
-
-/// A script may be given as spirv-reduce takes it, with several words in one: `-- "python3 test.py"`.
-fn separate_words(script: &[OsString]) -> Vec<OsString> {
-    let Some((first, rest)) = script.split_first() else { return Vec::new() };
-    match first.to_str().and_then(shlex::split) {
-        Some(words) if find_program(first).is_err() => {
-            words.into_iter().map(OsString::from).chain(rest.iter().cloned()).collect()
-        }
-        _ => script.to_vec(),
-    }
 }
 
 /// Copies the text files that the script or command names, and the helpers that lie beside them.

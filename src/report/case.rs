@@ -39,7 +39,7 @@ impl Case {
     pub fn new(witness: &Witness, result: &Candidate, anonymous: bool, tell: &mut dyn FnMut(Event)) -> Result<Self> {
         let oracle = witness.oracle;
         let mut spec = oracle.spec().clone();
-        let mut candidate = Candidate { module: result.module.copy(), launch: result.launch.clone() };
+        let mut candidate = result.clone();
         let mut needed = Vec::new();
         if anonymous {
             (candidate, needed) = anonymize::module(witness, result)?;

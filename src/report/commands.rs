@@ -4,10 +4,8 @@ use serde::Serialize;
 
 use super::{Case, quote};
 use crate::oracle::Spec;
-
-const DEFAULT_DEVICE: &str = "dg2";
-/// Stands for the module in a `--run` command.
-pub const PLACEHOLDER: &str = "{}";
+use crate::targets::command::{PLACEHOLDER, split_assignments};
+use crate::targets::ocloc::flags;
 
 /// What shows the failure.
 #[derive(Clone, Copy, PartialEq, Eq, Serialize)]
@@ -44,7 +42,8 @@ pub fn steps(case: &Case, spec: &Spec) -> Option<String> {
     };
     let mut lines = vec![format!("spirv-as {} module.spvasm -o module.spv", case.assembler_flags())];
     if case.runner == Runner::Ocloc && !spec.spec_constant.is_empty() {
-        lines.push(format!("printf '%s\\n' {} >constants.txt", quote::sh_words(constant_lines(spec))));
+        let constants = quote::sh_words(flags::constant_lines(&spec.settings()));
+        lines.push(format!("printf '%s\\n' {constants} >{}", flags::CONSTANTS_FILE));
     }
     let variables = variables(spec);
     let env = (!variables.is_empty()).then(|| "env".into());
@@ -54,53 +53,27 @@ pub fn steps(case: &Case, spec: &Spec) -> Option<String> {
 
 /// `NAME=VALUE` for those at the start of `--run`, and then for `--env`, which wins.
 pub fn variables(spec: &Spec) -> Vec<String> {
-    let assigned = run_words(spec).take_while(|word| is_assignment(word));
-    assigned.chain(spec.env.iter().map(|(name, value)| format!("{name}={value}"))).collect()
+    run_words(spec).0.iter().chain(&spec.env).map(|(name, value)| format!("{name}={value}")).collect()
 }
 
 /// The script's words, or the command's with a [`PLACEHOLDER`] and without its variables.
 pub fn users_command(spec: &Spec) -> Vec<String> {
-    let Some(command) = &spec.run else {
-        return spec.script.iter().map(|word| word.to_string_lossy().into()).collect();
-    };
-    let implied = (!command.contains(PLACEHOLDER)).then(|| PLACEHOLDER.into());
-    run_words(spec).skip_while(|word| is_assignment(word)).chain(implied).collect()
+    match spec.run {
+        Some(_) => run_words(spec).1,
+        None => spec.script.iter().map(|word| word.to_string_lossy().into()).collect(),
+    }
 }
 
-fn run_words(spec: &Spec) -> impl Iterator<Item = String> {
-    spec.run.as_deref().and_then(shlex::split).into_iter().flatten()
-}
-
-fn is_assignment(word: &str) -> bool {
-    word.split_once('=').is_some_and(|(name, _)| !name.contains('/'))
-}
-
-pub fn ocloc_device(spec: &Spec) -> &str {
-    spec.device.as_deref().unwrap_or(DEFAULT_DEVICE)
+fn run_words(spec: &Spec) -> (Vec<(String, String)>, Vec<String>) {
+    split_assignments(&spec.run.as_deref().and_then(shlex::split).unwrap_or_default())
 }
 
 pub fn ocloc_arguments(spec: &Spec, module: &str) -> Vec<String> {
     let mut words = vec!["compile", "-file", module, "-spirv_input", "-out_dir", "out"];
     if !spec.spec_constant.is_empty() {
-        words.extend(["-spec_const", "constants.txt"]);
+        words.extend([flags::CONSTANTS_FLAG, flags::CONSTANTS_FILE]);
     }
-    words.into_iter().chain(build_flags(spec)).map(String::from).collect()
-}
-
-/// ocloc's flags for the device and the options.
-pub fn build_flags(spec: &Spec) -> Vec<&str> {
-    let mut words = vec!["-device", ocloc_device(spec)];
-    for (flag, value) in [("-options", &spec.options), ("-internal_options", &spec.internal_options)] {
-        if let Some(value) = value.as_deref().filter(|value| !value.is_empty()) {
-            words.extend([flag, value]);
-        }
-    }
-    words
-}
-
-/// The file that ocloc's `-spec_const` reads.
-pub fn constant_lines(spec: &Spec) -> Vec<String> {
-    spec.spec_constant.iter().map(|(id, bits)| format!("{id}: {bits}")).collect()
+    words.into_iter().chain(flags::build_flags(&spec.settings())).map(String::from).collect()
 }
 
 /// `--match` for `grep -Pz`, which takes one line.

@@ -7,7 +7,7 @@ use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
 use walkdir::WalkDir;
 
-use crate::process::write_atomically;
+use crate::files::write_atomically;
 
 const MANIFEST: &str = "report.json";
 const FORMAT: u32 = 1;

@@ -2,6 +2,7 @@
 
 use super::{Case, commands, quote};
 use crate::oracle::{Kind, Spec};
+use crate::targets::ocloc::flags;
 
 /// `None` if the module has no text, or a setting does not fit on one line.
 pub fn test(case: &Case, spec: &Spec) -> Option<String> {
@@ -15,7 +16,7 @@ pub fn test(case: &Case, spec: &Spec) -> Option<String> {
     };
 
     let mut runs = vec![format!("spirv-as {} -o %t.spv %s", case.assembler_flags())];
-    for (index, line) in commands::constant_lines(spec).iter().enumerate() {
+    for (index, line) in flags::constant_lines(&spec.settings()).iter().enumerate() {
         runs.push(format!("echo '{line}' {} %t.constants", if index == 0 { ">" } else { ">>" }));
     }
     let compile = compile_command(case, spec)?;
@@ -47,8 +48,8 @@ fn compile_command(case: &Case, spec: &Spec) -> Option<String> {
         parts.push(format!("env {}", words(commands::variables(spec))?));
     }
     parts.extend(case.time_limit.map(|seconds| format!("timeout {seconds}")));
-    let flags = words(commands::build_flags(spec))?;
-    parts.push(format!("ocloc compile -spirv_input -file %t.spv {flags} -out_dir %t.out"));
+    let build = words(flags::build_flags(&spec.settings()))?;
+    parts.push(format!("ocloc compile -spirv_input -file %t.spv {build} -out_dir %t.out"));
     if !spec.spec_constant.is_empty() {
         parts.push("-spec_const %t.constants".into());
     }
@@ -73,7 +74,8 @@ fn section_pattern(kernel: &str) -> String {
 
 /// IGC's suite has a feature for each device that goes by a name, and none for a number.
 fn requirements(spec: &Spec) -> String {
-    let device = commands::ocloc_device(spec);
+    let settings = spec.settings();
+    let device = flags::device(&settings);
     let is_name = device.starts_with(|first: char| first.is_ascii_lowercase())
         && device.chars().all(|letter| letter.is_ascii_alphanumeric() || letter == '-');
     if is_name { format!("REQUIRES: spirv-as, {device}-supported") } else { "REQUIRES: spirv-as".into() }

@@ -4,11 +4,11 @@ use anyhow::Result;
 use rayon::prelude::*;
 use serde::Serialize;
 
-use super::commands::ocloc_device;
 use super::experiments::Deadline;
 use super::witness::Witness;
 use crate::launch::Candidate;
 use crate::oracle::{Kind, Showing, Spec};
+use crate::targets::ocloc::flags;
 
 /// Those that release builds honour and that bear on compute kernels, without their `IGC_`.
 const SCALAR_SWITCHES: [&str; 27] = [
@@ -88,7 +88,7 @@ fn variants(spec: &Spec, kind: Kind) -> Result<Vec<Variant>> {
         variants.extend(switched(spec, kind));
     }
     if is_offline {
-        let others = DEVICES.into_iter().filter(|&device| device != ocloc_device(spec));
+        let others = DEVICES.into_iter().filter(|&device| device != flags::device(&spec.settings()));
         let on = |device: &str| (format!("-device {device}"), Spec { device: Some(device.into()), ..spec.clone() });
         variants.extend(others.map(on));
     }

@@ -9,15 +9,19 @@ use minijinja::context;
 use minijinja::value::Serde;
 
 use super::bundle::{self, FILES};
-use super::commands::{self, PLACEHOLDER, Runner};
+use super::commands::{self, Runner};
 use super::host::{self, Api};
 use super::witness::Witness;
 use super::{Case, quote, template};
 use crate::oracle::Spec;
 use crate::process::{self, Command, Exit};
 use crate::reduction::Event;
+use crate::targets::command::PLACEHOLDER;
+use crate::targets::device::internal_option_variables;
 use crate::targets::excerpt;
+use crate::targets::ocloc::flags;
 
+/// Only the drivers' own, to keep the script short.
 const CACHES_OFF: [&str; 2] = ["NEO_CACHE_PERSISTENT=0", "POCL_KERNEL_CACHE=0"];
 /// Other machines may be slower than this one.
 const LEAST_TIMEOUT_SECONDS: u64 = 120;
@@ -60,7 +64,7 @@ fn write_script(case: &Case, spec: &Spec, folder: Option<&Path>, witness: &Witne
         env => variables(case, spec),
         ocloc => spec.ocloc.as_ref().map_or("ocloc".into(), |path| path.display().to_string()),
         arguments => commands::ocloc_arguments(spec, "candidate.spv"),
-        constants => commands::constant_lines(spec),
+        constants => flags::constant_lines(&spec.settings()),
         library => Api::of(spec).linker_flag,
         launcher => spec.launcher.as_deref().and_then(shlex::split).unwrap_or_default(),
         replayed => case.is_replayed(),
@@ -91,10 +95,8 @@ fn sh_word(word: &str, runner: Runner, draft: &Path) -> String {
 /// The user's own come last, and so win.
 fn variables(case: &Case, spec: &Spec) -> Vec<String> {
     let mut variables = CACHES_OFF.map(String::from).to_vec();
-    // No API takes internal options.
-    if let Some(options) = spec.internal_options.as_ref().filter(|_| case.runner == Runner::Host) {
-        variables.extend(["NEOReadDebugKeys=1".into(), format!("InjectInternalBuildOptions={options}")]);
-    }
+    let internal = internal_option_variables(spec.internal_options.as_deref().filter(|_| case.runner == Runner::Host));
+    variables.extend(internal.map(|(name, value)| format!("{name}={value}")));
     [variables, commands::variables(spec)].concat()
 }
 

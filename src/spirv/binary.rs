@@ -10,7 +10,7 @@ use rustc_hash::FxHashMap;
 use super::grammar::{self, Context, Role};
 use super::id_map::IdMap;
 use super::{Header, Id, Instruction, Key, Module, NO_ID, Op, Operand, limits};
-use crate::process::read_at_most;
+use crate::files::read_at_most;
 
 const HEADER_WORDS: usize = 5;
 

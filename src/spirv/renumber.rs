@@ -45,10 +45,6 @@ impl Module {
         self.instructions().iter().zip(0..).all(|(instruction, position)| instruction.key == position)
     }
 
-    pub fn copy(&self) -> Self {
-        self.clone()
-    }
-
     pub fn with_fresh_keys(&self) -> Self {
         let rekeyed =
             self.instructions().iter().zip(0..).map(|(instruction, key)| Instruction { key, ..instruction.clone() });

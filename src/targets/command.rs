@@ -10,7 +10,8 @@ use super::workspace::{MODULE_NAME, Workspace};
 use super::{Limits, Outcome, Settings, Target, programs};
 use crate::launch::Candidate;
 
-const PLACEHOLDER: &str = "{}";
+/// Stands for the candidate.
+pub const PLACEHOLDER: &str = "{}";
 const SHELL_OPERATORS: [&str; 9] = ["|", "||", "&&", ";", "<", ">", ">>", "2>", "2>&1"];
 const OUTPUT_FLAGS: [&str; 6] = ["-o", "-output", "--output", "--out", "-out_dir", "--out-dir"];
 
@@ -25,21 +26,27 @@ pub fn open(words: &[String], settings: &Settings) -> Result<Box<dyn Target>> {
     if let Some(operator) = words.iter().find(|word| SHELL_OPERATORS.contains(&word.as_str())) {
         bail!("--run uses no shell, so `{operator}` means nothing in it; write --run \"sh -c '...'\", or use --match");
     }
-    let is_assignment = |word: &&String| word.split_once('=').is_some_and(|(name, _)| !name.contains('/'));
-    let assignments = words.iter().take_while(is_assignment).filter_map(|word| word.split_once('='));
-    let assignments: Vec<_> = assignments.map(|(name, value)| (name.to_string(), value.to_string())).collect();
-    let (program, arguments) = words[assignments.len()..].split_first().context("--run names no program")?;
+    let (assignments, command) = split_assignments(words);
+    let (program, arguments) = command.split_first().context("--run names no program")?;
     let env = [assignments, settings.env.clone()].concat();
-    let mut arguments: Vec<OsString> = arguments.iter().map(OsString::from).collect();
-    if !words.iter().any(|word| word.contains(PLACEHOLDER)) {
-        arguments.push(PLACEHOLDER.into());
-    }
+    let arguments: Vec<OsString> = arguments.iter().map(OsString::from).collect();
     Ok(Box::new(UserCommand {
         compiler: Compiler::new(Path::new(program), &env)?,
         arguments: anchor_arguments(&arguments, &std::env::current_dir()?),
         as_typed: shlex::try_join(words.iter().map(String::as_str))?,
         env,
     }))
+}
+
+/// The variables that the words open with, and the command after them, in which a placeholder is never left implied.
+pub fn split_assignments(words: &[String]) -> (Vec<(String, String)>, Vec<String>) {
+    let assignments = words.iter().map_while(|word| word.split_once('=').filter(|(name, _)| !name.contains('/')));
+    let assignments: Vec<_> = assignments.map(|(name, value)| (name.to_owned(), value.to_owned())).collect();
+    let mut command = words[assignments.len()..].to_vec();
+    if !command.is_empty() && !words.iter().any(|word| word.contains(PLACEHOLDER)) {
+        command.push(PLACEHOLDER.into());
+    }
+    (assignments, command)
 }
 
 /// Makes each argument absolute that names something in `folder`, also after `--flag=`. An output stays relative, so

@@ -27,17 +27,22 @@ struct Script {
 
 /// `words` is not empty.
 pub fn open(words: &[OsString], settings: &Settings) -> Result<Box<dyn Target>> {
+    let mut words = separate_words(words);
+    words[0] = find_program(&words[0])?.into();
+    Ok(Box::new(Script { words, env: settings.env.clone(), always_complains: OnceLock::new() }))
+}
+
+/// spirv-reduce hands its words to a shell, so `-- "python3 test.py"` works there.
+pub fn separate_words(words: &[OsString]) -> Vec<OsString> {
     let mut words = words.to_vec();
-    // spirv-reduce hands its words to a shell, so `-- "python3 test.py"` works there.
-    if let Some(split) = words[0].to_str().and_then(shlex::split)
+    if let Some(split) = words.first().and_then(|first| shlex::split(first.to_str()?))
         && !Path::new(&words[0]).exists()
         && split.len() > 1
         && find_program(&split[0]).is_ok()
     {
         words.splice(..1, split.into_iter().map(OsString::from));
     }
-    words[0] = find_program(&words[0])?.into();
-    Ok(Box::new(Script { words, env: settings.env.clone(), always_complains: OnceLock::new() }))
+    words
 }
 
 impl Target for Script {

@@ -7,8 +7,10 @@ use anyhow::{Context, Result, bail, ensure};
 use tempfile::TempDir;
 
 use super::{CACHES_OFF, Ending, Limits, Outcome, excerpt};
+use crate::files;
+use crate::files::cannot_write;
 use crate::launch::Candidate;
-use crate::process::{self, Command, Exit, Output, cannot_write};
+use crate::process::{self, Command, Exit, Output};
 
 pub const MODULE_NAME: &str = "candidate.spv";
 
@@ -42,7 +44,7 @@ impl Workspace {
     pub fn outcome(&self, program: &Path, output: &Output) -> Result<Outcome> {
         // The folder's name differs from run to run, and would make every message unique.
         let log = output.text().replace(&format!("{}/", self.folder().display()), "");
-        process::ensure_room(self.folder())?;
+        files::ensure_room(self.folder())?;
         ensure!(
             output.succeeded()
                 || !["No space left on device", "Disk quota exceeded"].iter().any(|words| log.contains(words)),

@@ -12,6 +12,14 @@ pub fn project(path: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join(path)
 }
 
+/// The folders under `tests/kernels/KIND`.
+pub fn kernels(kind: &str) -> Vec<PathBuf> {
+    let entries = std::fs::read_dir(project("tests/kernels").join(kind)).unwrap();
+    let folders: Vec<_> = entries.map(|entry| entry.unwrap().path()).collect();
+    assert!(!folders.is_empty());
+    folders
+}
+
 pub fn tool(name: &str) -> PathBuf {
     which::which(name).unwrap_or_else(|_| panic!("this test needs `{name}` on PATH; scripts/test installs it"))
 }

@@ -7,7 +7,7 @@ use anyhow::{Context, Result, anyhow, bail, ensure};
 use toml::{Table, Value};
 
 use super::{Spec, TARGET_NAMES};
-use crate::process;
+use crate::files;
 
 const FORMAT: i64 = 1;
 
@@ -23,7 +23,7 @@ impl Spec {
 
     /// The resolved spec in an oracle file.
     pub fn read(path: &Path) -> Result<Self> {
-        let text = process::read_settings(path)?;
+        let text = files::read_settings(path)?;
         let path = std::path::absolute(path)?;
         let spec = Self::from_toml(&text).with_context(|| format!("oracle file {}", path.display()))?;
         Ok(spec.anchored(path.parent().unwrap_or(&path)))

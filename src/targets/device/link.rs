@@ -8,6 +8,7 @@ use std::time::Duration;
 use anyhow::{Context as _, Result, bail, ensure};
 
 use super::protocol::{self, Api, DeviceInfo, Event, Job, Request};
+use crate::files;
 use crate::process::{self, Command, Exit};
 use crate::targets::{CACHES_OFF, Limits, Settings};
 
@@ -81,7 +82,7 @@ impl Link {
         let backstop = limits.timeout.map(|timeout| timeout.saturating_mul(steps).saturating_add(GRACE));
         command.timeout(backstop).memory_limit(limits.memory_bytes).cancel(&limits.cancel);
         let output = command.stdin(input).whole_stdout().run()?;
-        process::ensure_room(scratch.path())?;
+        files::ensure_room(scratch.path())?;
         let mut stdout = output.stdout.as_slice();
         Ok(Transcript {
             events: std::iter::from_fn(|| protocol::receive(&mut stdout)).collect(),
@@ -94,11 +95,13 @@ impl Link {
 
 ///  The user's own settings come last, and so win.
 fn environment(settings: &Settings) -> Vec<(String, String)> {
-    let mut env = CACHES_OFF.to_vec();
-    if let Some(options) = &settings.internal_options {
-        env.extend([("NEOReadDebugKeys", "1"), ("InjectInternalBuildOptions", options)]);
-    }
-    env.into_iter().map(|(name, value)| (name.into(), value.into())).chain(settings.env.iter().cloned()).collect()
+    let env = CACHES_OFF.into_iter().chain(internal_option_variables(settings.internal_options.as_deref()));
+    env.map(|(name, value)| (name.into(), value.into())).chain(settings.env.iter().cloned()).collect()
+}
+
+/// No API takes IGC's internal options, but Intel's driver reads them from these.
+pub fn internal_option_variables(options: Option<&str>) -> impl Iterator<Item = (&str, &str)> {
+    options.into_iter().flat_map(|options| [("NEOReadDebugKeys", "1"), ("InjectInternalBuildOptions", options)])
 }
 
 /// The ways to start this program again, in the order to try them.

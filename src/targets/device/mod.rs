@@ -13,6 +13,7 @@ use std::fmt;
 use anyhow::Result;
 
 pub use child::serve;
+pub use link::internal_option_variables;
 pub use protocol::{Api, DeviceInfo};
 
 use crate::process::Cancel;

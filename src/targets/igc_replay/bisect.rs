@@ -7,8 +7,8 @@ use anyhow::Result;
 
 use super::Replay;
 use super::dumps::{Dumps, Stage};
+use crate::files;
 use crate::launch::Candidate;
-use crate::process;
 use crate::targets::{Buffer, Ending, Limits, Settings};
 
 const COMPILE_TIMEOUT: Duration = Duration::from_secs(1800);
@@ -27,7 +27,7 @@ pub fn guilty_pass(
     let (dumps, _) = Dumps::of_every_pass(settings, candidate, &limits)?;
     let stages = dumps.stages()?;
     let judge = |index: usize| {
-        let outcome = replay.execute(&process::read_text(&stages[index].path)?, candidate, &limits)?;
+        let outcome = replay.execute(&files::read_text(&stages[index].path)?, candidate, &limits)?;
         Ok(match (outcome.buffers, outcome.ending) {
             (Some(buffers), _) if is_wrong(&buffers) => Verdict::Wrong,
             (Some(_), _) => Verdict::Right,
@@ -119,7 +119,7 @@ mod tests {
         let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/kernels").join(kernel);
         let module = Module::read(&folder.join("input.spv")).unwrap();
         let launch = Launch::read(&folder.join("launch.toml")).unwrap().fit(&module).unwrap();
-        let expected = process::read_text(&folder.join("expected.hex")).unwrap();
+        let expected = files::read_text(&folder.join("expected.hex")).unwrap();
         let is_wrong =
             |buffers: &[Buffer]| buffers.iter().map(|buffer| hex::encode(&buffer.bytes)).ne(expected.lines());
         let settings = Settings { ocloc: Some("ocloc-new".into()), device: Some("pvc".into()), ..Settings::default() };

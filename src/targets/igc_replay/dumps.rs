@@ -7,6 +7,7 @@ use anyhow::{Context, Result};
 use tempfile::TempDir;
 
 use super::llvm::Ir;
+use crate::files;
 use crate::launch::Candidate;
 use crate::process;
 use crate::targets::{Limits, Outcome, Settings, ocloc};
@@ -70,7 +71,7 @@ impl Dumps {
         attempts.retain(|(name, _)| name.contains(OPTIMISED));
         attempts.sort_by_key(|(name, _)| name.len());
         while let Some((_, path)) = attempts.pop() {
-            let text = process::read_text(&path)?;
+            let text = files::read_text(&path)?;
             // Only the first attempt is sure to hold every kernel.
             if attempts.is_empty() || Ir::new(&text).is_ok_and(|ir| ir.symbol(kernel).is_some()) {
                 return Ok(Some(text));

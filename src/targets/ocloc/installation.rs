@@ -8,7 +8,9 @@ use std::time::Duration;
 
 use anyhow::Result;
 
-use super::{DEFAULT_DEVICE, MODULE_NAME};
+use super::MODULE_NAME;
+use super::flags::DEFAULT_DEVICE;
+use crate::files;
 use crate::process::{self, Command, lock};
 use crate::spirv::Module;
 
@@ -24,7 +26,7 @@ pub fn version(ocloc: &Path, env: &[(String, String)]) -> Option<String> {
     const QUERY: &str = "OCL_DRIVER_VERSION";
     let folder = process::scratch().ok()?;
     command(ocloc, env, folder.path()).args(["query", QUERY]).run().ok()?;
-    Some(process::read_text(&folder.path().join(QUERY)).ok()?.trim_matches(['\0', '\n']).into())
+    Some(files::read_text(&folder.path().join(QUERY)).ok()?.trim_matches(['\0', '\n']).into())
 }
 
 /// The compiler's libraries that this ocloc really loads.

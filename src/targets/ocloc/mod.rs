@@ -1,6 +1,7 @@
 //! Intel's offline compiler, which runs IGC for any device with no GPU present.
 
 mod binary;
+pub mod flags;
 mod installation;
 
 use std::ffi::OsString;
@@ -18,9 +19,6 @@ use crate::launch::Candidate;
 
 pub(super) use installation::libraries;
 
-const DEFAULT_DEVICE: &str = "dg2";
-const SPEC_CONSTANTS_NAME: &str = "constants.txt";
-const SPEC_CONSTANTS_FLAG: &str = "-spec_const";
 const OUTPUT_FOLDER: &str = "out";
 
 struct Ocloc {
@@ -45,30 +43,17 @@ pub fn open(settings: &Settings) -> Result<Box<dyn Target>> {
 }
 
 impl Ocloc {
-    fn device(&self) -> &str {
-        self.settings.device.as_deref().unwrap_or(DEFAULT_DEVICE)
-    }
-
     /// The binary's format is left to ocloc, so that the build is the one that a user gets.
-    fn arguments(&self) -> Vec<&str> {
-        let mut words =
-            vec!["compile", "-file", MODULE_NAME, "-spirv_input", "-device", self.device(), "-out_dir", OUTPUT_FOLDER];
-        for (flag, value) in
-            [("-options", &self.settings.options), ("-internal_options", &self.settings.internal_options)]
-        {
-            words.extend(value.iter().filter(|value| !value.is_empty()).flat_map(|value| [flag, value]));
-        }
-        words
-    }
-
     fn compile(&self, workspace: &Workspace, candidate: &Candidate, limits: &Limits) -> Result<Outcome> {
-        let (mut arguments, constants) = (self.arguments(), &self.settings.spec_constants);
+        let mut arguments = vec!["compile", "-file", MODULE_NAME, "-spirv_input", "-out_dir", OUTPUT_FOLDER];
+        arguments.extend(flags::build_flags(&self.settings));
+        let constants = &self.settings.spec_constants;
         if self.lacks_spec_constants.load(Ordering::Relaxed) {
             fs::write(workspace.module(), candidate.module.specialised(constants).to_bytes())?;
         } else if !constants.is_empty() {
-            let lines: String = constants.iter().map(|(id, bits)| format!("{id}: {bits}\n")).collect();
-            fs::write(workspace.folder().join(SPEC_CONSTANTS_NAME), lines)?;
-            arguments.extend([SPEC_CONSTANTS_FLAG, SPEC_CONSTANTS_NAME]);
+            let lines = flags::constant_lines(&self.settings).join("\n") + "\n";
+            fs::write(workspace.folder().join(flags::CONSTANTS_FILE), lines)?;
+            arguments.extend([flags::CONSTANTS_FLAG, flags::CONSTANTS_FILE]);
         }
         self.compiler.run(workspace, &arguments.into_iter().map(OsString::from).collect::<Vec<_>>(), limits)
     }
@@ -80,7 +65,10 @@ impl Ocloc {
             Ending::Rejected { .. }
                 if says(&["Cannot get HW Info", "Could not determine device", "Failed to parse target"]) =>
             {
-                format!("does not know the device `{}`; `ocloc compile --help` lists those it does", self.device())
+                format!(
+                    "does not know the device `{}`; `ocloc compile --help` lists those it does",
+                    flags::device(&self.settings)
+                )
             }
             Ending::Rejected { .. } if says(&["Invalid option (arg"]) => "does not take this command line".into(),
             Ending::Rejected { .. } if says(&["Loading of IGC library has failed", "IGC initialization failure"]) => {
@@ -97,7 +85,7 @@ impl Target for Ocloc {
     fn run(&self, candidate: &Candidate, limits: &Limits) -> Result<Outcome> {
         let workspace = Workspace::new(candidate)?;
         let mut outcome = self.compile(&workspace, candidate, limits)?;
-        if outcome.log.contains("Invalid option") && outcome.log.contains(SPEC_CONSTANTS_FLAG) {
+        if outcome.log.contains("Invalid option") && outcome.log.contains(flags::CONSTANTS_FLAG) {
             self.lacks_spec_constants.store(true, Ordering::Relaxed);
             outcome = self.compile(&workspace, candidate, limits)?;
         }
@@ -127,7 +115,7 @@ impl Target for Ocloc {
         [("ocloc".into(), version.into())]
             .into_iter()
             .chain(igc)
-            .chain([("device".into(), self.device().into())])
+            .chain([("device".into(), flags::device(&self.settings).into())])
             .collect()
     }
 

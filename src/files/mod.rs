@@ -1,4 +1,4 @@
-//! Reading text as people save it, and writing files that are never seen half-written.
+//! Reads within a limit, and writes that are never seen half-done or lost to a full disk.
 
 use std::fs::{self, File, Permissions};
 use std::io::{self, Read, Write};
@@ -66,4 +66,20 @@ pub fn ensure_room(folder: &Path) -> Result<()> {
 
 pub fn cannot_write(path: &Path) -> String {
     format!("cannot write {} (once that is mended, the same command carries on)", path.display())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_atomic_write_goes_through_a_link_and_leaves_nothing_else() {
+        let folder = tempfile::tempdir().unwrap();
+        let (file, link) = (folder.path().join("file"), folder.path().join("link"));
+        write_atomically(&file, "old").unwrap();
+        std::os::unix::fs::symlink(&file, &link).unwrap();
+        write_atomically(&link, "\u{feff}new").unwrap();
+        assert_eq!(read_text(&file).unwrap(), "new");
+        assert_eq!(fs::read_dir(folder.path()).unwrap().count(), 2);
+    }
 }
