@@ -90,7 +90,8 @@ END
         -o "Dir::Etc::Preferences=$state/status" -o "Dir::Etc::PreferencesParts=$state/empty"
         -o "Dir::State=$state" -o "Dir::State::status=$state/status" -o "Dir::Cache=$state/cache")
     "${apt[@]}" update --error-on=any ||
-        fail "cannot read Debian $suite from $mirror. If a key is unknown, update the debian-archive-keyring package."
+        fail "cannot read Debian $suite from $mirror. If a key is unknown, update the debian-archive-keyring package.
+If the mirror is out of date, set DEBIAN_MIRROR to another."
     "${apt[@]}" install -y --download-only --no-install-recommends "$@"
     for archive in "$state"/cache/archives/*.deb; do
         dpkg-deb --extract "$archive" "$folder"
