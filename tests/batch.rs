@@ -140,6 +140,7 @@ fn a_signal_ends_the_oracles_and_loses_no_finished_case() {
         let mut running = command.spawn().unwrap();
         wait_until("the compiler is held", || cases.held().is_some());
         let compiler = cases.held().unwrap();
+        assert!(expect(2, shrink(dir).args(BATCH).args(["-o", "out"])).stderr.contains("another batch"));
         expect(0, &mut nights::shell(dir, &format!("kill -{signal} {}; rm held", running.id())));
         assert_eq!(running.wait().unwrap().code(), status);
         wait_for_death(compiler);

@@ -100,6 +100,7 @@ fn a_limit_on_file_size_is_an_error_that_loses_nothing() {
 
 /// The script needs the disk too, and says nothing when it finds it full.
 #[test]
+#[ignore = "it mounts a small disk, which takes root or a user namespace; .ci/run runs it as root"]
 fn a_full_disk_is_an_error_and_never_a_refusal() {
     const FILL_AND_CARRY_ON: &str = r#"
         mount -t tmpfs -o size=1m small disk || exit

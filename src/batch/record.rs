@@ -1,4 +1,4 @@
-//! What is known about one case. Each case has its own file, so shards share a folder with no lock.
+//! What is known about one case. Each case has its own file, so shards can share a folder.
 
 use std::fs;
 use std::path::{Path, PathBuf};

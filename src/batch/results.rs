@@ -1,9 +1,9 @@
 //! The folder of results: making it, and gathering shards' results into it.
 
-use std::fs;
+use std::fs::{self, File, TryLockError};
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use walkdir::WalkDir;
 
 use super::cases::Case;
@@ -29,6 +29,15 @@ pub fn open(results: &Path, cases: &Path) -> Result<PathBuf> {
     fs::write(results.join(MARKER), "Results of spirv-shrink batch. Start at index.html.\n")
         .with_context(cannot_write)?;
     Ok(results)
+}
+
+/// Keeps other batches off the folder for as long as the file is held. Shards have cases of their own, so they share it.
+pub fn claim(results: &Path, is_shard: bool) -> Result<File> {
+    let marker = File::options().read(true).write(true).open(results.join(MARKER))?;
+    if let Err(TryLockError::WouldBlock) = if is_shard { marker.try_lock_shared() } else { marker.try_lock() } {
+        bail!("another batch is writing to {}; wait for it, or choose another folder with -o", results.display());
+    }
+    Ok(marker)
 }
 
 /// Results may lie directly inside the folder of cases, but only in a folder of their own.

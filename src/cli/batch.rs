@@ -90,6 +90,7 @@ pub fn main(args: Args) -> Result<ExitCode> {
     }
     let records = match &settings {
         Some(settings) => {
+            let _claim = results::claim(&results, args.shard.is_some())?;
             let budget = Budget { started, total: args.budget };
             Night { settings, cases: &cases, results: &results, budget, interrupt: &INTERRUPT, say: &say }.run()?
         }

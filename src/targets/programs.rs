@@ -61,7 +61,7 @@ fn named_in(text: &str, folder: &Path) -> Vec<PathBuf> {
 /// With each variable that our environment sets in its place, as in `"$BUILD/bin/ocloc"` or `${OCLOC:-ocloc}`.
 fn with_variables(line: &str) -> String {
     static VARIABLE: LazyLock<Regex> =
-        LazyLock::new(|| Regex::new(r"\$(?:\{(\w+)[^}]*\}|(\w+))").expect("a valid pattern"));
+        LazyLock::new(|| Regex::new(r"\$(?:\{([A-Za-z]\w*)[^}]*\}|([A-Za-z]\w*))").expect("a valid pattern"));
     let value = |found: &Captures| {
         let (whole, [name]) = found.extract();
         std::env::var(name).unwrap_or_else(|_| whole.into())
