@@ -66,6 +66,8 @@ fn a_truncated_or_corrupt_module_is_refused() {
     for length in [4, 19, 24, 1001, whole.len() / 8 * 4, whole.len() - 4] {
         assert_module_refused(&whole[..length], "truncated");
     }
+    let before_functions = decode(&whole).into_iter().take_while(|words| words[0] as u16 != Op::Function as u16);
+    assert_module_refused(&whole[..20 + 4 * before_functions.flatten().count()], "lacks the function");
     assert_module_refused(&[], "empty");
     assert_module_refused(&[&whole[..20], &[0; 64]].concat(), "has no length");
     assert_module_refused(&encode(9, &[op(Op::TypeVoid, &[])], u32::to_le_bytes), "lacks an id");
@@ -99,6 +101,9 @@ fn nesting_is_taken_up_to_the_limit_and_no_further() {
     for depth in [257, 200_000] {
         assert_module_refused(&nested(depth), "more than 256 levels");
     }
+    let pairs = (2..60).map(|id| op(Op::TypeStruct, &[id, id - 1, id - 1]));
+    let doubling: Vec<_> = [op(Op::TypeBool, &[1])].into_iter().chain(pairs).collect();
+    assert_module_refused(&encode(60, &doubling, u32::to_le_bytes), "unfolds to more than");
     let folder = tempdir().unwrap();
     fs::write(folder.path().join("deep.spv"), nested(256)).unwrap();
     expect(0, shrink(folder.path()).args(["check", "deep.spv", "--", "true"]));

@@ -85,3 +85,14 @@ fn a_rare_failure_is_found_with_more_tries() {
         summary["flaky"] == true && number(&summary["instructions_after"]) < number(&summary["instructions_before"])
     );
 }
+
+#[test]
+fn a_device_that_fails_everything_from_some_point_on_gives_no_result() {
+    let job = Job::new(r#"[ "$call" -lt 20 ] || [ -e mended ] || { spirv-dis "$1" | grep -q OpEntryPoint; exit; }"#);
+    assert!(expect(2, &mut job.command(&[])).stderr.contains("used to pass now fail too"));
+    assert!(job.output_fails() && job.read(OUTPUT).len() < job.read("input.spv").len());
+    fs::write(job.path("mended"), "").unwrap();
+    let summary = job.reduce(&[]);
+    assert!(number(&summary["resumed_verdicts"]) > 0 && job.output_fails());
+    assert_eq!((number(&summary["instructions_after"]), &summary["flaky"]), (*STEADY_SIZE, &false.into()));
+}

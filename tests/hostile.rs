@@ -132,6 +132,41 @@ fn no_signal_leaves_a_process_or_a_file() {
 }
 
 #[test]
+fn cleaning_up_spares_bystanders_whatever_tmpdir_holds() {
+    let case = Case::new(&format!("{DAEMON}; mkdir -p \"$TMPDIR/a/b\"; chmod 0 \"$TMPDIR/a\"; {HAS_KERNEL}"));
+    let scratch = case.path("tmp/line one\nbystander-7f3a\nline three");
+    fs::create_dir(&scratch).unwrap();
+    let mut bystander =
+        Command::new("sleep").arg("600").env("TMPDIR", &scratch).env("A", "bystander-7f3a").spawn().unwrap();
+    expect(0, case.with_script(&[]).env("TMPDIR", &scratch));
+    let was_spared = bystander.try_wait().unwrap().is_none();
+    bystander.kill().and_then(|()| bystander.wait()).unwrap();
+    assert!(was_spared);
+    fs::remove_dir(scratch).unwrap();
+    case.assert_reduced();
+}
+
+#[test]
+fn a_compiler_that_is_replaced_is_an_error_but_the_scripts_own_products_are_not() {
+    let replace = r#"grep -aq straw "$1" || echo '# rebuilt' >>compiler"#;
+    for (first, status) in [(replace, 2), (r#"touch compiler; echo "exit 0 # $$" >./made.sh"#, 0)] {
+        let case = Case::new(&format!(r#"{first}; ./compiler "$1""#));
+        write_script(&case.path("compiler"), HAS_KERNEL);
+        write_script(&case.path("made.sh"), "");
+        let said = expect(status, &mut case.with_script(&["-j1"])).stderr;
+        assert_eq!(said.contains("compiler changed during the run"), status == 2, "{said}");
+    }
+}
+
+#[test]
+fn a_validator_that_keeps_being_killed_is_an_error() {
+    let case = Case::new(HAS_KERNEL);
+    write_script(&case.path("validator"), r#"echo >>calls; [ "$(wc -l <calls)" -lt 4 ] || kill -KILL $$"#);
+    let said = expect(2, &mut case.with_script(&["--spirv-val", "./validator"])).stderr;
+    assert!(said.contains("was killed by SIGKILL"), "{said}");
+}
+
+#[test]
 fn another_failure_does_not_count_and_is_kept() {
     let case = Case::new(&format!(
         r#"if {HAS_KERNEL}; then echo "error: $1: id %$$ is bad"; else echo 'error: new'; fi; exit 1"#

@@ -67,7 +67,10 @@ fn signals_leave_the_best_so_far_and_nothing_else() {
 fn a_torn_last_line_is_dropped_and_a_second_run_is_refused() {
     let job = Job::new(STALL);
     let (child, _) = stall(&job, UNBROKEN.1 / 2, &[]);
-    assert!(expect(2, &mut job.command(&[])).stderr.contains("another spirv-shrink"));
+    std::os::unix::fs::symlink(OUTPUT, job.path("link.spv")).unwrap();
+    for output in [OUTPUT, "link.spv"] {
+        assert!(expect(2, &mut job.command(&["-o", output])).stderr.contains("another spirv-shrink"));
+    }
     signal(child, "KILL");
     let journal = job.read(JOURNAL);
     fs::write(job.path(JOURNAL), &journal[..journal.len() - 20]).unwrap();
@@ -150,12 +153,24 @@ fn a_journal_of_the_first_format_is_read_whole() {
 fn a_changed_job_keeps_the_earlier_result() {
     let job = Job::new("");
     job.reduce(&["--passes", "strip,slices"]);
-    let result = job.read(OUTPUT);
-    for _ in 0..2 {
-        job.reduce(&["--budget", "0", "--env", &format!("RUN={}", job.calls())]);
-        assert!(job.read(OUTPUT) == job.read("input.spv") && job.read("input.min.previous.spv") == result);
-    }
-    let said = expect(2, job.bare().args(["input.min.previous.spv", "-o", OUTPUT, "--", "./oracle.sh"])).stderr;
+    let first = job.read(OUTPUT);
+    let said = expect(0, &mut job.command(&["--passes", "strip"])).stderr;
+    assert!(said.contains("of the oracle has changed") && said.contains("input.min.previous-1.spv"), "{said}");
+    let second = job.read(OUTPUT);
+    job.reduce(&["--budget", "0"]);
+    assert!([1, 2].map(|number| job.read(&format!("input.min.previous-{number}.spv"))) == [first, second]);
+}
+
+#[test]
+fn a_derived_launch_keeps_its_edits_and_a_launch_its_data() {
+    let job = Job::new("");
+    let flags = ["--global", "8", "--budget", "0"];
+    job.reduce(&flags);
+    let edited = "kernel = 'k'\nglobal = 1\narg = [{ kind = 'buffer', fields = [{ file = 'data.bin' }] }]";
+    fs::write(job.path("input.min.derived-launch.toml"), edited).unwrap();
+    job.reduce(&flags);
+    fs::write(job.path("data.bin"), "data").unwrap();
+    let said = expect(2, &mut job.command(&["--launch", "input.min.derived-launch.toml", "-o", "data.bin"])).stderr;
     assert!(said.contains("would overwrite"), "{said}");
 }
 
@@ -174,14 +189,25 @@ fn an_output_inside_the_input_folder_is_resumed_but_never_replaces_a_module() {
 }
 
 #[test]
-fn a_compiler_that_a_variable_names_is_known() {
-    let job = Job::new(r#""${TOOLS:-absent}/compiler" || exit 1"#);
-    fs::create_dir(job.path("build")).unwrap();
-    let resumed = |version: &str| {
-        write_script(&job.path("build/compiler"), &format!("# {version}"));
-        number(&expect(0, job.command(&["--budget", "0"]).env("TOOLS", "build")).json()["resumed_verdicts"]) > 0
-    };
-    assert_eq!(["one", "one", "two"].map(resumed), [false, true, false]);
+fn a_compiler_is_known_however_the_script_spells_it() {
+    let spellings = [
+        r#""${TOOLS:-absent}/cc1""#,
+        "${UNSET:-build/cc1}",
+        r#""$(dirname "$0")/build/cc1""#,
+        "here=build; $here/cc1",
+        "PATH=build:$PATH; cc1",
+        "(cd build; ./cc1)",
+    ];
+    for spelling in spellings {
+        let job = Job::new(&format!("{spelling} || exit 1"));
+        fs::create_dir(job.path("build")).unwrap();
+        let resumed = |version: &str| {
+            write_script(&job.path("build/cc1"), &format!("# {version}"));
+            let summary = expect(0, job.command(&["--budget", "0"]).env("TOOLS", "build")).json();
+            number(&summary["resumed_verdicts"]) > 0
+        };
+        assert_eq!(["one", "one", "two"].map(resumed), [false, true, false], "{spelling}");
+    }
 }
 
 #[test]

@@ -6,6 +6,7 @@ mod check;
 
 mod devices;
 mod interrupt;
+mod manuals;
 mod progress;
 mod reduce;
 mod run;
@@ -14,11 +15,11 @@ use std::fmt::Display;
 use std::io::{self, Write};
 use std::process::ExitCode;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::reduction::NoFailure;
-use crate::{passes, process, targets};
+use crate::{process, targets};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -92,8 +93,7 @@ fn dispatch(cli: Cli) -> Result<ExitCode> {
     if !matches!(cli.command, Some(Command::DeviceChild)) {
         interrupt::listen()?;
     }
-    let mut text = Vec::new();
-    match cli.command {
+    let text = match cli.command {
         None => return reduce::main(cli.reduce),
         Some(Command::Check(args)) => return check::main(*args),
         Some(Command::Run(args)) => return run::main(*args),
@@ -101,21 +101,10 @@ fn dispatch(cli: Cli) -> Result<ExitCode> {
         Some(Command::Capture(args)) => return capture::main(args),
         Some(Command::Devices(args)) => return devices::main(args),
         Some(Command::DeviceChild) => match targets::device::serve()? {},
-        Some(Command::Passes) => {
-            let width = passes::catalogue().map(|(name, _)| name.len()).max().unwrap_or(0);
-            passes::catalogue().try_for_each(|(name, purpose)| writeln!(text, "{name:width$}  {purpose}"))?;
-        }
-        Some(Command::Completions { shell }) => {
-            clap_complete::generate(shell, &mut Cli::command(), env!("CARGO_PKG_NAME"), &mut text);
-        }
-        Some(Command::Man { command }) => {
-            let mut all = Cli::command();
-            all.build();
-            let page =
-                command.map_or(Some(&all), |name| all.find_subcommand(name)).context("there is no such command")?;
-            clap_mangen::Man::new(page.clone()).render(&mut text)?;
-        }
-    }
+        Some(Command::Passes) => manuals::passes(),
+        Some(Command::Completions { shell }) => manuals::completions(Cli::command(), shell)?,
+        Some(Command::Man { command }) => manuals::man_page(Cli::command(), command.as_deref())?,
+    };
     print(text)?;
     Ok(ExitCode::SUCCESS)
 }

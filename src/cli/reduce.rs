@@ -25,7 +25,7 @@ pub struct Args {
     /// Which of the input's modules to take, by number or label [default: the one that fails]
     #[arg(long, value_name = "WHICH")]
     module: Option<String>,
-    /// Stop after this long; the same command then carries on
+    /// Stop this run after this long; the same command then carries on
     #[arg(long, value_name = "SECONDS", value_parser = reduction::seconds)]
     budget: Option<Duration>,
     /// Start from the input even if an earlier run can be resumed
@@ -84,7 +84,8 @@ fn describe(summary: &Summary) -> String {
         vec![format!("{output}: {before} -> {after} instructions, {oracle_calls} oracle calls, {seconds:.1} s")];
     lines.extend(summary.launch.iter().map(|launch| format!("its launch: {}", launch.0.display())));
     let Tally { runs, reproduced } = summary.reproduction;
-    lines.extend((runs > 0).then(|| format!("it showed the failure in {reproduced} of {runs} final runs")));
+    let source = if u64::from(runs) > *oracle_calls { ", as the journal records" } else { "" };
+    lines.extend((runs > 0).then(|| format!("it showed the failure in {reproduced} of {runs} final runs{source}")));
     lines.extend(summary.guilty_pass.iter().map(|pass| format!("the guilty pass: {pass}")));
     for other in &summary.other_failures {
         let (failure, module) = (&other.failure, other.module.0.display());

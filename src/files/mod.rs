@@ -1,11 +1,13 @@
 //! Reads within a limit, and writes that are never seen half-done or lost to a full disk.
 
 use std::fs::{self, File, Permissions};
+use std::hash::BuildHasher;
 use std::io::{self, Read, Write};
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
+use rustc_hash::FxBuildHasher;
 
 /// Refuses a larger file before reading it, and an endless stream once it passes the limit. The caller names the file.
 pub fn read_at_most(path: &Path, limit: u64) -> Result<Vec<u8>> {
@@ -37,6 +39,22 @@ pub fn write_atomically(path: &Path, contents: impl AsRef<[u8]>) -> Result<()> {
     replace(path, contents.as_ref()).with_context(|| format!("cannot write {}", path.display()))
 }
 
+/// Removes what a kill left of [`write_atomically`]. Nothing else may be writing `path`.
+pub fn remove_unfinished(path: &Path) {
+    let (Ok(path), prefix) = (std::path::absolute(path), unfinished_prefix(path)) else { return };
+    for entry in path.parent().and_then(|folder| fs::read_dir(folder).ok()).into_iter().flatten().flatten() {
+        if entry.file_name().as_encoded_bytes().starts_with(prefix.as_bytes()) {
+            // One that stays is only clutter.
+            let _ = fs::remove_file(entry.path());
+        }
+    }
+}
+
+/// With a hash of the name, which may itself be as long as a name can be.
+fn unfinished_prefix(path: &Path) -> String {
+    format!(".spirv-shrink-{:016x}-", FxBuildHasher.hash_one(path.file_name()))
+}
+
 fn replace(path: &Path, contents: &[u8]) -> io::Result<()> {
     // Renaming over a device such as /dev/null would destroy it.
     if fs::metadata(path).is_ok_and(|existing| !existing.is_file()) {
@@ -44,7 +62,7 @@ fn replace(path: &Path, contents: &[u8]) -> io::Result<()> {
     }
     let path = fs::canonicalize(path).or_else(|_| std::path::absolute(path))?;
     let mut file = tempfile::Builder::new()
-        .prefix(".spirv-shrink-")
+        .prefix(&unfinished_prefix(&path))
         .permissions(Permissions::from_mode(0o666))
         .tempfile_in(path.parent().unwrap_or(&path))?;
     file.write_all(contents)?;
@@ -71,6 +89,15 @@ pub fn cannot_write(path: &Path) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn only_a_files_own_unfinished_copies_are_removed() {
+        let folder = tempfile::tempdir().unwrap();
+        let left_by = |name: &str| folder.path().join(unfinished_prefix(name.as_ref()) + "x1");
+        ["a", "b"].map(left_by).iter().for_each(|path| fs::write(path, "").unwrap());
+        remove_unfinished(&folder.path().join("a"));
+        assert_eq!(["a", "b"].map(|name| left_by(name).exists()), [false, true]);
+    }
 
     #[test]
     fn an_atomic_write_goes_through_a_link_and_leaves_nothing_else() {

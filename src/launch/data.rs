@@ -62,6 +62,10 @@ impl Data {
         }
     }
 
+    pub fn files(&self) -> Vec<&PathBuf> {
+        self.file.iter().chain(self.fields.iter().flatten().flat_map(Self::files)).collect()
+    }
+
     fn allow_only(&self, form: &str, allowed: &[&str]) -> Result<()> {
         let given = [
             ("values", self.values.is_some()),

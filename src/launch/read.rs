@@ -1,6 +1,6 @@
 //! Reading a launch file.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context as _, Result, anyhow, bail};
 use serde::Deserialize;
@@ -40,6 +40,13 @@ impl Launch {
     pub fn read(path: &Path) -> Result<Self> {
         Self::parse(&read_settings(path)?, path.parent().unwrap_or(Path::new("")))
             .with_context(|| format!("in the launch file {}", path.display()))
+    }
+
+    /// The files that the launch file takes data from. None if it cannot be read.
+    pub fn data_files(path: &Path) -> Vec<PathBuf> {
+        let file: Option<LaunchFile> = read_settings(path).ok().and_then(|text| toml::from_str(&text).ok());
+        let named = file.iter().flat_map(|file| &file.arg).flat_map(Data::files);
+        named.map(|name| path.with_file_name("").join(name)).collect()
     }
 
     /// Data files are relative to `folder`.

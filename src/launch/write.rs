@@ -31,7 +31,7 @@ impl Launch {
             }
             files.push(name);
         }
-        let before = std::fs::metadata(path).is_ok_and(|file| file.is_file()).then(|| data_files(path, &stem));
+        let before = std::fs::metadata(path).is_ok_and(|file| file.is_file()).then(|| written_data_files(path, &stem));
         write_atomically(path, self.render(module, &files).as_bytes())?;
         for stale in before.into_iter().flatten().filter(|name| !files.iter().flatten().any(|kept| kept == name)) {
             // One that stays is only clutter.
@@ -64,7 +64,7 @@ impl Launch {
 }
 
 /// The data files that an earlier [`Launch::write`] put beside `path`.
-fn data_files(path: &Path, stem: &str) -> Vec<String> {
+fn written_data_files(path: &Path, stem: &str) -> Vec<String> {
     let text = std::fs::read_to_string(path).unwrap_or_default();
     let named = text.lines().filter_map(|line| line.strip_prefix("file = \"")?.strip_suffix('"'));
     let is_ours = |name: &&str| {

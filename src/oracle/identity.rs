@@ -1,22 +1,17 @@
 //! What tells one oracle from another, so that a journal never lends its verdicts to a different one.
 
-use std::fs;
 use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::MetadataExt;
-use std::path::Path;
 
 use anyhow::Result;
 use sha2::{Digest as _, Sha256};
 
 use super::Spec;
 use super::bench::Benches;
+use super::watch::stamp;
 use crate::launch::Digest;
 
 /// The release that last changed how an outcome is judged. Journals from before it are not resumed.
 const JUDGED_AS_IN: &str = "0.1.0";
-/// Scripts are known by their contents, and compilers by their size and date.
-const LARGEST_READ: u64 = 1 << 20;
-
 /// Variables that steer compilers and drivers without being named in any flag.
 const STEERING_PREFIXES: [&str; 9] =
     ["IGC_", "NEO", "ZE_", "OCL_ICD_", "POCL_", "CL_CONFIG_", "LD_LIBRARY_PATH", "LD_PRELOAD", "ProductFamilyOverride"];
@@ -43,17 +38,10 @@ impl Spec {
             let reference = (bench.spec.reference_name() != "interpreter").then(|| bench.reference().ok()).flatten();
             for runner in [&bench.runner].into_iter().chain(reference) {
                 runner.target.describe().iter().for_each(|(_, value)| field(value.as_bytes()));
-                runner.files().iter().chain(&bench.spec.link).for_each(|file| field(&stamp(file)));
+                runner.files().iter().for_each(|file| field(&file.stamp));
+                bench.spec.link.iter().for_each(|file| field(&stamp(file)));
             }
         }
         Ok(hash.finalize().into())
-    }
-}
-
-fn stamp(file: &Path) -> Vec<u8> {
-    match fs::metadata(file) {
-        Ok(facts) if facts.len() <= LARGEST_READ => fs::read(file).unwrap_or_default(),
-        Ok(facts) => format!("{} {} {}", facts.len(), facts.mtime(), facts.mtime_nsec()).into(),
-        Err(_) => Vec::new(),
     }
 }

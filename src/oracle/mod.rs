@@ -16,6 +16,7 @@ mod pin;
 mod runner;
 mod spec;
 pub mod values;
+mod watch;
 
 pub use failure::{Failure, Kind};
 pub use judge::{Examination, Oracle, Showing};

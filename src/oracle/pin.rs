@@ -46,7 +46,24 @@ impl Pinning {
 impl Oracle {
     /// Runs the input and pins its failure. `Err` is a bad set-up, which includes a control that does not pass.
     pub fn pin(spec: &Spec, input: &Candidate) -> Result<Pinning> {
+        Self::pin_on(Benches::open(spec)?, input)
+    }
+
+    /// The same for an oracle that goes on to judge candidates, so that its programs must not change.
+    pub fn pin_and_watch(spec: &Spec, input: &Candidate) -> Result<Pinning> {
         let benches = Benches::open(spec)?;
+        for bench in benches.all() {
+            // Listed before the first run, to tell them from what a script writes itself.
+            bench.runner.files();
+        }
+        let pinning = Self::pin_on(benches, input)?;
+        if let Pinning::Fails(oracle) = &pinning {
+            oracle.watch_files();
+        }
+        Ok(pinning)
+    }
+
+    fn pin_on(benches: Benches, input: &Candidate) -> Result<Pinning> {
         let mut warnings = Vec::new();
         let (reading, launched) = first_reading(&benches.main, input, &mut warnings)?;
         benches.main.calibrate(&reading);
@@ -60,7 +77,7 @@ impl Oracle {
         let input = bare.as_ref().unwrap_or(input);
         oracle.gather_sites(input, expected.as_ref())?;
         oracle.check_controls(input, expected.as_ref())?;
-        oracle.finish();
+        oracle.add_warnings();
         Ok(Pinning::Fails(Box::new(oracle)))
     }
 
@@ -72,7 +89,8 @@ impl Oracle {
             benches.all().for_each(Bench::drop_reference);
         }
         let mut oracle = Self { benches, failure, outcome, warnings: Vec::new(), others: Default::default() };
-        oracle.finish();
+        oracle.watch_files();
+        oracle.add_warnings();
         Ok(oracle)
     }
 
@@ -115,11 +133,11 @@ impl Oracle {
         Ok(())
     }
 
-    fn finish(&mut self) {
-        // From here on, a compiler that vanishes is noticed.
-        for bench in self.benches.all() {
-            bench.runner.files();
-        }
+    fn watch_files(&self) {
+        self.benches.all().for_each(|bench| bench.runner.watch_files());
+    }
+
+    fn add_warnings(&mut self) {
         let (spec, failure) = (self.spec(), &self.failure);
         let on_device =
             failure.needs_launch && self.benches.main.has_reference() && spec.reference_name() != "interpreter";

@@ -1,13 +1,13 @@
 //! Runs one target within its limits, and keeps our own parallel load from deciding an outcome.
 
-use std::path::PathBuf;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
-use anyhow::{Result, bail};
+use anyhow::Result;
 
 use super::load::Turn;
+use super::watch::Watched;
 use super::{Spec, values};
 use crate::launch::Candidate;
 use crate::process::Cancel;
@@ -22,7 +22,9 @@ pub struct Runner {
     pub target: Box<dyn Target>,
     given: Limits,
     derived_timeout: OnceLock<Duration>,
-    files: OnceLock<Vec<PathBuf>>,
+    files: OnceLock<Vec<Watched>>,
+    /// Those of `files` that are checked after each run.
+    watched: OnceLock<Vec<Watched>>,
     calls: AtomicU64,
 }
 
@@ -38,6 +40,7 @@ impl Runner {
             given,
             derived_timeout: OnceLock::new(),
             files: OnceLock::new(),
+            watched: OnceLock::new(),
             calls: 0.into(),
         })
     }
@@ -46,8 +49,14 @@ impl Runner {
         self.calls.load(Ordering::Relaxed)
     }
 
-    pub fn files(&self) -> &[PathBuf] {
-        self.files.get_or_init(|| self.target.files().into_iter().filter(|file| file.exists()).collect())
+    /// As they were when this was first called.
+    pub fn files(&self) -> &[Watched] {
+        self.files.get_or_init(|| self.target.files().into_iter().filter_map(Watched::new).collect())
+    }
+
+    /// Makes any later change an error. A file that the runs so far have written is a script's own product.
+    pub fn watch_files(&self) {
+        self.watched.get_or_init(|| self.files().iter().filter(|file| !file.was_written()).cloned().collect());
     }
 
     pub fn timeout(&self) -> Duration {
@@ -68,9 +77,7 @@ impl Runner {
         if timed_out && had_company && !had_a_core || outcome.was_killed {
             outcome = self.run_once(candidate, &limits, true)?.0;
         }
-        if let Some(file) = self.files.get().into_iter().flatten().find(|file| !file.exists()) {
-            bail!("{} has vanished; put it back and run the same command again", file.display());
-        }
+        self.watched.get().into_iter().flatten().try_for_each(Watched::ensure_unchanged)?;
         Ok(outcome)
     }
 

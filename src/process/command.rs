@@ -171,6 +171,7 @@ impl Command {
     fn environment(&self) -> Result<Vec<OsString>> {
         let mut variables: BTreeMap<_, _> = std::env::vars_os().collect();
         variables.insert("TMPDIR".into(), supervisor::root()?.into());
+        variables.insert(supervisor::MARK_NAME.into(), supervisor::MARK.clone().into());
         variables.extend(self.env.iter().cloned());
         Ok(variables.into_iter().map(|(name, value)| [name, value].join(OsStr::new("="))).collect())
     }

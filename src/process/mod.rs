@@ -19,7 +19,7 @@ pub use command::Command;
 pub use fault::{FAULTS, TRACED_HEADING};
 pub use output::{Exit, Output, signal_name};
 pub use spawn::find_program;
-pub use supervisor::{scratch, shutdown};
+pub use supervisor::{MARK_NAME, scratch, shutdown};
 
 /// Goes on after another thread's panic, so that children are still killed and results still written.
 pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {

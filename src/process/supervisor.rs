@@ -4,7 +4,7 @@ use std::io::{self, Write};
 use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
 use std::process::{Child, Command, Stdio};
-use std::sync::{Mutex, MutexGuard};
+use std::sync::{LazyLock, Mutex, MutexGuard};
 
 use anyhow::{Context, Result, ensure};
 use tempfile::TempDir;
@@ -13,11 +13,11 @@ use super::lock;
 use super::session::Session;
 
 /// Cleans up once we have ended, even by SIGKILL. Each line of its input lists the live sessions, and the input ends
-/// when we do. A daemon has left its session, but still has our scratch folder as its `TMPDIR`. Reading the
-/// environment of a process that is stuck in a driver can block.
+/// when we do. A daemon has left its session, but still has our mark, the second argument, in its environment.
+/// Reading the environment of a process that is stuck in a driver can block.
 const WARDEN: &str = r#"
 trap '' HUP INT TERM
-root=$1
+root=$1 mark=$2
 while read -r line; do sessions=$line; done
 for session in $sessions; do kill -KILL "-$session"; done
 [ -z "$sessions" ] || for stat in /proc/[0-9]*/stat; do
@@ -25,12 +25,18 @@ for session in $sessions; do kill -KILL "-$session"; done
     set -- ${line##*) }
     case " $sessions " in *" $4 "*) kill -KILL "-$3" ;; esac
 done
-for environment in $(timeout 2 grep -lsF "TMPDIR=$root" /proc/[0-9]*/environ); do
+for environment in $(timeout 2 grep -lszxF -e "$mark" /proc/[0-9]*/environ); do
     daemon=${environment#/proc/}
     kill -KILL "${daemon%/environ}"
 done
-rm -rf "$root" || { sleep 1; rm -rf "$root"; }
+rm -rf "$root" || { sleep 1; chmod -R u+rwx "$root"; rm -rf "$root"; }
 "#;
+
+/// Every child inherits this variable, whose value is [`MARK`].
+pub const MARK_NAME: &str = "SPIRV_SHRINK_JOB";
+/// It decides what is killed, so it is unique and holds none of the user's text.
+pub(super) static MARK: LazyLock<String> =
+    LazyLock::new(|| format!("{}-{:032x}", std::process::id(), fastrand::u128(..)));
 
 struct Supervisor {
     root: Option<PathBuf>,
@@ -55,7 +61,9 @@ impl Supervisor {
         let root = tempfile::Builder::new().prefix("spirv-shrink-").tempdir().context(NO_SCRATCH)?.keep();
         disable_core_dumps();
         let mut warden = Command::new("/bin/sh");
-        warden.args(["-c", WARDEN, "warden"]).arg(&root).current_dir("/").env_remove("TMPDIR").env("LC_ALL", "C");
+        warden.args(["-c", WARDEN, "warden"]).arg(&root).arg(format!("{MARK_NAME}={}", *MARK));
+        // Under a batch it would inherit the batch's mark, and be killed before it had finished.
+        warden.current_dir("/").env_remove(MARK_NAME).env("LC_ALL", "C");
         // A session of its own keeps it alive when ours is killed whole, as a batch does to its children.
         let leave_session = || {
             // SAFETY: setsid takes no pointers.

@@ -7,14 +7,14 @@ use std::panic::resume_unwind;
 use std::sync::Arc;
 use std::thread;
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 
 use super::Event;
-
 use super::flakiness::{Policy, Tally};
 use super::judge::JournalledOracle;
 use super::output::Output;
 use super::repeats::{Repeater, SAMPLE};
+use super::sentinel::Sentinel;
 use super::summary::{Point, Stopped};
 use crate::launch::Candidate;
 use crate::search::{Search, Step};
@@ -33,6 +33,7 @@ pub struct Descent<'a, 'job> {
     pub best: Arc<Candidate>,
     pub history: Vec<Point>,
     pub repeater: Repeater<'a, 'job>,
+    sentinel: Sentinel,
     steps: u64,
 }
 
@@ -45,8 +46,8 @@ impl<'a, 'job> Descent<'a, 'job> {
         input: Arc<Candidate>,
     ) -> Result<Self> {
         let history = vec![Point { oracle_calls: 0, instructions: input.module.instructions().len() }];
-        let repeater = Repeater::new(oracle, search.jobs, &input)?;
-        Ok(Self { search, oracle, output, tell, best: input, history, repeater, steps: 0 })
+        let (repeater, sentinel) = (Repeater::new(oracle, search.jobs, &input)?, Sentinel::new(&input));
+        Ok(Self { search, oracle, output, tell, best: input, history, repeater, sentinel, steps: 0 })
     }
 
     /// Repeats the input, which passed `misses` times before it failed, and warns if an `empty` module fails too.
@@ -78,6 +79,7 @@ impl<'a, 'job> Descent<'a, 'job> {
             if self.oracle.policy() != policy {
                 continue;
             }
+            self.ensure_discerning()?;
             let runs = match policy {
                 Policy::TRUSTING => REPEATS_IN_ALL.saturating_sub(self.repeater.seen.runs).max(FEWEST_FINAL_REPEATS),
                 _ => FLAKY_FINAL_REPEATS,
@@ -93,6 +95,9 @@ impl<'a, 'job> Descent<'a, 'job> {
         if let Some(candidate) = step.accepted {
             self.adopt(candidate.clone())?;
         }
+        if let Some((candidate, digest)) = step.refused {
+            self.sentinel.hear_refusal(candidate, digest)?;
+        }
         let (accepted, instructions) = (step.accepted.is_some(), self.best.module.instructions().len());
         (self.tell)(Event::Step { pass: step.pass, accepted, instructions, calls: self.oracle.calls() });
         self.steps += 1;
@@ -106,17 +111,35 @@ impl<'a, 'job> Descent<'a, 'job> {
     fn adopt(&mut self, candidate: Arc<Candidate>) -> Result<()> {
         self.oracle.check_interrupt()?;
         self.output.offer(&candidate)?;
+        self.sentinel.leave(&self.best)?;
         let instructions = candidate.module.instructions().len();
         self.history.push(Point { oracle_calls: self.oracle.calls(), instructions });
         self.best = candidate;
         Ok(())
     }
 
+    /// Takes back what an oracle accepted once it had begun to accept everything.
+    fn ensure_discerning(&mut self) -> Result<()> {
+        if !self.sentinel.accepts_everything(self.oracle)? {
+            return Ok(());
+        }
+        let trusted = self.sentinel.last_vouched_for.as_ref().unwrap_or(&self.repeater.input);
+        let earlier = trusted.restore()?;
+        self.output.write(&earlier)?;
+        self.oracle.forget_since(&trusted.digest)?;
+        bail!(
+            "modules that used to pass now fail too, so the device or the oracle has broken; the output is back at {} \
+             instructions, from before that. Mend it and run the same command to carry on",
+            earlier.module.instructions().len()
+        )
+    }
+
     /// With the budget spent, one run has to do.
     fn confirm_early(&mut self) -> Result<Tally> {
         self.oracle.check_interrupt()?;
-        if let Some(earlier) = self.output.earlier_result()? {
-            self.adopt(Arc::new(earlier))?;
+        match self.output.earlier_result()? {
+            Some(earlier) => self.adopt(Arc::new(earlier))?,
+            None => self.ensure_discerning()?,
         }
         self.oracle.skip_recorded_repeats(&self.best.digest());
         self.confirm(1)
@@ -132,7 +155,7 @@ impl<'a, 'job> Descent<'a, 'job> {
             }
             let earlier = self.repeater.last_confirmed().restore()?;
             (self.tell)(Event::Warning(format!(
-                "the oracle accepted a module that then failed in only {} of {} runs; going back to {} instructions, \
+                "the oracle accepted a module that then failed in {} of {} runs; going back to {} instructions, \
                  and asking more than once from now on",
                 repeats.reproduced,
                 repeats.runs,

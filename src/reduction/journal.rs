@@ -29,6 +29,9 @@ struct Header<P> {
 pub struct Premise {
     /// A hash of the input, the oracle and the settings.
     pub job: String,
+    /// Of the input alone, to say what has changed.
+    #[serde(default)]
+    pub input: Option<String>,
     /// Which of the input's modules it is.
     pub label: String,
     pub instructions: usize,
@@ -62,6 +65,9 @@ pub struct Journal {
     answers: FxHashMap<(Purpose, Digest), Vec<Verdict>>,
     premise: Option<Premise>,
     last_yes_end: u64,
+    /// Where the search's last yes for each candidate ends, and where the header does.
+    accepted_ends: FxHashMap<Digest, u64>,
+    header_end: u64,
     end: u64,
 }
 
@@ -85,8 +91,16 @@ impl Journal {
         );
         let premise = serde_json::from_slice::<Header<Premise>>(first).ok().map(|header| header.premise);
         let end = first.len() as u64;
-        let mut journal =
-            Self { path: path.into(), file, answers: FxHashMap::default(), premise, last_yes_end: end, end };
+        let mut journal = Self {
+            path: path.into(),
+            file,
+            answers: FxHashMap::default(),
+            premise,
+            last_yes_end: end,
+            accepted_ends: FxHashMap::default(),
+            header_end: end,
+            end,
+        };
         if journal.premise.is_some() {
             for (length, (purpose, digest, verdict)) in lines.map_while(|line| Some((line.len(), parse(line)?))) {
                 journal.end += length as u64;
@@ -105,9 +119,10 @@ impl Journal {
     pub fn begin(&mut self, mut premise: Premise) -> Result<()> {
         premise.outcome.buffers = None;
         self.answers.clear();
+        self.accepted_ends.clear();
         self.cut(0)?;
         self.append(&Header { spirv_shrink_journal: FORMAT, premise: &premise })?;
-        (self.premise, self.last_yes_end) = (Some(premise), self.end);
+        (self.premise, self.last_yes_end, self.header_end) = (Some(premise), self.end, self.end);
         Ok(())
     }
 
@@ -145,10 +160,16 @@ impl Journal {
         self.cut(self.last_yes_end)
     }
 
+    /// Keeps the next run from trusting anything since this candidate was accepted, or since the start if it never was.
+    pub fn forget_since(&mut self, accepted: &Digest) -> Result<()> {
+        self.cut(self.accepted_ends.get(accepted).copied().unwrap_or(self.header_end))
+    }
+
     fn remember(&mut self, purpose: Purpose, digest: Digest, verdict: Verdict) {
         self.answers.entry((purpose, digest)).or_default().push(verdict);
         if verdict == Verdict::Yes {
             self.last_yes_end = self.end;
+            self.accepted_ends.extend((purpose == Purpose::Search).then_some((digest, self.end)));
         }
     }
 

@@ -88,6 +88,16 @@ impl<'a> JournalledOracle<'a> {
         self.state().journal.forget_since_last_yes()
     }
 
+    pub fn forget_since(&self, accepted: &Digest) -> Result<()> {
+        self.state().journal.forget_since(accepted)
+    }
+
+    /// How the oracle answers now, whatever it said before.
+    pub fn off_the_record(&self, candidate: &Candidate) -> Result<Verdict> {
+        let verdict = self.oracle.judge(candidate, self.interrupt)?;
+        self.check_interrupt().map(|()| verdict)
+    }
+
     fn ask(&self, purpose: Purpose, candidate: &Candidate, digest: &Digest, cancel: &Cancel) -> Result<Verdict> {
         let started = Instant::now();
         let verdict = self.oracle.judge(candidate, cancel)?;

@@ -12,6 +12,7 @@ mod options;
 mod output;
 mod paths;
 mod repeats;
+mod sentinel;
 mod start;
 pub mod subject;
 mod summary;
@@ -19,7 +20,6 @@ mod validity;
 
 use std::path::PathBuf;
 use std::sync::Arc;
-
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
@@ -29,7 +29,7 @@ pub use options::{Options, seconds};
 pub use start::NoFailure;
 pub use summary::{Shown, Stopped, Summary};
 
-use crate::launch::Candidate;
+use crate::launch::{Candidate, Launch};
 use crate::oracle::{Oracle, Spec};
 use crate::process::Cancel;
 use crate::search::Search;
@@ -87,7 +87,7 @@ impl Job {
         let (instructions_before, repair, resumed_verdicts) =
             (premise.instructions, premise.repair.clone(), journal.verdicts());
         let mut output = Output::open(&paths, &subject.candidate, &journal)?;
-        let derived_launch = keep_derived_launch(&subject, &paths, tell)?;
+        let derived_launch = keep_derived_launch(&subject, &paths, resumed_verdicts > 0, tell)?;
 
         let judge = JournalledOracle::new(&oracle, &mut journal, &self.interrupt, other_calls);
         let search = Search {
@@ -158,7 +158,8 @@ impl Job {
     fn oracle_files(&self) -> Result<Vec<PathBuf>> {
         let spec = self.spec.clone().resolve()?;
         let named = spec.script.iter().take(1).map(PathBuf::from).chain(self.spec.oracle.iter().map(PathBuf::from));
-        Ok(named.chain(spec.launch).chain(spec.link).collect())
+        let data = spec.launch.as_deref().map(Launch::data_files).unwrap_or_default();
+        Ok(named.chain(spec.launch).chain(data).chain(spec.link).collect())
     }
 
     fn gate(&self, tell: &mut dyn FnMut(Event)) -> Result<Gate> {
@@ -171,12 +172,19 @@ impl Job {
 }
 
 /// Writes the launch that `--global` derived, for the user to edit.
-fn keep_derived_launch(subject: &Subject, paths: &Paths, tell: &mut dyn FnMut(Event)) -> Result<Option<Shown>> {
+fn keep_derived_launch(
+    subject: &Subject,
+    paths: &Paths,
+    is_resumed: bool,
+    tell: &mut dyn FnMut(Event),
+) -> Result<Option<Shown>> {
     let Candidate { module, launch: Some(launch) } = &subject.candidate else { return Ok(None) };
     if subject.spec.global.is_empty() {
         return Ok(None);
     }
-    launch.write(&paths.derived_launch, module)?;
+    if !is_resumed || !paths.derived_launch.exists() {
+        launch.write(&paths.derived_launch, module)?;
+    }
     tell(Event::Note(format!("the derived launch is in {}; edit it for --launch", paths.derived_launch.display())));
     Ok(Some(Shown::new(&paths.derived_launch)))
 }

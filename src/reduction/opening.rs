@@ -30,7 +30,7 @@ pub fn open(
         let index = subjects.iter().position(|subject| subject.label == premise.label);
         let index = index.or((subjects.len() == 1).then_some(0));
         match index {
-            Some(index) if identity(job, &subjects[index])? == premise.job => {
+            Some(index) if Identity::of(job, &subjects[index])?.job == premise.job => {
                 let Subject { spec, candidate: input, .. } = &subjects[index];
                 let oracle = Oracle::resume(spec, premise.failure.clone(), premise.outcome.clone())?;
                 let is_flaky = premise.misses > 0 || journal.has_missed();
@@ -44,15 +44,24 @@ pub fn open(
                 spent = oracle.calls();
                 tell(Event::Note("the earlier result no longer fails, so this run starts from the input".into()));
             }
-            _ => tell(Event::Note("the input, the oracle or a setting has changed, so this run starts afresh".into())),
+            _ => {
+                let is_input = |subject: &Subject| premise.input == Some(hex::encode(subject.candidate.digest()));
+                let changed = match subjects.iter().any(is_input) {
+                    true => "a flag, a program or a variable of the oracle",
+                    false => "the input or its launch",
+                };
+                tell(Event::Note(format!("{changed} has changed, so this run starts afresh")));
+            }
         }
     }
     let (mut pinned, premise) = begin(job, subjects, gate, tell)?;
     if job.input.is_dir() {
         paths.check(&[job.input.join(&premise.label)])?;
     }
-    if !job.fresh && output::keep_previous(paths, journal)? {
-        tell(Event::Note(format!("the earlier result is kept as {}", paths.previous().module.display())));
+    if !job.fresh
+        && let Some(kept) = output::keep_previous(paths, journal)?
+    {
+        tell(Event::Note(format!("the earlier result is kept as {}", kept.display())));
     }
     journal.begin(premise)?;
     pinned.other_calls += spent;
@@ -70,7 +79,7 @@ fn resume(subject: Subject, oracle: Oracle, premise: Premise, tell: &mut dyn FnM
 
 fn begin(job: &Job, subjects: Vec<Subject>, gate: &Gate, tell: &mut dyn FnMut(Event)) -> Result<(Pinned, Premise)> {
     // Taken first, because an oracle may change the files that they cover.
-    let identities = subjects.iter().map(|subject| Ok((subject.label.clone(), identity(job, subject)?)));
+    let identities = subjects.iter().map(|subject| Ok((subject.label.clone(), Identity::of(job, subject)?)));
     let identities = identities.collect::<Result<Vec<_>>>()?;
     let mut pinned = start::pin(subjects, tell)?;
     let Pinned { subject, oracle, misses, .. } = &mut pinned;
@@ -78,15 +87,25 @@ fn begin(job: &Job, subjects: Vec<Subject>, gate: &Gate, tell: &mut dyn FnMut(Ev
     let instructions = subject.candidate.module.instructions().len();
     let repair = validity::repair(&mut subject.candidate, gate, oracle, &job.interrupt, tell)?;
     ensure!(!job.interrupt.is_cancelled(), "interrupted");
-    let (label, job) = identities.into_iter().find(|(label, _)| *label == subject.label).unwrap_or_default();
+    let (label, Identity { job, input }) =
+        identities.into_iter().find(|(label, _)| *label == subject.label).expect("it is one of them");
     let (failure, outcome) = (oracle.failure().clone(), oracle.outcome().clone());
-    let premise = Premise { job, label, instructions, failure, outcome, misses: *misses, repair };
+    let premise = Premise { job, input: Some(input), label, instructions, failure, outcome, misses: *misses, repair };
     Ok((pinned, premise))
 }
 
-fn identity(job: &Job, subject: &Subject) -> Result<String> {
-    let hash = Sha256::new().chain_update(subject.candidate.digest()).chain_update(subject.spec.identity()?);
-    Ok(hex::encode(hash.chain_update(job.options.route()).finalize()))
+/// As a [`Premise`] has them.
+struct Identity {
+    job: String,
+    input: String,
+}
+
+impl Identity {
+    fn of(job: &Job, subject: &Subject) -> Result<Self> {
+        let input = subject.candidate.digest();
+        let hash = Sha256::new().chain_update(input).chain_update(subject.spec.identity()?);
+        Ok(Self { job: hex::encode(hash.chain_update(job.options.route()).finalize()), input: hex::encode(input) })
+    }
 }
 
 fn fails(job: &Job, oracle: &Oracle, candidate: &Candidate, tries: u32) -> Result<bool> {

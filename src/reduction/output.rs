@@ -1,10 +1,12 @@
 //! The output of one job, which always holds the best result so far.
 
+use std::path::PathBuf;
+
 use anyhow::Result;
 
 use super::journal::{Journal, Purpose};
 use super::paths::Paths;
-use crate::files::write_atomically;
+use crate::files::{remove_unfinished, write_atomically};
 use crate::input;
 use crate::launch::{Candidate, Launch};
 use crate::oracle::Verdict;
@@ -32,6 +34,8 @@ pub struct Output {
 impl Output {
     /// A job that is resumed leaves its earlier result in place.
     pub fn open(paths: &Paths, input: &Candidate, journal: &Journal) -> Result<Self> {
+        remove_unfinished(&paths.module);
+        remove_unfinished(&paths.launch);
         let has_launch = input.launch.is_some();
         let earlier = on_record(paths, journal).as_ref().map(size);
         let instructions = earlier.unwrap_or_default().0;
@@ -55,7 +59,7 @@ impl Output {
         self.earlier.map(|_| read(&self.paths, self.has_launch)).transpose()
     }
 
-    fn write(&mut self, candidate: &Candidate) -> Result<()> {
+    pub fn write(&mut self, candidate: &Candidate) -> Result<()> {
         let bytes = encode(candidate, &self.paths)?;
         if let Some(launch) = candidate.launch.as_ref().filter(|&launch| self.written_launch.as_ref() != Some(launch)) {
             launch.write(&self.paths.launch, &candidate.module)?;
@@ -75,19 +79,23 @@ pub fn on_record(paths: &Paths, journal: &Journal) -> Option<Candidate> {
     (paths.is_text() || journal.answers(Purpose::Search, &result.digest()).contains(&Verdict::Yes)).then_some(result)
 }
 
-/// Copies the journal's result out of a new job's way, and says whether there was one worth keeping.
-pub fn keep_previous(paths: &Paths, journal: &Journal) -> Result<bool> {
+/// Copies the journal's result out of a new job's way, if it is worth keeping, and says where it is.
+pub fn keep_previous(paths: &Paths, journal: &Journal) -> Result<Option<PathBuf>> {
     let input_size = journal.premise().map_or(0, |premise| premise.instructions);
     let Some(result) = on_record(paths, journal).filter(|result| result.module.instructions().len() < input_size)
     else {
-        return Ok(false);
+        return Ok(None);
     };
-    let previous = paths.previous();
-    if let Some(launch) = &result.launch {
-        launch.write(&previous.launch, &result.module)?;
+    let holds_it =
+        |kept: &Paths| read(kept, result.launch.is_some()).is_ok_and(|kept| kept.digest() == result.digest());
+    let previous = paths.previous().find(|kept| !kept.module.exists() || holds_it(kept)).expect("they never end");
+    if !previous.module.exists() {
+        if let Some(launch) = &result.launch {
+            launch.write(&previous.launch, &result.module)?;
+        }
+        write_atomically(&previous.module, encode(&result, &previous)?)?;
     }
-    write_atomically(&previous.module, encode(&result, &previous)?)?;
-    Ok(true)
+    Ok(Some(previous.module))
 }
 
 fn read(paths: &Paths, has_launch: bool) -> Result<Candidate> {

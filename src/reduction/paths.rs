@@ -18,7 +18,9 @@ pub struct Paths {
 
 impl Paths {
     pub fn new(output: &Path) -> Self {
-        let mut journal = output.as_os_str().to_owned();
+        // A link and its target share a journal, and so its lock.
+        let target = fs::canonicalize(output).ok().filter(|_| output.is_symlink());
+        let mut journal = target.unwrap_or(output.into()).into_os_string();
         journal.push(".journal");
         Self {
             module: output.into(),
@@ -29,9 +31,10 @@ impl Paths {
         }
     }
 
-    /// Where the result of another job on the same output is kept.
-    pub fn previous(&self) -> Self {
-        Self::new(&self.module.with_extension(if self.is_text() { "previous.spvasm" } else { "previous.spv" }))
+    /// Where the results of earlier jobs on the same output are kept, oldest first.
+    pub fn previous(&self) -> impl Iterator<Item = Self> {
+        let extension = if self.is_text() { "spvasm" } else { "spv" };
+        (1..).map(move |number: u32| Self::new(&self.module.with_extension(format!("previous-{number}.{extension}"))))
     }
 
     pub fn is_text(&self) -> bool {
@@ -46,8 +49,8 @@ impl Paths {
             "the output {output} is not a plain file; give -o a file name"
         );
         let identity = |path: &Path| fs::metadata(path).ok().map(|file| (file.dev(), file.ino()));
-        let previous = self.previous();
-        for written in [&self.module, &self.launch, &self.journal, &previous.module, &previous.launch] {
+
+        for written in [&self.module, &self.launch, &self.journal] {
             let Some(file) = identity(written) else { continue };
             for source in sources {
                 ensure!(

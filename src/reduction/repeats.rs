@@ -19,7 +19,7 @@ pub struct Repeater<'a, 'job> {
     jobs: usize,
     /// The repeats of modules that are taken to fail.
     pub seen: Tally,
-    input: Checkpoint,
+    pub input: Checkpoint,
     input_rate: Option<Tally>,
     /// Each later module that was repeated and held up.
     confirmed: Vec<Checkpoint>,
@@ -82,7 +82,7 @@ impl<'a, 'job> Repeater<'a, 'job> {
             self.oracle.forget_since_last_yes()?;
             bail!(
                 "the input itself no longer fails (0 of {} runs), so the oracle or the device has changed; \
-                 mend it and run the same command to carry on",
+                 mend it and run the same command to carry on, or raise --timeout if it has become slow",
                 rate.runs
             );
         }

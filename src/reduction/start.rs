@@ -47,7 +47,7 @@ pub fn pin(mut subjects: Vec<Subject>, tell: &mut dyn FnMut(Event)) -> Result<Pi
     loop {
         let mut pinnings = Vec::new();
         for subject in &subjects {
-            let pinning = Oracle::pin(&subject.spec, &subject.candidate)?;
+            let pinning = Oracle::pin_and_watch(&subject.spec, &subject.candidate)?;
             calls += pinning.calls();
             if several && misses == 0 {
                 tell(Event::Note(format!("{}: {}", subject.label, describe(&pinning))));

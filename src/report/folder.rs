@@ -44,6 +44,8 @@ fn check_free(folder: &Path, files: impl IntoIterator<Item = impl AsRef<Path>>) 
 pub fn check(folder: &Path, sources: &[PathBuf]) -> Result<()> {
     let nearest = folder.ancestors().find(|path| path.exists());
     ensure!(nearest.is_none_or(Path::is_dir), "--report {} is not a folder", folder.display());
+    tempfile::tempfile_in(nearest.unwrap_or(".".as_ref()))
+        .with_context(|| format!("cannot write to --report {}; choose another folder", folder.display()))?;
     let earlier: Vec<_> =
         earlier_files(folder).iter().filter_map(|file| folder.join(file).canonicalize().ok()).collect();
     for source in sources {

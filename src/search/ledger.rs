@@ -58,6 +58,10 @@ impl Ledger {
         }
     }
 
+    pub fn verdict(&self, digest: &Digest, search: &Search) -> Option<Verdict> {
+        self.verdicts.get(digest).copied().or_else(|| search.judge.recall(digest))
+    }
+
     pub fn is_yes(&self, digest: &Digest) -> Option<bool> {
         self.verdicts.get(digest).map(|&verdict| verdict == Verdict::Yes)
     }
@@ -65,7 +69,7 @@ impl Ledger {
     /// Whether the question's candidate passes the gate and still fails, or the next task on the way to knowing.
     pub fn answer(&self, question: &Question, search: &Search) -> Result<bool, Task> {
         let (base, node) = (&question.before.current, &question.node);
-        let verdict = self.verdicts.get(node.digest()).copied().or_else(|| search.judge.recall(node.digest()));
+        let verdict = self.verdict(node.digest(), search);
         if verdict.is_some_and(|verdict| verdict != Verdict::Yes) {
             return Ok(false);
         }

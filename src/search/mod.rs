@@ -55,6 +55,8 @@ pub struct Step<'a> {
     pub pass: &'static str,
     /// The candidate, if it still failed and so became the best.
     pub accepted: Option<&'a Arc<Candidate>>,
+    /// The candidate, if it was the oracle that said no.
+    pub refused: Option<(&'a Candidate, &'a Digest)>,
 }
 
 impl Search<'_> {
@@ -77,9 +79,12 @@ impl Search<'_> {
                         continue;
                     }
                 };
-                let is_best = yes && question.offers_best();
-                let step =
-                    Step { pass: question.source(&context).0, accepted: is_best.then_some(&question.node.candidate) };
+                let (candidate, digest) = (&question.node.candidate, question.node.digest());
+                let step = Step {
+                    pass: question.source(&context).0,
+                    accepted: (yes && question.offers_best()).then_some(candidate),
+                    refused: (ledger.verdict(digest, self) == Some(Verdict::No)).then_some((candidate, digest)),
+                };
                 if observe(step)?.is_continue() {
                     next = branch.after(yes, &context);
                 }

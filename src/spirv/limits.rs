@@ -8,6 +8,14 @@ use super::{Id, Module, NO_ID, Op};
 pub const MAX_BYTES: u64 = 1 << 30;
 const MAX_ID: Id = 1 << 26;
 const MAX_NESTING: u32 = 256;
+/// Structs of structs double with each level, and spirv-val walks them all.
+const MAX_PARTS: u64 = 1 << 22;
+
+struct Nesting {
+    depth: u32,
+    /// With each struct's members counted in full, and each array's element once.
+    parts: u64,
+}
 
 /// Refuses a file that is too large to be worth reading.
 pub fn check_size(bytes: u64) -> Result<()> {
@@ -23,9 +31,13 @@ pub(super) fn check_id(id: Id) -> Result<()> {
     Ok(())
 }
 
-/// Refuses a function that has no end or has code but no block, and types or constants that contain themselves or
-/// nest too deeply.
 pub(super) fn check_structure(module: &Module) -> Result<()> {
+    check_functions(module)?;
+    check_nesting(module)
+}
+
+/// Refuses a function that has no end or has code but no block, and an entry point that has no function.
+fn check_functions(module: &Module) -> Result<()> {
     let last_boundary = module.instructions().iter().rfind(|i| matches!(i.op, Op::Function | Op::FunctionEnd));
     if let Some(function) = last_boundary.filter(|instruction| instruction.op == Op::Function) {
         bail!("the module is truncated: function %{} has no OpFunctionEnd; copy the file again", function.result);
@@ -38,18 +50,32 @@ pub(super) fn check_structure(module: &Module) -> Result<()> {
             function.id
         );
     }
-    let mut depths: FxHashMap<Id, u32> = FxHashMap::default();
+    if let Some(entry) = module.entry_points().find(|entry| module.def(entry.function).is_none()) {
+        bail!(
+            "the module is truncated: it lacks the function of its entry point {:?}; copy the file again",
+            entry.name
+        );
+    }
+    Ok(())
+}
+
+/// Refuses types and constants that contain themselves or nest too deeply.
+fn check_nesting(module: &Module) -> Result<()> {
+    let mut nestings: FxHashMap<Id, Nesting> = FxHashMap::default();
     for (position, instruction) in module.instructions().iter().enumerate() {
         let id = instruction.result;
         if id == NO_ID || !(instruction.op.is_type() || instruction.op.is_constant()) {
             continue;
         }
         ensure!(module.position(id) == Some(position), "the module is corrupt: it defines %{id} twice");
-        let mut depth = 0;
+        let mut nesting = Nesting { depth: 0, parts: 1 };
         for part in instruction.operands.iter().filter(|o| matches!(o, super::Operand::Id(_))).map(|o| o.word()) {
             let Some(definition) = module.def(part).filter(|d| d.op.is_type() || d.op.is_constant()) else { continue };
-            match depths.get(&part) {
-                Some(below) => depth = depth.max(below + 1),
+            match nestings.get(&part) {
+                Some(below) => {
+                    nesting.depth = nesting.depth.max(below.depth + 1);
+                    nesting.parts += if instruction.op.is_type() { below.parts } else { 0 };
+                }
                 // A pointer may be declared forward, and nothing recurses through one.
                 None if definition.op == Op::TypePointer || instruction.op == Op::TypePointer => {}
                 None => bail!(
@@ -58,10 +84,18 @@ pub(super) fn check_structure(module: &Module) -> Result<()> {
             }
         }
         ensure!(
-            depth <= MAX_NESTING,
+            nesting.depth <= MAX_NESTING,
             "%{id} nests more than {MAX_NESTING} levels deep, which is the limit; flatten it first"
         );
-        depths.insert(id, depth);
+        ensure!(
+            nesting.parts <= MAX_PARTS,
+            "the type %{id} unfolds to more than {MAX_PARTS} parts, which is the limit; use arrays for its repeated members"
+        );
+        // Nothing unfolds a pointer.
+        nestings.insert(
+            id,
+            Nesting { parts: if instruction.op == Op::TypePointer { 1 } else { nesting.parts }, ..nesting },
+        );
     }
     Ok(())
 }

@@ -16,6 +16,7 @@ const SCRIPT_EXTENSIONS: [&str; 6] = ["sh", "bash", "py", "pl", "rb", "js"];
 const LONGEST_SCRIPT: u64 = 1 << 16;
 /// A script, the wrapper that it calls, and the compiler behind that.
 const DEPTH: usize = 3;
+const MOST_FOLDERS: usize = 16;
 
 /// Programs and scripts among the words, those that the scripts name in turn, and IGC behind any ocloc.
 /// Other files are left out, since a command may well write to them.
@@ -47,15 +48,23 @@ fn called_by(script: &Path) -> Vec<PathBuf> {
     named_in(&String::from_utf8_lossy(&bytes), script.parent().unwrap_or(script))
 }
 
-/// A path may also be relative to the script's `folder`, as in `"$here/helper.py"`.
+/// A script builds paths from parts, so a word is also looked for in the script's own `folder`, as for
+/// `"$here/helper.py"`, and in each folder that the script names, as for `cd build` or `PATH=/opt/igc:$PATH`.
 fn named_in(text: &str, folder: &Path) -> Vec<PathBuf> {
     let code = text.lines().filter(|line| !line.trim_start().starts_with('#'));
-    let expanded: Vec<_> = code.clone().map(with_variables).collect();
-    let lines = code.chain(expanded.iter().map(String::as_str));
+    let lines: Vec<_> = code.flat_map(|line| [line.replace(":-", " "), with_variables(line)]).collect();
     let words: BTreeSet<&str> =
-        lines.flat_map(|line| line.split(|c: char| !c.is_alphanumeric() && !"/._+-".contains(c))).collect();
-    let beside = |word: &str| program(&folder.join(word.rsplit_once('/')?.1));
-    words.into_iter().filter_map(|word| program(Path::new(word)).or_else(|| beside(word))).collect()
+        lines.iter().flat_map(|line| line.split(|c: char| !c.is_alphanumeric() && !"/._+-".contains(c))).collect();
+    let is_folder = |word: &&&str| word.contains(char::is_alphanumeric) && Path::new(word).is_dir();
+    let named_folders: Vec<_> = words.iter().filter(is_folder).take(MOST_FOLDERS).map(Path::new).collect();
+    let mut paths: Vec<PathBuf> = Vec::new();
+    for word in &words {
+        let tails: Vec<&str> = word.match_indices('/').map(|(at, _)| word[at..].trim_start_matches('/')).collect();
+        paths.push(word.into());
+        paths.extend(tails.iter().map(|tail| folder.join(tail)));
+        paths.extend(named_folders.iter().flat_map(|named| tails.iter().chain([word]).map(|tail| named.join(tail))));
+    }
+    paths.iter().filter_map(|path| program(path)).collect()
 }
 
 /// With each variable that our environment sets in its place, as in `"$BUILD/bin/ocloc"` or `${OCLOC:-ocloc}`.

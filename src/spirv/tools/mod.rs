@@ -9,7 +9,7 @@ use std::ffi::OsStr;
 use std::path::Path;
 use std::time::Duration;
 
-use anyhow::{Result, bail};
+use anyhow::{Result, bail, ensure};
 
 pub use assembly::{Style, assemble, disassemble, ends_in_string};
 pub use validator::{Finding, Validator};
@@ -32,6 +32,12 @@ fn pipe(program: &Path, args: &[impl AsRef<OsStr>], stdin: &[u8], cancel: &Cance
     let mut output = run()?;
     if output.exit.is_kill_from_outside() {
         output = run()?;
+        ensure!(
+            !output.exit.is_kill_from_outside(),
+            "{} {} twice; see whether memory ran out, and run the same command again",
+            program.display(),
+            output.exit
+        );
     }
     let stderr = String::from_utf8_lossy(&output.stderr).into_owned();
     let code = match output.exit {
