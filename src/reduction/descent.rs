@@ -46,7 +46,7 @@ impl<'a, 'job> Descent<'a, 'job> {
         input: Arc<Candidate>,
     ) -> Result<Self> {
         let history = vec![Point { oracle_calls: 0, instructions: input.module.instructions().len() }];
-        let (repeater, sentinel) = (Repeater::new(oracle, search.jobs, &input)?, Sentinel::new(&input));
+        let (repeater, sentinel) = (Repeater::new(oracle, search.jobs, &input)?, Sentinel::default());
         Ok(Self { search, oracle, output, tell, best: input, history, repeater, sentinel, steps: 0 })
     }
 
@@ -96,7 +96,7 @@ impl<'a, 'job> Descent<'a, 'job> {
             self.adopt(candidate.clone())?;
         }
         if let Some((candidate, digest)) = step.refused {
-            self.sentinel.hear_refusal(candidate, digest)?;
+            self.sentinel.hear_refusal(&self.best, candidate, digest)?;
         }
         let (accepted, instructions) = (step.accepted.is_some(), self.best.module.instructions().len());
         (self.tell)(Event::Step { pass: step.pass, accepted, instructions, calls: self.oracle.calls() });

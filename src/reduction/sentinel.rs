@@ -18,8 +18,6 @@ const YESES_FOR_ALARM: usize = 6;
 
 #[derive(Default)]
 pub struct Sentinel {
-    /// A candidate that has lost its entry points may never reach the device, so its refusal shows nothing.
-    needs_entry_point: bool,
     refused: FxHashSet<Digest>,
     first_refused: Vec<Checkpoint>,
     best_is_vouched_for: bool,
@@ -28,12 +26,9 @@ pub struct Sentinel {
 }
 
 impl Sentinel {
-    pub fn new(input: &Candidate) -> Self {
-        Self { needs_entry_point: has_entry_point(input), ..Self::default() }
-    }
-
-    pub fn hear_refusal(&mut self, candidate: &Candidate, digest: &Digest) -> Result<()> {
-        if self.needs_entry_point && !has_entry_point(candidate) || !self.refused.insert(*digest) {
+    pub fn hear_refusal(&mut self, best: &Candidate, candidate: &Candidate, digest: &Digest) -> Result<()> {
+        // A candidate that has lost the last entry point may never reach the device, so its refusal shows nothing.
+        if has_entry_point(best) && !has_entry_point(candidate) || !self.refused.insert(*digest) {
             return Ok(());
         }
         self.best_is_vouched_for = true;

@@ -21,10 +21,12 @@ impl IdMap {
         Self { dense: Vec::new(), dense_limit: count * IDS_PER_INSTRUCTION, sparse: FxHashMap::default() }
     }
 
+    #[inline]
     pub fn get(&self, id: Id) -> Option<u32> {
         match self.dense.get(id as usize) {
             Some(&ABSENT) => None,
             Some(&number) => Some(number),
+            None if self.sparse.is_empty() => None,
             None => self.sparse.get(&id).copied(),
         }
     }

@@ -101,6 +101,7 @@ impl Module {
     }
 
     /// Where `id` is defined.
+    #[inline]
     pub fn position(&self, id: Id) -> Option<usize> {
         self.definitions().get(id).map(|position| position as usize)
     }
