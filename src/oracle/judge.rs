@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 
 use super::bench::{Bench, Benches, Reading};
 use super::criteria::Finding;
@@ -105,6 +105,17 @@ impl Oracle {
             Showing::Clean | Showing::Undefined => Ok(Verdict::No),
             Showing::CannotTell => Ok(Verdict::CannotTell),
         }
+    }
+
+    /// Whether any of so many runs shows the failure. Being cancelled is an error, not a no.
+    pub fn fails_within(&self, tries: u32, candidate: &Candidate, cancel: &Cancel) -> Result<bool> {
+        for _ in 0..tries {
+            if self.judge(candidate, cancel)? == Verdict::Yes {
+                return Ok(true);
+            }
+            ensure!(!cancel.is_cancelled(), "interrupted");
+        }
+        Ok(false)
     }
 
     /// One run, with no controls.

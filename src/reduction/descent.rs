@@ -16,7 +16,7 @@ use super::output::Output;
 use super::repeats::{Repeater, SAMPLE};
 use super::sentinel::Sentinel;
 use super::summary::{Point, Stopped};
-use crate::launch::Candidate;
+use crate::launch::{Candidate, Digest};
 use crate::search::{Search, Step};
 
 /// An oracle that misses 30% of the time gets through this many repeats unnoticed once in a hundred jobs.
@@ -31,6 +31,8 @@ pub struct Descent<'a, 'job> {
     output: &'a mut Output,
     tell: &'a mut dyn FnMut(Event),
     pub best: Arc<Candidate>,
+    /// Kept because hashing a large module again is slow.
+    best_digest: Digest,
     pub history: Vec<Point>,
     pub repeater: Repeater<'a, 'job>,
     sentinel: Sentinel,
@@ -47,7 +49,18 @@ impl<'a, 'job> Descent<'a, 'job> {
     ) -> Result<Self> {
         let history = vec![Point { oracle_calls: 0, instructions: input.module.instructions().len() }];
         let (repeater, sentinel) = (Repeater::new(oracle, search.jobs, &input)?, Sentinel::default());
-        Ok(Self { search, oracle, output, tell, best: input, history, repeater, sentinel, steps: 0 })
+        Ok(Self {
+            search,
+            oracle,
+            output,
+            tell,
+            best: input,
+            best_digest: repeater.input.digest,
+            history,
+            repeater,
+            sentinel,
+            steps: 0,
+        })
     }
 
     /// Repeats the input, which passed `misses` times before it failed, and warns if an `empty` module fails too.
@@ -92,14 +105,15 @@ impl<'a, 'job> Descent<'a, 'job> {
     }
 
     fn step(&mut self, step: &Step) -> Result<ControlFlow<()>> {
-        if let Some(candidate) = step.accepted {
-            self.adopt(candidate.clone())?;
+        let &Step { pass, candidate, digest, accepted, refused } = step;
+        if accepted {
+            self.adopt(candidate.clone(), *digest)?;
         }
-        if let Some((candidate, digest)) = step.refused {
+        if refused {
             self.sentinel.hear_refusal(&self.best, candidate, digest)?;
         }
-        let (accepted, instructions) = (step.accepted.is_some(), self.best.module.instructions().len());
-        (self.tell)(Event::Step { pass: step.pass, accepted, instructions, calls: self.oracle.calls() });
+        let instructions = self.best.module.instructions().len();
+        (self.tell)(Event::Step { pass, accepted, instructions, calls: self.oracle.calls() });
         self.steps += 1;
         let policy = self.oracle.policy();
         if self.steps.is_multiple_of(STEPS_BETWEEN_REPEATS) {
@@ -108,13 +122,13 @@ impl<'a, 'job> Descent<'a, 'job> {
         Ok(if self.oracle.policy() == policy { ControlFlow::Continue(()) } else { ControlFlow::Break(()) })
     }
 
-    fn adopt(&mut self, candidate: Arc<Candidate>) -> Result<()> {
+    fn adopt(&mut self, candidate: Arc<Candidate>, digest: Digest) -> Result<()> {
         self.oracle.check_interrupt()?;
         self.output.offer(&candidate)?;
-        self.sentinel.leave(&self.best)?;
+        self.sentinel.leave(&self.best, self.best_digest)?;
         let instructions = candidate.module.instructions().len();
         self.history.push(Point { oracle_calls: self.oracle.calls(), instructions });
-        self.best = candidate;
+        (self.best, self.best_digest) = (candidate, digest);
         Ok(())
     }
 
@@ -138,22 +152,26 @@ impl<'a, 'job> Descent<'a, 'job> {
     fn confirm_early(&mut self) -> Result<Tally> {
         self.oracle.check_interrupt()?;
         match self.output.earlier_result()? {
-            Some(earlier) => self.adopt(Arc::new(earlier))?,
+            Some(earlier) => {
+                let digest = earlier.digest();
+                self.adopt(Arc::new(earlier), digest)?;
+            }
             None => self.ensure_discerning()?,
         }
-        self.oracle.skip_recorded_repeats(&self.best.digest());
+        self.oracle.skip_recorded_repeats(&self.best_digest);
         self.confirm(1)
     }
 
     /// Repeats the best module, going back to earlier ones until one holds up. Returns the repeats of that one.
     fn confirm(&mut self, mut runs: u32) -> Result<Tally> {
         loop {
-            let (holds_up, repeats) = self.repeater.test(&self.best, runs)?;
+            let (holds_up, repeats) = self.repeater.test(&self.best, self.best_digest, runs)?;
             if holds_up {
                 self.adjust_patience();
                 return Ok(repeats);
             }
-            let earlier = self.repeater.last_confirmed().restore()?;
+            let confirmed = self.repeater.last_confirmed();
+            let (earlier, digest) = (confirmed.restore()?, confirmed.digest);
             (self.tell)(Event::Warning(format!(
                 "the oracle accepted a module that then failed in {} of {} runs; going back to {} instructions, \
                  and asking more than once from now on",
@@ -162,7 +180,7 @@ impl<'a, 'job> Descent<'a, 'job> {
                 earlier.module.instructions().len()
             )));
             self.oracle.set_policy(self.oracle.policy().warier());
-            self.adopt(Arc::new(earlier))?;
+            self.adopt(Arc::new(earlier), digest)?;
             runs = runs.max(SAMPLE);
         }
     }

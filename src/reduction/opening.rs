@@ -8,8 +8,7 @@ use super::paths::Paths;
 use super::start::{self, Pinned};
 use super::subject::{self, Subject};
 use super::{Event, Job, output, validity};
-use crate::launch::Candidate;
-use crate::oracle::{Oracle, Verdict};
+use crate::oracle::Oracle;
 use crate::spirv::{self, Gate};
 
 /// The runs that an earlier result gets to fail again.
@@ -35,7 +34,11 @@ pub fn open(
                 let oracle = Oracle::resume(spec, premise.failure.clone(), premise.outcome.clone())?;
                 let is_flaky = premise.misses > 0 || journal.has_missed();
                 let tries = if is_flaky { FLAKY_TRIES } else { STEADY_TRIES }.max(spec.tries.unwrap_or(0));
-                if fails(job, &oracle, output::on_record(paths, journal).as_ref().unwrap_or(input), tries)? {
+                if oracle.fails_within(
+                    tries,
+                    output::on_record(paths, journal).as_ref().unwrap_or(input),
+                    &job.interrupt,
+                )? {
                     let pinned = resume(subjects.swap_remove(index), oracle, premise, tell);
                     let (count, path) = (journal.verdicts(), paths.journal.display());
                     tell(Event::Note(format!("resuming from {count} verdicts in {path}; --fresh discards them")));
@@ -106,14 +109,4 @@ impl Identity {
         let hash = Sha256::new().chain_update(input).chain_update(subject.spec.identity()?);
         Ok(Self { job: hex::encode(hash.chain_update(job.options.route()).finalize()), input: hex::encode(input) })
     }
-}
-
-fn fails(job: &Job, oracle: &Oracle, candidate: &Candidate, tries: u32) -> Result<bool> {
-    for _ in 0..tries {
-        if oracle.judge(candidate, &job.interrupt)? == Verdict::Yes {
-            return Ok(true);
-        }
-        ensure!(!job.interrupt.is_cancelled(), "interrupted");
-    }
-    Ok(false)
 }

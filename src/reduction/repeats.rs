@@ -32,8 +32,8 @@ impl<'a, 'job> Repeater<'a, 'job> {
     }
 
     /// Whether the candidate holds up, and in which runs: this many, or more if it misses.
-    pub fn test(&mut self, candidate: &Candidate, runs: u32) -> Result<(bool, Tally)> {
-        let (digest, mut repeats) = (candidate.digest(), Tally::default());
+    pub fn test(&mut self, candidate: &Candidate, digest: Digest, runs: u32) -> Result<(bool, Tally)> {
+        let mut repeats = Tally::default();
         self.repeat(candidate, &digest, &mut repeats, runs)?;
         if !self.holds_up(candidate, &digest, &mut repeats)? {
             self.confirmed.pop_if(|checkpoint| checkpoint.digest == digest);

@@ -39,9 +39,9 @@ impl Sentinel {
     }
 
     /// Call it before another module takes the place of `best`.
-    pub fn leave(&mut self, best: &Candidate) -> Result<()> {
+    pub fn leave(&mut self, best: &Candidate, digest: Digest) -> Result<()> {
         if std::mem::take(&mut self.best_is_vouched_for) {
-            self.last_vouched_for = Some(Checkpoint::save(best, best.digest())?);
+            self.last_vouched_for = Some(Checkpoint::save(best, digest)?);
         }
         Ok(())
     }

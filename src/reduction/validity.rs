@@ -4,7 +4,7 @@ use anyhow::Result;
 
 use super::Event;
 use crate::launch::Candidate;
-use crate::oracle::{Oracle, Verdict};
+use crate::oracle::Oracle;
 use crate::process::Cancel;
 use crate::spirv::{self, Gate};
 
@@ -31,12 +31,10 @@ pub fn repair(
         && gate.inspect(&module, cancel)?.is_none()
     {
         let repaired = Candidate { module, launch: input.launch.clone() };
-        for _ in 0..TRIES {
-            if oracle.judge(&repaired, cancel)? == Verdict::Yes {
-                tell(Event::Note(format!("{complaint}; repaired by {added}, it is valid and still fails")));
-                *input = repaired;
-                return Ok(Some(added));
-            }
+        if oracle.fails_within(TRIES, &repaired, cancel)? {
+            tell(Event::Note(format!("{complaint}; repaired by {added}, it is valid and still fails")));
+            *input = repaired;
+            return Ok(Some(added));
         }
     }
     tell(Event::Note(format!("{complaint}; it is reduced as it is")));

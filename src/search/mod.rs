@@ -53,10 +53,12 @@ pub struct Search<'a> {
 /// One step of the sequential search. The steps are the same for any number of jobs.
 pub struct Step<'a> {
     pub pass: &'static str,
-    /// The candidate, if it still failed and so became the best.
-    pub accepted: Option<&'a Arc<Candidate>>,
-    /// The candidate, if it was the oracle that said no.
-    pub refused: Option<(&'a Candidate, &'a Digest)>,
+    pub candidate: &'a Arc<Candidate>,
+    pub digest: &'a Digest,
+    /// Whether it still failed and so became the best.
+    pub accepted: bool,
+    /// Whether it was the oracle that said no.
+    pub refused: bool,
 }
 
 impl Search<'_> {
@@ -82,8 +84,10 @@ impl Search<'_> {
                 let (candidate, digest) = (&question.node.candidate, question.node.digest());
                 let step = Step {
                     pass: question.source(&context).0,
-                    accepted: (yes && question.offers_best()).then_some(candidate),
-                    refused: (ledger.verdict(digest, self) == Some(Verdict::No)).then_some((candidate, digest)),
+                    candidate,
+                    digest,
+                    accepted: yes && question.offers_best(),
+                    refused: ledger.verdict(digest, self) == Some(Verdict::No),
                 };
                 if observe(step)?.is_continue() {
                     next = branch.after(yes, &context);
