@@ -24,7 +24,8 @@ fn application(dir: &Path, options: &str, modules: &[&Path]) {
 #[test]
 fn the_page_on_a_customers_crash_works_as_written() {
     let dir = tempfile::tempdir().unwrap();
-    let modules = ["tests/kernels/clean/histogram/input.spv", "examples/old-vector-subsat/input.spv"].map(project);
+    let modules =
+        ["tests/kernels/clean/histogram/input.spv", "examples/old-image-select-invalid/input.spv"].map(project);
     application(dir.path(), "", &[&modules[0], &modules[1]]);
     // Only the time is changed, to keep the test short.
     let script = commands_in("docs/inputs.md").concat().replace("--budget 600", "--budget 8");
@@ -33,7 +34,7 @@ fn the_page_on_a_customers_crash_works_as_written() {
     assert!(ran.stderr.contains("the application was killed by SIGSEGV"), "{}", ran.stderr);
 
     let check = "spirv-as --target-env spv1.0 small.spvasm -o small.spv; \"$1\" small.spv";
-    expect(0, shell(dir.path(), check).arg(project("examples/old-vector-subsat/interesting.sh")));
+    expect(0, shell(dir.path(), check).arg(project("examples/old-image-select-invalid/interesting.sh")));
 }
 
 #[test]

@@ -88,7 +88,7 @@ fn a_crash_in_the_driver_is_pinned_to_the_same_frames_as_in_ocloc() {
     let folder = TempDir::new().unwrap();
     let failure = |oracle| {
         let mut check = shrink(folder.path());
-        check.arg("check").arg(example("old-vector-subsat")).args(["--json", "--oracle", oracle]);
+        check.arg("check").arg(example("old-image-select-invalid")).args(["--json", "--oracle", oracle]);
         expect(0, check.args(no_gpu().filter(|_| oracle != "ocloc"))).json()["failure"].clone()
     };
     let offline = failure("ocloc");

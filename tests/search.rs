@@ -162,11 +162,11 @@ fn passes_and_kernels_can_be_chosen() {
 
 #[test]
 fn a_real_crash_shrinks_to_a_few_dozen_instructions_that_its_own_script_accepts() {
-    let (folder, case) = (tempfile::tempdir().unwrap(), project("examples/old-vector-subsat"));
+    let (folder, case) = (tempfile::tempdir().unwrap(), project("examples/old-vc-float-remainder"));
     tool("ocloc");
-    let flags = ["--oracle", "ocloc", "--device", "dg2", "--json"];
+    let flags = ["--oracle", "ocloc", "--device", "dg2", "--options", "-vc-codegen", "--json"];
     let summary = expect(0, shrink(folder.path()).arg(case.join("input.spv")).args(flags)).json();
-    assert!(summary["instructions_after"].as_u64().unwrap() <= 36, "{summary}");
+    assert!(summary["instructions_after"].as_u64().unwrap() <= 24, "{summary}");
     expect(0, Command::new(case.join("interesting.sh")).arg(folder.path().join("input.min.spv")));
 }
 

@@ -12,7 +12,7 @@ pub const NO_SEARCH: &str = "--budget=0";
 /// The same without the twin and the forty compiles for what makes it go away: this is spent before they start.
 pub const NO_EXPERIMENTS: &str = "--budget=0.001";
 
-/// Debian 12's IGC crashes on this vector `a > b ? a - b : 0`.
+/// Debian 12's IGC dies of SIGFPE on this vector `a > b ? a - b : 0`.
 pub const CRASH: &str = r#"OpCapability Addresses
 OpCapability Kernel
 OpMemoryModel Physical64 OpenCL
