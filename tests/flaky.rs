@@ -76,7 +76,7 @@ fn a_rare_failure_is_found_with_more_tries() {
     let before = job.calls();
     let ran = expect(0, &mut check(&["--tries", "12"]));
     assert!(
-        ran.stderr.contains("first showed in run 5") && number(&ran.json()["oracle_calls"]) == job.calls() - before,
+        ran.stderr.contains("first showed in run 3") && number(&ran.json()["oracle_calls"]) == job.calls() - before,
         "{}",
         ran.stderr
     );
@@ -84,6 +84,27 @@ fn a_rare_failure_is_found_with_more_tries() {
     assert!(
         summary["flaky"] == true && number(&summary["instructions_after"]) < number(&summary["instructions_before"])
     );
+}
+
+#[test]
+fn check_and_batch_do_not_take_a_miss_for_a_pass() {
+    let job = Job::new(r#"[ "$((call % 3))" = 0 ] || exit 1"#);
+    let check = |flags: &[&str]| {
+        let mut command = job.bare();
+        command.args(["check", "input.spv"]).args(flags).args(["--", "./oracle.sh"]);
+        command
+    };
+    expect(1, &mut check(&["--tries", "1"]));
+    assert_eq!(job.calls(), 1);
+    fs::remove_file(job.path("calls")).unwrap();
+    assert!(expect(0, &mut check(&[])).stderr.contains("first showed in run 3"));
+
+    fs::remove_file(job.path("calls")).unwrap();
+    fs::create_dir(job.path("night")).unwrap();
+    fs::rename(job.path("input.spv"), job.path("night/input.spv")).unwrap();
+    let flags = ["--json", "--no-reports", "--case-budget", "1", "-o", "results", "--", "./oracle.sh"];
+    let summary = expect(0, job.bare().args(["batch", "night"]).args(flags)).json();
+    assert_eq!(summary["cases"][0]["status"], "fails");
 }
 
 #[test]

@@ -11,6 +11,8 @@ use serde_json::Value;
 
 const OLD: [&str; 4] = ["--oracle", "ocloc", "--device", "dg2"];
 const NEW: [&str; 6] = ["--oracle", "ocloc", "--device", "dg2", "--ocloc", "ocloc-new"];
+/// Makes a use after free fault in every run, and at one site. A test that runs one without this fails now and then.
+const POISON_FREED_MEMORY: [&str; 2] = ["--env", "GLIBC_TUNABLES=glibc.malloc.tcache_count=0:glibc.malloc.perturb=165"];
 
 fn example(name: &str) -> PathBuf {
     project(&format!("examples/{name}/input.spv"))
@@ -42,13 +44,40 @@ fn assert_refused(status: i32, input: &Path, flags: &[&[&str]], words: &str) {
 
 #[test]
 fn a_segfault_has_the_same_signature_through_ocloc_and_through_a_command() {
-    let signature = pinned("crash", &example("old-vector-subsat"), &[&OLD]);
-    assert!(
-        signature.starts_with("SIGSEGV in llvm::Value::setNameImpl < llvm::Value::setName < libigc"),
-        "{signature}"
-    );
+    let signature = pinned("crash", &example("old-image-select-invalid"), &[&OLD]);
+    assert!(signature.starts_with("SIGSEGV in libigc.so.1+0x2fc9e0 < libigc.so.1+0x5b9acf < libigc"), "{signature}");
     let command = ["--run", "sh -c 'ocloc compile -file {} -spirv_input -device dg2; exit $?'"];
-    assert_eq!(pinned("crash", &example("old-vector-subsat"), &[&command]), signature);
+    assert_eq!(pinned("crash", &example("old-image-select-invalid"), &[&command]), signature);
+}
+
+/// Left to itself, each of these faults at several sites, and the second sometimes not at all.
+#[test]
+fn poisoning_freed_memory_steadies_a_use_after_free() {
+    assert!(fs::read_to_string(project("docs/usage.md")).unwrap().contains(&POISON_FREED_MEMORY.join(" ")));
+    for (name, frame) in [("old-bool-or-itself", "libigc.so.1+0x760e97"), ("old-vector-subsat", "::CreateSelect")] {
+        let failure = &expect(0, &mut checking(&example(name), &[&OLD, &POISON_FREED_MEMORY])).json()["failure"];
+        assert!(failure["signature"].as_str().unwrap().contains(frame) && failure["detail"].is_null(), "{failure}");
+    }
+}
+
+#[test]
+fn a_rare_site_is_pinned_but_leaves_the_signature_alone() {
+    let folder = tempfile::tempdir().unwrap();
+    let compiler = folder.path().join("compiler");
+    let crash = r#"echo >>"$0.calls"
+        [ "$(wc -l <"$0.calls")" != "$RARE_RUN" ] || echo '[2]: libigc.so(+0x9000) [0x1]'
+        printf '[2]: libigc.so(+%s) [0x1]\n' 0x1000 0x2000 0x3000
+        kill -SEGV $$"#;
+    write_script(&compiler, crash);
+    for (rare_run, sites) in [(0, 0), (1, 2), (4, 2)] {
+        fs::write(compiler.with_extension("calls"), "").unwrap();
+        let flags = ["--run", compiler.to_str().unwrap(), "--env", &format!("RARE_RUN={rare_run}")];
+        let ran = expect(0, &mut checking(&clean_kernel(), &[&flags]));
+        assert_eq!(ran.stderr.contains(&POISON_FREED_MEMORY.join(" ")), sites > 1, "{}", ran.stderr);
+        let failure = &ran.json()["failure"];
+        assert_eq!(failure["signature"], "SIGSEGV in libigc.so+0x1000 < libigc.so+0x2000 < libigc.so+0x3000");
+        assert_eq!(failure["detail"].as_str().unwrap_or_default().matches("+0x1000").count(), sites, "{failure}");
+    }
 }
 
 #[test]
@@ -195,7 +224,7 @@ fn a_control_keeps_what_a_real_reduction_would_otherwise_drop() {
 fn stated_failures_and_hangs_are_pinned() {
     let input = clean_kernel();
     pinned("match", &input, &[&OLD, &["--match", "^Build succeeded.$"]]);
-    assert_refused(1, &example("old-vector-subsat"), &[&OLD, &["--match", "spilled"]], "but crash: ");
+    assert_refused(1, &example("old-image-select-invalid"), &[&OLD, &["--match", "spilled"]], "but crash: ");
     pinned("slow", &input, &[&["--run", "sh -c 'sleep 600'", "--slower-than", "0.1"]]);
     assert_refused(1, &input, &[&["--run", "true", "--slower-than", "100"]], "takes only");
     pinned("hang", &input, &[&["--run", "sh -c 'sleep 600'", "--timeout", "0.1"]]);
@@ -288,7 +317,8 @@ const NO_GPU: [&str; 7] = [
 #[test]
 fn the_level_zero_files_work_on_the_real_driver() {
     let dropped = ["--oracle", "oracles/dropped-kernel.toml"];
-    assert!(pinned("crash", &example("old-vector-subsat"), &[&dropped, &NO_GPU]).contains("setNameImpl"));
+    let signature = pinned("crash", &example("old-vector-subsat"), &[&dropped, &NO_GPU, &POISON_FREED_MEMORY]);
+    assert!(signature.contains("::CreateSelect"), "{signature}");
     let remote = ["--oracle", "oracles/remote-gpu.toml", "--launcher", "env"];
     pinned("missing-kernel", &example("new-entry-alias-dropped"), &[&remote, &NO_GPU]);
 }

@@ -69,6 +69,21 @@ fn a_report_does_not_wait_for_its_experiments_and_a_spent_budget_leaves_them_out
 }
 
 #[test]
+fn one_miss_makes_no_cure_and_does_not_end_the_failure() {
+    let job = Job::new("");
+    // It passes once with a switch, and once when asked to. The reduction sees neither.
+    let ocloc = r#"[ -n "$IGC_DisableMemOpt$MISS" ] && mkdir "$0.missed$MISS" && echo 'Build succeeded.' && exit
+        echo 'error: no'; exit 1"#;
+    write_script(&job.path("compiler"), ocloc);
+    let (report, ran) = report(&job, CRASH, &[NO_SEARCH, "--oracle", "ocloc", "--ocloc", "./compiler"]);
+    assert!(ran.json()["flaky"] == false && job.path("compiler.missed").exists());
+    let issue = report.text("issue.md");
+    assert!(!issue.contains("- `IGC_DisableMemOpt=1`"), "{issue}");
+    expect(1, report.repro().env("MISS", "1"));
+    assert!(job.path("compiler.missed1").exists());
+}
+
+#[test]
 fn a_users_own_file_is_never_taken_for_part_of_a_report() {
     for name in ["issue.md", "report.json"] {
         let job = Job::new("");

@@ -94,7 +94,7 @@ impl Checked {
         let mut misses = 0;
         loop {
             let pinning = Oracle::pin(&subject.spec, &subject.candidate)?;
-            if !matches!(pinning, Pinning::Passes { .. }) || misses + 1 >= subject.spec.tries.unwrap_or(1) {
+            if !matches!(pinning, Pinning::Passes { .. }) || misses + 1 >= subject.spec.runs_to_pass() {
                 return Ok(Self { subject, pinning, misses });
             }
             misses += 1;

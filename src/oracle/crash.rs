@@ -48,6 +48,10 @@ impl Crash {
         !self.stacks.is_empty()
     }
 
+    pub fn has_moved(&self) -> bool {
+        self.stacks.len() > 1
+    }
+
     pub fn is_vague(&self) -> bool {
         self.check.is_none() && self.stacks.is_empty() && self.recursion.is_empty()
     }
@@ -63,7 +67,7 @@ impl Crash {
         if !self.recursion.is_empty() {
             return seen.recursion.iter().any(|frame| self.recursion.contains(frame));
         }
-        let moves = self.stacks.len() > 1;
+        let moves = self.has_moved();
         match seen.stacks.first() {
             Some(seen) => self.stacks.iter().any(|stack| site(stack) == site(seen) || moves && is_near(stack, seen)),
             None => self.stacks.is_empty() && seen.recursion.is_empty(),
@@ -90,6 +94,12 @@ impl Crash {
         runs.iter().filter(|run| self.covers(run)).count()
     }
 
+    /// The signature of what [`Self::merge`] made of `runs`. A site that takes three runs in four gives its name, so
+    /// that the signature does not depend on whether a rare one happened to show.
+    pub fn signature_over(&self, runs: &[&Self]) -> String {
+        runs.iter().find(|run| 4 * run.count_in(runs) >= 3 * runs.len()).unwrap_or(&self).signature()
+    }
+
     pub fn signature(&self) -> String {
         if let Some(check) = self.check.as_ref().filter(|_| self.stacks.is_empty()) {
             return check.clone();
@@ -111,7 +121,7 @@ impl Crash {
 
     pub fn describe_sites(&self) -> Option<String> {
         let sites: Vec<String> = self.stacks.iter().map(|stack| describe(stack)).collect();
-        (sites.len() > 1).then(|| format!("the site moves between runs: {}", sites.join("; ")))
+        self.has_moved().then(|| format!("the site moves between runs: {}", sites.join("; ")))
     }
 }
 
@@ -171,9 +181,10 @@ mod tests {
             crash(&[0x7000, 0x8000, 0x9000, 0x4000]),
             crash(&[0xa000, 0xb000]),
         );
-        let (pinned, typical) = Crash::merge(&[&stray, &usual, &usual, &related, &usual, &usual]);
+        let runs = [&stray, &usual, &usual, &related, &usual, &usual];
+        let (pinned, typical) = Crash::merge(&runs);
         assert_eq!((typical, pinned.covers(&stray)), (1, false));
-        assert_eq!(pinned.signature(), "SIGSEGV at varying sites under libigc.so+0x4000");
+        assert_eq!(pinned.signature_over(&runs), "SIGSEGV at varying sites under libigc.so+0x4000");
         assert!(pinned.covers(&crash(&[0x7014, 0x8000, 0x9000, 0x4000])));
         assert!(pinned.covers(&crash(&[0x7014, 0x5000, 0x4000])));
         assert!(!pinned.covers(&crash(&[0x7014, 0x5000, 0x6000])));

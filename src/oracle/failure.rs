@@ -132,12 +132,17 @@ impl Failure {
         matches!(&self.evidence, Evidence::Crash(crash) if crash.is_known_by_site())
     }
 
+    pub(super) fn has_moved(&self) -> bool {
+        matches!(&self.evidence, Evidence::Crash(crash) if crash.has_moved())
+    }
+
     /// One failure from the crashes of several runs of the same input, with the index of a typical run.
     pub(super) fn merge(runs: &[Self]) -> Option<(Self, usize)> {
         let crashes =
             runs.iter().map(|run| if let Evidence::Crash(crash) = &run.evidence { Some(crash) } else { None });
-        let (crash, typical) = Crash::merge(&crashes.collect::<Option<Vec<_>>>()?);
-        let (signature, detail) = (crash.signature(), crash.describe_sites());
+        let crashes = crashes.collect::<Option<Vec<_>>>()?;
+        let (crash, typical) = Crash::merge(&crashes);
+        let (signature, detail) = (crash.signature_over(&crashes), crash.describe_sites());
         Some((Self { signature, detail, evidence: Evidence::Crash(crash), ..runs[0].clone() }, typical))
     }
 

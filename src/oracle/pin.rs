@@ -155,6 +155,10 @@ impl Oracle {
                 "the compiler says too little to tell this failure from others like it; check the result, or add a --control",
             ),
             (
+                failure.has_moved(),
+                "a site that moves often means a use after free; --env GLIBC_TUNABLES=glibc.malloc.tcache_count=0:glibc.malloc.perturb=165 may steady it",
+            ),
+            (
                 failure.kind == Kind::Hang && spec.timeout.is_none(),
                 "every candidate that hangs will take ten minutes; set --timeout",
             ),

@@ -10,8 +10,6 @@ use crate::spirv::{self, Gate};
 
 /// A larger input is not validated just for the sake of a remark.
 const MOST_WORDS_FOR_A_REMARK: usize = 1_000_000;
-/// In case the failure is flaky.
-const TRIES: u32 = 3;
 
 /// Repairs the input if that makes it valid and keeps the failure, and returns what was done.
 pub fn repair(
@@ -31,7 +29,7 @@ pub fn repair(
         && gate.inspect(&module, cancel)?.is_none()
     {
         let repaired = Candidate { module, launch: input.launch.clone() };
-        if oracle.fails_within(TRIES, &repaired, cancel)? {
+        if oracle.fails_within(oracle.spec().runs_to_pass(), &repaired, cancel)? {
             tell(Event::Note(format!("{complaint}; repaired by {added}, it is valid and still fails")));
             *input = repaired;
             return Ok(Some(added));

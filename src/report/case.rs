@@ -52,10 +52,7 @@ impl Case {
         if runner == Runner::Ocloc && !spec.spec_constant.is_empty() {
             specialise(witness, &mut candidate, &mut spec)?;
         }
-        let examine = || witness.examine((spec != *oracle.spec()).then_some(&spec), &candidate);
-        let first = examine()?;
-        // One miss by a failure that had seemed steady should not cost the report.
-        let examination = if let Showing::Same(_) = first.showing { first } else { examine()? };
+        let examination = witness.examine((spec != *oracle.spec()).then_some(&spec), &candidate)?;
         let Showing::Same(mut failure) = examination.showing else {
             bail!("the result did not fail when it was run for the report; run the same command again");
         };

@@ -28,7 +28,8 @@ impl<'a> Witness<'a> {
         let seen = summary.reproduction;
         let miss_rate = f64::from(seen.misses() + 1) / f64::from(seen.runs + 1);
         let enough = |tries: &u32| miss_rate.powf(f64::from(*tries)) < ACCEPTED_RISK;
-        let tries = if summary.flaky { FLAKY_TRIES.clone().find(enough).unwrap_or(FLAKY_TRIES.end) } else { 1 };
+        let for_misses = summary.flaky.then(|| FLAKY_TRIES.clone().find(enough).unwrap_or(FLAKY_TRIES.end));
+        let tries = oracle.spec().runs_to_pass().max(for_misses.unwrap_or(0));
         Self { oracle, interrupt, tries, other_calls: 0.into() }
     }
 

@@ -70,7 +70,7 @@ pub struct Spec {
     /// This oracle must keep passing with these flags in place of its own; repeatable
     #[arg(long, value_name = "FLAGS", value_parser = values::command, allow_hyphen_values = true, help_heading = FAILURE)]
     pub control: Vec<String>,
-    /// Runs that the input gets to show a failure that is rare [default: 6 to reduce, 1 to check]
+    /// Runs that a module gets to fail before it is said to pass [default: 6 to reduce, else 3]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..=10_000), help_heading = FAILURE)]
     pub tries: Option<u32>,
 
@@ -116,6 +116,8 @@ pub struct Spec {
     pub memory_limit: Option<u64>,
 }
 
+/// A real use after free in IGC spares one compile in forty, which is too rare to notice and too common to ignore.
+const RUNS_TO_PASS: u32 = 3;
 const TARGET_NAMES: [&str; 5] = ["ocloc", "opencl", "level-zero", "igc-replay", "interpreter"];
 
 impl Spec {
@@ -161,6 +163,11 @@ impl Spec {
 
     pub fn tolerance(&self) -> f64 {
         self.tolerance.unwrap_or(targets::DEFAULT_TOLERANCE)
+    }
+
+    /// The runs that a module must pass before anyone is told that it does.
+    pub fn runs_to_pass(&self) -> u32 {
+        self.tries.unwrap_or(RUNS_TO_PASS)
     }
 
     /// Whether the user said what the failure is, so that it is not for us to find.

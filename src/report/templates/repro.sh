@@ -29,7 +29,7 @@ it_is_there() {
 {% if replayed or runner == "check" %}
 
 spirv_shrink_sees_it() {
-    "${SPIRV_SHRINK:-spirv-shrink}" check candidate.spv --oracle "$here/oracle.toml"
+    "${SPIRV_SHRINK:-spirv-shrink}" check candidate.spv --oracle "$here/oracle.toml" --tries 1
     case $? in
     0) return 0 ;;
     1) return 1 ;;
@@ -150,7 +150,7 @@ fails() {
 {% endif %}
 
 {% if tries > 1 %}
-# The failure does not show in every run.
+# A failure can hide from a single run.
 {% endif %}
 tries={{ tries }}
 while [ $((tries -= 1)) -ge 0 ]; do
