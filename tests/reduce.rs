@@ -56,7 +56,8 @@ fn a_job_that_cannot_start_says_why_and_leaves_nothing() {
     let said = expect(1, &mut job.command(&[])).stderr;
     assert!(said.contains("does not fail") && said.contains("exits 3") && said.contains("all is well here"), "{said}");
     fs::write(job.path("plain.sh"), "exit 0").unwrap();
-    let calls: [(&[&str], &str); 6] = [
+    let calls: [(&[&str], &str); 7] = [
+        (&["./oracle.sh"], "a script goes last, after `--`"),
         (&["--", "./absent.sh"], "does not exist"),
         (&["--", "./plain.sh"], "chmod +x"),
         (&[], "say what fails"),

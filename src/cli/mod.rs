@@ -16,6 +16,7 @@ use std::io::{self, Write};
 use std::process::ExitCode;
 
 use anyhow::Result;
+use clap::error::{ContextKind, ContextValue, ErrorKind};
 use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::reduction::NoFailure;
@@ -78,7 +79,7 @@ enum Command {
 
 /// Runs the command line and returns its exit status.
 pub fn main() -> ExitCode {
-    let result = dispatch(Cli::parse());
+    let result = dispatch(Cli::try_parse().unwrap_or_else(|error| with_tip_on_scripts(error).exit()));
     process::shutdown();
     if interrupt::INTERRUPT.is_cancelled() {
         return interrupt::EXIT_STATUS.into();
@@ -87,6 +88,15 @@ pub fn main() -> ExitCode {
         say(format!("error: {error:#}"));
         ExitCode::from(if error.is::<NoFailure>() { 1 } else { 2 })
     })
+}
+
+fn with_tip_on_scripts(mut error: clap::Error) -> clap::Error {
+    let is_program = |word: &ContextValue| process::find_program(word.to_string()).is_ok();
+    if error.kind() == ErrorKind::UnknownArgument && error.get(ContextKind::InvalidArg).is_some_and(is_program) {
+        let tip = "a script goes last, after `--`, and a command whose failure is to be kept goes in --run";
+        error.insert(ContextKind::Suggested, ContextValue::StyledStrs(vec![tip.into()]));
+    }
+    error
 }
 
 fn dispatch(cli: Cli) -> Result<ExitCode> {
