@@ -224,6 +224,28 @@ fn groups_are_marked_against_an_earlier_night() {
 }
 
 #[test]
+fn a_crash_that_wanders_stays_known_wherever_it_lands() {
+    let cases = Cases::new(&[("a.spv", "k", 1)]);
+    let dir = cases.dir();
+    let night = |name, signal, sites: u32, caller, flags: &[&str]| {
+        let crash = format!(
+            r#"echo >>"$0.calls"; site=$(($(wc -l <"$0.calls") % {sites} + 1))
+            printf '[2]: libigc.so(%s) [0x1]\n' +0x${{site}}000 {caller}+0x9 compile+0x9; kill -{signal} $$"#
+        );
+        common::write_script(&dir.join("compiler"), &crash);
+        groups(&batch(dir, name, &[&["--per-group", "0"], flags].concat()))
+    };
+    let known = json!([["known", ["a.spv"]]]);
+    night("1", "SEGV", 2, "fold", &[]);
+    assert_eq!(night("2", "SEGV", 2, "emit", &["--baseline", "1"]), known);
+    assert_eq!(night("3", "SEGV", 1, "emit", &["--baseline", "2"]), known);
+    assert_eq!(night("4", "SEGV", 2, "fold", &["--baseline", "3"]), known);
+    let another = json!([["new", ["a.spv"]], ["fixed", ["a.spv"]]]);
+    assert_eq!(night("5", "FPE", 2, "fold", &["--baseline", "4"]), another);
+    assert_eq!(night("6", "SEGV", 1, "fold", &["--baseline", "3"]), another);
+}
+
+#[test]
 fn a_bad_call_ends_before_the_first_case() {
     let cases = Cases::new(&[("a/k.spv", "bad_one", 1)]);
     batch(cases.dir(), "old", &["--per-group", "0"]);

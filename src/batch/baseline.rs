@@ -7,6 +7,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::record::{Failure, Record, Status};
 use super::summary::{Group, Standing};
+use crate::oracle::wandering_fault;
 
 /// Something that makes two nights' groups the same one.
 #[derive(PartialEq, Eq, Hash)]
@@ -21,6 +22,18 @@ enum Likeness {
         case: String,
         blurred: String,
     },
+    /// A case whose crash had no usual site on one of the nights may have any on the other.
+    Wandering {
+        case: String,
+    },
+}
+
+/// The fault of each such case.
+type Wanderers = FxHashMap<String, String>;
+
+fn wanderers<'a>(groups: impl Iterator<Item = &'a Group>) -> Wanderers {
+    let faults = groups.filter_map(|group| Some((group, wandering_fault(&group.failure.signature)?)));
+    faults.flat_map(|(group, fault)| group.cases.iter().map(move |case| (case.clone(), fault.into()))).collect()
 }
 
 /// Without offsets and line numbers.
@@ -30,13 +43,15 @@ fn blurred(title: &str) -> String {
 }
 
 /// The strongest first.
-fn likenesses(group: &Group) -> Vec<Likeness> {
+fn likenesses(group: &Group, wanderers: &Wanderers) -> Vec<Likeness> {
     let blurred = blurred(&group.failure.title());
     let mut likenesses: Vec<_> = group.failures.iter().cloned().map(Likeness::Failure).collect();
     if let Some(result) = group.reduction.as_ref().filter(|reduction| reduction.finished) {
         likenesses.push(Likeness::Result { kind: group.failure.kind.clone(), digest: result.digest.clone() });
     }
     likenesses.extend(group.cases.iter().map(|case| Likeness::Moved { case: case.clone(), blurred: blurred.clone() }));
+    let wanders = |case: &&String| wanderers.get(*case).is_some_and(|fault| group.failure.signature.starts_with(fault));
+    likenesses.extend(group.cases.iter().filter(wanders).map(|case| Likeness::Wandering { case: case.clone() }));
     likenesses
 }
 
@@ -44,14 +59,16 @@ fn likenesses(group: &Group) -> Vec<Likeness> {
 pub fn compare(groups: &mut Vec<Group>, records: &[Record], earlier: &[Group]) {
     // A failure that comes back after its fix is news.
     let earlier: Vec<_> = earlier.iter().filter(|group| group.status != Standing::Fixed).collect();
+    let wanderers = wanderers(groups.iter().chain(earlier.iter().copied()));
     let mut known = FxHashMap::default();
     for group in &earlier {
-        known.extend(likenesses(group).into_iter().map(|likeness| (likeness, &group.id)));
+        known.extend(likenesses(group, &wanderers).into_iter().map(|likeness| (likeness, &group.id)));
     }
     let mut taken: FxHashSet<_> = groups.iter().map(|group| group.id.clone()).collect();
     let mut seen = FxHashSet::default();
     for group in groups.iter_mut() {
-        let ids: Vec<_> = likenesses(group).iter().filter_map(|likeness| known.get(likeness).copied()).collect();
+        let ids: Vec<_> =
+            likenesses(group, &wanderers).iter().filter_map(|likeness| known.get(likeness).copied()).collect();
         if let Some(&id) = ids.first() {
             group.status = Standing::Known;
             // If an earlier group has split, only one part can keep its id.

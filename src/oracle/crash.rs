@@ -12,6 +12,7 @@ const SITE_FRAMES: usize = 3;
 const KEPT_FRAMES: usize = 24;
 /// Faults this close together are taken to be in one function, reading the same bad object.
 const NEAR_BYTES: u64 = 512;
+const VARYING_SITES: &str = " at varying sites";
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Crash {
@@ -112,8 +113,8 @@ impl Crash {
             ([stack], _) => format!("{fault} in {}", describe(stack)),
             ([first, others @ ..], _) => {
                 match first.iter().find(|frame| others.iter().all(|stack| stack.contains(frame))) {
-                    Some(caller) => format!("{fault} at varying sites under {caller}"),
-                    None => format!("{fault} at varying sites, such as {}", describe(first)),
+                    Some(caller) => format!("{fault}{VARYING_SITES} under {caller}"),
+                    None => format!("{fault}{VARYING_SITES}, such as {}", describe(first)),
                 }
             }
         }
@@ -123,6 +124,11 @@ impl Crash {
         let sites: Vec<String> = self.stacks.iter().map(|stack| describe(stack)).collect();
         self.has_moved().then(|| format!("the site moves between runs: {}", sites.join("; ")))
     }
+}
+
+/// If this is the signature of a crash that has no usual site, the part that it always starts with.
+pub fn wandering_fault(signature: &str) -> Option<&str> {
+    signature.split_once(VARYING_SITES).map(|(fault, _)| fault)
 }
 
 /// The innermost frames. Any bug can end deep inside LLVM, so they reach out to the code that called it.

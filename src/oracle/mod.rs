@@ -18,6 +18,7 @@ mod spec;
 pub mod values;
 mod watch;
 
+pub use crash::wandering_fault;
 pub use failure::{Failure, Kind};
 pub use judge::{Examination, Oracle, Showing};
 pub use pin::Pinning;
