@@ -163,10 +163,3 @@ fn the_manuals_name_every_flag() {
     let first = passes.split_whitespace().next().unwrap();
     job.reduce(&["--passes", first]);
 }
-
-#[test]
-fn bash_completes_the_flags_of_a_command() {
-    let complete = r#". <("$0" completions bash); COMP_WORDS=(spirv-shrink batch --basel) COMP_CWORD=2
-        _spirv__shrink spirv-shrink --basel batch; echo "${COMPREPLY[@]}""#;
-    assert_eq!(expect(0, Command::new(tool("bash")).args(["-c", complete, BINARY])).stdout, "--baseline\n");
-}

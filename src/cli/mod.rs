@@ -3,7 +3,7 @@
 mod batch;
 mod capture;
 mod check;
-
+mod completions;
 mod devices;
 mod interrupt;
 mod manuals;
@@ -112,7 +112,7 @@ fn dispatch(cli: Cli) -> Result<ExitCode> {
         Some(Command::Devices(args)) => return devices::main(args),
         Some(Command::DeviceChild) => match targets::device::serve()? {},
         Some(Command::Passes) => manuals::passes(),
-        Some(Command::Completions { shell }) => manuals::completions(Cli::command(), shell)?,
+        Some(Command::Completions { shell }) => completions::script(&Cli::command(), shell)?,
         Some(Command::Man { command }) => manuals::man_page(Cli::command(), command.as_deref())?,
     };
     print(text)?;

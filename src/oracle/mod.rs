@@ -22,7 +22,7 @@ pub use crash::wandering_fault;
 pub use failure::{Failure, Kind};
 pub use judge::{Examination, Oracle, Showing};
 pub use pin::Pinning;
-pub use spec::Spec;
+pub use spec::{Spec, TARGET_NAMES};
 
 /// The answer to "does this candidate still show the failure?"
 #[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]

@@ -118,7 +118,7 @@ pub struct Spec {
 
 /// A real use after free in IGC spares one compile in forty, which is too rare to notice and too common to ignore.
 const RUNS_TO_PASS: u32 = 3;
-const TARGET_NAMES: [&str; 5] = ["ocloc", "opencl", "level-zero", "igc-replay", "interpreter"];
+pub const TARGET_NAMES: [&str; 5] = ["ocloc", "opencl", "level-zero", "igc-replay", "interpreter"];
 
 impl Spec {
     fn parser() -> clap::Command {
