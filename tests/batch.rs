@@ -246,6 +246,19 @@ fn a_crash_that_wanders_stays_known_wherever_it_lands() {
 }
 
 #[test]
+fn a_failure_that_has_become_rare_is_not_fixed() {
+    let cases = Cases::new(&[("a.spv", "bad_one", 1)]);
+    let dir = cases.dir();
+    let night = |name, flags: &[&str]| groups(&batch(dir, name, &[&["--per-group", "0"], flags].concat()));
+    night("1", &[]);
+    for (name, failing_run, status) in [("2", 12, "known"), ("3", 99, "fixed")] {
+        let rare = format!(r#"echo >>"$0.{name}"; [ "$(wc -l <"$0.{name}")" = {failing_run} ] || exit 0"#);
+        common::write_script(&dir.join("compiler"), &format!("{rare}; echo 'error: cannot compile one'; exit 1"));
+        assert_eq!(night(name, &["--baseline", "1"]), json!([[status, ["a.spv"]]]));
+    }
+}
+
+#[test]
 fn a_bad_call_ends_before_the_first_case() {
     let cases = Cases::new(&[("a/k.spv", "bad_one", 1)]);
     batch(cases.dir(), "old", &["--per-group", "0"]);

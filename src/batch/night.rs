@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsString;
 use std::path::Path;
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use rayon::prelude::*;
@@ -17,6 +17,11 @@ use super::record::{Failure, Record, Status};
 use super::worker::{self, Reducer};
 use crate::oracle::Spec;
 use crate::process::Cancel;
+
+/// "Fixed" is what people act on, so the cases of a baseline's group share this many runs, if they take no longer than
+/// this for each case.
+const RUNS_TO_BE_FIXED: u32 = 50;
+const TIME_TO_BE_FIXED: Duration = Duration::from_secs(120);
 
 pub struct Settings {
     /// Resolved. A case's own oracle file overrides it key by key.
@@ -33,6 +38,8 @@ pub struct Settings {
 pub struct Night<'a> {
     pub settings: &'a Settings,
     pub cases: &'a [Case],
+    /// By name, those that the baseline does not know to be fixed, with the number of cases in their group.
+    pub used_to_fail: BTreeMap<&'a str, usize>,
     /// Absolute.
     pub results: &'a Path,
     pub budget: Budget,
@@ -107,7 +114,7 @@ impl Night<'_> {
         if self.is_over() {
             return Ok(not_run);
         }
-        let record = match spec.and_then(|spec| worker::check(case, &spec, self.time_left(), &not_run)) {
+        let record = match spec.and_then(|spec| self.check(case, spec, &not_run)) {
             _ if self.interrupt.is_cancelled() => return Ok(not_run),
             Ok(None) => return Ok(not_run),
             Ok(Some(checked)) => checked,
@@ -117,6 +124,19 @@ impl Night<'_> {
         let outcome = record.failure.as_ref().map(Failure::title).or(record.error.clone());
         (self.say)(format!("{}: {}", record.name, outcome.as_deref().unwrap_or("passes")));
         Ok(record)
+    }
+
+    fn check(&self, case: &Case, spec: Spec, not_run: &Record) -> Result<Option<Record>> {
+        let started = Instant::now();
+        let checked = worker::check(case, &spec, self.time_left(), not_run)?;
+        let passes = checked.as_ref().is_some_and(|record| record.status == Status::Passes);
+        let group_size = self.used_to_fail.get(not_run.name.as_str()).filter(|_| passes && spec.tries.is_none());
+        let share = group_size.map_or(0, |&size| RUNS_TO_BE_FIXED.div_ceil(size as u32));
+        let affordable = TIME_TO_BE_FIXED.div_duration_f64(started.elapsed() / spec.runs_to_pass()) as u32;
+        match share.min(affordable).saturating_sub(spec.runs_to_pass()) {
+            0 => Ok(checked),
+            more => worker::check(case, &Spec { tries: Some(more), ..spec }, self.time_left(), not_run),
+        }
     }
 
     fn reduce_all(&self, records: &mut [Record]) -> Result<()> {

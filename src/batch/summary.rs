@@ -71,6 +71,12 @@ impl Summary {
             .context("--baseline takes an earlier night's results; leave it out on the first night")
     }
 
+    /// The cases of the groups that are not fixed, each with the size of its group.
+    pub fn open_cases(&self) -> impl Iterator<Item = (&str, usize)> {
+        let open = self.groups.iter().filter(|group| group.status != Standing::Fixed);
+        open.flat_map(|group| group.cases.iter().map(|case| (case.as_str(), group.cases.len())))
+    }
+
     pub fn new(records: &[Record], baseline: Option<&Self>) -> Self {
         let members = |indices: Vec<usize>| indices.into_iter().map(|index| &records[index]).collect();
         let mut groups: Vec<_> = partition(records).into_iter().map(members).filter_map(Group::new).collect();

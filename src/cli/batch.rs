@@ -92,7 +92,9 @@ pub fn main(args: Args) -> Result<ExitCode> {
         Some(settings) => {
             let _claim = results::claim(&results, args.shard.is_some())?;
             let budget = Budget { started, total: args.budget };
-            Night { settings, cases: &cases, results: &results, budget, interrupt: &INTERRUPT, say: &say }.run()?
+            let used_to_fail = baseline.iter().flat_map(Summary::open_cases).collect();
+            Night { settings, cases: &cases, used_to_fail, results: &results, budget, interrupt: &INTERRUPT, say: &say }
+                .run()?
         }
         None => results::merge(&cases, &results, args.merge.as_deref().unwrap_or_default())?,
     };
