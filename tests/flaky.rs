@@ -6,7 +6,7 @@ mod scripted;
 use std::fs;
 use std::sync::LazyLock;
 
-use common::expect;
+use common::{expect, write_script};
 use scripted::{Job, OUTPUT, number};
 
 static STEADY_SIZE: LazyLock<usize> = LazyLock::new(|| number(&Job::new("").reduce(&[])["instructions_after"]));
@@ -105,6 +105,27 @@ fn check_and_batch_do_not_take_a_miss_for_a_pass() {
     let flags = ["--json", "--no-reports", "--case-budget", "1", "-o", "results", "--", "./oracle.sh"];
     let summary = expect(0, job.bare().args(["batch", "night"]).args(flags)).json();
     assert_eq!(summary["cases"][0]["status"], "fails");
+}
+
+#[test]
+fn a_control_must_pass_every_try_on_every_candidate() {
+    let job = Job::new("");
+    let with_control = |script: &str, words: &[&str]| {
+        let count = r#"sum=$(cksum <"$1"); echo "$sum" >>"$0.seen"; times=$(grep -cx "$sum" "$0.seen")"#;
+        write_script(&job.path("control"), &format!("{count}\n{script}"));
+        fs::write(job.path("control.seen"), "").unwrap();
+        let mut command = job.bare();
+        command.args(words).args(["input.spv", "--control", "--run './control {}'"]);
+        command
+    };
+    let said = expect(2, with_control(r#"[ "$times" != 3 ]"#, &["check"]).args(["--", "./oracle.sh"])).stderr;
+    assert!(said.contains("must pass on the input"), "{said}");
+
+    // Only the input passes for good. Any other module passes its first three runs.
+    let mut reduce = with_control(r#"cmp -s "$1" "${0%/*}/input.spv" || [ "$times" != 4 ]"#, &[]);
+    reduce.args(["--json", "--passes", "strip,slices", "--tries", "4", "--", "./oracle.sh"]);
+    let summary = expect(0, &mut reduce).json();
+    assert_eq!((&summary["instructions_after"], &summary["flaky"]), (&summary["instructions_before"], &false.into()));
 }
 
 #[test]

@@ -84,6 +84,30 @@ fn one_miss_makes_no_cure_and_does_not_end_the_failure() {
 }
 
 #[test]
+fn what_only_makes_a_moving_crash_rarer_is_no_cure_twin_or_control() {
+    let job = Job::new("");
+    // With `RARE`, or on a smaller module, it crashes in one run out of eight. Only `IGC_DisableLoopSink` cures it.
+    let ocloc = r#"echo >>"$0.calls"; run=$(wc -l <"$0.calls")
+        [ -z "$IGC_DisableLoopSink" ] || exec echo 'Build succeeded.'
+        [ -z "$RARE$IGC_DisableMemOpt" ] && [ "$(cat ./*.spv | wc -c)" = "$SIZE" ] || [ $((run % 8)) = 0 ] ||
+            exec echo 'Build succeeded.'
+        printf '[2]: libigc.so(+%s) [0x1]\n' "0x$((run % 2 + 1))000" 0x8000 0x9000; kill -SEGV $$"#;
+    write_script(&job.path("compiler"), ocloc);
+    assemble(CRASH, &job.path("input.spv"));
+    let size = format!("--env=SIZE={}", job.read("input.spv").len());
+    let flags = [NO_SEARCH, "-j1", "--oracle", "ocloc", "--ocloc", "./compiler", &size];
+    let (report, _) = report(&job, CRASH, &flags);
+    let issue = report.text("issue.md");
+    assert!(issue.contains("away\n\n- `IGC_DisableLoopSink=1`\n\nWith each of these it passed 50 of 50"), "{issue}");
+    assert!(issue.contains("may only hide it") && !report.0.join("twin.spv").exists(), "{issue}");
+    assert!(report.text("oracle.toml").contains("tries = "));
+
+    let mut check = job.bare();
+    check.args(["check", "input.spv", "--control", &format!("{size} --env RARE=1")]).args(&flags[2..]);
+    assert!(expect(2, &mut check).stderr.contains("must pass on the input"));
+}
+
+#[test]
 fn a_users_own_file_is_never_taken_for_part_of_a_report() {
     for name in ["issue.md", "report.json"] {
         let job = Job::new("");

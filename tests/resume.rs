@@ -233,7 +233,7 @@ fn no_verdict_outlives_what_it_depended_on() {
     let job = Job::new("./compiler && [ ! -e fixed ] || exit 1");
     write_script(&job.path("compiler"), "true");
     let resumed = |flags: &[&str]| number(&job.reduce(&[&["--budget", "0"], flags].concat())["resumed_verdicts"]) > 0;
-    assert_eq!([resumed(&[]), resumed(&[]), resumed(&["--fresh"])], [false, true, false]);
+    assert_eq!([resumed(&[]), resumed(&["--tries", "9"]), resumed(&["--fresh"])], [false, true, false]);
     write_script(&job.path("compiler"), "true # a later build");
     assert_eq!([resumed(&[]), resumed(&[])], [false, true]);
     job.set_script("[ ! -e fixed ] || exit 1");

@@ -112,7 +112,7 @@ impl Checked {
     fn verdict(&self) -> String {
         match &self.pinning {
             Pinning::Fails(oracle) => oracle.failure().in_full(),
-            Pinning::Passes { reason, .. } => format!("does not fail: {reason}"),
+            Pinning::Passes { reason, .. } => format!("does not fail: {reason} (runs: {})", self.misses + 1),
             Pinning::CannotTell { reason, .. } => format!("cannot tell: {reason}"),
         }
     }

@@ -132,7 +132,8 @@ impl Failure {
         matches!(&self.evidence, Evidence::Crash(crash) if crash.is_known_by_site())
     }
 
-    pub(super) fn has_moved(&self) -> bool {
+    /// Whether it is a crash that the input showed at several sites.
+    pub fn has_moved(&self) -> bool {
         matches!(&self.evidence, Evidence::Crash(crash) if crash.has_moved())
     }
 

@@ -33,7 +33,9 @@ impl Spec {
         steering.sort();
         steering.iter().flat_map(|(name, value)| [name, value]).for_each(|text| field(text.as_bytes()));
         for bench in benches.all() {
-            field(bench.spec.to_toml().as_bytes());
+            // More tries change no verdict, unless a control has to pass them all.
+            let tries = bench.spec.tries.filter(|_| !benches.controls.is_empty());
+            field(Spec { tries, ..bench.spec.clone() }.to_toml().as_bytes());
             // A reference that does not open has judged nothing.
             let reference = (bench.spec.reference_name() != "interpreter").then(|| bench.reference().ok()).flatten();
             for runner in [&bench.runner].into_iter().chain(reference) {

@@ -17,6 +17,8 @@ use crate::targets::{self, Outcome};
 
 /// A compiler that words every refusal differently must not fill the disk with examples.
 const MOST_OTHER_FAILURES: usize = 32;
+/// Other settings often make a crash whose site moves rarer, and do not cure it.
+const CONTROL_RUNS_IF_MOVING: u32 = 10;
 
 type Example = (Failure, Arc<Candidate>);
 
@@ -171,25 +173,38 @@ impl Oracle {
         Examination { showing, outcome: reading.outcome, expected: reading.expected }
     }
 
-    /// `expected` is what the oracle's own reference gave, which a control with the same reference need not ask again.
+    /// The runs that a control must pass on each candidate.
+    pub(super) fn control_runs(&self) -> u32 {
+        self.spec().tries.unwrap_or(if self.failure.has_moved() { CONTROL_RUNS_IF_MOVING } else { 1 })
+    }
+
+    /// The first of so many runs that is not clean, or else the last. `expected` is what the oracle's own reference
+    /// gave, which a control with the same reference need not ask again.
     pub(super) fn read_control(
         &self,
         control: &Bench,
+        mut runs: u32,
         candidate: &Candidate,
         expected: Option<&Outcome>,
         cancel: &Cancel,
     ) -> Result<Reading> {
-        let same_reference = control.spec.reference_spec() == self.spec().reference_spec();
-        let reading = control.read(candidate, expected.filter(|_| same_reference), cancel)?;
-        if matches!(reading.finding, Finding::Clean) {
+        let expected = expected.filter(|_| control.spec.reference_spec() == self.spec().reference_spec());
+        loop {
+            let reading = control.read(candidate, expected, cancel)?;
+            if !matches!(reading.finding, Finding::Clean) {
+                return Ok(reading);
+            }
             control.calibrate(&reading);
+            runs -= 1;
+            if runs == 0 {
+                return Ok(reading);
+            }
         }
-        Ok(reading)
     }
 
     fn ask_controls(&self, candidate: &Candidate, expected: Option<&Outcome>, cancel: &Cancel) -> Result<Verdict> {
         for control in &self.benches.controls {
-            match self.read_control(control, candidate, expected, cancel)?.finding {
+            match self.read_control(control, self.control_runs(), candidate, expected, cancel)?.finding {
                 Finding::Clean => {}
                 Finding::NoReference(_) | Finding::CannotTell(_) => return Ok(Verdict::CannotTell),
                 Finding::Fails(failure) | Finding::FailsOtherwise(failure) if is_timeout(&failure) => {

@@ -115,11 +115,12 @@ impl Oracle {
 
     fn check_controls(&mut self, input: &Candidate, expected: Option<&Outcome>) -> Result<()> {
         self.failure.unguarded = self.benches.main.is_unguarded();
+        let runs = self.control_runs().max(self.spec().runs_to_pass());
         for (control, flags) in self.benches.controls.iter().zip(&self.spec().control) {
             if self.failure.unguarded {
                 control.drop_reference();
             }
-            let reading = self.read_control(control, input, expected, &Cancel::default())?;
+            let reading = self.read_control(control, runs, input, expected, &Cancel::default())?;
             let why = match reading.finding {
                 Finding::Clean => continue,
                 Finding::Fails(failure) | Finding::FailsOtherwise(failure) => failure.to_string(),

@@ -86,6 +86,7 @@ impl Job {
         let premise = journal.premise().expect("an open job has one");
         let (instructions_before, repair, resumed_verdicts) =
             (premise.instructions, premise.repair.clone(), journal.verdicts());
+        let missed_earlier = journal.has_missed();
         let mut output = Output::open(&paths, &subject.candidate, &journal)?;
         let derived_launch = keep_derived_launch(&subject, &paths, resumed_verdicts > 0, tell)?;
 
@@ -140,7 +141,7 @@ impl Job {
             needed_names: None,
             repair,
             reproduction,
-            flaky: judge.policy() != flakiness::Policy::TRUSTING || seen.misses() > 0,
+            flaky: judge.policy() != flakiness::Policy::TRUSTING || seen.misses() > 0 || missed_earlier,
             guilty_pass,
             other_failures: other_failures?,
             history,

@@ -28,13 +28,19 @@ pub struct Pinned {
 #[derive(Debug)]
 pub struct NoFailure {
     pub reason: String,
+    pub runs: u32,
     /// The oracle's own output.
     pub log: String,
 }
 
 impl fmt::Display for NoFailure {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
-        write!(out, "the input does not fail: {}{}", self.reason, excerpt(&self.log))
+        let Self { reason, runs, log } = self;
+        write!(
+            out,
+            "the input does not fail: {reason} (runs: {runs}; --tries N gives a rare failure more){}",
+            excerpt(log)
+        )
     }
 }
 
@@ -75,7 +81,7 @@ pub fn pin(mut subjects: Vec<Subject>, tell: &mut dyn FnMut(Event)) -> Result<Pi
         };
         if is_tried_enough || !any_passes {
             subjects[0].notes.drain(..).for_each(|note| tell(Event::Note(note)));
-            return Err(refusal(pinnings));
+            return Err(refusal(pinnings, misses));
         }
     }
 }
@@ -104,7 +110,7 @@ fn describe(pinning: &Pinning) -> String {
 }
 
 /// One module that the oracle cannot tell about keeps the input from counting as one that passes.
-fn refusal(pinnings: Vec<Pinning>) -> Error {
+fn refusal(pinnings: Vec<Pinning>, runs: u32) -> Error {
     let (mut reason, mut log) = (format!("none of its {} modules does", pinnings.len()), String::new());
     let alone = pinnings.len() == 1;
     for pinning in pinnings {
@@ -116,5 +122,5 @@ fn refusal(pinnings: Vec<Pinning>) -> Error {
             _ => {}
         }
     }
-    NoFailure { reason, log }.into()
+    NoFailure { reason, runs, log }.into()
 }

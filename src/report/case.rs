@@ -7,7 +7,7 @@ use super::commands::Runner;
 use super::listing::listing;
 use super::witness::Witness;
 use crate::launch::Candidate;
-use crate::oracle::{Failure, Kind, Showing, Spec};
+use crate::oracle::{Failure, Kind, Spec};
 use crate::reduction::Event;
 use crate::spirv::tools::{self, Style};
 use crate::targets::Buffer;
@@ -52,8 +52,8 @@ impl Case {
         if runner == Runner::Ocloc && !spec.spec_constant.is_empty() {
             specialise(witness, &mut candidate, &mut spec)?;
         }
-        let examination = witness.examine((spec != *oracle.spec()).then_some(&spec), &candidate)?;
-        let Showing::Same(mut failure) = examination.showing else {
+        let changed = (spec != *oracle.spec()).then_some(&spec);
+        let Some((mut failure, examination)) = witness.sighting(changed, &candidate)? else {
             bail!("the result did not fail when it was run for the report; run the same command again");
         };
         let (style, assembly) = assembly(witness, &candidate, tell);

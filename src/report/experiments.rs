@@ -24,14 +24,14 @@ pub struct Experiments {
 
 impl Experiments {
     pub fn run(case: &Case, witness: &Witness, gate: &Gate, deadline: &Deadline, jobs: usize) -> Result<Self> {
-        // The twin comes first because it mostly takes a single run.
+        // The twin comes first because it mostly takes the fewest runs.
         let twin = twin::find(case, witness, gate, deadline)?;
         let remedies = remedies::find(witness, &case.candidate, deadline, jobs)?;
         Ok(Self { twin, remedies, finished: !deadline.has_refused.load(Ordering::Relaxed) })
     }
 }
 
-/// When the last experiment may start.
+/// When the last run of an experiment may start.
 pub struct Deadline {
     at: Option<Instant>,
     has_refused: AtomicBool,

@@ -22,11 +22,14 @@ pub struct Issue<'a> {
     /// spirv-val's first error.
     pub invalid: Option<String>,
     pub has_lit: bool,
+    /// The runs that a twin or a cure passed.
+    pub clean_runs: u32,
+    pub site_moves: bool,
 }
 
 impl Issue<'_> {
     pub fn render(&self, experiments: &Experiments) -> Result<String> {
-        let &Self { case, spec, summary, has_lit, .. } = self;
+        let &Self { case, spec, summary, has_lit, clean_runs, site_moves, .. } = self;
         let values = context! {
             title => title(case),
             environment => Serde(environment(case, spec)),
@@ -37,6 +40,9 @@ impl Issue<'_> {
             replayed => case.is_replayed(),
             reproduced => summary.reproduction.reproduced,
             runs => summary.reproduction.runs,
+            flaky => summary.flaky,
+            site_moves,
+            clean_runs,
             log => case.log.trim(),
             instructions => case.candidate.module.instructions().len(),
             instructions_before => summary.instructions_before,

@@ -71,6 +71,8 @@ impl Report {
             summary: &reduced.summary,
             invalid: reduced.gate.inspect(&case.candidate.module, &job.interrupt)?.map(|finding| finding.message),
             has_lit: write_lit_test(&case, &spec, draft.path())?,
+            clean_runs: witness.clean_runs,
+            site_moves: reduced.oracle.failure().has_moved(),
         };
         let publish = |experiments: &Experiments| {
             fs::write(draft.path().join(ISSUE), issue.render(experiments)?)?;

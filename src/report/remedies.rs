@@ -59,7 +59,8 @@ type Variant = (String, Spec);
 
 pub fn find(witness: &Witness, candidate: &Candidate, deadline: &Deadline, jobs: usize) -> Result<Remedies> {
     let variants = variants(witness.oracle.spec(), witness.oracle.failure().kind)?;
-    let ask = |(order, (label, spec))| Some((order, label, witness.examine(Some(&spec), candidate).ok()?.showing));
+    let ask =
+        |(order, (label, spec))| Some((order, label, witness.experiment(Some(&spec), candidate, deadline).ok()??));
     let in_time = variants.into_iter().enumerate().take_while(|_| deadline.allows_another());
     let pool = rayon::ThreadPoolBuilder::new().num_threads(jobs).build()?;
     let mut answers: Vec<_> = pool.install(|| in_time.par_bridge().filter_map(ask).collect());

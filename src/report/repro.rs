@@ -77,7 +77,9 @@ fn write_script(case: &Case, spec: &Spec, folder: Option<&Path>, witness: &Witne
         register_bytes => register_bytes(case),
         tries => witness.tries,
     };
-    fs::write(draft.join("oracle.toml"), spec.to_toml())?;
+    // So that `check` looks as hard as the script does.
+    let tries = Some(witness.tries).filter(|&tries| tries > spec.runs_to_pass()).or(spec.tries);
+    fs::write(draft.join("oracle.toml"), Spec { tries, ..spec.clone() }.to_toml())?;
     fs::write(draft.join("repro.sh"), template::render("repro.sh", context)?)?;
     Ok(fs::set_permissions(draft.join("repro.sh"), fs::Permissions::from_mode(0o755))?)
 }
