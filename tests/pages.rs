@@ -71,6 +71,7 @@ fn a_crash_becomes_an_issue_that_a_maintainer_can_use() {
         "llvm13FPPassManager",
         "%isub_",
         "away\n\n- `-cl-opt-disable`\n",
+        "passed 10 of 10 runs",
         "```diff",
     ] {
         assert!(issue.contains(part), "no {part} in {issue}");

@@ -91,10 +91,11 @@ pub fn main(args: Args) -> Result<ExitCode> {
 
 impl Checked {
     fn new(subject: Subject) -> Result<Self> {
-        let mut misses = 0;
+        let (started, spec, mut misses) = (Instant::now(), &subject.spec, 0);
         loop {
-            let pinning = Oracle::pin(&subject.spec, &subject.candidate)?;
-            if !matches!(pinning, Pinning::Passes { .. }) || misses + 1 >= subject.spec.runs_to_pass() {
+            let pinning = Oracle::pin(spec, &subject.candidate)?;
+            let passes = matches!(pinning, Pinning::Passes { .. });
+            if !passes || spec.is_tried_enough(spec.runs_to_pass(), misses + 1, started.elapsed()) {
                 return Ok(Self { subject, pinning, misses });
             }
             misses += 1;

@@ -17,8 +17,8 @@ use crate::targets::{self, Outcome};
 
 /// A compiler that words every refusal differently must not fill the disk with examples.
 const MOST_OTHER_FAILURES: usize = 32;
-/// Other settings often make a crash whose site moves rarer, and do not cure it.
-const CONTROL_RUNS_IF_MOVING: u32 = 10;
+/// A bare fault may be a use after free, which other settings often make rarer and do not cure.
+const CLEAN_RUNS_AFTER_A_FAULT: u32 = 10;
 
 type Example = (Failure, Arc<Candidate>);
 
@@ -173,9 +173,17 @@ impl Oracle {
         Examination { showing, outcome: reading.outcome, expected: reading.expected }
     }
 
+    /// The runs that must be clean before a change is said to take the failure away.
+    pub fn clean_runs(&self) -> u32 {
+        match self.spec().tries {
+            None if self.failure.may_move() => CLEAN_RUNS_AFTER_A_FAULT,
+            _ => self.spec().runs_to_pass(),
+        }
+    }
+
     /// The runs that a control must pass on each candidate.
     pub(super) fn control_runs(&self) -> u32 {
-        self.spec().tries.unwrap_or(if self.failure.has_moved() { CONTROL_RUNS_IF_MOVING } else { 1 })
+        self.spec().tries.unwrap_or(if self.failure.has_moved() { CLEAN_RUNS_AFTER_A_FAULT } else { 1 })
     }
 
     /// The first of so many runs that is not clean, or else the last. `expected` is what the oracle's own reference

@@ -115,7 +115,8 @@ impl Oracle {
 
     fn check_controls(&mut self, input: &Candidate, expected: Option<&Outcome>) -> Result<()> {
         self.failure.unguarded = self.benches.main.is_unguarded();
-        let runs = self.control_runs().max(self.spec().runs_to_pass());
+        let affordable = REPEAT_TIME.div_duration_f64(self.outcome.elapsed) as u32;
+        let runs = self.clean_runs().min(affordable).max(self.control_runs());
         for (control, flags) in self.benches.controls.iter().zip(&self.spec().control) {
             if self.failure.unguarded {
                 control.drop_reference();

@@ -1,7 +1,7 @@
 //! Finds the module of the input that fails, and pins its failure.
 
 use std::fmt;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use anyhow::{Error, Result, anyhow, bail};
 
@@ -12,8 +12,6 @@ use crate::targets::excerpt;
 
 /// A failure that shows 7 times in 10 hides from this many runs less than once in a thousand.
 const TRIES: u32 = 6;
-/// A slow input that passes gets no third try after this long.
-const PATIENCE: Duration = Duration::from_secs(120);
 
 pub struct Pinned {
     pub subject: Subject,
@@ -75,11 +73,7 @@ pub fn pin(mut subjects: Vec<Subject>, tell: &mut dyn FnMut(Event)) -> Result<Pi
         }
         misses += 1;
         let any_passes = pinnings.iter().any(|pinning| matches!(pinning, Pinning::Passes { .. }));
-        let is_tried_enough = match subjects[0].spec.tries {
-            Some(tries) => misses == tries,
-            None => misses == TRIES || misses >= 2 && started.elapsed() > PATIENCE,
-        };
-        if is_tried_enough || !any_passes {
+        if subjects[0].spec.is_tried_enough(TRIES, misses, started.elapsed()) || !any_passes {
             subjects[0].notes.drain(..).for_each(|note| tell(Event::Note(note)));
             return Err(refusal(pinnings, misses));
         }

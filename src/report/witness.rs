@@ -36,7 +36,7 @@ impl<'a> Witness<'a> {
         let enough = |tries: &u32| miss_rate.powf(f64::from(*tries)) < ACCEPTED_RISK;
         let (least, is_steady) = (oracle.spec().runs_to_pass(), !summary.flaky && !oracle.failure().has_moved());
         let (tries, clean_runs) = match is_steady {
-            true => (least, least),
+            true => (least, oracle.clean_runs()),
             false => (FLAKY_TRIES.clone().find(enough).unwrap_or(FLAKY_TRIES.end), CLEAN_RUNS_IF_UNSTEADY),
         };
         Self { oracle, interrupt, tries: tries.max(least), clean_runs: clean_runs.max(least), other_calls: 0.into() }

@@ -7,6 +7,7 @@ mod open;
 
 use std::ffi::OsString;
 use std::path::PathBuf;
+use std::time::Duration;
 
 use anyhow::{Result, bail};
 use clap::{Args, FromArgMatches};
@@ -118,6 +119,8 @@ pub struct Spec {
 
 /// A real use after free in IGC spares one compile in forty, which is too rare to notice and too common to ignore.
 const RUNS_TO_PASS: u32 = 3;
+/// A slow input that passes gets no third try after this long.
+const PATIENCE: Duration = Duration::from_secs(120);
 pub const TARGET_NAMES: [&str; 5] = ["ocloc", "opencl", "level-zero", "igc-replay", "interpreter"];
 
 impl Spec {
@@ -168,6 +171,11 @@ impl Spec {
     /// The runs that a module must pass before anyone is told that it does.
     pub fn runs_to_pass(&self) -> u32 {
         self.tries.unwrap_or(RUNS_TO_PASS)
+    }
+
+    /// Whether an input that is `due` so many runs need not run again, having passed `passes` in the time `spent`.
+    pub fn is_tried_enough(&self, due: u32, passes: u32, spent: Duration) -> bool {
+        passes >= self.tries.unwrap_or(due) || self.tries.is_none() && passes >= 2 && spent > PATIENCE
     }
 
     /// Whether the user said what the failure is, so that it is not for us to find.
