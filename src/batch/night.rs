@@ -130,8 +130,10 @@ impl Night<'_> {
         let started = Instant::now();
         let checked = worker::check(case, &spec, self.time_left(), not_run)?;
         let passes = checked.as_ref().is_some_and(|record| record.status == Status::Passes);
-        let group_size = self.used_to_fail.get(not_run.name.as_str()).filter(|_| passes && spec.tries.is_none());
-        let share = group_size.map_or(0, |&size| RUNS_TO_BE_FIXED.div_ceil(size as u32));
+        let share = match self.used_to_fail.get(not_run.name.as_str()) {
+            Some(&group_size) if passes && spec.tries.is_none() => RUNS_TO_BE_FIXED.div_ceil(group_size as u32),
+            _ => return Ok(checked),
+        };
         let affordable = TIME_TO_BE_FIXED.div_duration_f64(started.elapsed() / spec.runs_to_pass()) as u32;
         match share.min(affordable).saturating_sub(spec.runs_to_pass()) {
             0 => Ok(checked),

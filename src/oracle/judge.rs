@@ -125,14 +125,14 @@ impl Oracle {
         self.examine_on(&self.benches.main, candidate, cancel)
     }
 
-    /// The same under other settings, such as an altered clone of [`Self::spec`].
-    pub fn examine_with(&self, spec: &Spec, candidate: &Candidate, cancel: &Cancel) -> Result<Examination> {
+    /// [`Self::examine`] under other settings, such as an altered clone of [`Self::spec`]. Their target is opened once.
+    pub fn examiner(&self, spec: &Spec) -> Result<impl Fn(&Candidate, &Cancel) -> Result<Examination>> {
         let bench = Bench::open(spec.clone().resolve()?)?;
         bench.runner.calibrate(self.outcome.elapsed);
         if !self.benches.main.has_reference() {
             bench.drop_reference();
         }
-        self.examine_on(&bench, candidate, cancel)
+        Ok(move |candidate: &Candidate, cancel: &Cancel| self.examine_on(&bench, candidate, cancel))
     }
 
     /// What the candidate's launch does, if the interpreter is the reference.

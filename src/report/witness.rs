@@ -50,23 +50,27 @@ impl<'a> Witness<'a> {
         self.other_calls.fetch_add(1, Ordering::Relaxed);
     }
 
-    /// One run, under `spec` or the oracle's own. No control is asked.
-    fn run(&self, spec: Option<&Spec>, candidate: &Candidate) -> Result<Examination> {
-        let examination = match spec {
-            Some(spec) => self.oracle.examine_with(spec, candidate, self.interrupt)?,
-            None => self.oracle.examine(candidate, self.interrupt)?,
-        };
-        ensure!(!self.interrupt.is_cancelled(), "interrupted");
-        if spec.is_some() {
-            self.count_other_call();
-        }
-        Ok(examination)
+    /// Each call of the result is one run, under `spec` or the oracle's own. No control is asked.
+    fn runner(&self, spec: Option<&Spec>, candidate: &Candidate) -> Result<impl Fn() -> Result<Examination>> {
+        let other = spec.map(|spec| self.oracle.examiner(spec)).transpose()?;
+        Ok(move || {
+            let examination = match &other {
+                Some(examine) => examine(candidate, self.interrupt)?,
+                None => self.oracle.examine(candidate, self.interrupt)?,
+            };
+            ensure!(!self.interrupt.is_cancelled(), "interrupted");
+            if other.is_some() {
+                self.count_other_call();
+            }
+            Ok(examination)
+        })
     }
 
     /// The first run that shows the failure, if any of the tries does.
     pub fn sighting(&self, spec: Option<&Spec>, candidate: &Candidate) -> Result<Option<(Failure, Examination)>> {
+        let examine = self.runner(spec, candidate)?;
         for _ in 0..self.tries {
-            let examination = self.run(spec, candidate)?;
+            let examination = examine()?;
             if let Showing::Same(failure) = &examination.showing {
                 return Ok(Some((failure.clone(), examination)));
             }
@@ -81,6 +85,7 @@ impl<'a> Witness<'a> {
         candidate: &Candidate,
         deadline: &Deadline,
     ) -> Result<Option<Showing>> {
+        let examine = self.runner(spec, candidate)?;
         let mut worst = Showing::Clean;
         for run in 0..self.clean_runs {
             if run >= self.tries && !matches!(worst, Showing::Clean) {
@@ -89,7 +94,7 @@ impl<'a> Witness<'a> {
             if !deadline.allows_another() {
                 return Ok(None);
             }
-            match self.run(spec, candidate)?.showing {
+            match examine()?.showing {
                 Showing::Clean => {}
                 same @ Showing::Same(_) => return Ok(Some(same)),
                 other => worst = other,
