@@ -5,7 +5,7 @@ use regex::Regex;
 
 use super::failure::Evidence;
 use super::{Failure, Kind, Spec, values};
-use crate::launch::{Candidate, Signature};
+use crate::launch::Candidate;
 use crate::targets::{Buffer, Ending, Outcome};
 
 const LONGEST_MATCH_SHOWN: usize = 300;
@@ -108,31 +108,5 @@ impl Criteria {
                 Finding::Fails(failure)
             }
         }
-    }
-}
-
-impl Spec {
-    /// The first value in which two runs of the candidate's launch differ by more than the tolerance.
-    pub fn first_difference(
-        &self,
-        candidate: &Candidate,
-        expected: &[Buffer],
-        actual: &[Buffer],
-    ) -> Result<Option<String>> {
-        let signature =
-            Signature::of(&candidate.module, candidate.launch.as_ref().map(|launch| launch.kernel.as_str()))?;
-        let difference = expected.iter().find_map(|expected| {
-            let actual = actual.iter().find(|actual| actual.argument == expected.argument)?;
-            let mut unspecified = [&expected.unspecified[..], &actual.unspecified].concat();
-            unspecified.sort();
-            signature.first_difference(
-                expected.argument,
-                &expected.bytes,
-                &actual.bytes,
-                &unspecified,
-                self.tolerance(),
-            )
-        });
-        Ok(difference.map(|difference| difference.to_string()))
     }
 }

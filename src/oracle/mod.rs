@@ -4,6 +4,7 @@ mod backtrace;
 mod bench;
 mod crash;
 mod criteria;
+mod difference;
 mod explain;
 mod failure;
 #[cfg(fuzzing)]
