@@ -138,7 +138,7 @@ impl Checked {
         json!({
             "module": self.subject.label,
             "status": status,
-            "failure": failure.map(|failure| json!({"kind": failure.kind, "signature": failure.signature, "detail": failure.detail})),
+            "failure": failure.map(|failure| json!({"kind": failure.kind, "signature": failure.signature, "detail": failure.detail, "tells_cause": failure.tells_cause()})),
             "reason": reason,
             "instructions_before": instructions,
             "instructions_after": instructions,

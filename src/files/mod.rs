@@ -1,5 +1,7 @@
 //! Reads within a limit, and writes that are never seen half-done or lost to a full disk.
 
+mod ledger;
+
 use std::fs::{self, File, Permissions};
 use std::hash::BuildHasher;
 use std::io::{self, Read, Write};
@@ -8,6 +10,8 @@ use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
 use rustc_hash::FxBuildHasher;
+
+pub use ledger::{Ledger, previous};
 
 /// Refuses a larger file before reading it, and an endless stream once it passes the limit. The caller names the file.
 pub fn read_at_most(path: &Path, limit: u64) -> Result<Vec<u8>> {

@@ -147,6 +147,11 @@ impl Failure {
         Some((Self { signature, detail, evidence: Evidence::Crash(crash), ..runs[0].clone() }, typical))
     }
 
+    /// Whether the signature tells this bug from others, so that two modules that share it have the same bug.
+    pub fn tells_cause(&self) -> bool {
+        matches!(self.kind, Kind::Crash | Kind::Rejection | Kind::LaunchError | Kind::Match) && !self.is_vague()
+    }
+
     /// Whether the compiler said too little to tell this failure from unrelated ones.
     pub(super) fn is_vague(&self) -> bool {
         match &self.evidence {
