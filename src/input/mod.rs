@@ -8,6 +8,7 @@ mod intercept;
 #[cfg(test)]
 mod tests;
 mod text;
+pub mod untrusted;
 
 use std::fs::File;
 use std::io::Read;
