@@ -100,7 +100,7 @@ pub fn is_safe_ocloc_flags(text: &str) -> bool {
 /// Whether `path` is in `folder` once all links are followed.
 pub fn is_inside(path: &Path, folder: &Path) -> bool {
     let folder = Path::new(".").join(folder).canonicalize();
-    matches!((path.canonicalize(), folder), (Ok(path), Ok(folder)) if path.starts_with(folder))
+    matches!((path.canonicalize(), folder), (Ok(path), Ok(folder)) if path.starts_with(&folder))
 }
 
 /// The words as they are spelled, with their quotes and backslashes. A quote that is never closed takes the rest.

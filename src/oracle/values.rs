@@ -14,6 +14,10 @@ pub fn command(text: &str) -> Result<String> {
     Ok(text.into())
 }
 
+pub fn flags(text: &str) -> Result<String> {
+    words(text).map(|_| text.into())
+}
+
 pub fn variable(text: &str) -> Result<(String, String)> {
     let (name, value) = text.split_once('=').filter(|(name, _)| !name.is_empty()).context("write NAME=VALUE")?;
     Ok((name.into(), value.into()))

@@ -65,6 +65,7 @@ pub struct Settings {
     pub internal_options: Option<String>,
     pub env: Vec<(String, String)>,
     pub ocloc: Option<PathBuf>,
+    pub ocloc_flags: Vec<String>,
     /// `(SpecId, bits)`.
     pub spec_constants: Vec<(u32, u64)>,
     /// SPIR-V binaries that are linked with the candidate and never reduced.

@@ -86,6 +86,7 @@ impl Spec {
             ("internal-options", text(&self.internal_options)),
             ("env", list(self.env.iter().map(|(name, value)| format!("{name}={value}")))),
             ("ocloc", self.ocloc.as_ref().map(path)),
+            ("ocloc-flags", text(&self.ocloc_flags)),
             ("spec-constant", list(self.spec_constant.iter().map(|(id, bits)| format!("{id}={bits}")))),
             ("link", list(self.link.iter().map(path))),
             ("launcher", text(&self.launcher)),
@@ -148,7 +149,7 @@ mod tests {
         let common = r#"--device=0 --options=-a --internal-options=-b --env=A="x 'y'=é" --ocloc=o --spec-constant=1=-1
             --link=l --launcher='ssh h' --match='\d"' --spills-over=1 --slower-than=0.5 --control='--options -c'
             --reference=opencl --reference-device=cpu --tolerance=1e-7 --sub-group-size=8 --max-steps=9
-            --parallel-launches --tries=5 --timeout=3 --memory-limit=1.5G"#;
+            --ocloc-flags=-64 --parallel-launches --tries=5 --timeout=3 --memory-limit=1.5G"#;
         let choices =
             ["--oracle=ocloc --launch=f", "--run='c {}' --global=4,2 --local=2,1 --kernel=k --seed=7", "-- s -x"];
         for flag in Spec::parser().get_arguments().filter_map(|flag| flag.get_long()) {

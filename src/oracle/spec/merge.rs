@@ -37,6 +37,7 @@ impl Spec {
             internal_options: self.internal_options.or(defaults.internal_options),
             env: by_name(self.env, defaults.env),
             ocloc: self.ocloc.or(defaults.ocloc),
+            ocloc_flags: self.ocloc_flags.or(defaults.ocloc_flags),
             spec_constant: by_name(self.spec_constant, defaults.spec_constant),
             link: list(self.link, defaults.link),
             launcher: self.launcher.or(defaults.launcher),

@@ -49,6 +49,9 @@ pub struct Spec {
     /// The ocloc to use, or a wrapper around one
     #[arg(long, value_name = "PATH", help_heading = SETUP)]
     pub ocloc: Option<PathBuf>,
+    /// More flags for ocloc, such as '-stateful_address_mode bindful'
+    #[arg(long, value_name = "FLAGS", value_parser = values::flags, allow_hyphen_values = true, help_heading = SETUP)]
+    pub ocloc_flags: Option<String>,
     /// The value of a specialization constant; repeatable
     #[arg(long, value_name = "ID=VALUE", value_parser = values::spec_constant, help_heading = SETUP)]
     pub spec_constant: Vec<(u32, u64)>,

@@ -33,6 +33,7 @@ impl Spec {
             internal_options: self.internal_options.clone(),
             env: self.env.clone(),
             ocloc: self.ocloc.clone(),
+            ocloc_flags: self.ocloc_flags.as_deref().and_then(shlex::split).unwrap_or_default(),
             spec_constants: self.spec_constant.clone(),
             linked: self.link.clone(),
             launcher: launcher.into_iter().map(OsString::from).collect(),

@@ -18,6 +18,7 @@ pub fn build_flags(settings: &Settings) -> Vec<&str> {
             words.extend([flag, value]);
         }
     }
+    words.extend(settings.ocloc_flags.iter().map(String::as_str));
     words
 }
 
