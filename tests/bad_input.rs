@@ -6,7 +6,7 @@ use std::fs::{self, File};
 use std::path::Path;
 use std::process::Command;
 
-use common::{BINARY, expect, project, shrink, write_script};
+use common::{BINARY, expect, project, shrink, tool, write_script};
 use rspirv::spirv::{MAGIC_NUMBER, Op};
 use tempfile::tempdir;
 
@@ -136,6 +136,77 @@ fn deeply_nested_toml_is_refused() {
     fs::write(folder.path().join("deep.toml"), format!("global = {}", "[".repeat(100_000))).unwrap();
     assert_refused(folder.path(), &["check", "k.spv", "--oracle", "deep.toml"], "line 1");
     assert_refused(folder.path(), &["check", "k.spv", "--oracle", "interpreter", "--launch", "deep.toml"], "line 1");
+}
+
+#[test]
+fn a_module_that_cannot_be_read_keeps_its_folder_from_passing() {
+    let (folder, whole) = (tempdir().unwrap(), fs::read(project("tests/kernels/clean/histogram/input.spv")).unwrap());
+    fs::create_dir(folder.path().join("in")).unwrap();
+    fs::write(folder.path().join("in/good.spv"), &whole).unwrap();
+    fs::write(folder.path().join("in/cut"), &whole[..1000]).unwrap();
+    let run = |status, words: &str| expect(status, shrink(folder.path()).args(words.split(' ')));
+    let checked = run(2, "check in --json -- false").json();
+    assert_eq!([&checked["module"], &checked["status"]], ["cut", "cannot-tell"]);
+    assert_eq!([&checked["modules"][0]["status"], &checked["modules"][1]["status"]], ["passes", "cannot-tell"]);
+    assert!(run(0, "check in -- true").stderr.contains("cut: cannot tell"));
+    assert!(run(2, "in -- false").stderr.contains("cut cannot be read"));
+    run(1, "check in --module good.spv -- false");
+}
+
+#[test]
+fn a_dumps_settings_write_nothing_outside() {
+    let folder = tempdir().unwrap();
+    let (dump, outside) = (folder.path().join("dump"), folder.path().join("outside"));
+    let file = |suffix: &str| dump.join(format!("OCL_asm0123456789abcdef{suffix}"));
+    fs::create_dir(&dump).unwrap();
+    fs::create_dir(&outside).unwrap();
+    fs::copy(project("tests/kernels/clean/histogram/input.spv"), file(".spv")).unwrap();
+    let outside_name = outside.display();
+    let keys = format!("-igc_opts 'DisableMemOpt=1,ShaderDumpEnable=1,DumpToCustomDir={outside_name}/'");
+    fs::write(file("_options.txt"), format!("{keys} -DA=\"{keys}\"")).unwrap();
+    let finalizer = format!("VISAOptions -nolvn -dumpcommonisa -outputIsaasmName {outside_name}/a");
+    fs::write(file("_cmd.txt"), format!("IGC keys:\n{finalizer}\nx -api ocl -device 0x4f6.0x0.0x0")).unwrap();
+    let said = expect(1, shrink(folder.path()).args(["check", "dump", "--ocloc"]).arg(tool("ocloc-new"))).stderr;
+    assert_eq!(fs::read_dir(&outside).unwrap().count(), 0);
+    let (left_out, oracle) = said.split_once("the oracle is").unwrap();
+    assert!(left_out.contains("ShaderDumpEnable=1") && left_out.contains("-outputIsaasmName"), "{said}");
+    assert!(oracle.contains("DisableMemOpt=1") && oracle.contains("IGC_VISAOptions=-nolvn"), "{said}");
+}
+
+#[test]
+fn each_command_of_a_test_and_each_listed_device_is_tried() {
+    let folder = tempdir().unwrap();
+    // Eight lanes are refused for pvc only.
+    let test = "; RUN: spirv-as --target-env spv1.1 %s -o %t.spv
+; RUN: ocloc compile -spirv_input -file %t.spv -device dg2 | FileCheck %s
+; RUN: ocloc compile -spirv_input -file %t.spv -device pvc | FileCheck %s
+; RUN: ocloc compile -spirv_input -file %t.spv -device pvc -options -cl-opt-disable | FileCheck %s
+OpCapability Addresses
+OpCapability Kernel
+OpCapability SubgroupDispatch
+OpMemoryModel Physical64 OpenCL
+OpEntryPoint Kernel %k \"k\"
+OpExecutionMode %k SubgroupSize 8
+%void = OpTypeVoid
+%type = OpTypeFunction %void
+%k = OpFunction %void None %type
+%start = OpLabel
+OpReturn
+OpFunctionEnd";
+    fs::write(folder.path().join("t.spvasm"), test).unwrap();
+    let run = |status, words: &str| {
+        let mut command = shrink(folder.path());
+        expect(status, command.args(words.split(' ')).args(["--tries=1", "--ocloc"]).arg(tool("ocloc-new")))
+    };
+    let statuses = |status, flags: &str| {
+        let modules = run(status, &format!("check t.spvasm --json{flags}")).json()["modules"].take();
+        modules.as_array().unwrap().iter().map(|module| module["status"].clone()).collect::<Vec<_>>()
+    };
+    assert_eq!(statuses(0, ""), ["passes", "fails", "fails"]);
+    assert_eq!(statuses(1, " --device=dg2 --options=-w"), ["passes"]);
+    assert_eq!(statuses(0, " --device=dg2,pvc --options=-w"), ["passes", "fails"]);
+    assert!(run(2, "check t.spvasm --device=xe-hpg").stderr.contains("several devices"));
+    assert!(run(0, "t.spvasm --budget=0").stderr.contains("(command at line 3) (12 instructions)"));
 }
 
 /// A kernel with debug info, a 64-bit switch, unknown enumerants, and two unknown instructions that hold [`MARK`].

@@ -62,3 +62,33 @@ fn an_application_that_compiles_nothing_is_told_apart() {
     let ran = expect(1, shrink(dir.path()).args(["capture", "-o", "dump", "--timeout", "1", "--", "sleep", "100"]));
     assert!(ran.stderr.contains("ran out of time") && ran.stderr.contains("gave IGC no SPIR-V"));
 }
+
+#[test]
+fn a_crash_in_the_opencl_driver_shows_again_from_its_dump() {
+    let dir = tempfile::tempdir().unwrap();
+    let module = project("examples/old-image-select-invalid/input.spv");
+    let compile = "IGC_ShaderDumpEnable=1 IGC_DumpToCustomDir=$PWD/$1 ocloc-new compile -file \"$2\" -spirv_input \
+                   -device dg2 -stateful_address_mode $1";
+    // This is how that driver compiles for Arc, and ocloc's default is the other way.
+    assert!(!shell(dir.path(), compile).arg("bindful").arg(&module).output().unwrap().status.success());
+    expect(0, shell(dir.path(), compile).arg("bindless").arg(&module));
+    let check = |status, dump: &str, ocloc: &str| {
+        expect(status, shrink(dir.path()).args(["check", dump, "--tries=1", "--ocloc"]).arg(tool(ocloc))).stderr
+    };
+    assert!(!check(0, "bindful", "ocloc-new").contains("finished binary"));
+    check(1, "bindless", "ocloc-new");
+    // The older ocloc lacks the flag, and has a crash that the compiler of the second dump did not.
+    check(0, "bindful", "ocloc");
+    assert!(check(0, "bindless", "ocloc").contains("give --ocloc"));
+}
+
+#[test]
+fn the_given_cache_defaults_win_over_those_of_ocloc() {
+    let dir = tempfile::tempdir().unwrap();
+    let mut check = shrink(dir.path());
+    check.arg("check").arg(project("tests/kernels/clean/histogram/input.spv")).arg("--ocloc").arg(tool("ocloc-new"));
+    check.args(["--oracle=ocloc", "--internal-options=-cl-store-cache-default=2", "--tries=1"]);
+    check.args(["--env=IGC_ShaderDumpEnable=1"]);
+    expect(1, check.arg(format!("--env=IGC_DumpToCustomDir={}/dump", dir.path().display())));
+    expect(0, &mut shell(dir.path(), "grep -q 'StoreCacheDefault\", i32 2' dump/*_optimized.ll"));
+}

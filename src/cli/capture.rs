@@ -11,7 +11,7 @@ use anyhow::{Context, Result, ensure};
 use serde_json::json;
 
 use super::say;
-use crate::input::{self, Input};
+use crate::input::{self, Found, Input};
 use crate::process::{self, Command, Exit};
 use crate::targets::CACHES_OFF;
 
@@ -51,7 +51,8 @@ pub fn main(args: Args) -> Result<ExitCode> {
     let run = command.run()?;
     say(format!("{}the application {}", run.text(), run.exit));
 
-    let inputs = if input::has_dump(&folder) { input::load(&folder)? } else { Vec::new() };
+    let Found { inputs, unread } = if input::has_dump(&folder) { input::find(&folder)? } else { Found::default() };
+    unread.iter().for_each(|unread| say(format!("warning: {unread}")));
     let text =
         if args.json { describe_json(&args.output, &inputs, run.exit) } else { describe(&args.output, &inputs)? };
     super::print(text)?;

@@ -9,6 +9,7 @@ use serde_json::{Value, json};
 
 use super::interrupt::INTERRUPT;
 use super::say;
+use crate::input::Unread;
 use crate::oracle::{Oracle, Pinning, Spec};
 use crate::reduction::subject::{self, Subject};
 use crate::targets::excerpt;
@@ -55,8 +56,10 @@ pub fn main(args: Args) -> Result<ExitCode> {
     let started = Instant::now();
     let subjects = subject::load(&args.input, &args.spec, args.module.as_deref())?;
     let (several, mut all) = (subjects.len() > 1, Vec::new());
+    let (unread, mut said) = (subjects[0].unread.clone(), Vec::new());
     for subject in subjects {
-        subject.notes.iter().for_each(say);
+        subject.notes.iter().filter(|note| !said.contains(*note)).for_each(say);
+        said.clone_from(&subject.notes);
         let checked = Checked::new(subject)?;
         ensure!(!INTERRUPT.is_cancelled(), "interrupted");
         let status = checked.status();
@@ -72,21 +75,38 @@ pub fn main(args: Args) -> Result<ExitCode> {
         all.push(checked);
     }
     let chosen = all.iter().min_by_key(|checked| checked.status()).expect("an input has a module");
+    unread.iter().for_each(|unread| say(format!("{}: cannot tell: {}", unread.label, reason(unread))));
+    let hidden = unread.first().filter(|_| chosen.status() == Status::Passes);
     if args.json {
-        let mut summary = chosen.to_json();
+        let mut summary = hidden.map_or_else(|| chosen.to_json(), unread_to_json);
         summary["format"] = FORMAT.into();
         summary["oracle_calls"] =
             all.iter().map(|checked| checked.pinning.calls() + u64::from(checked.misses)).sum::<u64>().into();
         summary["seconds"] = started.elapsed().as_secs_f64().into();
-        summary["log"] = chosen.pinning.outcome().log.as_str().into();
-        summary["modules"] = all.iter().map(Checked::to_json).collect();
+        summary["log"] = if hidden.is_some() { "" } else { &chosen.pinning.outcome().log }.into();
+        summary["modules"] = all.iter().map(Checked::to_json).chain(unread.iter().map(unread_to_json)).collect();
         super::print(format!("{summary}\n"))?;
     }
     Ok(ExitCode::from(match chosen.status() {
         Status::Fails => 0,
-        Status::Passes => 1,
-        Status::CannotTell => 2,
+        Status::Passes if hidden.is_none() => 1,
+        Status::Passes | Status::CannotTell => 2,
     }))
+}
+
+fn reason(unread: &Unread) -> String {
+    format!("it cannot be read: {:#}", unread.error)
+}
+
+fn unread_to_json(unread: &Unread) -> Value {
+    json!({
+        "module": unread.label,
+        "status": "cannot-tell",
+        "failure": null,
+        "reason": reason(unread),
+        "instructions_before": 0,
+        "instructions_after": 0,
+    })
 }
 
 impl Checked {
@@ -125,7 +145,14 @@ impl Checked {
             .then(|| "the oracle also accepts an empty module, so the fault may be in the set-up".into());
         let flaky =
             (self.misses > 0).then(|| format!("the failure is flaky: it first showed in run {}", self.misses + 1));
-        Ok(oracle.warnings().iter().cloned().chain(empty).chain(flaky).collect())
+        Ok(oracle
+            .warnings()
+            .iter()
+            .cloned()
+            .chain(self.subject.doubt(oracle.failure()))
+            .chain(empty)
+            .chain(flaky)
+            .collect())
     }
 
     fn to_json(&self) -> Value {

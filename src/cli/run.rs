@@ -38,7 +38,8 @@ pub struct Args {
 
 pub fn main(args: Args) -> Result<ExitCode> {
     let mut subjects = subject::load(&args.input, &args.spec, args.module.as_deref())?;
-    let labels: Vec<_> = subjects.iter().map(|subject| subject.label.as_str()).collect();
+    let unread = subjects[0].unread.iter().map(|unread| unread.label.as_str());
+    let labels: Vec<_> = subjects.iter().map(|subject| subject.label.as_str()).chain(unread).collect();
     ensure!(labels.len() == 1, "the input holds several modules; choose one with --module: {}", labels.join(", "));
     let Subject { mut spec, candidate, notes, .. } = subjects.swap_remove(0);
     notes.iter().for_each(say);

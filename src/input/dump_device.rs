@@ -66,7 +66,8 @@ fn hex_fields(command: &str, flag: &str) -> Vec<u32> {
 /// What any other compile in the folder says.
 fn from_other_files(module: &Path) -> Option<String> {
     let folder = fs::read_dir(module.with_file_name(".")).ok()?;
-    let mut paths: Vec<_> = folder.filter_map(|entry| Some(entry.ok()?.path())).filter(|path| path.is_file()).collect();
+    let is_file = |entry: &fs::DirEntry| entry.file_type().is_ok_and(|kind| kind.is_file());
+    let mut paths: Vec<_> = folder.flatten().filter(is_file).map(|entry| entry.path()).collect();
     paths.sort();
     let heads = |suffix: &'static str| {
         paths.iter().filter(move |path| path.to_string_lossy().ends_with(suffix)).filter_map(|path| {

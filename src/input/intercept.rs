@@ -7,8 +7,10 @@ use std::sync::LazyLock;
 
 use anyhow::{Context, Result, bail, ensure};
 use regex::Regex;
+use rspirv::spirv::Decoration;
 
-use super::{ImpliedOracle, Input, foreign, read, read_optional_text};
+use super::untrusted::Screen;
+use super::{ImpliedOracle, Input, foreign, read_inside, read_optional_text};
 use crate::launch::{Arg, Kind, Launch, Signature};
 use crate::spirv::Module;
 
@@ -17,9 +19,11 @@ pub fn folder_of(file: &Path) -> Option<&Path> {
     file.parent().filter(|_| file.ends_with("worksizes.txt"))
 }
 
-/// Whether loading a capture keeps this file of it in memory.
+/// Whether this is a capture's module or one of its buffers.
 pub fn is_loaded(file: &Path) -> bool {
-    file.ends_with("kernel.spv") || file.parent().is_some_and(|folder| folder.ends_with("Pre"))
+    let in_capture = |folder: Option<&Path>| folder.is_some_and(|folder| folder.join("worksizes.txt").is_file());
+    let buffers = file.parent().filter(|folder| folder.ends_with("Pre"));
+    file.ends_with("kernel.spv") && in_capture(file.parent()) || in_capture(buffers.and_then(Path::parent))
 }
 
 /// A launch that cannot be used is a note, since the module may fail to build anyway.
@@ -28,7 +32,14 @@ pub fn load(label: String, folder: &Path) -> Result<Input> {
     input.hints.oracle = Some(ImpliedOracle::OpenCl);
     let options = read_optional_text(&folder.join("buildOptions.txt"))?.unwrap_or_default();
     let options = options.lines().map(trim).filter(|line| !line.is_empty()).collect::<Vec<_>>().join(" ");
-    input.hints.options = Some(options).filter(|options| !options.is_empty());
+    let mut screen = Screen::default();
+    input.hints.options = Some(screen.options(&options)).filter(|options| !options.is_empty());
+    input.notes.extend(screen.note("the capture's build options"));
+    let module = &input.module;
+    if module.globals().iter().any(|global| module.decoration(global.result, Decoration::SpecId).is_some()) {
+        let advice = "give the application's values with --spec-constant";
+        input.notes.push(format!("a capture does not record spec constants, so they have their defaults; {advice}"));
+    }
     match launch(folder, &input.module, &mut input.notes) {
         Ok(launch) => input.hints.launch = Some(launch),
         Err(error) => input.notes.push(format!("the capture's launch is left out, so it is only built: {error:#}")),
@@ -44,9 +55,9 @@ fn trim(text: &str) -> &str {
 fn module(folder: &Path) -> Result<Module> {
     let [spirv, binary, source] = ["kernel.spv", "DeviceBinary0.bin", "kernel.cl"].map(|name| folder.join(name));
     if spirv.exists() {
-        return Module::from_bytes(&read(&spirv)?);
+        return Module::from_bytes(&read_inside(&spirv, folder).context("kernel.spv")?);
     }
-    if let Some(module) = read(&binary).ok().as_deref().and_then(foreign::embedded_module) {
+    if let Some(module) = read_inside(&binary, folder).ok().as_deref().and_then(foreign::embedded_module) {
         return Ok(module);
     }
     match read_optional_text(&source)? {
@@ -84,7 +95,7 @@ fn launch(folder: &Path, module: &Module, notes: &mut Vec<String>) -> Result<Lau
     let mut args = Vec::new();
     for (index, parameter) in signature.parameters.iter().enumerate() {
         let (label, name) = (signature.label(index), format!("Argument{index}.bin"));
-        let value = || read(&folder.join(&name)).with_context(|| name.clone());
+        let value = || read_inside(&folder.join(&name), folder).with_context(|| name.clone());
         args.push(match (&parameter.kind, buffers.get(&index)) {
             (Kind::Buffer, Some((path, allocation))) => {
                 let owner = *owners.entry(allocation).or_insert(index);
@@ -122,7 +133,8 @@ fn buffers(folder: &Path) -> BTreeMap<usize, (PathBuf, String)> {
 
 /// The file holds the whole allocation, and a shared pointer may point into its middle.
 fn contents(folder: &Path, index: usize, path: &Path) -> Result<Vec<u8>> {
-    let (mut bytes, name) = (read(path)?, format!("SVM_Arg_Offset_{index}.txt"));
+    let (mut bytes, name) =
+        (read_inside(path, folder).with_context(|| path.display().to_string())?, format!("SVM_Arg_Offset_{index}.txt"));
     if folder.join(&name).exists() {
         let offset = number(folder, &name)?;
         ensure!(offset <= bytes.len() as u64, "{name} points past the end of its buffer");

@@ -1,21 +1,28 @@
 //! What people bring (a binary, text, a report, a dump folder, a capture) to modules and hints.
 
+mod command;
+mod contents;
 mod dump;
 mod dump_device;
 mod folder;
 mod foreign;
 mod intercept;
+mod results;
 #[cfg(test)]
 mod tests;
 mod text;
 pub mod untrusted;
 
-use std::fs::File;
+use std::fs::OpenOptions;
 use std::io::Read;
+use std::os::fd::AsRawFd;
+use std::os::unix::fs::{FileTypeExt, OpenOptionsExt};
 use std::path::Path;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Error, Result, ensure};
 
+pub use command::Command;
+pub use contents::is_meant_as_input;
 pub use foreign::shell_word;
 
 #[cfg(fuzzing)]
@@ -24,6 +31,8 @@ pub use text::fuzz;
 use crate::files::read_at_most;
 use crate::launch::Launch;
 use crate::spirv::{self, Module};
+
+const MOST_COMMANDS: usize = 32;
 
 /// One module found in what the user gave.
 #[derive(Debug)]
@@ -34,16 +43,36 @@ pub struct Input {
     pub hints: Hints,
     /// What the user should be told about how it was read, one sentence each.
     pub notes: Vec<String>,
+    /// The ocloc commands that a report or a test gives for it. Each goes before the hints, and is tried in turn.
+    pub commands: Vec<Command>,
+    /// Whether its dump holds the binary that it was compiled to.
+    pub was_built: bool,
+}
+
+/// What may hold a module, and could not be read.
+#[derive(Debug)]
+pub struct Unread {
+    pub label: String,
+    pub error: Error,
+}
+
+/// All that the user gave, in a fixed order.
+#[derive(Debug, Default)]
+pub struct Found {
+    pub inputs: Vec<Input>,
+    pub unread: Vec<Unread>,
 }
 
 /// How the module was compiled and run where it came from. The user's flags override these.
-#[derive(Clone, Debug, Default)]
+/// Every setting here has passed [`untrusted`].
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Hints {
     pub oracle: Option<ImpliedOracle>,
     /// As ocloc's `-device` takes it.
     pub device: Option<String>,
     pub options: Option<String>,
     pub internal_options: Option<String>,
+    pub ocloc_flags: Option<String>,
     /// IGC flags that were set, as environment variables.
     pub env: Vec<(String, String)>,
     /// `(SpecId, bits)`.
@@ -69,85 +98,133 @@ impl ImpliedOracle {
 
 impl Input {
     fn new(label: String, module: Module) -> Self {
-        Self { label, module, hints: Hints::default(), notes: Vec::new() }
+        Self { label, module, hints: Hints::default(), notes: Vec::new(), commands: Vec::new(), was_built: false }
     }
-}
 
-/// Every module in the file or folder at `path`, in a fixed order. Never empty.
-pub fn load(path: &Path) -> Result<Vec<Input>> {
-    let inputs = if path.is_dir() { folder::load(path) } else { load_file(path) };
-    inputs.with_context(|| format!("cannot read {}", path.display()))
-}
-
-/// Whether a file among others is a module, or was sent as one, rather than a script, a source file or data.
-pub fn is_meant_as_input(path: &Path) -> bool {
-    const SENT_AS_MODULES: [&str; 10] = ["spv", "spirv", "spvasm", "zip", "7z", "tar", "tgz", "gz", "xz", "zst"];
-    let extension = path.extension().unwrap_or_default().to_string_lossy().to_lowercase();
-    match extension.as_str() {
-        sent if SENT_AS_MODULES.contains(&sent) => true,
-        _ if !path.is_file() => false,
-        "md" | "txt" => read(path).is_ok_and(|bytes| decode(&bytes).contains("OpFunctionEnd")),
-        _ => {
-            let mut magic = [0; 4];
-            File::open(path).and_then(|mut file| file.read_exact(&mut magic)).is_ok() && spirv::is_binary(&magic)
+    fn add_commands(&mut self, commands: impl IntoIterator<Item = Command>) {
+        for command in commands {
+            if self.commands.len() == MOST_COMMANDS {
+                self.notes.push(format!("only the first {MOST_COMMANDS} ocloc commands are tried"));
+                break;
+            }
+            if !self.commands.iter().any(|known| known.hints == command.hints) {
+                self.commands.push(command);
+            }
         }
     }
+}
+
+impl Found {
+    fn add(&mut self, label: String, attempt: Result<Input>) {
+        match attempt {
+            Ok(input) => self.inputs.push(input),
+            Err(error) => self.unread.push(Unread { label, error }),
+        }
+    }
+
+    fn is_empty(&self) -> bool {
+        self.inputs.is_empty() && self.unread.is_empty()
+    }
+}
+
+impl std::fmt::Display for Unread {
+    fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
+        write!(out, "{} cannot be read: {:#}", self.label, self.error)
+    }
+}
+
+impl From<Input> for Found {
+    fn from(input: Input) -> Self {
+        Self { inputs: vec![input], unread: Vec::new() }
+    }
+}
+
+/// Every module in the file or folder at `path`. It is an error if not one can be read.
+pub fn find(path: &Path) -> Result<Found> {
+    let found = if path.is_dir() { folder::load(path) } else { load_file(path) };
+    let with_a_module = |mut found: Found| {
+        if found.inputs.is_empty() {
+            let (Unread { label, error }, more) = (found.unread.remove(0), found.unread.len());
+            return Err(error.context(if more == 0 { label } else { format!("{label} (and {more} more)") }));
+        }
+        Ok(found)
+    };
+    found.and_then(with_a_module).with_context(|| format!("cannot read {}", path.display()))
+}
+
+/// The modules at `path` that can be read. Never empty.
+pub fn load(path: &Path) -> Result<Vec<Input>> {
+    Ok(find(path)?.inputs)
 }
 
 /// Whether a shader dump's module is at or under `path`.
 pub fn has_dump(path: &Path) -> bool {
-    walkdir::WalkDir::new(path).into_iter().flatten().any(|entry| dump::is_module(entry.path()))
+    walkdir::WalkDir::new(path).into_iter().flatten().any(|entry| dump::role(entry.path()) == Some(dump::Role::Module))
 }
 
-/// The inputs that could be read, each with a note on those that could not. If none could, the first error.
-fn readable(attempts: impl Iterator<Item = (String, Result<Input>)>) -> Result<Vec<Input>> {
-    const MAX_NOTES: usize = 10;
-    let (mut inputs, mut errors) = (Vec::new(), Vec::new());
-    for (label, attempt) in attempts {
-        match attempt {
-            Ok(input) => inputs.push(input),
-            Err(error) => errors.push(error.context(label)),
-        }
-    }
-    if inputs.is_empty() && !errors.is_empty() {
-        return Err(errors.swap_remove(0));
-    }
-    let mut notes: Vec<_> = errors.iter().take(MAX_NOTES).map(|error| format!("skipped {error:#}")).collect();
-    if errors.len() > MAX_NOTES {
-        notes.push(format!("skipped {} more that cannot be read", errors.len() - MAX_NOTES));
-    }
-    inputs.iter_mut().for_each(|input| input.notes.extend_from_slice(&notes));
-    Ok(inputs)
-}
-
-fn load_file(path: &Path) -> Result<Vec<Input>> {
+fn load_file(path: &Path) -> Result<Found> {
     let bytes = read(path)?;
     ensure!(!bytes.is_empty(), "the file is empty; copy it again");
     let name = path.file_name().unwrap_or(path.as_os_str()).to_string_lossy();
-    if spirv::is_binary(&bytes) {
-        if dump::is_part(path) {
-            return Ok(vec![dump::load(name.into_owned(), path)?]);
+    let mut found = if spirv::is_binary(&bytes) {
+        Input::new(name.to_string(), Module::from_bytes(&bytes)?).into()
+    } else {
+        foreign::refuse_binary(path, &bytes)?;
+        let text = decode(&bytes);
+        let found = text::modules(&name, &text)?;
+        ensure!(!found.is_empty(), foreign::describe_text(path, &text));
+        found
+    };
+    for input in &mut found.inputs {
+        match dump::is_part(path) {
+            true => dump::add_settings(input, path)?,
+            false => input.hints = command::beside(path, &mut input.notes)?,
         }
-        return Ok(vec![Input::new(name.into_owned(), Module::from_bytes(&bytes)?)]);
     }
-    foreign::refuse_binary(path, &bytes)?;
-    let text = decode(&bytes);
-    let inputs = text::modules(&name, &text)?;
-    ensure!(!inputs.is_empty(), foreign::describe_text(path, &text));
-    Ok(inputs)
+    Ok(found)
 }
 
 fn read(path: &Path) -> Result<Vec<u8>> {
-    spirv::check_size(path.metadata()?.len())?;
-    read_at_most(path, spirv::MAX_BYTES)
+    let metadata = path.metadata()?;
+    spirv::check_size(metadata.len())?;
+    if metadata.file_type().is_fifo() { read_pipe(path) } else { read_at_most(path, spirv::MAX_BYTES) }
+}
+
+/// Waits for what a writer sends, as with `<(COMMAND)`, but never for a writer to come.
+fn read_pipe(path: &Path) -> Result<Vec<u8>> {
+    let pipe = OpenOptions::new().read(true).custom_flags(libc::O_NONBLOCK).open(path)?;
+    // SAFETY: the descriptor is open, and the call only clears its O_NONBLOCK.
+    unsafe { libc::fcntl(pipe.as_raw_fd(), libc::F_SETFL, 0) };
+    let mut bytes = Vec::new();
+    spirv::check_size(pipe.take(spirv::MAX_BYTES + 1).read_to_end(&mut bytes)? as u64)?;
+    ensure!(!bytes.is_empty(), "it is a pipe that nothing writes to; give a file");
+    Ok(bytes)
+}
+
+/// A file that goes with a module, which must be a regular one inside `folder`.
+fn read_inside(path: &Path, folder: &Path) -> Result<Vec<u8>> {
+    ensure!(path.metadata()?.is_file(), "it is not a regular file");
+    ensure!(
+        untrusted::is_inside(path, folder),
+        "it is a link out of its folder, which is not followed; copy the file in"
+    );
+    read(path)
 }
 
 fn decode(bytes: &[u8]) -> String {
     encoding_rs::UTF_8.decode(bytes).0.replace("\r\n", "\n").replace('\r', "\n")
 }
 
-/// `None` unless a regular file is there.
+/// `None` if nothing is there.
 fn read_optional_text(path: &Path) -> Result<Option<String>> {
-    let text = || read(path).map(|bytes| decode(&bytes)).with_context(|| path.display().to_string());
-    path.is_file().then(text).transpose()
+    let text = || read_inside(path, path.parent().unwrap_or(path)).with_context(|| path.display().to_string());
+    Ok(path.symlink_metadata().is_ok().then(text).transpose()?.map(|bytes| decode(&bytes)))
+}
+
+/// The first few of someone else's names, on one line and with nothing that a terminal would act on.
+fn some_of(names: impl ExactSizeIterator<Item = impl AsRef<str>>) -> String {
+    const SHOWN: usize = 8;
+    let more = Some(names.len().saturating_sub(SHOWN)).filter(|&more| more > 0).map(|more| format!("and {more} more"));
+    let printable = |name: &str| name.chars().take(200).map(|c| if c.is_control() { ' ' } else { c }).collect();
+    names.take(SHOWN).map(|name| printable(name.as_ref())).chain(more).collect::<Vec<String>>().join(", ")
 }

@@ -5,7 +5,7 @@ use tempfile::{TempDir, tempdir};
 
 use super::*;
 use crate::launch::Arg;
-use crate::process::Command;
+use crate::process;
 use crate::spirv::tools::assemble;
 
 const KERNEL: &str = r#"; SPIR-V
@@ -82,11 +82,40 @@ fn text_reads_the_same_however_it_was_saved() {
 }
 
 #[test]
+fn no_instruction_is_lost_to_what_encloses_the_module() {
+    let bare = KERNEL.replace("; SPIR-V\n; Version: 1.2\n", "");
+    let expected = assemble(&bare).unwrap().to_bytes();
+    let enclosures =
+        [("auto k = R\"x(", ")x\";"), ("k = \"\"\"", "\"\"\""), ("<pre>", "</pre>"), ("```", "\n```"), ("It is: ", "")];
+    for (before, after) in enclosures {
+        let inputs = load_bytes(format!("{before}{}{after}\n", bare.trim())).unwrap();
+        assert!(inputs[0].module.to_bytes() == expected, "{before}");
+    }
+}
+
+#[test]
+fn each_module_of_a_report_gets_its_own_commands() {
+    let devices = |parts: &[&str]| {
+        let part = |part: &&str| match *part {
+            "module" => format!("```\n{KERNEL}```\n"),
+            device => format!("`ocloc compile -device {device}`\n"),
+        };
+        let inputs = load_bytes(parts.iter().map(part).collect::<String>()).unwrap();
+        let device = |command: &Command| command.hints.device.clone().unwrap();
+        inputs.iter().map(|input| input.commands.iter().map(device).collect::<Vec<_>>().join("+")).collect::<Vec<_>>()
+    };
+    assert_eq!(devices(&["module", "dg2", "module", "pvc", "bmg", "pvc"]), ["dg2", "pvc+bmg"]);
+    assert_eq!(devices(&["dg2", "module", "pvc", "module"]), ["dg2", "pvc"]);
+    assert_eq!(devices(&["module", "module", "pvc"]), ["pvc", "pvc"]);
+}
+
+#[test]
 fn a_report_gives_each_module_and_notes_the_broken_one() {
     let broken = KERNEL.replace("OpReturn", "...");
-    let inputs = load_bytes(format!("a\n```\n{KERNEL}```\n```\n{broken}```\n```\n{KERNEL}```\n")).unwrap();
+    let report = folder(&[("r.md", format!("a\n```\n{KERNEL}```\n```\n{broken}```\n```\n{KERNEL}```\n").as_bytes())]);
+    let Found { inputs, unread } = find(&report.path().join("r.md")).unwrap();
     assert_eq!(inputs.iter().map(|input| &input.label).collect::<Vec<_>>(), ["line 3", "line 49"]);
-    assert!(inputs[0].notes[0].starts_with("skipped the listing at line 26: line 45"), "{:?}", inputs[0].notes);
+    assert!(format!("{}: {}", unread[0].label, unread[0].error).starts_with("line 26: line 45"), "{unread:?}");
 }
 
 #[test]
@@ -104,13 +133,79 @@ fn an_oversized_file_is_refused() {
     assert!(format!("{:#}", load(file.path()).unwrap_err()).contains("the limit is 1 GiB"));
 }
 
+fn labels(folder: &TempDir) -> (Vec<String>, Vec<String>) {
+    let Found { inputs, unread } = find(folder.path()).unwrap();
+    (inputs.into_iter().map(|input| input.label).collect(), unread.into_iter().map(|unread| unread.label).collect())
+}
+
 #[test]
-fn a_plain_folder_gives_its_modules_but_not_their_copies() {
-    let (binary, text) = (binary(), KERNEL.as_bytes());
-    let files =
-        [("a.spv", &*binary), ("a.spvasm", text), ("a.min.spv", &binary), ("._a.spv", b"x"), ("in/b.spvasm", text)];
-    let labels: Vec<_> = load(folder(&files).path()).unwrap().into_iter().map(|input| input.label).collect();
-    assert_eq!(labels, ["a.spv", "in/b.spvasm"]);
+fn a_folder_gives_its_modules_whatever_their_names_but_not_their_copies() {
+    let (binary, other) = (binary(), KERNEL.replace("\"k\"", "\"other\""));
+    let (dumped, deep) = ("OCL_asm0123456789abcdef.spv", "d/".repeat(20) + "k");
+    let work = folder(&[
+        (dumped, &binary),
+        (".hidden", &binary),
+        ("a.min.i32.SPV", &binary),
+        (&deep, &binary),
+        ("a.spvasm", KERNEL.as_bytes()),
+        ("._a.spv", b"x"),
+        ("test.sh", b"grep OpFunctionEnd"),
+        ("mail.eml", other.as_bytes()),
+    ]);
+    assert_eq!(labels(&work).0, [dumped, ".hidden", "a.min.i32.SPV", &deep, "mail.eml"]);
+    assert!(load(work.path()).unwrap().iter().all(|input| input.hints.oracle == Some(ImpliedOracle::Ocloc)));
+}
+
+#[test]
+fn earlier_results_in_a_folder_are_left_out_and_named() {
+    let binary = binary();
+    let modules = ["a.spv", "b.previous-1.spv", "o.spv", "o.previous-1.spv", "o.other-failures/1.spv", "r/module.spv"];
+    let marks = ["o.spv.journal", "r/report.json", "r/repro.sh", "r/oracle.toml"];
+    let work = folder(&[&modules.map(|name| (name, &*binary))[..], &marks.map(|name| (name, &b""[..]))].concat());
+    assert_eq!(labels(&work).0, modules[..2]);
+    assert!(load(work.path()).unwrap()[0].notes[0].contains("o.other-failures/1.spv"));
+}
+
+#[test]
+fn what_may_hide_a_module_is_unread_and_never_blocks() {
+    let (outside, binary) = (folder(&[("secret", b"-cl-secret")]), binary());
+    let dumped = "OCL_asm0123456789abcdef.spv";
+    let work = folder(&[("a.spv", &binary), ("b.spv", &binary), ("cut.spv", &binary[..30]), (dumped, &binary)]);
+    let link = |to: &Path, name: &str| std::os::unix::fs::symlink(to, work.path().join(name)).unwrap();
+    link(outside.path(), "elsewhere");
+    link(&outside.path().join("secret"), &dumped.replace(".spv", "_options.txt"));
+    let mut mkfifo = process::Command::new("mkfifo");
+    assert!(mkfifo.args(["pipe.spv", "b_options.txt", "log"]).current_dir(work.path()).run().unwrap().succeeded());
+    let (read, unread) = labels(&work);
+    assert_eq!((read, unread.join(" ")), (vec!["a.spv".into()], format!("elsewhere pipe.spv {dumped} b.spv cut.spv")));
+    assert!(format!("{:#}", load(&work.path().join("pipe.spv")).unwrap_err()).contains("nothing writes"));
+}
+
+#[test]
+fn the_files_that_ocloc_reads_beside_a_module_give_its_settings() {
+    let work = folder(&[
+        ("k.spv", &binary()),
+        ("k_options.txt", b"/* Copyright */\r\n-cl-opt-disable -s /etc/passwd\r\n"),
+        ("k_internal_options.txt", b"-cl-intel-no-spill"),
+        ("k_ocloc_options.txt", b"-device pvc"),
+    ]);
+    let Input { hints, notes, .. } = load(&work.path().join("k.spv")).unwrap().remove(0);
+    let settings = [hints.options, hints.internal_options, hints.device].map(Option::unwrap);
+    assert_eq!(settings, ["-cl-opt-disable", "-cl-intel-no-spill", "pvc"]);
+    assert!(notes[1].ends_with("-s /etc/passwd"), "{notes:?}");
+}
+
+#[test]
+fn a_linked_module_gets_the_settings_of_the_linked_compile() {
+    let work = folder(&[
+        ("OCL_asm0123456789abcdef_fedcba9876543210.spv", &binary()),
+        ("OCL_asm1111111111111111.bc", b""),
+        ("OCL_asm1111111111111111_cmd.txt", b"x -device 0x4f7.0xbd5.0x7"),
+        ("OCL_asm1111111111111111_options.txt", b"-ze-opt-disable"),
+    ]);
+    let Input { hints, notes, .. } = load(work.path()).unwrap().remove(0);
+    assert_eq!([hints.device, hints.options].map(Option::unwrap), ["pvc", "-ze-opt-disable"]);
+    assert!(notes.concat().contains("OCL_asm1111111111111111.bc"));
 }
 
 #[test]
@@ -136,11 +231,17 @@ fn a_capture_gives_its_launch() {
     fs::remove_file(capture.path().join("Replay/Enqueue_3_k/Local2.txt")).unwrap();
     let Input { hints, notes, .. } = load(capture.path()).unwrap().remove(0);
     assert!(hints.launch.is_none() && notes.concat().contains("Local2.txt is missing"));
+
+    let constant = KERNEL.replace("%global =", "%c = OpSpecConstant %uint 1\n%global =");
+    let constant = assemble(&constant.replace("%void =", "OpDecorate %c SpecId 1\n%void =")).unwrap();
+    assert!(!notes.concat().contains("--spec-constant"));
+    fs::write(capture.path().join("Replay/Enqueue_3_k/kernel.spv"), constant.to_bytes()).unwrap();
+    assert!(load(capture.path()).unwrap()[0].notes.concat().contains("--spec-constant"));
 }
 
 /// Compiles `k.spv` with dumps on, and returns the dump folder.
 fn compile(ocloc: &str, work: &Path, name: &str, flags: &[&str], env: &[(String, String)]) -> PathBuf {
-    let mut command = Command::new(ocloc);
+    let mut command = process::Command::new(ocloc);
     command.args(["compile", "-file", "k.spv", "-spirv_input", "-output_no_suffix", "-output", "k", "-out_dir", name]);
     command.args(flags).current_dir(work).envs(env.iter().cloned());
     let output = command.env("IGC_ShaderDumpEnable", "1").env("IGC_DumpToCustomDir", work.join(name)).run().unwrap();
@@ -179,7 +280,8 @@ fn a_real_vector_dump_is_one_module_with_its_options() {
     let module = fs::read(concat!(env!("CARGO_MANIFEST_DIR"), "/examples/old-vc-float-remainder/input.spv")).unwrap();
     let work = folder(&[("k.spv", &module)]);
     let dump = compile("ocloc-new", work.path(), "dump", &["-device", "dg2", "-options", "-vc-codegen"], &[]);
-    let [Input { hints, .. }] = &load(&dump).unwrap()[..] else { panic!("one module was compiled") };
+    let [Input { hints, was_built, .. }] = &load(&dump).unwrap()[..] else { panic!("one module was compiled") };
+    assert!(was_built);
     assert_eq!((hints.device.as_deref(), hints.options.as_deref()), (Some("12.55.8"), Some("-vc-codegen")));
     fs::remove_file(dump.join("HardwareCaps.txt")).unwrap();
     assert_eq!(load(&dump).unwrap()[0].hints.device.as_deref(), Some("dg2"));
@@ -191,7 +293,7 @@ fn the_command_in_a_refusal_gives_a_module() {
     let source = "kernel void k(global int *p) { *p = 1; }";
     let work = folder(&[("k.spv", &binary()), ("it's.cl", source.as_bytes()), ("k.ll", llvm_ir.as_bytes())]);
     let shell = |line: &str| {
-        let output = Command::new("sh").args(["-ec", line]).current_dir(work.path()).run().unwrap();
+        let output = process::Command::new("sh").args(["-ec", line]).current_dir(work.path()).run().unwrap();
         assert!(output.succeeded(), "{line}\n{}", output.text());
     };
     shell("tar -czf k.tar.gz k.spv; gzip <k.spv >k.spv.gz");

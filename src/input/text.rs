@@ -8,7 +8,7 @@ use anyhow::Result;
 use pulldown_cmark::{CodeBlockKind, Event, Parser, Tag, TagEnd};
 use regex::{Captures, Regex};
 
-use super::{Input, readable};
+use super::{Command, Found, Input, command};
 use crate::spirv::tools::{assemble, ends_in_string};
 
 /// A stretch of the user's file that should be one module.
@@ -21,26 +21,52 @@ struct Listing {
     complete: bool,
 }
 
-/// The modules in `text`, or none if it holds no assembly. A listing that does not assemble is an error only if all
-/// of them fail.
-pub fn modules(name: &str, text: &str) -> Result<Vec<Input>> {
-    let listings = find(text);
-    let input = |label: String, listing: &Listing| {
-        assemble(&("\n".repeat(listing.offset) + &listing.text)).map(|module| Input::new(label, module))
+/// The modules in `text`, or none if it holds no assembly.
+pub fn modules(name: &str, text: &str) -> Result<Found> {
+    let (listings, commands) = (find(text), command::find(&text.replace('\u{a0}', " ")));
+    let input = |label: String, index: usize| -> Result<Input> {
+        let listing = &listings[index];
+        let mut input = Input::new(label, assemble(&("\n".repeat(listing.offset) + &listing.text))?);
+        input.add_commands(commands_for(index, &listings, &commands).iter().cloned());
+        Ok(input)
     };
-    if let [only] = listings.as_slice() {
-        return Ok(vec![input(name.to_owned(), only)?]);
+    if listings.len() == 1 {
+        return Ok(input(name.to_owned(), 0)?.into());
     }
-    readable(listings.iter().map(|listing| {
+    let mut found = Found::default();
+    for (index, listing) in listings.iter().enumerate() {
         let label = format!("line {}", listing.offset + 1);
-        (format!("the listing at {label}"), input(label, listing))
-    }))
+        found.add(label.clone(), input(label, index));
+    }
+    Ok(found)
+}
+
+/// Those that follow the listing, or those before it if the text opens with a command. A listing with none gets all.
+fn commands_for<'a>(index: usize, listings: &[Listing], commands: &'a [Command]) -> &'a [Command] {
+    // A lit test's commands are comments at the start of its listing, so they are counted up to a listing's end.
+    let before = |listing: &Listing| {
+        let end = listing.offset + listing.text.lines().count();
+        commands.partition_point(|command| command.line <= end)
+    };
+    let up_to = |index: usize| listings.get(index).map_or(commands.len(), before);
+    let own = match index {
+        _ if up_to(0) == 0 => up_to(index)..up_to(index + 1),
+        _ if index + 1 == listings.len() => index.checked_sub(1).map_or(0, up_to)..commands.len(),
+        _ => index.checked_sub(1).map_or(0, up_to)..up_to(index),
+    };
+    if own.is_empty() { commands } else { &commands[own] }
+}
+
+/// Whether a whole function is in it, which a script that only mentions instructions does not have.
+pub fn has_module(text: &str) -> bool {
+    text.contains("OpFunctionEnd") && find(text).iter().any(|listing| listing.complete)
 }
 
 /// What text goes through short of spirv-as.
 #[cfg(fuzzing)]
 pub fn fuzz(text: &str) {
     find(text);
+    command::find(text);
     super::foreign::describe_text("paste".as_ref(), text);
 }
 
@@ -64,10 +90,12 @@ fn fenced_blocks(text: &str) -> Vec<(usize, String)> {
     let (mut counted_to, mut lines) = (0, 0);
     for (event, span) in Parser::new(text).into_offset_iter() {
         match (event, &mut open) {
-            (Event::Start(Tag::CodeBlock(CodeBlockKind::Fenced(_))), _) => {
+            (Event::Start(Tag::CodeBlock(CodeBlockKind::Fenced(language))), _) => {
                 lines += text[counted_to..span.start].matches('\n').count();
                 counted_to = span.start;
-                open = Some((lines + 1, String::new()));
+                // Markdown takes an instruction on the fence's own line for the name of a language.
+                let starts_here = Line::of(&language).is_code();
+                open = Some(if starts_here { (lines, format!("{language}\n")) } else { (lines + 1, String::new()) });
             }
             (Event::Text(part), Some((_, block))) => block.push_str(&part),
             (Event::End(TagEnd::CodeBlock), _) => blocks.extend(open.take()),
@@ -116,9 +144,13 @@ impl Line {
 /// Text between a module's first and last instruction is kept, so that a damaged line is an error and never lost.
 fn listings(text: &str, offset: usize) -> Vec<Listing> {
     let (mut lines, mut kinds, mut in_string) = (Vec::new(), Vec::new(), false);
-    for line in text.lines() {
-        let line = if in_string { line.into() } else { plain(line) };
-        let kind = if in_string { Line::Instruction } else { Line::of(&line) };
+    let mut following = text.lines().peekable();
+    while let Some(line) = following.next() {
+        let mut line = if in_string { line.into() } else { plain(line) };
+        let mut kind = if in_string { Line::Instruction } else { Line::of(&line) };
+        if let Some(code) = (kind == Line::Other).then(|| enclosed(&line, following.peek().copied())).flatten() {
+            (kind, line) = (Line::of(&code), code.into());
+        }
         in_string = kind.is_code() && ends_in_string(&line, in_string);
         lines.push(line);
         kinds.push(kind);
@@ -129,6 +161,25 @@ fn listings(text: &str, offset: usize) -> Vec<Listing> {
         text: lines[span].join("\n") + "\n",
     };
     spans(&kinds).into_iter().map(listing).collect()
+}
+
+/// A module's first or last instruction, where it shares its line with what the module is embedded in: the quotes of
+/// a string, a tag, or the end of a sentence.
+fn enclosed(line: &str, next: Option<&str>) -> Option<String> {
+    static FIRST: LazyLock<Regex> = LazyLock::new(|| {
+        let openers = r#"OpCapability \w+|OpExtension "\w+"|%\w+ = OpExtInstImport "[\w.]+"|OpMemoryModel \w+ \w+"#;
+        Regex::new(&format!(r#"^(.*?\W)({openers}|OpEntryPoint \w+ %\w+ ".*)\s*(?:;.*)?$"#)).unwrap()
+    });
+    static LAST: LazyLock<Regex> = LazyLock::new(|| Regex::new(r#"^\s*OpFunctionEnd[)"'`<]"#).unwrap());
+    if !line.contains("Op") {
+        return None;
+    }
+    if LAST.is_match(line) {
+        return Some("OpFunctionEnd".into());
+    }
+    let (_, [before, instruction]) = FIRST.captures(line)?.extract();
+    let is_quoted = before.trim_end().ends_with(['(', '"', '\'', '`', '>', '[']);
+    (is_quoted || next.is_some_and(|next| Line::of(&plain(next)).is_code())).then(|| instruction.into())
 }
 
 /// Without the no-break spaces of web pages, the colours of spirv-dis, and NUL padding. Strings stay as they are.

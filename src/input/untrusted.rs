@@ -136,6 +136,13 @@ impl Screen {
         screen.left_out.is_empty()
     }
 
+    /// What to tell the user about the settings from `source`, if any were left out.
+    pub fn note(&self, source: &str) -> Option<String> {
+        let list = super::some_of(self.left_out.iter());
+        let advice = "give them as flags if you trust them";
+        (!list.is_empty()).then(|| format!("left out of {source}, as not known to be harmless ({advice}): {list}"))
+    }
+
     fn keep_if(&mut self, is_safe: bool, text: &str) -> Option<String> {
         self.left_out.extend((!is_safe).then(|| text.into()));
         is_safe.then(|| text.into())

@@ -47,7 +47,8 @@ impl std::error::Error for NoFailure {}
 /// Finds the one subject that fails, and says what it saw. While none does, they are all tried again.
 pub fn pin(mut subjects: Vec<Subject>, tell: &mut dyn FnMut(Event)) -> Result<Pinned> {
     let (started, several) = (Instant::now(), subjects.len() > 1);
-    let (mut misses, mut calls) = (0, 0);
+    let (mut misses, mut calls, unread) = (0, 0, subjects[0].unread.clone());
+    unread.iter().for_each(|unread| tell(Event::Warning(unread.to_string())));
     loop {
         let mut pinnings = Vec::new();
         for subject in &subjects {
@@ -58,7 +59,8 @@ pub fn pin(mut subjects: Vec<Subject>, tell: &mut dyn FnMut(Event)) -> Result<Pi
             }
             pinnings.push(pinning);
         }
-        let failing: Vec<_> = (0..subjects.len()).filter(|&at| matches!(pinnings[at], Pinning::Fails(_))).collect();
+        let mut failing: Vec<_> = (0..subjects.len()).filter(|&at| matches!(pinnings[at], Pinning::Fails(_))).collect();
+        failing.dedup_by_key(|at| subjects[*at].origin);
 
         if failing.len() > 1 {
             let line = |(subject, pinning): (&Subject, _)| format!("{}: {}", subject.label, describe(pinning));
@@ -75,6 +77,9 @@ pub fn pin(mut subjects: Vec<Subject>, tell: &mut dyn FnMut(Event)) -> Result<Pi
         let any_passes = pinnings.iter().any(|pinning| matches!(pinning, Pinning::Passes { .. }));
         if subjects[0].spec.is_tried_enough(TRIES, misses, started.elapsed()) || !any_passes {
             subjects[0].notes.drain(..).for_each(|note| tell(Event::Note(note)));
+            if let Some(first) = unread.first() {
+                bail!("cannot tell whether the input fails: no module that was read does, but {first}");
+            }
             return Err(refusal(pinnings, misses));
         }
     }
@@ -91,7 +96,8 @@ impl Pinned {
         if !failure.needs_launch && subject.candidate.launch.take().is_some() {
             tell(Event::Note("the build alone fails, so the launch is left out".into()));
         }
-        self.oracle.warnings().iter().for_each(|warning| tell(Event::Warning(warning.clone())));
+        let warnings = self.oracle.warnings().iter().cloned().chain(subject.doubt(failure));
+        warnings.for_each(|warning| tell(Event::Warning(warning)));
         self
     }
 }

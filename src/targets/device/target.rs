@@ -167,8 +167,7 @@ impl Target for DeviceTarget {
             ("device", device.name.clone()),
             ("driver", format!("{} {}", device.platform, device.driver_version)),
         ];
-        let names = self.libraries.iter().filter_map(|library| library.file_name()?.to_str());
-        lines.extend(names.filter_map(|name| Some(("IGC", name.strip_prefix("libigc.so.")?.into()))));
+        lines.extend(crate::targets::ocloc::igc_version(&self.libraries).map(|version| ("IGC", version)));
         if *lock(&self.executes) == Some(false) {
             lines.push(("note", "this device compiles, but executes nothing".into()));
         }

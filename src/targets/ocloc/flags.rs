@@ -6,8 +6,42 @@ pub(super) const DEFAULT_DEVICE: &str = "dg2";
 pub const CONSTANTS_FLAG: &str = "-spec_const";
 pub const CONSTANTS_FILE: &str = "constants.txt";
 
+/// The only addressing mode of an ocloc that lacks the flag, and one that the newest devices lack.
+pub const BINDFUL: [&str; 2] = ["-stateful_address_mode", "bindful"];
+const LAST_INTERNAL_OPTIONS: &str = "IGC_ExtraOCLInternalOptions";
+
 pub fn device(settings: &Settings) -> &str {
     settings.device.as_deref().unwrap_or(DEFAULT_DEVICE)
+}
+
+/// Whether it is a list, a range or a family, for which ocloc writes an archive or nothing.
+pub fn is_several(device: &str) -> bool {
+    let family = device.to_ascii_lowercase();
+    device.contains([',', ':', '*'])
+        || (family.starts_with("xe") || family.starts_with("gen")) && !family.ends_with("sdv")
+}
+
+/// The variables that the settings need. ocloc puts its own cache defaults after those it is given, and the last win.
+pub fn variables(settings: &Settings) -> Vec<(String, String)> {
+    let mut words = settings.internal_options.as_deref().unwrap_or_default().split_whitespace();
+    let (mut last, mut env) = (Vec::<String>::new(), settings.env.clone());
+    while let Some(word) = words.find(|word| word.contains("-cache-default")) {
+        last.push(word.into());
+        last.extend((!word.contains('=')).then(|| words.next()).flatten().map(String::from));
+    }
+    if !last.is_empty() {
+        let given = env.extract_if(.., |(name, _)| name == LAST_INTERNAL_OPTIONS).last().map(|(_, value)| value);
+        last.extend(given.or_else(|| std::env::var(LAST_INTERNAL_OPTIONS).ok()));
+        env.push((LAST_INTERNAL_OPTIONS.into(), last.join(" ")));
+    }
+    env
+}
+
+/// The settings for an ocloc or a device that refuses [`BINDFUL`], if they have it.
+pub fn without_bindful(settings: &Settings) -> Option<Settings> {
+    let (at, mut settings) = (settings.ocloc_flags.windows(2).position(|pair| pair == BINDFUL)?, settings.clone());
+    settings.ocloc_flags.drain(at..at + 2);
+    Some(settings)
 }
 
 /// For the device and the options.

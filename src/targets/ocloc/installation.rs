@@ -29,6 +29,29 @@ pub fn version(ocloc: &Path, env: &[(String, String)]) -> Option<String> {
     Some(files::read_text(&folder.path().join(QUERY)).ok()?.trim_matches(['\0', '\n']).into())
 }
 
+/// That of the IGC among these libraries.
+pub fn igc_version(libraries: &[PathBuf]) -> Option<String> {
+    /// What the library is called in a build that was given no version, as all of Debian's 1.x are.
+    const UNSET: &str = "1.0.1";
+    let (library, in_name) =
+        libraries.iter().find_map(|path| Some((path, path.file_name()?.to_str()?.strip_prefix("libigc.so.")?)))?;
+    let version = if in_name == UNSET { package_version(library) } else { Some(in_name.into()) };
+    Some(version.unwrap_or("of unknown version".into()))
+}
+
+fn package_version(file: &Path) -> Option<String> {
+    static KNOWN: Mutex<BTreeMap<PathBuf, Option<String>>> = Mutex::new(BTreeMap::new());
+    let query = |flags: &[&str], subject: &str| {
+        let output = Command::new("dpkg-query").args(flags).arg(subject).timeout(Duration::from_secs(60)).run().ok()?;
+        output.succeeded().then(|| output.text())
+    };
+    let ask = || {
+        let owner = query(&["--search"], file.to_str()?)?;
+        query(&["--show", "--showformat=${Version}"], owner.split_once(": ")?.0)
+    };
+    lock(&KNOWN).entry(file.into()).or_insert_with(ask).clone()
+}
+
 /// The compiler's libraries that this ocloc really loads.
 pub fn libraries(ocloc: &Path, env: &[(String, String)]) -> Vec<PathBuf> {
     static KNOWN: Mutex<BTreeMap<(PathBuf, Variables), Vec<PathBuf>>> = Mutex::new(BTreeMap::new());

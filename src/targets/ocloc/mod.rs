@@ -17,9 +17,16 @@ use super::workspace::{MODULE_NAME, Workspace};
 use super::{Ending, Limits, Outcome, Settings, Target, excerpt, programs};
 use crate::launch::Candidate;
 
-pub(super) use installation::libraries;
+pub(super) use installation::{igc_version, libraries};
 
 const OUTPUT_FOLDER: &str = "out";
+
+/// How ocloc refuses, whatever the module.
+pub const UNKNOWN_DEVICE: [&str; 3] = ["Cannot get HW Info", "Could not determine device", "Failed to parse target"];
+pub const UNKNOWN_FLAG: [&str; 2] = ["Invalid option (arg", "addressing mode is not supported"];
+pub const NO_IGC: [&str; 2] = ["Loading of IGC library has failed", "IGC initialization failure"];
+/// How it refuses [`flags::BINDFUL`].
+pub const NO_BINDFUL: [&str; 2] = ["): -stateful_address_mode", "bindful addressing mode is not supported"];
 
 struct Ocloc {
     compiler: Compiler,
@@ -27,18 +34,23 @@ struct Ocloc {
     version: OnceLock<Option<String>>,
     /// Set once an older ocloc has refused the flag.
     lacks_spec_constants: AtomicBool,
+    /// The settings to use once it has refused [`flags::BINDFUL`].
+    without_bindful: OnceLock<Settings>,
 }
 
 pub fn open(settings: &Settings) -> Result<Box<dyn Target>> {
     ensure!(settings.linked.is_empty(), "ocloc compiles one module; --link needs --oracle opencl or level-zero");
     ensure!(settings.launcher.is_empty(), "--launcher is for the drivers; give --ocloc a wrapper script instead");
-    let compiler = Compiler::new(settings.ocloc.as_deref().unwrap_or(Path::new("ocloc")), &settings.env)
+    let device = flags::device(settings);
+    ensure!(!flags::is_several(device), "`{device}` may stand for several devices; give --device one, such as dg2");
+    let compiler = Compiler::new(settings.ocloc.as_deref().unwrap_or(Path::new("ocloc")), &flags::variables(settings))
         .context("cannot find ocloc; install the intel-opencl-icd or intel-ocloc package, or give --ocloc PATH")?;
     Ok(Box::new(Ocloc {
         compiler,
         settings: settings.clone(),
         version: OnceLock::new(),
         lacks_spec_constants: false.into(),
+        without_bindful: OnceLock::new(),
     }))
 }
 
@@ -46,7 +58,7 @@ impl Ocloc {
     /// The binary's format is left to ocloc, so that the build is the one that a user gets.
     fn compile(&self, workspace: &Workspace, candidate: &Candidate, limits: &Limits) -> Result<Outcome> {
         let mut arguments = vec!["compile", "-file", MODULE_NAME, "-spirv_input", "-out_dir", OUTPUT_FOLDER];
-        arguments.extend(flags::build_flags(&self.settings));
+        arguments.extend(flags::build_flags(self.without_bindful.get().unwrap_or(&self.settings)));
         let constants = &self.settings.spec_constants;
         if self.lacks_spec_constants.load(Ordering::Relaxed) {
             fs::write(workspace.module(), candidate.module.specialised(constants).to_bytes())?;
@@ -62,19 +74,14 @@ impl Ocloc {
     fn check_setup(&self, outcome: &Outcome) -> Result<()> {
         let says = |phrases: &[&str]| phrases.iter().any(|phrase| outcome.log.contains(phrase));
         let advice = match outcome.ending {
-            Ending::Rejected { .. }
-                if says(&["Cannot get HW Info", "Could not determine device", "Failed to parse target"]) =>
-            {
+            Ending::Rejected { .. } if says(&UNKNOWN_DEVICE) => {
                 format!(
                     "does not know the device `{}`; `ocloc compile --help` lists those it does",
                     flags::device(&self.settings)
                 )
             }
-            Ending::Rejected { .. } if says(&["Invalid option (arg"]) => "does not take this command line".into(),
-            Ending::Rejected { .. } if says(&["Loading of IGC library has failed", "IGC initialization failure"]) => {
-                "cannot load IGC; install the libigc that goes with it".into()
-            }
-
+            Ending::Rejected { .. } if says(&UNKNOWN_FLAG) => "does not take this command line".into(),
+            Ending::Rejected { .. } if says(&NO_IGC) => "cannot load IGC; install the libigc that goes with it".into(),
             _ => return Ok(()),
         };
         bail!("{} {advice}{}", self.compiler.program.display(), excerpt(&outcome.log))
@@ -85,8 +92,17 @@ impl Target for Ocloc {
     fn run(&self, candidate: &Candidate, limits: &Limits) -> Result<Outcome> {
         let workspace = Workspace::new(candidate)?;
         let mut outcome = self.compile(&workspace, candidate, limits)?;
-        if outcome.log.contains("Invalid option") && outcome.log.contains(flags::CONSTANTS_FLAG) {
-            self.lacks_spec_constants.store(true, Ordering::Relaxed);
+        // ocloc names only the first flag that it refuses.
+        for _ in 0..2 {
+            if outcome.log.contains(&format!("): {}", flags::CONSTANTS_FLAG)) {
+                self.lacks_spec_constants.store(true, Ordering::Relaxed);
+            } else if NO_BINDFUL.iter().any(|phrase| outcome.log.contains(phrase))
+                && let Some(settings) = flags::without_bindful(&self.settings)
+            {
+                self.without_bindful.get_or_init(|| settings);
+            } else {
+                break;
+            }
             outcome = self.compile(&workspace, candidate, limits)?;
         }
         self.check_setup(&outcome)?;
@@ -107,11 +123,7 @@ impl Target for Ocloc {
             .get_or_init(|| installation::version(program, &self.settings.env))
             .as_deref()
             .unwrap_or("of unknown version");
-        let is_igc = |name: &String| name.starts_with("libigc.so");
-        let names = libraries(program, &self.settings.env)
-            .into_iter()
-            .filter_map(|path| Some(path.file_name()?.to_str()?.to_string()));
-        let igc = names.filter(is_igc).map(|name| ("IGC".into(), name.trim_start_matches("libigc.so.").into()));
+        let igc = igc_version(&libraries(program, &self.settings.env)).map(|version| ("IGC".into(), version));
         [("ocloc".into(), version.into())]
             .into_iter()
             .chain(igc)

@@ -1,0 +1,211 @@
+//! The settings of the ocloc commands in a report or a lit test, and of the files that ocloc reads beside a module.
+
+use std::path::Path;
+use std::sync::LazyLock;
+
+use regex::Regex;
+
+use super::untrusted::{Screen, spelled_words};
+use super::{Hints, ImpliedOracle, read_optional_text};
+
+/// ocloc's flags that only say what to read and write, each with the number of its values.
+#[rustfmt::skip]
+const INPUT_AND_OUTPUT: [(&str, usize); 17] = [
+    ("compile", 0), ("-file", 1), ("-spirv_input", 0), ("-o", 1), ("-output", 1), ("-out_dir", 1),
+    ("-output_no_suffix", 0), ("-options_name", 0), ("-gen_file", 0), ("-cpp_file", 0), ("-llvm_input", 0),
+    ("-llvm_bc", 0), ("-llvm_text", 0), ("-allow_caching", 0), ("-q", 0), ("-qq", 0), ("-v", 0),
+];
+
+/// One way in which a module was compiled.
+#[derive(Clone, Debug)]
+pub struct Command {
+    /// Of the text, from 1.
+    pub line: usize,
+    pub hints: Hints,
+    pub notes: Vec<String>,
+}
+
+/// The commands in `text` that compile SPIR-V, or else those that compile anything.
+pub fn find(text: &str) -> Vec<Command> {
+    if !text.contains("ocloc") {
+        return Vec::new();
+    }
+    let (mut exported, mut found) = (Vec::new(), Vec::new());
+    for (line, code) in lines(text) {
+        for words in code.split('`').flat_map(simple_commands) {
+            match words.iter().position(|word| is_ocloc(word)) {
+                Some(at) if compiles(&words[at + 1..]) => {
+                    let variables = exported.iter().cloned().chain(words[..at].iter().filter_map(assignment));
+                    let takes_spirv = words.iter().any(|word| word == "-spirv_input");
+                    found.push((takes_spirv, command(line, variables, &words[at + 1..])));
+                }
+                _ if words[0] == "export" => exported.extend(words.iter().filter_map(assignment)),
+                _ if words[0] == "unset" => exported.retain(|(name, _)| !words.contains(name)),
+                _ => {}
+            }
+        }
+    }
+    let any_takes_spirv = found.iter().any(|(takes_spirv, _)| *takes_spirv);
+    found.into_iter().filter(|(takes_spirv, _)| *takes_spirv == any_takes_spirv).map(|(_, command)| command).collect()
+}
+
+/// Each line with its number and its continuations, and without the marks of lit, of prompts and of quotations.
+fn lines(text: &str) -> Vec<(usize, String)> {
+    static MARKS: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r"^[\s>]*(?:(?:;+|//|#)\s*RUN:|\$ )?").expect("it is fixed"));
+    let (mut lines, mut is_continued) = (Vec::<(usize, String)>::new(), false);
+    for (number, line) in (1..).zip(text.lines()) {
+        let line = MARKS.replace(line.trim_end(), "");
+        if is_continued || ["ocloc", "export ", "unset "].iter().any(|word| line.contains(word)) || line.ends_with('\\')
+        {
+            let code = line.trim_end_matches('\\').replace(['“', '”'], "\"").replace(['‘', '’'], "'");
+            match lines.last_mut().filter(|_| is_continued) {
+                Some((_, last)) => *last += &code,
+                None => lines.push((number, code)),
+            }
+        }
+        is_continued = line.ends_with('\\');
+    }
+    lines
+}
+
+/// The words between a shell's operators, unquoted. An apostrophe in prose is no quote.
+fn simple_commands(code: &str) -> Vec<Vec<String>> {
+    static APOSTROPHE: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r"([A-Za-z])'(s|t|m|d|ve|re|ll) ").expect("it is fixed"));
+    static OPERATOR: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r"^(?:[|&;<#]|[0-9]?>|%[{}])").expect("it is fixed"));
+    let mut commands = vec![Vec::new()];
+    for spelled in spelled_words(&APOSTROPHE.replace_all(code, "$1$2 ")) {
+        let is_operator = OPERATOR.is_match(spelled);
+        if let Some(words) = commands.last_mut().filter(|_| !is_operator) {
+            let word = spelled.trim_end_matches(';');
+            words.extend(shlex::split(word).unwrap_or_else(|| vec![word.into()]));
+        }
+        if is_operator || spelled.ends_with(';') {
+            commands.push(Vec::new());
+        }
+    }
+    commands.retain(|words| !words.is_empty());
+    commands
+}
+
+fn is_ocloc(word: &str) -> bool {
+    static OCLOC: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r"(?:^|[/\\%])ocloc(?:-[\w.]+|\.exe)?$").expect("it is fixed"));
+    OCLOC.is_match(word)
+}
+
+fn compiles(arguments: &[String]) -> bool {
+    let has = |flag: &str| arguments.iter().any(|word| word == flag);
+    arguments.first().is_some_and(|first| first == "compile" || first.starts_with('-'))
+        && (has("-device") || has("-file"))
+        && !has("-spv_only")
+}
+
+fn assignment(word: &String) -> Option<(String, String)> {
+    let is_name =
+        |name: &str| !name.is_empty() && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_');
+    word.split_once('=').filter(|(name, _)| is_name(name)).map(|(name, value)| (name.into(), value.into()))
+}
+
+fn command(line: usize, variables: impl Iterator<Item = (String, String)>, arguments: &[String]) -> Command {
+    let (source, mut screen) = (format!("the ocloc command at line {line}"), Screen::default());
+    let mut hints = Hints { oracle: Some(ImpliedOracle::Ocloc), ..settings(arguments, &mut screen) };
+    hints.env = variables.filter_map(|(name, value)| screen.variable(&name, &value).map(|kept| (name, kept))).collect();
+    let notes = [format!("read settings from {source}")].into_iter().chain(screen.note(&source)).collect();
+    Command { line, hints, notes }
+}
+
+fn settings(arguments: &[String], screen: &mut Screen) -> Hints {
+    let (mut device, mut options, mut internal_options, mut others) = (None, Vec::new(), Vec::new(), Vec::new());
+    let (mut words, mut for_devices) = (arguments.iter().map(String::as_str), Vec::new());
+    while let Some(word) = words.next() {
+        match (word, INPUT_AND_OUTPUT.iter().find(|(flag, _)| *flag == word)) {
+            (_, Some(&(_, values))) => words.by_ref().take(values).for_each(drop),
+            // A sentence may end after the command.
+            ("-device", _) => device = words.next().map(|name| name.trim_end_matches(['.', ','])),
+            ("-options", _) => options.extend(words.next()),
+            ("-internal_options", _) => internal_options.extend(words.next()),
+            ("-device_options", _) => for_devices.extend(words.next().zip(words.next())),
+            _ => others.push(word),
+        }
+    }
+    for (name, own) in for_devices {
+        match Some(name) == device {
+            true => options.push(own),
+            false => screen.left_out.push(format!("-device_options {name} {own}")),
+        }
+    }
+    let present = |text: String| Some(text).filter(|text| !text.is_empty());
+    Hints {
+        device: device.and_then(|name| screen.device(name)),
+        options: present(screen.options(&options.join(" "))),
+        internal_options: present(screen.options(&internal_options.join(" "))),
+        ocloc_flags: present(screen.ocloc_flags(&others.join(" "))),
+        ..Hints::default()
+    }
+}
+
+/// What `NAME_options.txt`, `NAME_internal_options.txt` and `NAME_ocloc_options.txt` give for the module `NAME.spv`.
+pub fn beside(module: &Path, notes: &mut Vec<String>) -> anyhow::Result<Hints> {
+    static COMMENT: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"(?s)/\*.*\*/").expect("it is fixed"));
+    let (mut names, mut screen) = (Vec::new(), Screen::default());
+    let mut text_of = |suffix: &str| -> anyhow::Result<Option<String>> {
+        let name = [module.file_stem().unwrap_or_default(), suffix.as_ref()].join("".as_ref());
+        let text = read_optional_text(&module.with_file_name(&name))?;
+        names.extend(text.is_some().then(|| name.to_string_lossy().into_owned()));
+        Ok(text.map(|text| COMMENT.replace(&text, " ").replace('\0', " ")))
+    };
+    let arguments = text_of("_ocloc_options.txt")?.and_then(|text| shlex::split(&text)).unwrap_or_default();
+    let mut hints = settings(&arguments, &mut screen);
+    for (suffix, setting) in
+        [("_options.txt", &mut hints.options), ("_internal_options.txt", &mut hints.internal_options)]
+    {
+        let kept = text_of(suffix)?.map(|text| screen.options(&text));
+        *setting = kept.filter(|kept| !kept.is_empty()).or(setting.take());
+    }
+    if !names.is_empty() {
+        let source = names.join(" and ");
+        notes.extend([format!("read settings from {source}")].into_iter().chain(screen.note(&source)));
+    }
+    Ok(hints)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn settings_in(text: &str) -> Vec<String> {
+        let describe = |Command { hints, .. }: Command| {
+            let env = hints.env.iter().map(|(name, value)| Some(format!("{name}={value}")));
+            let settings = [hints.device, hints.options, hints.internal_options, hints.ocloc_flags];
+            settings.into_iter().chain(env).flatten().collect::<Vec<_>>().join("|")
+        };
+        find(text).into_iter().map(describe).collect()
+    }
+
+    #[test]
+    fn a_command_reads_the_same_however_it_was_pasted() {
+        for text in [
+            "IGC_A=1 ocloc compile -file k.spv -spirv_input -device pvc -options '-g -w' -out_dir /tmp/x",
+            "$ export IGC_A=1 IGC_B=1\n$ unset IGC_B\n$ /opt/bin/ocloc -device pvc \\\n    -options \"-g -w\" >log 2>&1",
+            "It's so: `env IGC_A=1 ./ocloc-26.27 compile -device pvc -options “-g -w”`, and ocloc doesn't say why.",
+            "> cd x && IGC_A=1 gdb --args ocloc compile -options -g -options -w -device pvc; echo $?",
+            "; RUN: %if pvc-supported %{ env IGC_A=1 not ocloc compile -file %t.spv \\\n; RUN: -device pvc \
+             -options \" -g -w\" 2>&1 | FileCheck %s %}",
+            "ocloc -file k.cl -device dg2\nIGC_A=1 ocloc -spirv_input -device pvc -options '-g -w'\nocloc disasm -file k",
+        ] {
+            assert_eq!(settings_in(text), ["pvc|-g -w|IGC_A=1"], "{text}");
+        }
+    }
+
+    #[test]
+    fn what_a_command_may_not_do_is_left_out_and_named() {
+        let text = "LD_PRELOAD=./x.so IGC_ShaderDumpEnable=1 ocloc -device dg2 -cache_dir /d --format zebin \
+                    -options \"$(touch x) -g\"";
+        assert_eq!(settings_in(text), ["dg2|-g|--format zebin"]);
+        let note = &find(text)[0].notes[1];
+        assert!(["LD_PRELOAD", "ShaderDumpEnable", "-cache_dir", "touch"].iter().all(|part| note.contains(part)));
+    }
+}
