@@ -132,13 +132,15 @@ fn settings(args: &Args) -> Result<Settings> {
 
 /// The flags that give each reduction these options.
 fn search_flags(options: &Options) -> Vec<OsString> {
-    let Options { jobs: _, passes, skip_passes, keep_kernel, spirv_val, spirv_val_flags, no_validate } = options;
+    let Options { jobs: _, parallel_script, passes, skip_passes, keep_kernel, spirv_val, spirv_val_flags, no_validate } =
+        options;
     let lists = [("passes", passes), ("skip-passes", skip_passes), ("keep-kernel", keep_kernel)];
     let listed =
         lists.into_iter().flat_map(|(flag, values)| values.iter().map(move |value| format!("--{flag}={value}")));
     let mut flags: Vec<OsString> = listed.map(OsString::from).collect();
     flags.extend(spirv_val.iter().flat_map(|path| ["--spirv-val".into(), path.into()]));
     flags.extend(spirv_val_flags.iter().map(|text| format!("--spirv-val-flags={text}").into()));
+    flags.extend(parallel_script.then(|| "--parallel-script".into()));
     flags.extend(no_validate.then(|| "--no-validate".into()));
     flags
 }

@@ -43,8 +43,8 @@ pub fn main(args: Args) -> Result<ExitCode> {
     let mut command = Command::new(program);
     command.args(&args.command[1..]).timeout(args.timeout.map(|seconds| Duration::from_secs(seconds.into())));
     command.envs(CACHES_OFF).env("IGC_ShaderDumpEnable", "1").env("IGC_DumpToCustomDir", &folder);
-    // The application's temporary files and daemons are its own business.
-    command.env("TMPDIR", std::env::temp_dir()).env(process::MARK_NAME, "");
+    // The application's temporary files are its own business.
+    command.env("TMPDIR", std::env::temp_dir());
     if !args.json {
         command.attach();
     }

@@ -1,4 +1,4 @@
-//! Ctrl-C and SIGTERM: children die at once, and the command gets a moment to say where things stand.
+//! Ctrl-C and SIGTERM: children are ended, and the command gets a moment to say where things stand.
 
 use std::sync::LazyLock;
 use std::thread;

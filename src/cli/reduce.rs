@@ -82,10 +82,14 @@ fn describe(summary: &Summary) -> String {
     let output = summary.output.0.display();
     let mut lines =
         vec![format!("{output}: {before} -> {after} instructions, {oracle_calls} oracle calls, {seconds:.1} s")];
+    lines.extend(
+        summary.binary.iter().map(|binary| format!("as a binary, which the failure needs: {}", binary.0.display())),
+    );
     lines.extend(summary.launch.iter().map(|launch| format!("its launch: {}", launch.0.display())));
     let Tally { runs, reproduced } = summary.reproduction;
     let source = if u64::from(runs) > *oracle_calls { ", as the journal records" } else { "" };
     lines.extend((runs > 0).then(|| format!("it showed the failure in {reproduced} of {runs} final runs{source}")));
+    lines.extend(summary.slow_run.iter().map(|run| format!("with the machine to itself, {run}")));
     lines.extend(summary.guilty_pass.iter().map(|pass| format!("the guilty pass: {pass}")));
     for other in &summary.other_failures {
         let (failure, module) = (&other.failure, other.module.0.display());

@@ -102,6 +102,7 @@ fn failure(outcome: &Outcome, candidate: &Candidate) -> Result<Option<String>> {
         Ending::Crashed { signal: Some(signal) } => format!("crashed with {}", signal_name(*signal)),
         Ending::Crashed { signal: None } => "crashed".into(),
         Ending::TimedOut => "the build ran out of time".into(),
+        Ending::OutOfMemory => "the build went over the memory limit".into(),
         Ending::LaunchFailed { error } => format!("the launch failed: {error}"),
         Ending::LaunchTimedOut => "the launch ran out of time".into(),
         Ending::DeviceLost => "the device was lost".into(),

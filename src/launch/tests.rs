@@ -108,12 +108,12 @@ fn bad_data_names_its_argument_and_the_cause() {
 fn a_written_launch_reads_back_bit_for_bit_however_it_is_saved() {
     let (module, folder) = (module(), tempfile::tempdir().unwrap());
     let path = folder.path().join("launch.toml");
-    let mut random = fastrand::Rng::with_seed(1);
+    let (mut random, ledger) = (fastrand::Rng::with_seed(1), crate::files::Ledger::new(&folder.path().join("list")));
     for size in [0, 3, 16, 70_000, 64, 4096] {
         let mut launch = derived();
         launch.args[1] = Arg::Buffer(std::iter::repeat_with(|| random.u8(..)).take(size).collect());
         launch.args[4] = Arg::Value(floats(&[-0.0, f32::NAN, f32::INFINITY, 1e-45]));
-        launch.write(&path, &module).unwrap();
+        launch.replace(&path, &module, &ledger).unwrap();
         assert_eq!(Launch::read(&path).unwrap(), launch);
         assert_eq!(folder.path().join("launch.arg1.bin").exists(), size == 70_000);
         let text = std::fs::read_to_string(&path).unwrap();

@@ -1,13 +1,14 @@
 //! Writing a launch file that reads back bit for bit, using only `file`, `bytes`, and `type` with `values`.
 
-use std::path::Path;
+use std::borrow::Cow;
+use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
 use super::scalar::Scalar;
 use super::signature::Shape;
 use super::{Arg, Launch, Signature};
-use crate::files::write_atomically;
+use crate::files::{Ledger, write_atomically};
 use crate::spirv::Module;
 
 /// More than this goes in a file of its own.
@@ -20,24 +21,40 @@ impl Launch {
         self.render(module, &[])
     }
 
-    /// Replaces `path` in one step. Large data goes beside it, in `<path's stem>.arg<N>.bin`.
+    /// Writes a launch file where there is none. Large data goes beside it, in `<path's stem>.arg<N>.bin`.
     pub fn write(&self, path: &Path, module: &Module) -> Result<()> {
+        self.files(path, module, &[]).iter().try_for_each(|(path, contents)| write_atomically(path, contents))
+    }
+
+    /// The same where there may be one. Returns where that is kept, if it is the user's.
+    pub fn replace(&self, path: &Path, module: &Module, ledger: &Ledger) -> Result<Option<PathBuf>> {
+        // The data of a launch file that is kept must stay too.
+        let mut stale = if ledger.is_ours(path) { Self::data_files(path) } else { Vec::new() };
+        stale.retain(|file| ledger.is_ours(file));
+        let mut kept = None;
+        for (file, contents) in self.files(path, module, &stale) {
+            kept = ledger.write(&file, contents)?;
+            stale.retain(|stale| *stale != file);
+        }
+        stale.iter().try_for_each(|file| ledger.remove(file).map(drop))?;
+        Ok(kept)
+    }
+
+    /// The data files, under names that are unused or `stale`, and last the launch file.
+    fn files(&self, path: &Path, module: &Module, stale: &[PathBuf]) -> Vec<(PathBuf, Cow<'_, [u8]>)> {
         let stem = path.file_stem().unwrap_or_default().to_string_lossy();
-        let mut files = Vec::new();
+        let is_free = |file: PathBuf| file.symlink_metadata().is_err() || stale.contains(&file);
+        let (mut names, mut files) = (Vec::new(), Vec::new());
         for (index, bytes) in self.args.iter().map(Arg::bytes).enumerate() {
-            let name = (bytes.len() > MAX_INLINE_BYTES && !is_zero(bytes)).then(|| format!("{stem}.arg{index}.bin"));
-            if let Some(name) = &name {
-                write_atomically(&path.with_file_name(name), bytes)?;
-            }
-            files.push(name);
+            let suffixes = std::iter::once(String::new()).chain((2..).map(|number| format!("-{number}")));
+            let mut choices = suffixes.map(|suffix| format!("{stem}.arg{index}{suffix}.bin"));
+            let is_large = bytes.len() > MAX_INLINE_BYTES && !is_zero(bytes);
+            let name = is_large.then(|| choices.find(|name| is_free(path.with_file_name(name)))).flatten();
+            files.extend(name.as_ref().map(|name| (path.with_file_name(name), bytes.into())));
+            names.push(name);
         }
-        let before = std::fs::metadata(path).is_ok_and(|file| file.is_file()).then(|| written_data_files(path, &stem));
-        write_atomically(path, self.render(module, &files).as_bytes())?;
-        for stale in before.into_iter().flatten().filter(|name| !files.iter().flatten().any(|kept| kept == name)) {
-            // One that stays is only clutter.
-            let _ = std::fs::remove_file(path.with_file_name(stale));
-        }
-        Ok(())
+        files.push((path.into(), self.render(module, &names).into_bytes().into()));
+        files
     }
 
     fn render(&self, module: &Module, files: &[Option<String>]) -> String {
@@ -61,17 +78,6 @@ impl Launch {
         }
         text
     }
-}
-
-/// The data files that an earlier [`Launch::write`] put beside `path`.
-fn written_data_files(path: &Path, stem: &str) -> Vec<String> {
-    let text = std::fs::read_to_string(path).unwrap_or_default();
-    let named = text.lines().filter_map(|line| line.strip_prefix("file = \"")?.strip_suffix('"'));
-    let is_ours = |name: &&str| {
-        let index = name.strip_prefix(stem).and_then(|rest| rest.strip_prefix(".arg")?.strip_suffix(".bin"));
-        index.is_some_and(|index| index.parse::<usize>().is_ok())
-    };
-    named.filter(is_ours).map(String::from).collect()
 }
 
 fn is_zero(bytes: &[u8]) -> bool {

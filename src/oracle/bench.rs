@@ -9,7 +9,7 @@ use super::criteria::{Criteria, Finding};
 use super::runner::Runner;
 use super::{Failure, Spec};
 use crate::launch::Candidate;
-use crate::process::Cancel;
+use crate::process::{Activity, Cancel};
 use crate::targets::{Ending, Outcome};
 
 pub struct Bench {
@@ -43,7 +43,9 @@ impl Benches {
         let control =
             |flags| main.spec.with_flags(flags).and_then(Bench::open).with_context(|| format!("--control '{flags}'"));
         let controls = main.spec.control.iter().map(|flags| control(flags.as_str())).collect::<Result<_>>()?;
-        Ok(Self { main, controls })
+        let benches = Self { main, controls };
+        benches.all().filter(|bench| bench.spec.is_users_own()).for_each(|bench| bench.runner.observe_next_run());
+        Ok(benches)
     }
 
     pub fn all(&self) -> impl Iterator<Item = &Bench> {
@@ -62,6 +64,19 @@ impl Bench {
         let is_its_own =
             self.spec.oracle.as_deref() == Some("interpreter") && self.spec.reference_name() == "interpreter";
         self.spec.launches() && !is_its_own && !self.spec.states_failure() && !self.is_unguarded()
+    }
+
+    /// Known once it has run.
+    pub fn reason_to_take_turns(&self) -> Option<String> {
+        let is_script = !self.spec.script.is_empty();
+        match self.runner.activity() {
+            Some(Activity { fixed_file: Some(file), .. }) => Some(format!("writes and then reads {}", file.display())),
+            Some(Activity { connects: true, .. }) if is_script => {
+                Some("works through a server or another machine".into())
+            }
+            None if is_script && self.runner.calls() > 0 => Some("cannot be traced here, to see what it writes".into()),
+            _ => None,
+        }
     }
 
     pub fn is_unguarded(&self) -> bool {

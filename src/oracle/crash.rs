@@ -21,6 +21,9 @@ pub struct Crash {
     check: Option<String>,
     /// What a handler said of the fault, such as "Abnormal termination".
     last_words: Option<String>,
+    /// What the compiler itself said just before it aborted.
+    #[serde(default)]
+    sentence: Option<String>,
     /// Each site at which the input was seen to crash, innermost frame first.
     stacks: Vec<Vec<Frame>>,
     /// The frames that repeat in a stack overflow, which ends at any one of them.
@@ -42,7 +45,14 @@ impl Crash {
         let (check, last_words) = (message::failed_check(log, kernels), message::last_words(log, kernels));
         let known_by_site =
             !stack.is_empty() && recursion.is_empty() && check.as_deref().is_none_or(message::is_shared);
-        Self { signal, check, last_words, stacks: if known_by_site { vec![stack] } else { Vec::new() }, recursion }
+        let aborted = signal == Some(libc::SIGABRT) || log.contains("Abnormal termination");
+        let sentence = (aborted && check.is_none()).then(|| message::before_abort(log, kernels)).flatten();
+        let stacks = if known_by_site { vec![stack] } else { Vec::new() };
+        Self { signal, check, last_words, sentence, stacks, recursion }
+    }
+
+    pub fn at_sites_of(self, other: &Self) -> Self {
+        Self { stacks: other.stacks.clone(), ..self }
     }
 
     pub fn is_known_by_site(&self) -> bool {
@@ -54,11 +64,12 @@ impl Crash {
     }
 
     pub fn is_vague(&self) -> bool {
-        self.check.is_none() && self.stacks.is_empty() && self.recursion.is_empty()
+        self.check.is_none() && self.sentence.is_none() && self.stacks.is_empty() && self.recursion.is_empty()
     }
 
-    fn reads_like(&self, other: &Self) -> bool {
+    pub fn reads_like(&self, other: &Self) -> bool {
         (self.signal, &self.check, &self.last_words) == (other.signal, &other.check, &other.last_words)
+            && self.sentence == other.sentence
     }
 
     pub fn covers(&self, seen: &Self) -> bool {
@@ -105,7 +116,8 @@ impl Crash {
         if let Some(check) = self.check.as_ref().filter(|_| self.stacks.is_empty()) {
             return check.clone();
         }
-        let words = self.check.clone().or(self.last_words.clone());
+        let words = self.check.clone().or(self.sentence.as_ref().map(|said| format!("abort after \"{said}\"")));
+        let words = words.or(self.last_words.clone());
         let fault = words.or(self.signal.map(signal_name)).unwrap_or_else(|| "a fault".into());
         match (&self.stacks[..], self.recursion.first()) {
             (_, Some(frame)) => format!("stack overflow through {frame}"),

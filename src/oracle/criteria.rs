@@ -4,8 +4,9 @@ use anyhow::{Result, ensure};
 use regex::Regex;
 
 use super::failure::Evidence;
-use super::{Failure, Kind, Spec, values};
+use super::{Failure, Kind, SlowRun, Spec, values};
 use crate::launch::Candidate;
+use crate::process::signal_name;
 use crate::targets::{Buffer, Ending, Outcome};
 
 const LONGEST_MATCH_SHOWN: usize = 300;
@@ -49,6 +50,10 @@ impl Criteria {
             return match outcome.ending {
                 Ending::Succeeded => Finding::Fails(Failure::new(Kind::Script, "the script exits 0", Evidence::Kind)),
                 Ending::TimedOut => Finding::CannotTell("the script ran out of time; raise --timeout".into()),
+                Ending::OutOfMemory => Finding::CannotTell("the script went over --memory-limit".into()),
+                Ending::Crashed { signal: Some(signal) } => {
+                    Finding::CannotTell(format!("the script was killed by {}", signal_name(signal)))
+                }
                 _ => Finding::Clean,
             };
         }
@@ -79,10 +84,9 @@ impl Criteria {
             let bytes = outcome.spill_bytes.filter(|bytes| *bytes > limit)?;
             met.push((Kind::Spill, format!("a kernel spills over {limit} bytes"), format!("it spills {bytes} bytes")));
         }
-        let stopped = matches!(outcome.ending, Ending::TimedOut | Ending::LaunchTimedOut);
         if let Some(limit) = self.spec.slower_than {
-            let seconds = Some(outcome.elapsed.as_secs_f64()).filter(|seconds| stopped || *seconds > limit)?;
-            met.push((Kind::Slow, format!("a run takes over {limit} s"), format!("it ran for {seconds:.1} s")));
+            let run = Some(SlowRun::of(outcome)).filter(|run| !run.finished || run.seconds > limit)?;
+            met.push((Kind::Slow, format!("a run takes over {limit} s"), run.to_string()));
         }
         let kind = met.first()?.0;
         let (signatures, details): (Vec<_>, Vec<_>) =

@@ -30,6 +30,7 @@ pub enum Kind {
     Crash,
     Rejection,
     Hang,
+    Memory,
     MissingKernel,
     Match,
     Spill,
@@ -83,12 +84,27 @@ impl Failure {
                 Self::new(Kind::Rejection, signature, Evidence::Rejection { code })
             }
             Ending::TimedOut => Self::new(Kind::Hang, "the build does not finish", Evidence::Kind),
+            Ending::OutOfMemory => Self::new(Kind::Memory, "the build goes over the memory limit", Evidence::Kind),
             Ending::LaunchFailed { error } => {
                 Self::new(Kind::LaunchError, message::normalise(error, &kernels), Evidence::Signature)
             }
             Ending::LaunchTimedOut => Self::new(Kind::RunTimeout, "the kernel does not finish", Evidence::Kind),
             Ending::DeviceLost => Self::new(Kind::DeviceLost, "the launch loses the device", Evidence::Kind),
         })
+    }
+
+    /// A failure from a journal, with the words that this release reads in its log.
+    pub(super) fn reread(self, outcome: &Outcome, input: &Candidate) -> Self {
+        match (&self.evidence, Self::shown_by(outcome, input)) {
+            (Evidence::Rejection { .. }, Some(seen)) => Self { signature: seen.signature, ..self },
+            (Evidence::Crash(pinned), Some(Self { evidence: Evidence::Crash(seen), .. }))
+                if !pinned.reads_like(&seen) =>
+            {
+                let crash = seen.at_sites_of(pinned);
+                Self { signature: crash.signature(), evidence: Evidence::Crash(crash), ..self }
+            }
+            _ => self,
+        }
     }
 
     fn missing_kernel(wanted: Vec<String>, present: &[String]) -> Option<Self> {
@@ -147,6 +163,16 @@ impl Failure {
         Some((Self { signature, detail, evidence: Evidence::Crash(crash), ..runs[0].clone() }, typical))
     }
 
+    /// The flag whose limit the build passes, if that is the failure.
+    pub(super) fn limit_flag(&self) -> Option<&'static str> {
+        match self.kind {
+            Kind::Hang => Some("--timeout"),
+            Kind::Memory => Some("--memory-limit"),
+            Kind::Slow => Some("--slower-than"),
+            _ => None,
+        }
+    }
+
     /// Whether the signature tells this bug from others, so that two modules that share it have the same bug.
     pub fn tells_cause(&self) -> bool {
         matches!(self.kind, Kind::Crash | Kind::Rejection | Kind::LaunchError | Kind::Match) && !self.is_vague()
@@ -156,9 +182,7 @@ impl Failure {
     pub(super) fn is_vague(&self) -> bool {
         match &self.evidence {
             Evidence::Crash(crash) => crash.is_vague(),
-            Evidence::Rejection { .. } => {
-                ["with no message", "internal compiler error"].iter().any(|end| self.signature.ends_with(end))
-            }
+            Evidence::Rejection { .. } => message::is_generic(&self.signature),
             _ => false,
         }
     }

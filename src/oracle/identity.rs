@@ -20,8 +20,13 @@ impl Spec {
     /// Covers the settings, the environment, and the scripts, compilers and devices behind them, but not the
     /// candidate or the pinned failure.
     pub fn identity(&self) -> Result<Digest> {
+        Ok(Sha256::digest(self.identity_in_parts()?.concat()).into())
+    }
+
+    /// All but the programs' shared libraries, and then those. Journals store the two apart.
+    pub fn identity_in_parts(&self) -> Result<[Digest; 2]> {
         let benches = Benches::open(self)?;
-        let mut hash = Sha256::new();
+        let (mut hash, mut libraries) = (Sha256::new(), Sha256::new());
         let mut field = |bytes: &[u8]| {
             hash.update((bytes.len() as u64).to_le_bytes());
             hash.update(bytes);
@@ -41,9 +46,10 @@ impl Spec {
             for runner in [&bench.runner].into_iter().chain(reference) {
                 runner.target.describe().iter().for_each(|(_, value)| field(value.as_bytes()));
                 runner.files().iter().for_each(|file| field(&file.stamp));
+                runner.libraries().iter().for_each(|library| libraries.update(&library.stamp));
                 bench.spec.link.iter().for_each(|file| field(&stamp(file)));
             }
         }
-        Ok(hash.finalize().into())
+        Ok([hash, libraries].map(|hash| hash.finalize().into()))
     }
 }

@@ -1,10 +1,12 @@
 //! A target, a pinned failure and any controls.
 
 use std::collections::BTreeMap;
+use std::fmt;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
+use serde::Serialize;
 
 use super::bench::{Bench, Benches, Reading};
 use super::criteria::Finding;
@@ -13,21 +15,50 @@ use super::{Failure, Kind, Spec, Verdict};
 use crate::launch::{Candidate, Trace};
 use crate::process::{Cancel, lock};
 use crate::spirv::{Instruction, Module, Op, Operand};
-use crate::targets::{self, Outcome};
+use crate::targets::{self, Ending, Outcome};
 
-/// A compiler that words every refusal differently must not fill the disk with examples.
-const MOST_OTHER_FAILURES: usize = 32;
 /// A bare fault may be a use after free, which other settings often make rarer and do not cure.
 const CLEAN_RUNS_AFTER_A_FAULT: u32 = 10;
 
-type Example = (Failure, Arc<Candidate>);
+/// A slow result may run for this many times `--slower-than` to have its time taken, and for at least this long.
+const TIMED_FOR: (f64, Duration) = (10.0, Duration::from_secs(10));
 
 pub struct Oracle {
     pub(super) benches: Benches,
     pub(super) failure: Failure,
     pub(super) outcome: Outcome,
     pub(super) warnings: Vec<String>,
-    pub(super) others: Mutex<BTreeMap<(Kind, String), Example>>,
+    /// By device, each opened for its first build.
+    pub(super) elsewhere: Mutex<BTreeMap<&'static str, Arc<Bench>>>,
+}
+
+/// Whether a slow candidate must be slower than `--slower-than` by a margin, as it must to be kept.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Margin {
+    Required,
+    None,
+}
+
+#[derive(Clone, Copy, Debug, Serialize)]
+pub struct SlowRun {
+    pub seconds: f64,
+    /// Whether it ended by itself.
+    pub finished: bool,
+}
+
+impl SlowRun {
+    pub(super) fn of(outcome: &Outcome) -> Self {
+        Self { seconds: outcome.elapsed.as_secs_f64(), finished: !outcome.ending.is_timeout() }
+    }
+}
+
+impl fmt::Display for SlowRun {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        match self.finished {
+            true => write!(out, "it ran for {:.1} s", self.seconds),
+            false => write!(out, "it had not finished when it was stopped after {:.1} s", self.seconds),
+        }
+    }
 }
 
 pub struct Examination {
@@ -71,7 +102,8 @@ impl Oracle {
 
     /// Runs of the target and of the controls so far, those for pinning included.
     pub fn calls(&self) -> u64 {
-        self.benches.all().map(|bench| bench.runner.calls()).sum()
+        let elsewhere = lock(&self.elsewhere);
+        self.benches.all().chain(elsewhere.values().map(Arc::as_ref)).map(|bench| bench.runner.calls()).sum()
     }
 
     pub fn timeout(&self) -> Duration {
@@ -83,36 +115,45 @@ impl Oracle {
         self.benches.main.runner.target.describe()
     }
 
-    /// The smallest example of each other failure that `judge` met.
-    pub fn other_failures(&self) -> Vec<Example> {
-        lock(&self.others).values().cloned().collect()
+    /// Why two runs at once could spoil each other's verdict, if they could.
+    pub fn reason_to_take_turns(&self) -> Option<String> {
+        self.benches.all().find_map(Bench::reason_to_take_turns)
     }
 
-    /// `Err` means that the set-up broke, and that no further verdict can be trusted.
-    pub fn judge(&self, candidate: &Candidate, cancel: &Cancel) -> Result<Verdict> {
+    /// The verdict, and the failure that the candidate shows instead, if any. `Err` means that the set-up broke, and
+    /// that no further verdict can be trusted.
+    pub fn judge(&self, candidate: &Candidate, margin: Margin, cancel: &Cancel) -> Result<(Verdict, Option<Failure>)> {
         let bare = self.bare(candidate);
         let candidate = bare.as_ref().unwrap_or(candidate);
         let reading = self.benches.main.read(candidate, None, cancel)?;
         if matches!(reading.finding, Finding::Fails(_)) {
             self.benches.main.calibrate(&reading);
         }
-        let examination = self.classify(reading);
-        match examination.showing {
-            Showing::Same(_) => self.ask_controls(candidate, examination.expected.as_ref(), cancel),
-            Showing::Other(failure) if is_timeout(&failure) => Ok(Verdict::CannotTell),
-            Showing::Other(failure) => {
-                self.remember(failure, candidate);
-                Ok(Verdict::No)
-            }
-            Showing::Clean | Showing::Undefined => Ok(Verdict::No),
-            Showing::CannotTell => Ok(Verdict::CannotTell),
-        }
+        let Examination { showing, outcome, expected } = self.classify(reading);
+        let slow_enough = self.benches.main.runner.slow_with_margin().filter(|_| margin == Margin::Required);
+        let is_marginal = !outcome.ending.is_timeout() && slow_enough.is_some_and(|enough| outcome.elapsed < enough);
+        Ok(match showing {
+            Showing::Same(_) if is_marginal => (Verdict::No, None),
+            Showing::Same(_) => (self.ask_controls(candidate, expected.as_ref(), cancel)?, None),
+            Showing::Other(failure) if is_over_a_limit(&failure) => (Verdict::CannotTell, None),
+            Showing::Other(failure) => (Verdict::No, Some(failure)),
+            Showing::Clean | Showing::Undefined => (Verdict::No, None),
+            Showing::CannotTell => (Verdict::CannotTell, None),
+        })
+    }
+
+    /// Under `--slower-than`, how long the candidate really takes with the machine to itself.
+    pub fn time(&self, candidate: &Candidate, cancel: &Cancel) -> Result<Option<SlowRun>> {
+        let Some(threshold) = self.spec().slower_than else { return Ok(None) };
+        let timeout = Duration::from_secs_f64(threshold * TIMED_FOR.0).max(TIMED_FOR.1);
+        let outcome = self.benches.main.runner.run_to_the_end(candidate, timeout, cancel)?;
+        Ok((!matches!(outcome.ending, Ending::CannotTell { .. })).then(|| SlowRun::of(&outcome)))
     }
 
     /// Whether any of so many runs shows the failure. Being cancelled is an error, not a no.
     pub fn fails_within(&self, tries: u32, candidate: &Candidate, cancel: &Cancel) -> Result<bool> {
         for _ in 0..tries {
-            if self.judge(candidate, cancel)? == Verdict::Yes {
+            if self.judge(candidate, Margin::None, cancel)?.0 == Verdict::Yes {
                 return Ok(true);
             }
             ensure!(!cancel.is_cancelled(), "interrupted");
@@ -145,6 +186,11 @@ impl Oracle {
 
     /// Whether a valid module with nothing in it is interesting too, which means that the set-up is what fails.
     pub fn accepts_empty_module(&self, like: &Module, cancel: &Cancel) -> Result<bool> {
+        // Pinning has refused a limit that an empty module passes too.
+        Ok(self.failure.limit_flag().is_none() && self.fails_when_empty(like, cancel)?)
+    }
+
+    pub(super) fn fails_when_empty(&self, like: &Module, cancel: &Cancel) -> Result<bool> {
         if self.failure.needs_launch && self.failure.kind != Kind::Script {
             return Ok(false);
         }
@@ -215,7 +261,7 @@ impl Oracle {
             match self.read_control(control, self.control_runs(), candidate, expected, cancel)?.finding {
                 Finding::Clean => {}
                 Finding::NoReference(_) | Finding::CannotTell(_) => return Ok(Verdict::CannotTell),
-                Finding::Fails(failure) | Finding::FailsOtherwise(failure) if is_timeout(&failure) => {
+                Finding::Fails(failure) | Finding::FailsOtherwise(failure) if is_over_a_limit(&failure) => {
                     return Ok(Verdict::CannotTell);
                 }
                 _ => return Ok(Verdict::No),
@@ -223,20 +269,11 @@ impl Oracle {
         }
         Ok(Verdict::Yes)
     }
-
-    fn remember(&self, failure: Failure, candidate: &Candidate) {
-        let size = |candidate: &Candidate| (candidate.module.instructions().len(), candidate.module.word_count());
-        let key = (failure.kind, failure.signature.clone());
-        let mut others = lock(&self.others);
-        if others.get(&key).map_or(others.len() < MOST_OTHER_FAILURES, |(_, kept)| size(candidate) < size(kept)) {
-            others.insert(key, (failure, Arc::new(candidate.clone())));
-        }
-    }
 }
 
-/// Unless it is the pinned failure, running out of time says nothing about a candidate.
-fn is_timeout(failure: &Failure) -> bool {
-    matches!(failure.kind, Kind::Hang | Kind::RunTimeout)
+/// Unless it is the pinned failure, running out of time or memory says nothing about a candidate.
+fn is_over_a_limit(failure: &Failure) -> bool {
+    matches!(failure.kind, Kind::Hang | Kind::RunTimeout | Kind::Memory)
 }
 
 /// The capabilities and the memory model of `like`, and Linkage so that it needs no entry point.

@@ -4,6 +4,8 @@ use std::sync::LazyLock;
 
 use regex::{Captures, Regex};
 
+use crate::process::TRACED_HEADING;
+
 const LONGEST: usize = 300;
 
 fn compile(pattern: &str) -> Regex {
@@ -14,7 +16,8 @@ fn compile(pattern: &str) -> Regex {
 static NOISE: LazyLock<Regex> = LazyLock::new(|| {
     compile(
         r"(?x) ^(Compilation\ from\ IR | Build\ (succeeded|failed) | Command\ was: | PLEASE\ submit | Stack\ dump
-          | \d+\.\s | \[\d+\]: | \#\d+\s | \[\d+\ bytes\ of\ output | (?i:warning|note|remark)\b ) | :\ (warning|note):",
+          | \d+\.\s | \[\d+\]: | \#\d+\s | \[\d+\ bytes\ of\ output | (?i:warning|note|remark)\b ) | :\ (warning|note):
+          | ^in\ (file|function|kernel):",
     )
 });
 
@@ -26,6 +29,27 @@ static FAILED_CHECK: LazyLock<Regex> = LazyLock::new(|| {
 /// Last words that many bugs share.
 static LAST_WORDS: LazyLock<Regex> =
     LazyLock::new(|| compile(r"Internal Compiler Error: |^terminate called|ERROR: \w+Sanitizer|stack smashing"));
+
+/// What the C library, a shell and our tracer say of an abort. Damage to one heap reads differently from run to run.
+static ABORT_REPORT: LazyLock<Regex> = LazyLock::new(|| {
+    let heap = r"^\w+\(\): |double free|^corrupted |^malloc_|^Fatal glibc";
+    compile(&format!(r"{heap}|\bAborted\b|dumped core|^{TRACED_HEADING}|\[0x[[:xdigit:]]+\]$|^\d+ +\S+ +0x"))
+});
+
+/// The frames in the traceback of a compiler that is written in Python, on the JVM, in JavaScript or in Go.
+static PYTHON_FRAME: LazyLock<Regex> = LazyLock::new(|| compile(r#"^File "(?:.*/)?(.*)", line (\d+), in (.+)$"#));
+static FRAME: LazyLock<Regex> =
+    LazyLock::new(|| compile(r"^(?:at .*?|/.*?)([\w$.-]+\.(?:java|kt|scala|[cm]?js|ts|go):\d+)"));
+/// As many as make the site of a crash.
+const SITE_FRAMES: usize = 3;
+
+/// A place in the user's source, which goes when the module loses its debug information.
+static SOURCE_POSITION: LazyLock<Regex> = LazyLock::new(|| {
+    compile(
+        r"(?x) (?:\b(?:at|in)\ )? (?: [^\s:'`(]+:\d+:\d+ | [^\s:'`(]+\.\w+\(\d+(?:,\d+)?\) | [^\s:'`(]+\.cl:\d+ ):?\ ?
+          | ^[^\s:]+\.\w+:\d+:\ (?<error>error:)",
+    )
+});
 
 static ERROR: LazyLock<Regex> = LazyLock::new(|| compile(r"(?i)\b(error|fatal)\b[^:]{0,20}:|exception\b"));
 static COMPLAINT: LazyLock<Regex> =
@@ -41,6 +65,7 @@ static VOLATILE: LazyLock<Regex> = LazyLock::new(|| {
     compile(
         r#"(?x) (?:[\w.~+-]*/)*(?<source>[\w+-]+\.(?:c|cc|cpp|h|hpp|inc|rs):\d+)
           | (?<code>\b(?i:opcode|op|capability|decoration|builtin|code|status|class|model|mode|width)\b[\ :=(\#]*-?(?:0x[[:xdigit:]]+|\d+))
+          | (?<shape><(?:\d+\ x\ )+ | \b(?i:vector\ of|vector\ size|lanes)[\ :=]+\d+ | \b\d+[\ -](?:component|element|lane|bit)s?\b)
           | (?<path>(?:\B[.~]*/[\w.+-]+)(?:/[\w.+-]+)+)
           | (?<id>(?:\d+\[)?[%@](?:"[^"]*"|[\w.$]+)\]?)
           | (?<address>\b0x[[:xdigit:]]+\b|\b[[:xdigit:]]{16,}\b)
@@ -64,14 +89,73 @@ fn find(lines: &[String], pattern: &Regex) -> Option<String> {
 /// Why a module was refused.
 pub fn error(log: &str, kernels: &[String]) -> Option<String> {
     let lines = lines(log);
-    let line = find(&lines, &ERROR).or_else(|| find(&lines, &COMPLAINT)).or_else(|| lines.last().cloned())?;
-    Some(normalise(&line, kernels))
+    if let Some(traceback) = traceback(&lines, kernels) {
+        return Some(traceback);
+    }
+    if lines.iter().any(|line| line.contains("panicked at")) {
+        return failed_check(log, kernels);
+    }
+    let read = |line: &str| diagnostic(line, kernels);
+    let first = find(&lines, &ERROR).or_else(|| find(&lines, &COMPLAINT)).or_else(|| lines.last().cloned())?;
+    if !is_generic(&read(&first)) {
+        return Some(read(&first));
+    }
+    // The cause is on another line: an error or a complaint if there is one, or else the line after or before.
+    let at = lines.iter().position(|line| first.starts_with(line)).unwrap_or(0);
+    let nearest_first = lines[at + 1..].iter().chain(lines[..at].iter().rev());
+    let telling: Vec<_> = nearest_first.filter(|line| !is_generic(&read(line))).cloned().collect();
+    let cause = find(&telling, &ERROR).or_else(|| find(&telling, &COMPLAINT)).or_else(|| telling.first().cloned());
+    Some(shorten([Some(first), cause].iter().flatten().map(|line| read(line)).collect::<Vec<_>>().join("; ")))
+}
+
+/// Whether a normalised message says only that something failed.
+pub fn is_generic(message: &str) -> bool {
+    const WORDS: &str = "a aborted aborting an back backend build code compilation compile compiler could due end error \
+        errors exception exit exited failed failure fatal generated igc internal message n no not occurred previous \
+        program status terminated the to unexpected unknown with";
+    let mut words = message.split(|c: char| !c.is_alphabetic()).filter(|word| !word.is_empty());
+    words.all(|word| WORDS.split(' ').any(|generic| word.eq_ignore_ascii_case(generic)))
+}
+
+/// The exception of an interpreted or managed compiler, with the innermost frames of its traceback.
+fn traceback(lines: &[String], kernels: &[String]) -> Option<String> {
+    static EXCEPTION: LazyLock<Regex> = LazyLock::new(|| compile(r"^[A-Za-z_][\w.]*(: |$)"));
+    let (exception, frames): (_, Vec<_>) = match lines.iter().rposition(|line| PYTHON_FRAME.is_match(line)) {
+        Some(last) => {
+            let frames = lines[..=last].iter().rev().filter_map(|line| PYTHON_FRAME.captures(line));
+            let frames = frames.map(|frame| format!("{} ({}:{})", &frame[3], &frame[1], &frame[2]));
+            (lines[last + 1..].iter().rfind(|line| EXCEPTION.is_match(line))?, frames.take(SITE_FRAMES).collect())
+        }
+        None => {
+            let first = lines.iter().position(|line| FRAME.is_match(line))?;
+            let frames = lines[first..].iter().filter_map(|line| Some(FRAME.captures(line)?[1].to_string()));
+            let is_cause =
+                |line: &&String| line.starts_with("panic: ") || line.contains("Error") || ERROR.is_match(line);
+            (lines[..first].iter().rfind(is_cause)?, frames.take(SITE_FRAMES).collect())
+        }
+    };
+    Some(format!("{} in {}", diagnostic(exception, kernels), shorten(frames.join(" < "))))
+}
+
+/// A message about the user's program, normalised and with no position in its source.
+fn diagnostic(line: &str, kernels: &[String]) -> String {
+    normalise(&SOURCE_POSITION.replace_all(line, "$error"), kernels)
+}
+
+/// The last thing that a compiler said of its own accord before it aborted.
+pub fn before_abort(log: &str, kernels: &[String]) -> Option<String> {
+    let lines = lines(log);
+    let own = lines.iter().take_while(|line| !LAST_WORDS.is_match(line)).filter(|line| !ABORT_REPORT.is_match(line));
+    own.collect::<Vec<_>>().into_iter().rev().map(|line| diagnostic(line, kernels)).find(|line| !is_generic(line))
 }
 
 /// The assertion or fatal error that ended a run.
 pub fn failed_check(log: &str, kernels: &[String]) -> Option<String> {
     let line = find(&lines(log), &FAILED_CHECK)?;
-    let Some(parts) = C_ASSERTION.captures(&line) else { return Some(normalise(&line, kernels)) };
+    let Some(parts) = C_ASSERTION.captures(&line) else {
+        // Only LLVM's fatal errors give a position in the user's source. The others give one in the compiler's.
+        return Some(if line.contains("LLVM ERROR") { diagnostic(&line, kernels) } else { normalise(&line, kernels) });
+    };
     let function = FUNCTION_NAME.captures(&parts[2]).map_or(parts[2].into(), |name| name[1].to_string());
     Some(shorten(format!("assertion in {function} ({}): {}", &parts[1], &parts[3])))
 }
@@ -87,9 +171,13 @@ pub fn last_words(log: &str, kernels: &[String]) -> Option<String> {
     find(&lines(log), &LAST_WORDS).map(|line| normalise(&line, kernels))
 }
 
-/// Drops ids, addresses, paths, counts and kernels' names. Source lines and numbers that name an opcode stay.
+/// Drops ids, addresses, paths, counts and kernels' names. The compiler's own source lines, a type's shape and numbers
+/// that name an opcode stay.
 pub fn normalise(line: &str, kernels: &[String]) -> String {
     let mut line = line.trim_start_matches("error: ").to_string();
+    // IGC gives a kernel's name demangled.
+    static IN_KERNEL: LazyLock<Regex> = LazyLock::new(|| compile(r"\bin kernel '[^']*'"));
+    line = IN_KERNEL.replace_all(&line, "in kernel '<kernel>'").into_owned();
     for kernel in kernels.iter().filter(|kernel| !kernel.is_empty()) {
         for (before, after) in [("'", "'"), ("`", "'"), ("\"", "\""), ("kernel ", ""), ("function ", "")] {
             line = line.replace(&format!("{before}{kernel}{after}"), &format!("{before}<kernel>{after}"));
@@ -134,7 +222,7 @@ mod tests {
             ),
             ("error: line 12: ID '7[%sum]' at 0x7ffe10 in /tmp/a1/b.spv", "line N: ID '<id>' at <address> in <path>"),
             (
-                "warning: error: no\nerror: in kernel 'blur': i48 and/or opcode 6117",
+                "warning: error: no\nerror: in kernel 'ns::blur': i48 and/or opcode 6117",
                 "in kernel '<kernel>': i48 and/or opcode 6117",
             ),
             ("\x1b[31mERROR:\x1b[0m 0:31: '_45' : undeclared", "ERROR: N:N: '_N' : undeclared"),
@@ -144,6 +232,50 @@ mod tests {
             assert_eq!(error(log, &["blur".into()]).as_deref(), Some(expected));
         }
         assert_eq!(error("Compilation from IR - skipping loading of FCL\n", &[]), None);
+    }
+
+    #[test]
+    fn two_bugs_read_differently_in_each_compilers_style() {
+        let styles = [
+            "thread 'main' (77) panicked at src/SITE.rs:10:5:\ncalled `Option::unwrap()` on a `None` value\nnote: run with",
+            "error: internal error\nthread 'main' panicked at 'no value', src/SITE.rs:10:5",
+            "Traceback (most recent call last):\n  File \"/a/cc.py\", line 9, in SITE\n    {}[7]\n    ~~^^^\nKeyError: 7",
+            "Exception in thread \"main\" java.lang.NullPointerException\n\tat a.B.run(SITE.java:3)\n\tat a.M.main(M.java:8)",
+            "TypeError: x is undefined\n    at run (/a/SITE.js:3:9)\n    at main (/a/main.js:8:1)",
+            "panic: runtime error: index out of range [5]\n\ngoroutine 1 [running]:\nmain.f()\n\t/a/SITE.go:12 +0x1d",
+            "error: compilation failed\nSITE failed",
+            "gave up in SITE\nfatal error: compilation terminated with 1 error",
+        ];
+        for style in styles {
+            let [one, other] = ["allocate", "lower"].map(|site| error(&style.replace("SITE", site), &[]).unwrap());
+            assert!(one.contains("allocate") && other.contains("lower") && !is_generic(&one), "{one}");
+        }
+        assert_eq!(error("error: no <3 x i16> %7 after 12 tries", &[]).unwrap(), "no <3 x i16> <id> after N tries");
+        assert!(is_generic("IGC: internal compiler error") && is_generic("status 245 with no message"));
+    }
+
+    #[test]
+    fn a_position_in_the_users_source_makes_no_difference() {
+        let logs = [
+            "error: no doubles",
+            "error: /home/a/main.cpp:12:3: no doubles",
+            "error: <unknown>:0:0: no doubles",
+            "main.cpp:120:7: error: no doubles",
+            "main.c:120: error: no doubles",
+            "main.hlsl(12,4): error: no doubles",
+            "error: no doubles at k.cl:4",
+            "error: no doubles\nin file: k.cl:4",
+        ];
+        for log in logs {
+            assert_eq!(error(log, &[]).unwrap(), "no doubles", "{log}");
+        }
+    }
+
+    #[test]
+    fn the_sentence_before_an_abort_is_the_compilers_own() {
+        let log = "reading\nguard: bad format. Aborting.\nCompilation from IR\nIGC: Internal Compiler Error: Abnormal termination";
+        assert_eq!(before_abort(log, &[]).unwrap(), "guard: bad format. Aborting.");
+        assert_eq!(before_abort("free(): invalid pointer\nAborted (core dumped)\n/l/x.so(+0x1)[0x7f01]", &[]), None);
     }
 
     #[test]

@@ -13,6 +13,7 @@ mod identity;
 mod judge;
 mod load;
 mod message;
+mod other_devices;
 mod pin;
 mod runner;
 mod spec;
@@ -21,7 +22,8 @@ mod watch;
 
 pub use crash::wandering_fault;
 pub use failure::{Failure, Kind};
-pub use judge::{Examination, Oracle, Showing};
+pub use judge::{Examination, Margin, Oracle, Showing, SlowRun};
+pub use other_devices::{Build, DEVICES};
 pub use pin::Pinning;
 pub use spec::{Spec, TARGET_NAMES};
 

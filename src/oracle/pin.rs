@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use anyhow::{Result, bail};
+use anyhow::{Result, bail, ensure};
 
 use super::bench::{Bench, Benches, Reading};
 use super::criteria::Finding;
@@ -54,7 +54,7 @@ impl Oracle {
         let benches = Benches::open(spec)?;
         for bench in benches.all() {
             // Listed before the first run, to tell them from what a script writes itself.
-            bench.runner.files();
+            bench.runner.libraries();
         }
         let pinning = Self::pin_on(benches, input)?;
         if let Pinning::Fails(oracle) = &pinning {
@@ -72,23 +72,29 @@ impl Oracle {
             return Ok(explain::no_failure(&benches.main, finding, outcome, launched));
         };
         failure.needs_launch = launched;
-        let mut oracle = Self { benches, failure, outcome, warnings, others: Default::default() };
+        let mut oracle = Self { benches, failure, outcome, warnings, elsewhere: Default::default() };
         let bare = oracle.bare(input);
         let input = bare.as_ref().unwrap_or(input);
         oracle.gather_sites(input, expected.as_ref())?;
         oracle.check_controls(input, expected.as_ref())?;
+        if let Some(flag) = oracle.failure.limit_flag() {
+            ensure!(
+                !oracle.fails_when_empty(&input.module, &Cancel::default())?,
+                "even an empty module goes over {flag}, so the input is not the cause; raise {flag}, or mend the set-up"
+            );
+        }
         oracle.add_warnings();
         Ok(Pinning::Fails(Box::new(oracle)))
     }
 
-    /// The oracle that pinned `failure` and saw `outcome`, without a single run.
-    pub fn resume(spec: &Spec, failure: Failure, outcome: Outcome) -> Result<Self> {
-        let benches = Benches::open(spec)?;
+    /// The oracle that pinned `failure` on `input` and saw `outcome`, without a single run.
+    pub fn resume(spec: &Spec, input: &Candidate, failure: Failure, outcome: Outcome) -> Result<Self> {
+        let (benches, failure) = (Benches::open(spec)?, failure.reread(&outcome, input));
         benches.main.runner.calibrate(outcome.elapsed);
         if failure.unguarded {
             benches.all().for_each(Bench::drop_reference);
         }
-        let mut oracle = Self { benches, failure, outcome, warnings: Vec::new(), others: Default::default() };
+        let mut oracle = Self { benches, failure, outcome, warnings: Vec::new(), elsewhere: Default::default() };
         oracle.watch_files();
         oracle.add_warnings();
         Ok(oracle)

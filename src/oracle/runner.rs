@@ -1,7 +1,7 @@
 //! Runs one target within its limits, and keeps our own parallel load from deciding an outcome.
 
 use std::sync::OnceLock;
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::time::Duration;
 
 use anyhow::Result;
@@ -10,37 +10,51 @@ use super::load::Turn;
 use super::watch::Watched;
 use super::{Spec, values};
 use crate::launch::Candidate;
-use crate::process::Cancel;
-use crate::targets::{Ending, Limits, Outcome, Target};
+use crate::process::{Activity, Cancel};
+use crate::targets::{Limits, Outcome, Target, programs};
 
 /// Long enough for the slowest real compiles. An input that takes longer hangs.
 const FIRST_TIMEOUT: Duration = Duration::from_secs(600);
 /// A run that computed for this much of its time was not held up by the others.
 const SHARE_OF_A_CORE: f64 = 0.85;
+/// A slow input is stopped at this many times `--slower-than`. A candidate must get halfway from the threshold to the
+/// input's time, so that noise does not decide whether the result is slow.
+const SLOW_INPUT_STOPPED_AT: f64 = 1.5;
+/// Being observed cannot account for a run that takes longer than this.
+const MOST_DELAY_BY_OBSERVING: Duration = Duration::from_secs(60);
 
 pub struct Runner {
     pub target: Box<dyn Target>,
     given: Limits,
-    derived_timeout: OnceLock<Duration>,
+    slower_than: Option<Duration>,
+    /// Whether a run that is slow enough has answered the question, since its output is not needed.
+    stops_once_slow: bool,
+    /// How long the input took.
+    input_time: OnceLock<Duration>,
+    env: Vec<(String, String)>,
     files: OnceLock<Vec<Watched>>,
-    /// Those of `files` that are checked after each run.
+    libraries: OnceLock<Vec<Watched>>,
+    /// Those of `files` and `libraries` that are checked after each run.
     watched: OnceLock<Vec<Watched>>,
+    observes_next_run: AtomicBool,
+    activity: OnceLock<Activity>,
     calls: AtomicU64,
 }
 
 impl Runner {
     pub fn open(spec: &Spec) -> Result<Self> {
-        let mut given = spec.limits();
-        // A run that has passed the threshold has answered the question, unless its output is needed too.
-        if spec.slower_than.is_some() && spec.pattern.is_none() && spec.spills_over.is_none() {
-            given.timeout = values::duration(spec.slower_than);
-        }
         Ok(Self {
             target: spec.target()?,
-            given,
-            derived_timeout: OnceLock::new(),
+            given: spec.limits(),
+            slower_than: values::duration(spec.slower_than),
+            stops_once_slow: spec.pattern.is_none() && spec.spills_over.is_none(),
+            input_time: OnceLock::new(),
+            env: spec.env.clone(),
             files: OnceLock::new(),
+            libraries: OnceLock::new(),
             watched: OnceLock::new(),
+            observes_next_run: false.into(),
+            activity: OnceLock::new(),
             calls: 0.into(),
         })
     }
@@ -54,31 +68,80 @@ impl Runner {
         self.files.get_or_init(|| self.target.files().into_iter().filter_map(Watched::new).collect())
     }
 
+    /// The same for the shared libraries of those files.
+    pub fn libraries(&self) -> &[Watched] {
+        let linked = || programs::libraries(self.files().iter().map(|file| &*file.path), &self.env);
+        self.libraries.get_or_init(|| linked().into_iter().filter_map(Watched::new).collect())
+    }
+
     /// Makes any later change an error. A file that the runs so far have written is a script's own product.
     pub fn watch_files(&self) {
-        self.watched.get_or_init(|| self.files().iter().filter(|file| !file.was_written()).cloned().collect());
+        let all = || self.files().iter().chain(self.libraries());
+        self.watched.get_or_init(|| all().filter(|file| !file.was_written()).cloned().collect());
+    }
+
+    pub fn observe_next_run(&self) {
+        self.observes_next_run.store(true, Ordering::Relaxed);
+    }
+
+    /// What the observed run did, if the system let it be seen.
+    pub fn activity(&self) -> Option<&Activity> {
+        self.activity.get()
     }
 
     pub fn timeout(&self) -> Duration {
-        self.given.timeout.or(self.derived_timeout.get().copied()).unwrap_or(FIRST_TIMEOUT)
+        let derived = self.input_time.get().filter(|input| **input < FIRST_TIMEOUT);
+        let derived = derived.map_or(FIRST_TIMEOUT, |input| *input * 5 + Duration::from_secs(5));
+        match self.slow_with_margin().filter(|_| self.stops_once_slow) {
+            Some(enough) => enough.min(self.given.timeout.unwrap_or(enough)),
+            None => self.given.timeout.unwrap_or(derived),
+        }
+    }
+
+    /// Under `--slower-than`, how long a candidate must run to be kept.
+    pub fn slow_with_margin(&self) -> Option<Duration> {
+        let (threshold, most) = (self.slower_than?, self.slower_than?.mul_f64(SLOW_INPUT_STOPPED_AT));
+        Some(self.input_time.get().map_or(most, |input| (threshold + (*input).clamp(threshold, most)) / 2))
     }
 
     /// Sets the timeout from how long the input took, unless it is set already.
     pub fn calibrate(&self, input: Duration) {
-        let timeout = if input >= FIRST_TIMEOUT { FIRST_TIMEOUT } else { input * 5 + Duration::from_secs(5) };
-        self.derived_timeout.get_or_init(|| timeout);
+        self.input_time.get_or_init(|| input);
     }
 
     pub fn run(&self, candidate: &Candidate, cancel: &Cancel) -> Result<Outcome> {
         let limits = Limits { timeout: Some(self.timeout()), cancel: cancel.clone(), ..self.given };
-        let (mut outcome, had_company) = self.run_once(candidate, &limits, false)?;
-        let had_a_core = outcome.cpu_time.is_some_and(|busy| busy >= outcome.elapsed.mul_f64(SHARE_OF_A_CORE));
-        let timed_out = matches!(outcome.ending, Ending::TimedOut | Ending::LaunchTimedOut);
-        if timed_out && had_company && !had_a_core || outcome.was_killed {
+        let observes = self.observes_next_run.swap(false, Ordering::Relaxed);
+        let observed = observes.then(|| self.observe(candidate, &limits)).flatten();
+        let (mut outcome, had_company) = observed.map_or_else(|| self.run_once(candidate, &limits, false), Ok)?;
+        // Even a busy core is slower beside another, which matters to a threshold and not to a generous timeout.
+        let had_a_core = self.slower_than.is_none()
+            && outcome.cpu_time.is_some_and(|busy| busy >= outcome.elapsed.mul_f64(SHARE_OF_A_CORE));
+        if self.is_late(&outcome) && had_company && !had_a_core || outcome.was_killed {
             outcome = self.run_once(candidate, &limits, true)?.0;
         }
+        outcome.activity = self.activity().filter(|_| observes).cloned();
         self.watched.get().into_iter().flatten().try_for_each(Watched::ensure_unchanged)?;
         Ok(outcome)
+    }
+
+    /// One run with the machine to itself, which is not stopped for being slow before `timeout` or `--timeout`.
+    pub fn run_to_the_end(&self, candidate: &Candidate, timeout: Duration, cancel: &Cancel) -> Result<Outcome> {
+        let limits = Limits { timeout: self.given.timeout.or(Some(timeout)), cancel: cancel.clone(), ..self.given };
+        Ok(self.run_once(candidate, &limits, true)?.0)
+    }
+
+    fn is_late(&self, outcome: &Outcome) -> bool {
+        outcome.ending.is_timeout() || self.slower_than.is_some_and(|threshold| outcome.elapsed > threshold)
+    }
+
+    /// Keeps the run's activity. `None` if its outcome may be the doing of the observer, so that a plain run must tell.
+    fn observe(&self, candidate: &Candidate, limits: &Limits) -> Option<(Outcome, bool)> {
+        let (mut outcome, had_company) =
+            self.run_once(candidate, &Limits { observe: true, ..limits.clone() }, false).ok()?;
+        let activity = outcome.activity.take().map(|activity| self.activity.get_or_init(|| activity));
+        let was_delayed = self.is_late(&outcome) && outcome.elapsed < MOST_DELAY_BY_OBSERVING;
+        activity.is_none_or(|activity| !activity.was_disturbed && !was_delayed).then_some((outcome, had_company))
     }
 
     /// Also says whether any other run overlapped this one.

@@ -12,7 +12,7 @@ const LARGEST_READ: u64 = 1 << 20;
 #[derive(Clone)]
 pub struct Watched {
     pub stamp: Vec<u8>,
-    path: PathBuf,
+    pub path: PathBuf,
     /// Cheaper than the stamp, and changes whenever that does.
     written: (u64, i64, i64),
 }

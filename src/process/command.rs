@@ -12,9 +12,11 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, anyhow, ensure};
 
+use super::activity::Observer;
 use super::capture::{CHUNK_BYTES, Capture, KEPT_BYTES};
 use super::session::Session;
-use super::{Cancel, Exit, Output, fault, find_program, spawn, supervisor};
+use super::tracer::{self, Stop};
+use super::{Activity, Cancel, Exit, FAULTS, Output, fault, find_program, spawn, supervisor};
 use crate::files::cannot_write;
 
 /// How often limits are looked at. Output and the child's end are noticed at once.
@@ -25,7 +27,8 @@ const TIME_TO_DIE: Duration = Duration::from_secs(60);
 /// The most that a pipe holds, unless root raised the limit.
 const PIPE_BYTES: usize = 1 << 20;
 
-/// The child gets an empty stdin, no core dumps, and a `TMPDIR` that vanishes with us. Whatever it starts dies with it.
+/// The child gets an empty stdin, no core dumps, and a `TMPDIR` that vanishes with us. Whatever it starts ends with it,
+/// but for a daemon, which leaves its session.
 #[derive(Clone, Debug, Default)]
 pub struct Command {
     program: OsString,
@@ -39,7 +42,8 @@ pub struct Command {
     merged: bool,
     whole_stdout: bool,
     attached: bool,
-    traced: bool,
+    traces_faults: bool,
+    observes: bool,
 }
 
 impl Command {
@@ -113,7 +117,13 @@ impl Command {
 
     /// Watches for a fault in the child or in anything that it starts. None of them can then use ptrace itself.
     pub fn trace_faults(&mut self) -> &mut Self {
-        self.traced = true;
+        self.traces_faults = true;
+        self
+    }
+
+    /// Reads the system calls of the child and of all that it starts, which slows them.
+    pub fn observe(&mut self, observes: bool) -> &mut Self {
+        self.observes = observes;
         self
     }
 
@@ -123,6 +133,7 @@ impl Command {
             return Ok(Output::cancelled());
         }
         let (program, environment) = (find_program(&self.program)?, self.environment()?);
+        let observer = if self.observes { Observer::new(&supervisor::root()?) } else { None };
         let stdin = self.open_stdin().with_context(|| cannot_write(&std::env::temp_dir()))?;
         let ((stdout, stdout_end), (stderr, stderr_end), (ended, ended_end)) = (io::pipe()?, io::pipe()?, io::pipe()?);
         let streams = [stdin.as_fd(), stdout_end.as_fd(), if self.merged { &stdout_end } else { &stderr_end }.as_fd()];
@@ -133,16 +144,16 @@ impl Command {
 
         let stdout_limit = if self.whole_stdout { usize::MAX } else { KEPT_BYTES };
         let mut captures = [Capture::new(stdout, stdout_limit), Capture::new(stderr, KEPT_BYTES)];
-        let traced = self.traced;
+        let (is_traced, traces_faults) = (self.is_traced(), self.traces_faults);
         let waiter = thread::Builder::new().spawn(move || {
-            let backtrace = traced.then(|| fault::watch(session)).flatten();
+            let traced = is_traced.then(|| trace(session, traces_faults, observer)).flatten();
             spawn::await_end(session);
             drop(ended_end);
-            backtrace
+            traced
         })?;
         let stopped = self.watch(session, started, &mut captures, ended.as_raw_fd());
         let (elapsed, cpu_time) = (started.elapsed(), (stopped == Some(Exit::TimedOut)).then(|| session.cpu_time()));
-        session.kill();
+        supervisor::end(session);
         let killed = Instant::now();
         while let [_, _, false] = read_ready(&mut captures, ended.as_raw_fd(), TICK_MILLISECONDS) {
             ensure!(
@@ -153,7 +164,7 @@ impl Command {
                 session.0
             );
         }
-        let backtrace = waiter.join().ok().flatten();
+        let (backtrace, activity) = waiter.join().ok().flatten().unwrap_or_default();
         supervisor::forget(session);
         let status = spawn::reap(session)?;
         // Take what is in the pipes without waiting for their end, which a daemon may hold off for ever.
@@ -165,13 +176,16 @@ impl Command {
         let natural = status.signal().map_or(Exit::Code(status.code().unwrap_or_default()), Exit::Signal);
         let exit = if supervisor::is_shut_down() { Exit::Cancelled } else { stopped.unwrap_or(natural) };
         let [stdout, stderr] = captures.map(Capture::into_bytes);
-        Ok(Output { exit, stdout, stderr, elapsed, cpu_time, backtrace })
+        Ok(Output { exit, stdout, stderr, elapsed, cpu_time, backtrace, activity })
+    }
+
+    fn is_traced(&self) -> bool {
+        self.traces_faults || self.observes
     }
 
     fn environment(&self) -> Result<Vec<OsString>> {
         let mut variables: BTreeMap<_, _> = std::env::vars_os().collect();
         variables.insert("TMPDIR".into(), supervisor::root()?.into());
-        variables.insert(supervisor::MARK_NAME.into(), supervisor::MARK.clone().into());
         variables.extend(self.env.iter().cloned());
         Ok(variables.into_iter().map(|(name, value)| [name, value].join(OsStr::new("="))).collect())
     }
@@ -186,7 +200,7 @@ impl Command {
     }
 
     fn start(&self, program: PathBuf, env: &[OsString], streams: [Option<BorrowedFd>; 3]) -> Result<Option<Session>> {
-        let gate = fault::GATE.iter().filter(|_| self.traced).map(OsString::from);
+        let gate = tracer::GATE.iter().filter(|_| self.is_traced()).map(OsString::from);
         let words: Vec<OsString> = gate.chain([program.clone().into()]).chain(self.args.iter().cloned()).collect();
         let spawn = |words: &[OsString]| spawn::spawn(words, env, self.folder.as_deref(), streams);
         let started = supervisor::start(|| match spawn(&words) {
@@ -226,6 +240,19 @@ impl Command {
             }
         }
     }
+}
+
+/// The backtrace of the first fault and what the observer saw. `None` where ptrace is forbidden.
+fn trace(session: Session, faults: bool, mut observer: Option<Observer>) -> Option<(Option<String>, Option<Activity>)> {
+    let mut backtrace = None;
+    let attached = tracer::follow(session, observer.is_some(), |task, stop| match (stop, &mut observer) {
+        (Stop::Signal(signal), _) if faults && backtrace.is_none() && FAULTS.contains(&signal) => {
+            backtrace = fault::describe(task, signal);
+        }
+        (Stop::SystemCall, Some(observer)) => _ = observer.observe(task),
+        _ => {}
+    });
+    attached.then(|| (backtrace, observer.map(Observer::finish)))
 }
 
 /// Waits for either stream or for `other`, reads the streams that are ready, and says which of the three were.

@@ -3,6 +3,8 @@
 use std::fmt;
 use std::time::Duration;
 
+use super::Activity;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Exit {
     Code(i32),
@@ -29,12 +31,14 @@ pub struct Output {
     pub cpu_time: Option<Duration>,
     /// Of the first fault, if [`super::Command::trace_faults`] asked for it and the system allows ptrace.
     pub backtrace: Option<String>,
+    /// The same for [`super::Command::observe`].
+    pub activity: Option<Activity>,
 }
 
 impl Output {
     pub(super) fn cancelled() -> Self {
-        let (stdout, stderr, elapsed, cpu_time, backtrace) = Default::default();
-        Self { exit: Exit::Cancelled, stdout, stderr, elapsed, cpu_time, backtrace }
+        let (stdout, stderr, elapsed, cpu_time, backtrace, activity) = Default::default();
+        Self { exit: Exit::Cancelled, stdout, stderr, elapsed, cpu_time, backtrace, activity }
     }
 
     pub fn succeeded(&self) -> bool {

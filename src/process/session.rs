@@ -1,11 +1,14 @@
 //! Everything that one child started. A session holds it all, where a process group would lose whatever a script
-//! runs under `timeout` or with job control. Only a daemon leaves its session. Later runs may share it, so it
-//! stays until we end.
+//! runs under `timeout` or with job control. Only a daemon leaves its session, and that is the user's.
 
 use std::fs;
-use std::time::Duration;
+use std::thread;
+use std::time::{Duration, Instant};
 
 use libc::pid_t;
+
+/// For a script to clean up after SIGTERM.
+pub const GRACE: Duration = Duration::from_secs(2);
 
 /// Named by its leader's process id, which stays reserved until the leader is reaped.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -19,7 +22,28 @@ impl Session {
         processes.filter(move |&process| unsafe { libc::getsid(process) } == self.0)
     }
 
-    pub fn kill(self) {
+    /// The members that have not ended.
+    fn running(self) -> impl Iterator<Item = pid_t> {
+        self.members().filter(|member| {
+            let stat = fs::read_to_string(format!("/proc/{member}/stat")).unwrap_or_default();
+            stat.rsplit_once(") ").is_some_and(|(_, fields)| !fields.starts_with('Z'))
+        })
+    }
+
+    /// Sends SIGTERM, and says whether any member was there to get it.
+    pub fn ask_to_end(self) -> bool {
+        // Listed first, so that what a script starts in order to clean up is spared.
+        let running: Vec<_> = self.running().collect();
+        running.iter().for_each(|&member| send(libc::SIGTERM, member));
+        !running.is_empty()
+    }
+
+    /// Kills whatever is left at the deadline.
+    pub fn end_by(self, deadline: Instant) {
+        while Instant::now() < deadline && self.running().next().is_some() {
+            thread::sleep(Duration::from_millis(2));
+        }
+        let kill = |process_or_group| send(libc::SIGKILL, process_or_group);
         let mut killed = vec![self.0];
         kill(-self.0);
         // A member may fork between the listing and the signal.
@@ -58,7 +82,7 @@ impl Session {
     }
 }
 
-fn kill(process_or_group: pid_t) {
+fn send(signal: i32, process_or_group: pid_t) {
     // SAFETY: kill touches no memory.
-    unsafe { libc::kill(process_or_group, libc::SIGKILL) };
+    unsafe { libc::kill(process_or_group, signal) };
 }

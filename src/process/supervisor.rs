@@ -4,49 +4,44 @@ use std::io::{self, Write};
 use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
 use std::process::{Child, Command, Stdio};
-use std::sync::{LazyLock, Mutex, MutexGuard};
+use std::sync::{Mutex, MutexGuard};
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
 use tempfile::TempDir;
 
 use super::lock;
-use super::session::Session;
+use super::session::{GRACE, Session};
 
 /// Cleans up once we have ended, even by SIGKILL. Each line of its input lists the live sessions, and the input ends
-/// when we do. A daemon has left its session, but still has our mark, the second argument, in its environment.
-/// Reading the environment of a process that is stuck in a driver can block.
+/// when we do.
 const WARDEN: &str = r#"
 trap '' HUP INT TERM
-root=$1 mark=$2
+root=$1 grace=$2
 while read -r line; do sessions=$line; done
-for session in $sessions; do kill -KILL "-$session"; done
-[ -z "$sessions" ] || for stat in /proc/[0-9]*/stat; do
-    read -r line <"$stat" || continue
-    set -- ${line##*) }
-    case " $sessions " in *" $4 "*) kill -KILL "-$3" ;; esac
-done
-for environment in $(timeout 2 grep -lszxF -e "$mark" /proc/[0-9]*/environ); do
-    daemon=${environment#/proc/}
-    kill -KILL "${daemon%/environ}"
-done
+send() {
+    signal=$1
+    for stat in /proc/[0-9]*/stat; do
+        read -r line <"$stat" || continue
+        set -- ${line##*) }
+        case " $sessions " in *" $4 "*) echo "-$3" ;; esac
+    done | sort -u | while read -r group; do kill "-$signal" "$group"; done
+}
+[ -z "$sessions" ] || { send TERM; sleep "$grace"; send KILL; }
 rm -rf "$root" || { sleep 1; chmod -R u+rwx "$root"; rm -rf "$root"; }
 "#;
-
-/// Every child inherits this variable, whose value is [`MARK`].
-pub const MARK_NAME: &str = "SPIRV_SHRINK_JOB";
-/// It decides what is killed, so it is unique and holds none of the user's text.
-pub(super) static MARK: LazyLock<String> =
-    LazyLock::new(|| format!("{}-{:032x}", std::process::id(), fastrand::u128(..)));
 
 struct Supervisor {
     root: Option<PathBuf>,
     warden: Option<Child>,
     sessions: Vec<Session>,
+    /// Those that have had SIGTERM. A second one would end their cleaning up.
+    asked: Vec<Session>,
     shut_down: bool,
 }
 
 static SUPERVISOR: Mutex<Supervisor> =
-    Mutex::new(Supervisor { root: None, warden: None, sessions: Vec::new(), shut_down: false });
+    Mutex::new(Supervisor { root: None, warden: None, sessions: Vec::new(), asked: Vec::new(), shut_down: false });
 
 fn supervisor() -> MutexGuard<'static, Supervisor> {
     lock(&SUPERVISOR)
@@ -61,9 +56,8 @@ impl Supervisor {
         let root = tempfile::Builder::new().prefix("spirv-shrink-").tempdir().context(NO_SCRATCH)?.keep();
         disable_core_dumps();
         let mut warden = Command::new("/bin/sh");
-        warden.args(["-c", WARDEN, "warden"]).arg(&root).arg(format!("{MARK_NAME}={}", *MARK));
-        // Under a batch it would inherit the batch's mark, and be killed before it had finished.
-        warden.current_dir("/").env_remove(MARK_NAME).env("LC_ALL", "C");
+        warden.args(["-c", WARDEN, "warden"]).arg(&root).arg(GRACE.as_secs().to_string());
+        warden.current_dir("/").env("LC_ALL", "C");
         // A session of its own keeps it alive when ours is killed whole, as a batch does to its children.
         let leave_session = || {
             // SAFETY: setsid takes no pointers.
@@ -74,6 +68,15 @@ impl Supervisor {
         unsafe { warden.pre_exec(leave_session) };
         self.warden = warden.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null()).spawn().ok();
         Ok(self.root.insert(root).clone())
+    }
+
+    /// Says whether there may be anything to wait for.
+    fn ask_to_end(&mut self, session: Session) -> bool {
+        if self.asked.contains(&session) {
+            return true;
+        }
+        self.asked.push(session);
+        session.ask_to_end()
     }
 
     fn tell_warden(&mut self) {
@@ -114,10 +117,17 @@ pub(super) fn start(spawn: impl FnOnce() -> io::Result<Session>) -> io::Result<O
     Ok(Some(session))
 }
 
+/// Ends what is left of a session: with SIGTERM, and then with SIGKILL.
+pub(super) fn end(session: Session) {
+    let is_running = supervisor().ask_to_end(session);
+    session.end_by(Instant::now() + if is_running { GRACE } else { Duration::ZERO });
+}
+
 /// Call it before reaping the leader, whose id may then be reused.
 pub(super) fn forget(session: Session) {
     let mut supervisor = supervisor();
     supervisor.sessions.retain(|live| *live != session);
+    supervisor.asked.retain(|live| *live != session);
     supervisor.tell_warden();
 }
 
@@ -125,12 +135,14 @@ pub(super) fn is_shut_down() -> bool {
     supervisor().shut_down
 }
 
-/// Kills every child and removes every scratch folder, for good: running and later commands end as cancelled.
+/// Ends every child and removes every scratch folder, for good: running and later commands end as cancelled.
 /// It takes a lock, so call it from a thread and not from inside a signal handler.
 pub fn shutdown() {
     let mut supervisor = supervisor();
     supervisor.shut_down = true;
-    supervisor.sessions.drain(..).for_each(Session::kill);
+    let (sessions, deadline) = (std::mem::take(&mut supervisor.sessions), Instant::now() + GRACE);
+    sessions.iter().for_each(|&session| _ = supervisor.ask_to_end(session));
+    sessions.iter().for_each(|session| session.end_by(deadline));
     supervisor.tell_warden();
     if let Some(root) = supervisor.root.take() {
         // If a dying child still writes there, the warden tries again.

@@ -8,8 +8,10 @@ use std::sync::Arc;
 use std::thread;
 
 use anyhow::{Result, bail};
+use rayon::prelude::*;
 
 use super::Event;
+use super::checkpoint::{Checkpoint, EarlierBests};
 use super::flakiness::{Policy, Tally};
 use super::judge::JournalledOracle;
 use super::output::Output;
@@ -17,6 +19,7 @@ use super::repeats::{Repeater, SAMPLE};
 use super::sentinel::Sentinel;
 use super::summary::{Point, Stopped};
 use crate::launch::{Candidate, Digest};
+use crate::oracle::Verdict;
 use crate::search::{Search, Step};
 
 /// An oracle that misses 30% of the time gets through this many repeats unnoticed once in a hundred jobs.
@@ -33,6 +36,7 @@ pub struct Descent<'a, 'job> {
     pub best: Arc<Candidate>,
     /// Kept because hashing a large module again is slow.
     best_digest: Digest,
+    bests: EarlierBests,
     pub history: Vec<Point>,
     pub repeater: Repeater<'a, 'job>,
     sentinel: Sentinel,
@@ -56,6 +60,7 @@ impl<'a, 'job> Descent<'a, 'job> {
             tell,
             best: input,
             best_digest: repeater.input.digest,
+            bests: EarlierBests::default(),
             history,
             repeater,
             sentinel,
@@ -93,6 +98,9 @@ impl<'a, 'job> Descent<'a, 'job> {
                 continue;
             }
             self.ensure_discerning()?;
+            if self.return_to_other_devices()? {
+                continue;
+            }
             let runs = match policy {
                 Policy::TRUSTING => REPEATS_IN_ALL.saturating_sub(self.repeater.seen.runs).max(FEWEST_FINAL_REPEATS),
                 _ => FLAKY_FINAL_REPEATS,
@@ -112,6 +120,7 @@ impl<'a, 'job> Descent<'a, 'job> {
         if refused {
             self.sentinel.hear_refusal(&self.best, candidate, digest)?;
         }
+        self.oracle.take_notes().into_iter().for_each(|note| (self.tell)(Event::Note(note)));
         let instructions = self.best.module.instructions().len();
         (self.tell)(Event::Step { pass, accepted, instructions, calls: self.oracle.calls() });
         self.steps += 1;
@@ -124,12 +133,49 @@ impl<'a, 'job> Descent<'a, 'job> {
 
     fn adopt(&mut self, candidate: Arc<Candidate>, digest: Digest) -> Result<()> {
         self.oracle.check_interrupt()?;
-        self.output.offer(&candidate)?;
+        self.output.offer(&candidate, self.tell)?;
+        self.bests.push(&candidate, digest)?;
         self.sentinel.leave(&self.best, self.best_digest)?;
         let instructions = candidate.module.instructions().len();
         self.history.push(Point { oracle_calls: self.oracle.calls(), instructions });
         (self.best, self.best_digest) = (candidate, digest);
         Ok(())
+    }
+
+    /// Makes an earlier module the best again, or else the input, and returns its size.
+    fn go_back_to(&mut self, earlier: Option<Checkpoint>) -> Result<usize> {
+        let earlier = earlier.as_ref().unwrap_or(&self.repeater.input);
+        let (candidate, digest) = (earlier.restore()?, earlier.digest);
+        self.adopt(Arc::new(candidate), digest)?;
+        Ok(self.best.module.instructions().len())
+    }
+
+    /// If the best module no longer builds for a device that the input builds for, goes back to the last that does,
+    /// holds the search to that device, and says so. Most results pass, so candidates are not asked until then.
+    fn return_to_other_devices(&mut self) -> Result<bool> {
+        let (oracle, input, best, digest) = (self.oracle, &self.repeater.input, &self.best, &self.best_digest);
+        let is_lost = |device| -> Result<bool> {
+            Ok(*digest != input.digest
+                && oracle.builds_for(device, best, digest)? == Verdict::No
+                && oracle.builds_for(device, &input.restore()?, &input.digest)? == Verdict::Yes)
+        };
+        let each = oracle.oracle.other_devices().into_par_iter().map(|device| Ok(is_lost(device)?.then_some(device)));
+        let pool = rayon::ThreadPoolBuilder::new().num_threads(self.search.jobs).build()?;
+        let lost: Vec<_> = pool.install(|| each.collect::<Result<Vec<_>>>())?.into_iter().flatten().collect();
+        if lost.is_empty() {
+            return Ok(false);
+        }
+        oracle.require_devices(&lost);
+        let earlier = self.bests.go_back(|candidate, digest| {
+            lost.iter()
+                .try_fold(true, |all, device| Ok(all && oracle.builds_for(device, candidate, digest)? != Verdict::No))
+        })?;
+        let (size, devices) = (self.go_back_to(earlier)?, lost.join(", "));
+        (self.tell)(Event::Note(format!(
+            "the input builds for {devices} and the result did not; going back to {size} instructions, and building \
+             for that too from now on"
+        )));
+        Ok(true)
     }
 
     /// Takes back what an oracle accepted once it had begun to accept everything.
@@ -139,7 +185,7 @@ impl<'a, 'job> Descent<'a, 'job> {
         }
         let trusted = self.sentinel.last_vouched_for.as_ref().unwrap_or(&self.repeater.input);
         let earlier = trusted.restore()?;
-        self.output.write(&earlier)?;
+        self.output.write(&earlier, self.tell)?;
         self.oracle.forget_since(&trusted.digest)?;
         bail!(
             "modules that used to pass now fail too, so the device or the oracle has broken; the output is back at {} \
@@ -151,10 +197,10 @@ impl<'a, 'job> Descent<'a, 'job> {
     /// With the budget spent, one run has to do.
     fn confirm_early(&mut self) -> Result<Tally> {
         self.oracle.check_interrupt()?;
-        match self.output.earlier_result()? {
+        match self.output.earlier.clone() {
             Some(earlier) => {
                 let digest = earlier.digest();
-                self.adopt(Arc::new(earlier), digest)?;
+                self.adopt(earlier, digest)?;
             }
             None => self.ensure_discerning()?,
         }
@@ -162,7 +208,7 @@ impl<'a, 'job> Descent<'a, 'job> {
         self.confirm(1)
     }
 
-    /// Repeats the best module, going back to earlier ones until one holds up. Returns the repeats of that one.
+    /// Repeats the best module, going back to the smallest earlier one that holds up. Returns the repeats of that one.
     fn confirm(&mut self, mut runs: u32) -> Result<Tally> {
         loop {
             let (holds_up, repeats) = self.repeater.test(&self.best, self.best_digest, runs)?;
@@ -170,17 +216,13 @@ impl<'a, 'job> Descent<'a, 'job> {
                 self.adjust_patience();
                 return Ok(repeats);
             }
-            let confirmed = self.repeater.last_confirmed();
-            let (earlier, digest) = (confirmed.restore()?, confirmed.digest);
-            (self.tell)(Event::Warning(format!(
-                "the oracle accepted a module that then failed in {} of {} runs; going back to {} instructions, \
-                 and asking more than once from now on",
-                repeats.reproduced,
-                repeats.runs,
-                earlier.module.instructions().len()
-            )));
             self.oracle.set_policy(self.oracle.policy().warier());
-            self.adopt(Arc::new(earlier), digest)?;
+            let earlier = self.bests.go_back(|candidate, digest| self.repeater.would_accept(candidate, digest))?;
+            let (size, Tally { runs: tried, reproduced }) = (self.go_back_to(earlier)?, repeats);
+            (self.tell)(Event::Warning(format!(
+                "the oracle accepted a module that then failed in {reproduced} of {tried} runs; going back to {size} \
+                 instructions, and asking more than once from now on"
+            )));
             runs = runs.max(SAMPLE);
         }
     }

@@ -1,22 +1,27 @@
 //! The verdicts of one job, kept beside its output. The search is deterministic, so replaying it over them resumes it.
 //!
-//! The file is JSON lines: a header, then one record for each answer. It is only ever appended to or cut short.
+//! The file is JSON lines: a header, then a record for each answer, for each example of another failure and for each
+//! file that was written. It is only ever appended to or cut short.
 
+use std::collections::BTreeMap;
 use std::fs::{self, File, OpenOptions, TryLockError};
-use std::io::{Read, Write};
+use std::io::{Read, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use anyhow::{Context, Result, bail, ensure};
 use rustc_hash::FxHashMap;
 use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 
-use crate::files::{cannot_write, ensure_room};
+use super::summary::Named;
+use crate::files::{Ledger, cannot_write, ensure_room};
 use crate::launch::Digest;
 use crate::oracle::{Failure, Verdict};
 use crate::targets::Outcome;
 
 const FORMAT: u32 = 1;
+const START: &[u8] = br#"{"spirv_shrink_journal":"#;
 
 #[derive(Serialize, Deserialize)]
 struct Header<P> {
@@ -29,6 +34,9 @@ struct Header<P> {
 pub struct Premise {
     /// A hash of the input, the oracle and the settings.
     pub job: String,
+    /// Of the shared libraries of the oracle's programs. The first release did not look at them.
+    #[serde(default)]
+    pub libraries: Option<String>,
     /// Of the input alone, to say what has changed.
     #[serde(default)]
     pub input: Option<String>,
@@ -40,6 +48,9 @@ pub struct Premise {
     /// How often the input passed before it failed.
     pub misses: u32,
     pub repair: Option<String>,
+    /// Whether the launch is named after the whole of the output's name, because another output has the same stem.
+    #[serde(default)]
+    pub shares_stem: bool,
 }
 
 /// Why the oracle was asked. Each purpose numbers its own answers, so that speculation cannot shift a repeat.
@@ -49,6 +60,16 @@ pub enum Purpose {
     Search,
     /// To measure how often a module reproduces.
     Repeat,
+    /// Whether it builds for another device. The digest covers the device too.
+    OtherDevice,
+}
+
+/// The saved example of a failure that is not the pinned one.
+#[derive(Serialize, Deserialize)]
+pub struct Example {
+    pub other_failure: Named,
+    /// Instructions, then words.
+    pub size: (usize, usize),
 }
 
 #[derive(Serialize, Deserialize)]
@@ -63,6 +84,8 @@ pub struct Journal {
     path: PathBuf,
     file: File,
     answers: FxHashMap<(Purpose, Digest), Vec<Verdict>>,
+    examples: BTreeMap<Named, (usize, usize)>,
+    ledger: Arc<Ledger>,
     premise: Option<Premise>,
     last_yes_end: u64,
     /// Where the search's last yes for each candidate ends, and where the header does.
@@ -81,6 +104,12 @@ impl Journal {
         }
         let mut bytes = Vec::new();
         file.read_to_end(&mut bytes).with_context(|| format!("cannot read {}", path.display()))?;
+        ensure!(
+            // A machine that goes down may leave zeros where it had not yet written.
+            START.iter().zip(&bytes).all(|(expected, byte)| expected == byte) || bytes.iter().all(|&byte| byte == 0),
+            "{} is not a journal of spirv-shrink's; move it, or choose another output with -o",
+            path.display()
+        );
         let mut lines = bytes.split_inclusive(|&byte| byte == b'\n').filter(|line| line.ends_with(b"\n"));
         let first = lines.next().unwrap_or_default();
         ensure!(
@@ -95,6 +124,8 @@ impl Journal {
             path: path.into(),
             file,
             answers: FxHashMap::default(),
+            examples: BTreeMap::new(),
+            ledger: Arc::new(Ledger::new(path)),
             premise,
             last_yes_end: end,
             accepted_ends: FxHashMap::default(),
@@ -102,11 +133,17 @@ impl Journal {
             end,
         };
         if journal.premise.is_some() {
-            for (length, (purpose, digest, verdict)) in lines.map_while(|line| Some((line.len(), parse(line)?))) {
-                journal.end += length as u64;
-                journal.remember(purpose, digest, verdict);
+            for line in lines {
+                let (record, example) = (parse(line), || serde_json::from_slice::<Example>(line).ok());
+                let example = record.is_none().then(example).flatten();
+                if record.is_none() && example.is_none() && !Ledger::is_entry(line) {
+                    break;
+                }
+                journal.end += line.len() as u64;
+                journal.examples.extend(example.map(|example| (example.other_failure, example.size)));
+                record.into_iter().for_each(|(purpose, digest, verdict)| journal.remember(purpose, digest, verdict));
             }
-            journal.cut(journal.end)?;
+            journal.cut(journal.end, &[])?;
         }
         Ok(journal)
     }
@@ -115,14 +152,30 @@ impl Journal {
         self.premise.as_ref()
     }
 
-    /// Discards whatever was on record.
+    /// The files that were written for this output, by this job or an earlier one.
+    pub fn ledger(&self) -> Arc<Ledger> {
+        self.ledger.clone()
+    }
+
+    /// Discards all but the ledger.
     pub fn begin(&mut self, mut premise: Premise) -> Result<()> {
         premise.outcome.buffers = None;
         self.answers.clear();
+        self.examples.clear();
         self.accepted_ends.clear();
-        self.cut(0)?;
-        self.append(&Header { spirv_shrink_journal: FORMAT, premise: &premise })?;
+        self.cut(0, &line(&Header { spirv_shrink_journal: FORMAT, premise: &premise })?)?;
         (self.premise, self.last_yes_end, self.header_end) = (Some(premise), self.end, self.end);
+        Ok(())
+    }
+
+    /// The size of each.
+    pub fn examples(&self) -> &BTreeMap<Named, (usize, usize)> {
+        &self.examples
+    }
+
+    pub fn record_example(&mut self, example: Example) -> Result<()> {
+        self.append(&line(&example)?)?;
+        self.examples.insert(example.other_failure, example.size);
         Ok(())
     }
 
@@ -146,7 +199,7 @@ impl Journal {
             // A script often writes here too, and the journal's last block can have room when the disk has none.
             ensure_room(std::path::absolute(&self.path)?.parent().unwrap_or(&self.path))?;
         }
-        self.append(&Record { purpose, candidate: hex::encode(digest), verdict })?;
+        self.append(&line(&Record { purpose, candidate: hex::encode(digest), verdict })?)?;
         if (purpose, verdict) == (Purpose::Search, Verdict::Yes) {
             // The output is trusted only with its yes on record, also after a driver has brought the machine down.
             self.file.sync_data().with_context(|| cannot_write(&self.path))?;
@@ -157,35 +210,42 @@ impl Journal {
 
     /// Keeps the next run from trusting the refusals of an oracle that has stopped working.
     pub fn forget_since_last_yes(&mut self) -> Result<()> {
-        self.cut(self.last_yes_end)
+        self.cut(self.last_yes_end, &[])
     }
 
     /// Keeps the next run from trusting anything since this candidate was accepted, or since the start if it never was.
     pub fn forget_since(&mut self, accepted: &Digest) -> Result<()> {
-        self.cut(self.accepted_ends.get(accepted).copied().unwrap_or(self.header_end))
+        self.cut(self.accepted_ends.get(accepted).copied().unwrap_or(self.header_end), &[])
     }
 
     fn remember(&mut self, purpose: Purpose, digest: Digest, verdict: Verdict) {
         self.answers.entry((purpose, digest)).or_default().push(verdict);
-        if verdict == Verdict::Yes {
+        if verdict == Verdict::Yes && purpose != Purpose::OtherDevice {
             self.last_yes_end = self.end;
             self.accepted_ends.extend((purpose == Purpose::Search).then_some((digest, self.end)));
         }
     }
 
-    fn append(&mut self, value: &impl Serialize) -> Result<()> {
-        let line = serde_json::to_string(value)? + "\n";
-        if let Err(error) = self.file.write_all(line.as_bytes()) {
-            self.cut(self.end)?;
+    fn append(&mut self, lines: &[u8]) -> Result<()> {
+        // The ledger appends too.
+        let before = self.file.metadata()?.len();
+        if let Err(error) = self.file.write_all(lines) {
+            self.file.set_len(before)?;
             return Err(error).with_context(|| cannot_write(&self.path));
         }
-        self.end += line.len() as u64;
+        self.end = self.file.metadata()?.len();
         Ok(())
     }
 
-    fn cut(&mut self, length: u64) -> Result<()> {
-        self.end = length;
-        self.file.set_len(length).with_context(|| cannot_write(&self.path))
+    /// Puts `lines` in the place of everything past `length` but the ledger's entries.
+    fn cut(&mut self, length: u64, lines: &[u8]) -> Result<()> {
+        let mut tail = Vec::new();
+        self.file.seek(SeekFrom::Start(length))?;
+        self.file.read_to_end(&mut tail)?;
+        let entries = tail.split_inclusive(|&byte| byte == b'\n').filter(|line| Ledger::is_entry(line));
+        let whole: Vec<_> = [lines].into_iter().chain(entries.filter(|line| line.ends_with(b"\n"))).collect();
+        self.file.set_len(length).with_context(|| cannot_write(&self.path))?;
+        self.append(&whole.concat())
     }
 }
 
@@ -196,6 +256,10 @@ impl Drop for Journal {
             let _ = fs::remove_file(&self.path);
         }
     }
+}
+
+fn line(value: &impl Serialize) -> Result<Vec<u8>> {
+    Ok((serde_json::to_string(value)? + "\n").into_bytes())
 }
 
 fn parse(line: &[u8]) -> Option<(Purpose, Digest, Verdict)> {

@@ -1,20 +1,24 @@
 //! The oracle behind the journal: an answer on record is never paid for again.
 
+use std::path::Path;
 use std::sync::{Mutex, MutexGuard};
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
 use rustc_hash::FxHashMap;
+use sha2::{Digest as _, Sha256};
 
 use super::flakiness::Policy;
 use super::journal::{Journal, Purpose};
+use super::other_failures;
 use crate::launch::{Candidate, Digest, Trace};
-use crate::oracle::{Oracle, Verdict};
+use crate::oracle::{Build, Margin, Oracle, Verdict};
 use crate::process::{Cancel, lock};
 use crate::search::Judge;
 
 pub struct JournalledOracle<'a> {
-    oracle: &'a Oracle,
+    pub oracle: &'a Oracle,
+    other_failures: &'a Path,
     interrupt: &'a Cancel,
     other_calls: u64,
     state: Mutex<State<'a>>,
@@ -26,14 +30,28 @@ struct State<'a> {
     /// How many of a candidate's repeats this run has used.
     repeats_used: FxHashMap<Digest, usize>,
     latest_yes_took: Duration,
+    /// The other devices for which a candidate must build too, or fail in the pinned way.
+    required_devices: Vec<&'static str>,
+    notes: Vec<String>,
 }
 
 impl<'a> JournalledOracle<'a> {
-    /// `other_calls` were made for the job, but not by `oracle`.
-    pub fn new(oracle: &'a Oracle, journal: &'a mut Journal, interrupt: &'a Cancel, other_calls: u64) -> Self {
-        let (repeats_used, latest_yes_took) = Default::default();
-        let state = Mutex::new(State { journal, policy: Policy::TRUSTING, repeats_used, latest_yes_took });
-        Self { oracle, interrupt, other_calls, state }
+    /// `other_failures` is the folder for their examples. `other_calls` were made for the job, but not by `oracle`.
+    pub fn new(
+        oracle: &'a Oracle,
+        journal: &'a mut Journal,
+        other_failures: &'a Path,
+        interrupt: &'a Cancel,
+        other_calls: u64,
+    ) -> Self {
+        let (repeats_used, latest_yes_took, required_devices, notes) = Default::default();
+        let state = State { journal, policy: Policy::TRUSTING, repeats_used, latest_yes_took, required_devices, notes };
+        Self { oracle, other_failures, interrupt, other_calls, state: Mutex::new(state) }
+    }
+
+    /// What the user has yet to be told.
+    pub fn take_notes(&self) -> Vec<String> {
+        std::mem::take(&mut self.state().notes)
     }
 
     fn state(&self) -> MutexGuard<'_, State<'a>> {
@@ -56,6 +74,21 @@ impl<'a> JournalledOracle<'a> {
     /// The search must start again afterwards: what it has heard no longer holds.
     pub fn set_policy(&self, policy: Policy) {
         self.state().policy = policy;
+    }
+
+    /// As for [`Self::set_policy`], the search must start again afterwards.
+    pub fn require_devices(&self, devices: &[&'static str]) {
+        self.state().required_devices.extend(devices);
+    }
+
+    /// Yes if it builds for the device, and no if it fails there in a way that is not the pinned one.
+    pub fn builds_for(&self, device: &'static str, candidate: &Candidate, digest: &Digest) -> Result<Verdict> {
+        self.build(device, candidate, digest, self.interrupt)
+    }
+
+    /// Whether it passed, as far as the search has heard.
+    pub fn was_refused(&self, digest: &Digest) -> bool {
+        self.state().shows_failure(digest) == Some(Verdict::No)
     }
 
     /// About what it will cost to confirm the best module.
@@ -94,17 +127,23 @@ impl<'a> JournalledOracle<'a> {
 
     /// How the oracle answers now, whatever it said before.
     pub fn off_the_record(&self, candidate: &Candidate) -> Result<Verdict> {
-        let verdict = self.oracle.judge(candidate, self.interrupt)?;
+        let (verdict, _) = self.oracle.judge(candidate, Margin::Required, self.interrupt)?;
         self.check_interrupt().map(|()| verdict)
     }
 
     fn ask(&self, purpose: Purpose, candidate: &Candidate, digest: &Digest, cancel: &Cancel) -> Result<Verdict> {
         let started = Instant::now();
-        let verdict = self.oracle.judge(candidate, cancel)?;
+        let margin = if purpose == Purpose::Search { Margin::Required } else { Margin::None };
+        let (verdict, other) = self.oracle.judge(candidate, margin, cancel)?;
         self.check_interrupt()?;
         // A call that was cut short says nothing, but a yes can only come from one that finished.
         if verdict == Verdict::Yes || !cancel.is_cancelled() {
             let mut state = self.state();
+            // Saved first: with its verdict on record, the candidate never runs again.
+            if let Some(other) = other {
+                let notes = other_failures::keep(self.other_failures, state.journal, &other, candidate)?;
+                state.notes.extend(notes);
+            }
             state.journal.record(purpose, digest, verdict)?;
             if verdict == Verdict::Yes {
                 state.latest_yes_took = started.elapsed();
@@ -112,22 +151,62 @@ impl<'a> JournalledOracle<'a> {
         }
         Ok(verdict)
     }
+
+    fn build(&self, device: &'static str, candidate: &Candidate, digest: &Digest, cancel: &Cancel) -> Result<Verdict> {
+        let key = on_device(device, digest);
+        if let Some(&verdict) = self.state().journal.answers(Purpose::OtherDevice, &key).first() {
+            return Ok(verdict);
+        }
+        let verdict = match self.oracle.build_for(device, candidate, cancel)? {
+            Build::Succeeds => Verdict::Yes,
+            Build::FailsOtherwise => Verdict::No,
+            Build::FailsTheSameWay | Build::UnknownDevice => Verdict::CannotTell,
+        };
+        self.check_interrupt()?;
+        if !cancel.is_cancelled() {
+            self.state().journal.record(Purpose::OtherDevice, &key, verdict)?;
+        }
+        Ok(verdict)
+    }
+}
+
+impl State<'_> {
+    fn shows_failure(&self, digest: &Digest) -> Option<Verdict> {
+        self.policy.settle(self.journal.answers(Purpose::Search, digest))
+    }
+
+    /// The verdict, or else what it waits for: a build for this device, or with `None` a run of the oracle.
+    fn settle(&self, digest: &Digest) -> Result<Verdict, Option<&'static str>> {
+        let verdict = self.shows_failure(digest).ok_or(None)?;
+        for &device in self.required_devices.iter().filter(|_| verdict == Verdict::Yes) {
+            let built = self.journal.answers(Purpose::OtherDevice, &on_device(device, digest)).first();
+            if *built.ok_or(Some(device))? == Verdict::No {
+                return Ok(Verdict::No);
+            }
+        }
+        Ok(verdict)
+    }
+}
+
+fn on_device(device: &str, digest: &Digest) -> Digest {
+    Sha256::new().chain_update(digest).chain_update(device).finalize().into()
 }
 
 impl Judge for JournalledOracle<'_> {
     fn judge(&self, candidate: &Candidate, digest: &Digest, cancel: &Cancel) -> Result<Verdict> {
         loop {
-            match self.recall(digest) {
-                Some(verdict) => return Ok(verdict),
-                None if cancel.is_cancelled() => return Ok(Verdict::CannotTell),
-                None => self.ask(Purpose::Search, candidate, digest, cancel)?,
+            let settled = self.state().settle(digest);
+            match settled {
+                Ok(verdict) => return Ok(verdict),
+                Err(_) if cancel.is_cancelled() => return Ok(Verdict::CannotTell),
+                Err(None) => self.ask(Purpose::Search, candidate, digest, cancel)?,
+                Err(Some(device)) => self.build(device, candidate, digest, cancel)?,
             };
         }
     }
 
     fn recall(&self, digest: &Digest) -> Option<Verdict> {
-        let state = self.state();
-        state.policy.settle(state.journal.answers(Purpose::Search, digest))
+        self.state().settle(digest).ok()
     }
 
     fn trace(&self, candidate: &Candidate) -> Option<Trace> {

@@ -1,14 +1,15 @@
 //! One whole job: pin the failure, search, and keep the output and the journal. It knows no terminal.
 
+mod blame;
 mod budget;
 mod checkpoint;
 mod descent;
-mod findings;
 mod flakiness;
 mod journal;
 mod judge;
 mod opening;
 mod options;
+mod other_failures;
 mod output;
 mod paths;
 mod repeats;
@@ -69,6 +70,8 @@ pub struct Reduced {
     pub oracle: Oracle,
     /// What the result passed.
     pub gate: Gate,
+    /// How many runs of the oracle may overlap.
+    pub jobs: usize,
 }
 
 impl Job {
@@ -78,26 +81,26 @@ impl Job {
         let (started, paths, selection) = (Instant::now(), Paths::new(&self.output), self.options.selection()?);
         // An earlier run may have written into the input's folder. There `opening` protects just the module that fails.
         let was_output = self.input.is_dir() && paths.journal.exists();
-        paths.check(&if was_output { self.oracle_files()? } else { self.sources()? })?;
+        let sources = if was_output { self.oracle_files()? } else { self.sources()? };
+        paths.check(&sources)?;
         let mut journal = Journal::open(&paths.journal)?;
+        let shares_stem = journal.premise().map_or_else(|| paths.is_stem_taken(), |premise| premise.shares_stem);
+        let paths = if shares_stem { paths.with_launches_of_its_own() } else { paths };
+        paths.check_launch(&sources)?;
         let gate = self.gate(tell)?;
-        let start::Pinned { subject, oracle, misses, other_calls } =
+        let (start::Pinned { subject, oracle, misses, other_calls }, earlier) =
             opening::open(self, &paths, &gate, &mut journal, tell)?;
         let premise = journal.premise().expect("an open job has one");
         let (instructions_before, repair, resumed_verdicts) =
             (premise.instructions, premise.repair.clone(), journal.verdicts());
         let missed_earlier = journal.has_missed();
-        let mut output = Output::open(&paths, &subject.candidate, &journal)?;
-        let derived_launch = keep_derived_launch(&subject, &paths, resumed_verdicts > 0, tell)?;
+        let mut output = Output::open(&paths, &journal, earlier);
+        output.offer(&subject.candidate, tell)?;
+        let derived_launch = keep_derived_launch(&subject, &paths, &journal, tell)?;
 
-        let judge = JournalledOracle::new(&oracle, &mut journal, &self.interrupt, other_calls);
-        let search = Search {
-            judge: &judge,
-            gate: &gate,
-            selection: &selection,
-            jobs: self.options.jobs(),
-            stop: Cancel::default(),
-        };
+        let judge = JournalledOracle::new(&oracle, &mut journal, &paths.other_failures, &self.interrupt, other_calls);
+        let jobs = self.jobs(&oracle, tell);
+        let search = Search { judge: &judge, gate: &gate, selection: &selection, jobs, stop: Cancel::default() };
         let input = Arc::new(subject.candidate);
         let mut descent = Descent::new(&search, &judge, &mut output, tell, input.clone())?;
         let (pinned, interrupt) = (&oracle, &self.interrupt);
@@ -111,29 +114,36 @@ impl Job {
         );
         let Descent { best: result, history, repeater: Repeater { seen, .. }, .. } = descent;
 
-        let other_failures = findings::keep_other_failures(&oracle, &paths.other_failures);
+        judge.take_notes().into_iter().for_each(|note| tell(Event::Note(note)));
         let (stopped, reproduction) = match ended {
             _ if self.interrupt.is_cancelled() => (Stopped::Interrupted, Tally::default()),
             ended => ended?,
         };
-        let mut guilty_pass = None;
+        let (mut guilty_pass, mut binary, mut slow_run) = (None, None, None);
         if stopped != Stopped::Interrupted {
-            output.finish(&result)?;
-            guilty_pass = findings::guilty_pass(&oracle, &result, &self.interrupt).unwrap_or_else(|error| {
+            output.finish(&result, tell)?;
+            let tries = oracle.spec().runs_to_pass().max(2 * judge.policy().noes);
+            let fails = |as_read: &Candidate| oracle.fails_within(tries, as_read, interrupt);
+            binary = output.keep_binary_if_needed(&result, fails, tell)?.map(Shown::new);
+            slow_run = oracle.time(&result, interrupt)?;
+            guilty_pass = blame::guilty_pass(&oracle, &result, &self.interrupt).unwrap_or_else(|error| {
                 tell(Event::Warning(format!("cannot name the guilty pass: {error:#}")));
                 None
             });
         }
+        let (oracle_calls, is_trusting) = (judge.calls(), judge.policy() == flakiness::Policy::TRUSTING);
+        drop(judge);
         let summary = Summary {
             format: summary::FORMAT,
             instructions_before,
             instructions_after: output.instructions,
-            oracle_calls: judge.calls(),
+            oracle_calls,
             resumed_verdicts,
             seconds: started.elapsed().as_secs_f64(),
             failure: oracle.failure().into(),
             stopped,
             output: Shown::new(&paths.module),
+            binary,
             launch: result.launch.as_ref().map(|_| Shown::new(&paths.launch)),
             derived_launch,
             report: None,
@@ -141,13 +151,25 @@ impl Job {
             needed_names: None,
             repair,
             reproduction,
-            flaky: judge.policy() != flakiness::Policy::TRUSTING || seen.misses() > 0 || missed_earlier,
+            flaky: !is_trusting || seen.misses() > 0 || missed_earlier,
+            slow_run,
             guilty_pass,
-            other_failures: other_failures?,
+            other_failures: other_failures::list(&paths.other_failures, &journal),
             history,
         };
-        drop(judge);
-        Ok(Reduced { summary, result, oracle, gate })
+        Ok(Reduced { summary, result, oracle, gate, jobs })
+    }
+
+    fn jobs(&self, oracle: &Oracle, tell: &mut dyn FnMut(Event)) -> usize {
+        let jobs = self.options.jobs();
+        let Some(reason) = oracle.reason_to_take_turns().filter(|_| jobs > 1 && !self.options.parallel_script) else {
+            return jobs;
+        };
+        tell(Event::Note(format!(
+            "the oracle {reason}, so one copy runs at a time; to use all the jobs, have it write only under $TMPDIR, or \
+             give --parallel-script if copies cannot disturb one another"
+        )));
+        1
     }
 
     /// The user's own files, which no output may replace.
@@ -176,15 +198,16 @@ impl Job {
 fn keep_derived_launch(
     subject: &Subject,
     paths: &Paths,
-    is_resumed: bool,
+    journal: &Journal,
     tell: &mut dyn FnMut(Event),
 ) -> Result<Option<Shown>> {
     let Candidate { module, launch: Some(launch) } = &subject.candidate else { return Ok(None) };
     if subject.spec.global.is_empty() {
         return Ok(None);
     }
-    if !is_resumed || !paths.derived_launch.exists() {
-        launch.write(&paths.derived_launch, module)?;
+    if journal.verdicts() == 0 || !paths.derived_launch.exists() {
+        let kept = launch.replace(&paths.derived_launch, module, &journal.ledger())?;
+        kept.into_iter().for_each(|kept| tell(Event::Note(output::kept_note(&paths.derived_launch, &kept))));
     }
     tell(Event::Note(format!("the derived launch is in {}; edit it for --launch", paths.derived_launch.display())));
     Ok(Some(Shown::new(&paths.derived_launch)))

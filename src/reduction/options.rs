@@ -16,6 +16,9 @@ pub struct Options {
     /// How many candidates to try at once; it never changes the result [default: all cores]
     #[arg(short, long, value_name = "N", help_heading = HEADING)]
     pub jobs: Option<NonZeroUsize>,
+    /// Use all the jobs even for a script that writes to a fixed file or works through a server
+    #[arg(long, help_heading = HEADING)]
+    pub parallel_script: bool,
     /// Run only these passes; `spirv-shrink passes` lists them
     #[arg(long, value_name = "NAME,...", value_delimiter = ',', help_heading = HEADING)]
     pub passes: Vec<String>,
@@ -53,7 +56,16 @@ impl Options {
 
     /// Everything here that decides which candidates the search asks about.
     pub(super) fn route(&self) -> String {
-        let Self { jobs: _, passes, skip_passes, keep_kernel, spirv_val, spirv_val_flags, no_validate } = self;
+        let Self {
+            jobs: _,
+            parallel_script: _,
+            passes,
+            skip_passes,
+            keep_kernel,
+            spirv_val,
+            spirv_val_flags,
+            no_validate,
+        } = self;
         let spirv_val = spirv_val.as_ref().map(|path| path.to_string_lossy());
         serde_json::json!([passes, skip_passes, keep_kernel, spirv_val, spirv_val_flags, no_validate]).to_string()
     }

@@ -7,6 +7,7 @@ use super::checkpoint::Checkpoint;
 use super::flakiness::Tally;
 use super::judge::JournalledOracle;
 use crate::launch::{Candidate, Digest};
+use crate::oracle::Verdict;
 
 /// The runs that a module gets once it is in doubt, and the failures of the input that it is compared with.
 pub const SAMPLE: u32 = 10;
@@ -21,33 +22,36 @@ pub struct Repeater<'a, 'job> {
     pub seen: Tally,
     pub input: Checkpoint,
     input_rate: Option<Tally>,
-    /// Each later module that was repeated and held up.
-    confirmed: Vec<Checkpoint>,
 }
 
 impl<'a, 'job> Repeater<'a, 'job> {
     pub fn new(oracle: &'a JournalledOracle<'job>, jobs: usize, input: &Candidate) -> Result<Self> {
         let input = Checkpoint::save(input, input.digest())?;
-        Ok(Self { oracle, jobs, seen: Tally::default(), input, input_rate: None, confirmed: Vec::new() })
+        // A slow run counts only if it had the machine to itself.
+        let jobs = if oracle.oracle.spec().slower_than.is_some() { 1 } else { jobs };
+        Ok(Self { oracle, jobs, seen: Tally::default(), input, input_rate: None })
     }
 
     /// Whether the candidate holds up, and in which runs: this many, or more if it misses.
     pub fn test(&mut self, candidate: &Candidate, digest: Digest, runs: u32) -> Result<(bool, Tally)> {
         let mut repeats = Tally::default();
         self.repeat(candidate, &digest, &mut repeats, runs)?;
-        if !self.holds_up(candidate, &digest, &mut repeats)? {
-            self.confirmed.pop_if(|checkpoint| checkpoint.digest == digest);
-            return Ok((false, repeats));
+        let holds_up = self.holds_up(candidate, &digest, &mut repeats)?;
+        if holds_up {
+            self.seen.add(repeats);
         }
-        self.seen.add(repeats);
-        if self.last_confirmed().digest != digest {
-            self.confirmed.push(Checkpoint::save(candidate, digest)?);
-        }
-        Ok((true, repeats))
+        Ok((holds_up, repeats))
     }
 
-    pub fn last_confirmed(&self) -> &Checkpoint {
-        self.confirmed.last().unwrap_or(&self.input)
+    /// Whether the search would accept the candidate now, from repeats alone.
+    pub fn would_accept(&self, candidate: &Candidate, digest: &Digest) -> Result<bool> {
+        let (policy, mut answers) = (self.oracle.policy().patient_for(self.seen), Vec::new());
+        loop {
+            answers.push(self.oracle.repeat(candidate, digest)?);
+            if let Some(verdict) = policy.settle(&answers) {
+                return Ok(verdict == Verdict::Yes);
+            }
+        }
     }
 
     /// A module in doubt holds up if it fails more often than not, or at least half as often as the input.

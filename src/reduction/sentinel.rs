@@ -10,7 +10,6 @@ use super::checkpoint::Checkpoint;
 use super::judge::JournalledOracle;
 use crate::launch::{Candidate, Digest};
 use crate::oracle::Verdict;
-use crate::search::Judge;
 
 /// Several, since a flaky oracle may have refused one wrongly.
 const REFUSALS_KEPT: usize = 3;
@@ -47,7 +46,7 @@ impl Sentinel {
     }
 
     pub fn accepts_everything(&self, oracle: &JournalledOracle) -> Result<bool> {
-        let is_still_refused = |kept: &&Checkpoint| oracle.recall(&kept.digest) == Some(Verdict::No);
+        let is_still_refused = |kept: &&Checkpoint| oracle.was_refused(&kept.digest);
         let refused: Vec<_> = self.first_refused.iter().filter(is_still_refused).collect();
         if self.best_is_vouched_for || refused.is_empty() {
             return Ok(false);

@@ -2,10 +2,10 @@
 
 use std::path::{Path, PathBuf};
 
-use serde::{Serialize, Serializer};
+use serde::{Deserialize, Serialize, Serializer};
 
 use super::flakiness::Tally;
-use crate::oracle::{Failure, Kind};
+use crate::oracle::{Failure, Kind, SlowRun};
 
 pub const FORMAT: u32 = 1;
 
@@ -24,6 +24,8 @@ pub struct Summary {
     pub failure: Named,
     pub stopped: Stopped,
     pub output: Shown,
+    /// The result as a binary, if the output is text and the failure does not survive that.
+    pub binary: Option<Shown>,
     pub launch: Option<Shown>,
     pub derived_launch: Option<Shown>,
     pub report: Option<Shown>,
@@ -34,12 +36,14 @@ pub struct Summary {
     /// The final repeats of the result.
     pub reproduction: Tally,
     pub flaky: bool,
+    /// How long the result takes by itself, under `--slower-than`.
+    pub slow_run: Option<SlowRun>,
     pub guilty_pass: Option<String>,
     pub other_failures: Vec<OtherFailure>,
     pub history: Vec<Point>,
 }
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Named {
     pub kind: Kind,
     pub signature: String,

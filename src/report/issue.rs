@@ -91,6 +91,7 @@ fn expectation(kind: Kind, spec: &Spec) -> String {
         Kind::Crash => "The module compiles, or is refused with a message.".into(),
         Kind::Rejection => "The module compiles.".into(),
         Kind::Hang => "The build finishes.".into(),
+        Kind::Memory => format!("The build needs at most {} MiB.", spec.memory_limit.unwrap_or(0) >> 20),
         Kind::MissingKernel => "A build that reports success holds every kernel of the module.".into(),
         Kind::Match => "The output has no such message.".into(),
         Kind::Spill => format!("No kernel spills over {} bytes.", spec.spills_over.unwrap_or(0)),

@@ -24,7 +24,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Result, ensure};
 
 use crate::launch::Candidate;
-use crate::oracle::Spec;
+use crate::oracle::{Kind, Spec};
 use crate::process;
 use crate::reduction::{Event, Job, Reduced, Shown};
 use case::Case;
@@ -62,7 +62,10 @@ impl Report {
         let (started, calls_before, draft) = (Instant::now(), reduced.oracle.calls(), process::scratch()?);
         let deadline = Deadline::new(job.budget, Duration::from_secs_f64(reduced.summary.seconds));
         let witness = Witness::new(&reduced.oracle, &reduced.summary, &job.interrupt);
-        let case = Case::new(&witness, &reduced.result, self.anonymize, tell)?;
+        let mut case = Case::new(&witness, &reduced.result, self.anonymize, tell)?;
+        if let Some(run) = reduced.summary.slow_run.filter(|_| case.failure.kind == Kind::Slow) {
+            case.failure.detail = Some(run.to_string());
+        }
         write_module(&case, draft.path())?;
         let spec = repro::write(&case, &witness, draft.path(), tell)?;
         let issue = Issue {
@@ -81,7 +84,7 @@ impl Report {
         };
         // The experiments can take far longer than all the rest, which a kill should not lose.
         publish(&Experiments::default())?;
-        let experiments = Experiments::run(&case, &witness, &reduced.gate, &deadline, job.options.jobs())?;
+        let experiments = Experiments::run(&case, &witness, &reduced.gate, &deadline, reduced.jobs)?;
         experiments.twin.iter().try_for_each(|twin| twin.write(&case, draft.path()))?;
         publish(&experiments)?;
         if !experiments.finished {

@@ -7,7 +7,7 @@ use serde::Serialize;
 use super::experiments::Deadline;
 use super::witness::Witness;
 use crate::launch::Candidate;
-use crate::oracle::{Kind, Showing, Spec};
+use crate::oracle::{DEVICES, Kind, Showing, Spec};
 use crate::targets::ocloc::flags;
 
 /// Those that release builds honour and that bear on compute kernels, without their `IGC_`.
@@ -42,8 +42,6 @@ const SCALAR_SWITCHES: [&str; 27] = [
 ];
 const VECTOR_SWITCHES: [&str; 2] = ["VCDisableNonOverlappingRegionOpt=1", "VCDisableExtraCoalescing=1"];
 const COMMON_SWITCHES: [&str; 1] = ["TotalGRFNum=256"];
-/// One of each generation. An ocloc that does not know one refuses it, and it is left out.
-const DEVICES: [&str; 7] = ["tgllp", "dg2", "pvc", "mtl", "bmg", "lnl", "ptl"];
 
 /// What was tried, by how it went.
 #[derive(Default, Serialize)]

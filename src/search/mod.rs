@@ -31,7 +31,7 @@ use crate::spirv::Gate;
 /// The search's view of an oracle. Several threads ask at once, and never twice about one candidate unless the first
 /// question was cancelled.
 pub trait Judge: Sync {
-    /// The answer to a cancelled question is ignored. `Err` ends the search.
+    /// The answer to a cancelled question is ignored. `Err` ends the search if it comes to need that answer.
     fn judge(&self, candidate: &Candidate, digest: &Digest, cancel: &Cancel) -> Result<Verdict>;
 
     /// A verdict that costs nothing because it is already on record.
@@ -73,10 +73,10 @@ impl Search<'_> {
                 let yes = match ledger.answer(question, self) {
                     Ok(yes) => yes,
                     Err(needed) => {
-                        workers.start(needed);
+                        workers.need(needed)?;
                         // A running task may slip some way down the plan before it is given up.
                         workers.follow(planner.plan(&branch, 2 * self.jobs + 1, &ledger, &context));
-                        workers.wait(&mut ledger)?;
+                        workers.wait(&mut ledger);
                         next = Some(branch);
                         continue;
                     }

@@ -4,7 +4,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::mpsc::{self, Receiver, Sender};
 use std::time::Duration;
 
-use anyhow::{Result, anyhow};
+use anyhow::{Error, Result, anyhow};
 use rustc_hash::FxHashMap;
 
 use super::Search;
@@ -21,6 +21,8 @@ pub struct Workers<'a, 'scope> {
     search: &'scope Search<'scope>,
     scope: &'a rayon::Scope<'scope>,
     running: FxHashMap<(Asked, Digest), Cancel>,
+    /// An error counts only once the search needs that answer, as it would with one job.
+    errors: FxHashMap<(Asked, Digest), Error>,
     sender: Sender<Done>,
     receiver: Receiver<Done>,
 }
@@ -30,7 +32,8 @@ impl<'scope> Workers<'_, 'scope> {
     pub fn scope(search: &'scope Search<'scope>, drive: impl FnOnce(&mut Workers) -> Result<()>) -> Result<()> {
         rayon::ThreadPoolBuilder::new().num_threads(2 * search.jobs).build()?.in_place_scope(|scope| {
             let (sender, receiver) = mpsc::channel();
-            let mut workers = Workers { search, scope, running: FxHashMap::default(), sender, receiver };
+            let (running, errors) = Default::default();
+            let mut workers = Workers { search, scope, running, errors, sender, receiver };
             let result = drive(&mut workers);
             workers.follow(Vec::new());
             result
@@ -49,10 +52,19 @@ impl<'scope> Workers<'_, 'scope> {
         }
     }
 
+    /// Starts a task that the search cannot go on without, or returns the error that it has met.
+    pub fn need(&mut self, task: Task) -> Result<()> {
+        if let Some(error) = self.errors.remove(&task.id()) {
+            return Err(error);
+        }
+        self.start(task);
+        Ok(())
+    }
+
     /// Validation has threads of its own, so that the next candidates are ready when the oracle is free.
-    pub fn start(&mut self, task: Task) {
+    fn start(&mut self, task: Task) {
         let busy = self.running.keys().filter(|(asked, _)| *asked == task.asked).count();
-        if busy >= self.search.jobs || self.running.contains_key(&task.id()) {
+        if busy >= self.search.jobs || self.running.contains_key(&task.id()) || self.errors.contains_key(&task.id()) {
             return;
         }
         let (search, sender, cancel) = (self.search, self.sender.clone(), Cancel::default());
@@ -67,15 +79,17 @@ impl<'scope> Workers<'_, 'scope> {
     }
 
     /// Records the replies that are in, after waiting for the first or for a request to stop.
-    pub fn wait(&mut self, ledger: &mut Ledger) -> Result<()> {
+    pub fn wait(&mut self, ledger: &mut Ledger) {
         let is_wanted = || !self.search.stop.is_cancelled();
         let first =
             std::iter::from_fn(|| is_wanted().then(|| self.receiver.recv_timeout(PATIENCE).ok())).flatten().next();
         for (id, reply) in first.into_iter().chain(self.receiver.try_iter()) {
             if self.running.remove(&id).is_some_and(|cancel| !cancel.is_cancelled()) && is_wanted() {
-                ledger.record(id.1, reply?);
+                match reply {
+                    Ok(reply) => ledger.record(id.1, reply),
+                    Err(error) => self.errors.extend([(id, error)]),
+                }
             }
         }
-        Ok(())
     }
 }

@@ -7,7 +7,7 @@ pub mod igc_replay;
 pub mod interpreter;
 pub mod ocloc;
 mod outcome;
-mod programs;
+pub mod programs;
 pub mod script;
 mod workspace;
 
@@ -55,6 +55,8 @@ pub struct Limits {
     pub timeout: Option<Duration>,
     pub memory_bytes: Option<u64>,
     pub cancel: Cancel,
+    /// Asks for [`Outcome::activity`].
+    pub observe: bool,
 }
 
 /// How a target is set up. Each takes what applies to it.

@@ -4,6 +4,8 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+use crate::process::Activity;
+
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Outcome {
     pub ending: Ending,
@@ -21,6 +23,9 @@ pub struct Outcome {
     /// Whether something else on the machine killed the run, so that it deserves another.
     #[serde(skip)]
     pub was_killed: bool,
+    /// If [`super::Limits::observe`] asked for it, and the target runs the user's own command.
+    #[serde(skip)]
+    pub activity: Option<Activity>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -36,6 +41,8 @@ pub enum Ending {
     },
     /// The build, or a whole command, ran out of time.
     TimedOut,
+    /// It went over `--memory-limit`.
+    OutOfMemory,
     /// The build succeeded and then a launch call returned an error, such as `clSetKernelArg: CL_INVALID_ARG_SIZE`.
     LaunchFailed {
         error: String,
@@ -61,6 +68,12 @@ pub struct Buffer {
     pub unspecified: Vec<usize>,
 }
 
+impl Ending {
+    pub fn is_timeout(&self) -> bool {
+        matches!(self, Self::TimedOut | Self::LaunchTimedOut)
+    }
+}
+
 impl Outcome {
     pub fn new(ending: Ending, log: String, elapsed: Duration) -> Self {
         Self {
@@ -72,6 +85,7 @@ impl Outcome {
             spill_bytes: None,
             buffers: None,
             was_killed: false,
+            activity: None,
         }
     }
 

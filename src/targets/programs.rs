@@ -1,16 +1,17 @@
 //! The programs that a user's command stands on, as far as reading it can tell.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsString;
 use std::fs::File;
 use std::io::Read;
 use std::path::{Path, PathBuf};
-use std::sync::LazyLock;
+use std::sync::{LazyLock, Mutex};
+use std::time::Duration;
 
 use regex::{Captures, Regex};
 
 use super::ocloc;
-use crate::process::find_program;
+use crate::process::{Command, find_program, lock};
 
 const SCRIPT_EXTENSIONS: [&str; 6] = ["sh", "bash", "py", "pl", "rb", "js"];
 const LONGEST_SCRIPT: u64 = 1 << 16;
@@ -32,6 +33,26 @@ pub fn behind(words: &[OsString], env: &[(String, String)]) -> Vec<PathBuf> {
     let libraries: Vec<PathBuf> = found.iter().filter(is_ocloc).flat_map(|path| ocloc::libraries(path, env)).collect();
     found.extend(libraries);
     found.into_iter().collect()
+}
+
+/// The shared libraries that the loader would give these programs, in which a compiler often has all its code.
+pub fn libraries<'a>(programs: impl Iterator<Item = &'a Path>, env: &[(String, String)]) -> BTreeSet<PathBuf> {
+    type Question = (PathBuf, Vec<(String, String)>);
+    static KNOWN: Mutex<BTreeMap<Question, Vec<PathBuf>>> = Mutex::new(BTreeMap::new());
+    let env: Vec<_> = env.iter().filter(|(name, _)| name == "LD_LIBRARY_PATH").cloned().collect();
+    let ask_loader = |(program, env): &Question| {
+        let mut ldd = Command::new("ldd");
+        let listed = ldd.arg(program).envs(env.iter().cloned()).timeout(Duration::from_secs(60)).run();
+        let path = |line: &str| Some(line.split_once(" => ")?.1.rsplit_once(" (0x")?.0.into());
+        listed.map(|listed| listed.text().lines().filter_map(path).collect()).unwrap_or_default()
+    };
+    let is_elf = |program: &&Path| {
+        let mut magic = [0; 4];
+        File::open(program).and_then(|mut file| file.read_exact(&mut magic)).is_ok() && magic == *b"\x7fELF"
+    };
+    let mut known = lock(&KNOWN);
+    let of = |program: &Path| known.entry((program.into(), env.clone())).or_insert_with_key(ask_loader).clone();
+    programs.filter(is_elf).flat_map(of).collect()
 }
 
 fn program(word: &Path) -> Option<PathBuf> {

@@ -45,6 +45,14 @@ pub fn separate_words(words: &[OsString]) -> Vec<OsString> {
     words
 }
 
+/// How a run showed that a program it calls is not installed, even if it hid the message.
+pub fn missing_program(outcome: &Outcome) -> Option<String> {
+    let activity = outcome.activity.clone().unwrap_or_default();
+    let said = outcome.log.clone() + "\n" + &String::from_utf8_lossy(&activity.errors);
+    let complaint = said.lines().find(|line| MISSING_PROGRAM.is_match(line)).map(String::from);
+    complaint.or(activity.missing_program.map(|name| format!("{}: not found", name.display())))
+}
+
 impl Target for Script {
     fn run(&self, candidate: &Candidate, limits: &Limits) -> Result<Outcome> {
         let workspace = Workspace::new(candidate)?;

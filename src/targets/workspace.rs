@@ -37,6 +37,7 @@ impl Workspace {
         let mut command = Command::new(&words[0]);
         command.args(&words[1..]).env("TMPDIR", self.folder()).envs(CACHES_OFF).envs(env.iter().cloned());
         command.merge_output().timeout(limits.timeout).memory_limit(limits.memory_bytes).cancel(&limits.cancel);
+        command.observe(limits.observe);
         command
     }
 
@@ -65,11 +66,13 @@ impl Workspace {
             }
             Exit::Code(code) => Ending::Rejected { code: code.into() },
             Exit::Signal(signal) if !was_killed => Ending::Crashed { signal: Some(signal) },
-            Exit::Signal(_) | Exit::OutOfMemory | Exit::Cancelled => {
+            Exit::Signal(_) | Exit::Cancelled => {
                 Ending::CannotTell { reason: format!("{} {}", program.display(), output.exit) }
             }
             Exit::TimedOut => Ending::TimedOut,
+            Exit::OutOfMemory => Ending::OutOfMemory,
         };
-        Ok(Outcome { cpu_time: output.cpu_time, was_killed, ..Outcome::new(ending, log, output.elapsed) })
+        let (cpu_time, activity) = (output.cpu_time, output.activity.clone());
+        Ok(Outcome { cpu_time, was_killed, activity, ..Outcome::new(ending, log, output.elapsed) })
     }
 }

@@ -115,7 +115,7 @@ pub struct Spec {
     /// Stop a run after this long [default: 600 for the input, then 5 more than 5 times what it took]
     #[arg(long, value_name = "SECONDS", value_parser = values::seconds, help_heading = LIMITS)]
     pub timeout: Option<f64>,
-    /// Stop a run that uses more memory than this, such as 4G
+    /// Stop a run that uses more memory than this, such as 4G; if the input does, that is the failure
     #[arg(long, value_name = "SIZE", value_parser = values::memory, help_heading = LIMITS)]
     pub memory_limit: Option<u64>,
 }
@@ -184,6 +184,11 @@ impl Spec {
     /// Whether the user said what the failure is, so that it is not for us to find.
     pub(super) fn states_failure(&self) -> bool {
         self.pattern.is_some() || self.spills_over.is_some() || self.slower_than.is_some()
+    }
+
+    /// Whether the target is a script or a command of the user's, which may do anything.
+    pub fn is_users_own(&self) -> bool {
+        self.run.is_some() || !self.script.is_empty()
     }
 
     /// Whether the target does anything with a launch.

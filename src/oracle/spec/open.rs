@@ -7,7 +7,6 @@ use anyhow::{Context, Result, bail, ensure};
 use super::{Spec, TARGET_NAMES};
 use crate::launch::{Candidate, Launch};
 use crate::oracle::values;
-use crate::process::Cancel;
 use crate::spirv::Module;
 use crate::targets::{self, Limits, Settings, Target};
 
@@ -46,7 +45,7 @@ impl Spec {
 
     /// The limits as they were given, with no derived timeout.
     pub fn limits(&self) -> Limits {
-        Limits { timeout: values::duration(self.timeout), memory_bytes: self.memory_limit, cancel: Cancel::default() }
+        Limits { timeout: values::duration(self.timeout), memory_bytes: self.memory_limit, ..Limits::default() }
     }
 
     pub fn target(&self) -> Result<Box<dyn Target>> {

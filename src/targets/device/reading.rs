@@ -45,6 +45,7 @@ pub fn read(transcript: Transcript, launch: Option<&Launch>, is_local: bool) -> 
     }
     let unanswered = |what: &str| Err(format!("{what}\n{}", outcome.log).trim_end().to_owned());
     outcome.ending = match (step, ending, exit) {
+        (Step::Building, _, Exit::OutOfMemory) => Ending::OutOfMemory,
         (_, _, Exit::Cancelled | Exit::OutOfMemory) => Ending::CannotTell { reason: format!("the driver {exit}") },
         (Step::Starting, ..) if expired => return unanswered("the driver hangs as it starts"),
         (Step::Starting, ..) => return unanswered(&format!("the driver did not start: its process {exit}")),

@@ -61,7 +61,7 @@ impl DeviceTarget {
 
     /// Whether the probe executed (`None` if it was stopped), or how it failed.
     fn probe(&self, launches: bool, cancel: &Cancel) -> Result<Result<Option<bool>, String>> {
-        let limits = Limits { timeout: Some(PROBE_TIMEOUT), memory_bytes: None, cancel: cancel.clone() };
+        let limits = Limits { timeout: Some(PROBE_TIMEOUT), cancel: cancel.clone(), ..Limits::default() };
         let (units, launch) = (vec![(probe::module(), Vec::new())], launches.then(probe::launch));
         let reading = self.ask(units, "", launch.as_ref(), Turn::Wait, &limits)?;
         Ok(reading.and_then(|Reading { outcome, .. }| match outcome.ending {
