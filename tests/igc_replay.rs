@@ -6,7 +6,7 @@ use std::fs;
 use std::path::Path;
 use std::process::Command;
 
-use common::{expect, kernels, project, shrink, tool};
+use common::{BINARY, expect, kernels, project, shrink, tool};
 use tempfile::TempDir;
 
 /// `spirv-shrink VERB input.spv --launch launch.toml` in a kernel's folder.
@@ -112,10 +112,62 @@ fn miscompiled_kernels_show_a_wrong_result() {
 #[test]
 fn permitted_imprecision_is_no_miscompile() {
     let folder = compile("inexact", "-O2");
-    expect(1, &mut replay("check", folder.path(), "ocloc-new", "pvc"));
-    let mut relaxed = replay("run", folder.path(), "ocloc-new", "pvc");
-    let ran = expect(2, relaxed.args(["--options", "-cl-fast-relaxed-math"]));
-    assert!(ran.stderr.contains("fast-relaxed-math"), "{}", ran.stderr);
+    for options in ["", "-cl-fast-relaxed-math", "-cl-mad-enable -cl-denorms-are-zero"] {
+        expect(1, replay("check", folder.path(), "ocloc-new", "pvc").args(["--tries", "1", "--options", options]));
+    }
+}
+
+#[test]
+fn a_small_float_is_wrong_beside_one_that_cancels_whatever_the_reference() {
+    let folder = compile("scaled", "-O0");
+    let check = || replay("check", folder.path(), "ocloc-new", "dg2");
+    let is_found = |command: &mut Command| expect(0, command).stdout.contains("index 1: expected 1e-30, actual 5e-29");
+    assert!(is_found(&mut check()));
+    assert!(is_found(check().args(["--options", "-cl-fast-relaxed-math"])));
+    let mut beside_a_device = Command::new(tool("with-pocl"));
+    beside_a_device.current_dir(&folder).arg(BINARY).args(check().get_args()).args(["--reference", "opencl"]);
+    assert!(is_found(&mut beside_a_device));
+}
+
+#[test]
+fn a_reports_host_program_holds_each_float_to_the_same_bounds() {
+    let folder = compile("scaled", "-O0");
+    let flags =
+        "input.spv --launch launch.toml --oracle igc-replay --ocloc ocloc-new --device dg2 --budget 0.001 --report r";
+    expect(0, shrink(folder.path()).args(flags.split(' ')));
+    let on_cpu = |status, index: usize, change: fn(f32) -> f32| {
+        let path = folder.path().join("r/data/arg1.expected.bin");
+        let mut bytes = fs::read(&path).unwrap();
+        let value = &mut bytes.as_chunks_mut().0[index];
+        *value = change(f32::from_le_bytes(*value)).to_le_bytes();
+        fs::write(path, bytes).unwrap();
+        let mut repro = Command::new("sh");
+        repro.arg(folder.path().join("r/repro.sh")).env("SPIRV_SHRINK", "absent");
+        expect(status, repro.env("LAUNCHER", tool("with-pocl")).env("DEVICE", "cpu")).stdout
+    };
+    on_cpu(0, 0, |cancelled| cancelled + 0.0625);
+    assert!(on_cpu(1, 1, f32::next_up).contains("argument 1, at byte 4"));
+}
+
+#[test]
+fn a_zero_keeps_its_sign_unless_an_option_frees_it() {
+    let folder = compile("ceiling", "-O0");
+    let check = |status, flags: &[&str]| {
+        expect(status, replay("check", folder.path(), "ocloc-new", "pvc").args(["--tries", "1"]).args(flags)).stdout
+    };
+    assert!(check(0, &[]).contains("expected -0.0, actual 0.0"));
+    check(0, &["--tolerance", "0"]);
+    check(1, &["--tolerance", "1e-9"]);
+    check(1, &["--options", "-cl-no-signed-zeros"]);
+}
+
+#[test]
+fn the_pass_that_breaks_the_ir_is_guilty_and_not_the_one_that_acts_on_it() {
+    let (folder, kernel) = (TempDir::new().unwrap(), project("tests/kernels/broken"));
+    let mut reduce = shrink(folder.path());
+    reduce.arg(kernel.join("input.spvasm")).arg("--launch").arg(kernel.join("launch.toml"));
+    reduce.args("--oracle igc-replay --ocloc ocloc-new --device dg2 -j 1 --budget 0 -o small.spv --json".split(' '));
+    assert_eq!(expect(0, &mut reduce).json()["guilty_pass"], "IGCLoopAllocaUpperbound");
 }
 
 #[test]

@@ -123,6 +123,41 @@ fn the_tolerance_decides_whether_an_imprecise_float_may_be_output() {
 }
 
 #[test]
+fn each_float_gets_the_bounds_that_the_specification_allows() {
+    const CONSTANTS: &str = "%one = OpConstant %f32 1\n%three = OpConstant %f32 3\n%tenth = OpConstant %f32 0.1\n\
+        %near = OpConstant %f32 0x1.001p+0\n%square = OpConstant %f32 0x1.002p+0\n";
+    let (dir, mut failures) = (tempdir().unwrap(), Vec::new());
+    for case in include_str!("interpreted/bounds.txt").split("\n== ").skip(1) {
+        let (heading, body) = case.split_once('\n').unwrap();
+        let (options, bounds) = heading.split_once("=> ").unwrap();
+        prepare(
+            dir.path(),
+            &framed(&format!("{CONSTANTS}{body}")).replace("CrossWorkgroup %u32", "CrossWorkgroup %f32"),
+        );
+        let said = expect(0, interpret(dir.path()).args(["--options", options])).stderr;
+        if said.split_once(" may be ").map_or("exact", |(_, bounds)| bounds.trim()) != bounds {
+            failures.push(format!("== {case}\n{said}"));
+        }
+    }
+    assert!(failures.is_empty(), "{}", failures.join("\n"));
+}
+
+#[test]
+fn a_local_argument_is_aligned_only_as_its_element_or_its_decoration_asks() {
+    let dir = tempdir().unwrap();
+    let run = |status, decoration: &str| {
+        let body = "--\n%own = OpInBoundsPtrAccessChain %pl %local %lid\nOpStore %own %n7\n\
+            OpControlBarrier %n2 %n2 %local_fence\n%r = OpLoad %u32 %local Aligned 16\n";
+        let module = framed(&format!("{decoration}{body}")).replace("%void %pg", "%void %pg %pl");
+        assemble(dir.path(), "input.spv", &module.replace("%entry =", "%local = OpFunctionParameter %pl\n%entry ="));
+        fs::write(dir.path().join("launch.toml"), format!("{LAUNCH}[[arg]]\nkind = 'local'\nbytes = 16\n")).unwrap();
+        expect(status, &mut interpret(dir.path()))
+    };
+    assert!(run(1, "").stderr.contains("misaligned"));
+    assert_eq!(first_word(&run(0, "OpDecorate %local Alignment 16\n").stdout), Some(7));
+}
+
+#[test]
 fn specialisation_constants_and_linked_modules_are_used() {
     let dir = tempdir().unwrap();
     let library = framed(

@@ -66,6 +66,19 @@ fn assert_same(source: &str, level: &str, runtime: &str) {
     assert!(wrong.is_empty(), "(work-item, result, ours, theirs): {wrong:?} at {level} in\n{source}");
 }
 
+#[track_caller]
+fn assert_within_bounds(source: &str, level: &str, runtime: &str, options: &str) {
+    let dir = compile(source, level);
+    let mut check = Command::new(tool(runtime));
+    check
+        .current_dir(&dir)
+        .arg(BINARY)
+        .args("check input.spv --launch launch.toml --oracle opencl --tries 1".split(' '));
+    let ran = check.args(["--options", options]).output().unwrap();
+    let said = String::from_utf8_lossy(&[ran.stdout, ran.stderr].concat()).into_owned();
+    assert_eq!(ran.status.code(), Some(1), "{said} from {runtime} at {level} {options} in\n{source}");
+}
+
 #[test]
 fn integer_functions_agree() {
     assert_same(include_str!("interpreted/integers.cl"), "-O1", INTEL);
@@ -77,13 +90,8 @@ fn exact_float_functions_agree() {
 }
 
 #[test]
-fn inexact_float_functions_agree_within_the_tolerance() {
-    let [ours, theirs] = outputs(include_str!("interpreted/inexact_floats.cl"), "-O1", INTEL);
-    for (at, (ours, theirs)) in
-        ours.into_iter().map(f32::from_bits).zip(theirs.into_iter().map(f32::from_bits)).enumerate()
-    {
-        assert!((ours - theirs).abs() <= 1e-4 * ours.abs().max(1.0), "result {}: {ours} and {theirs}", at % 256);
-    }
+fn inexact_float_functions_lie_within_their_bounds() {
+    assert_within_bounds(include_str!("interpreted/inexact_floats.cl"), "-O1", INTEL, "");
 }
 
 #[test]
@@ -163,6 +171,37 @@ impl Writer {
         (0..2 + depth * 2).map(statement).collect()
     }
 
+    /// Of type `T`. It cancels and nears zero often, and never divides by zero or leaves a function's domain.
+    fn float(&mut self, depth: u32) -> String {
+        if depth == 0 {
+            return self.pick(&["a", "b", "c", "a", "(T)0.1f", "(T)1000", "(T)1e-20f"]).into();
+        }
+        let (x, y) = (self.float(depth - 1), self.float(depth - 1));
+        match self.0.u8(..12) {
+            0..5 => format!("({x} {} {y})", self.pick(&["+", "-", "-", "*", "*"])),
+            5 => format!("({x} / (fabs({y}) + 1))"),
+            6 => format!("{}({x})", self.pick(&["-", "sin", "cos", "atan", "tanh", "floor", "cbrt"])),
+            7 => format!("{}(fabs({x}) + (T)0.5f)", self.pick(&["sqrt", "rsqrt", "log"])),
+            8 => format!("{}({x}, {y})", self.pick(&["fmin", "fmax", "hypot", "fdim"])),
+            9 => format!("{}({x}, {y}, {})", self.pick(&["mad", "fma"]), self.float(0)),
+            10 => format!("mix({x}, {y}, (T)0.3f)"),
+            _ => format!("({x} * {y} - {y} * {x})"),
+        }
+    }
+
+    fn float_kernel(&mut self, ty: &str) -> String {
+        let results: String = (0..40).map(|index| format!("out[{index}] = {};\n", self.float(1 + index % 3))).collect();
+        format!(
+            "#define T {ty}
+            kernel void subject(global const short *in, global T *out) {{
+              uint g = get_global_id(0);
+              T a = in[g] * (T)0.001f, b = in[g + 32] * (T)1e-6f, c = a + b;
+              out += g * 64;
+              {results}
+            }}"
+        )
+    }
+
     fn kernel(&mut self) -> String {
         format!(
             "typedef struct {{ uchar small; ulong wide; uchar bytes[4]; }} State;
@@ -192,5 +231,14 @@ fn random_programs_agree() {
     for seed in 0..std::env::var("RANDOM_PROGRAMS").map_or(4, |text| text.parse().unwrap()) {
         let source = Writer(Rng::with_seed(seed)).kernel();
         assert_same(&source, ["-O0", "-O2"][seed as usize % 2], [INTEL, POCL][seed as usize / 2 % 2]);
+    }
+}
+
+#[test]
+fn random_floats_lie_within_their_bounds() {
+    for seed in 0..std::env::var("RANDOM_PROGRAMS").map_or(4, |text| text.parse().unwrap()) {
+        let source = Writer(Rng::with_seed(seed as u64)).float_kernel(["float", "float", "double"][seed % 3]);
+        let options = ["", "-cl-fast-relaxed-math", "-cl-mad-enable -cl-denorms-are-zero"][(seed + seed / 3) % 3];
+        assert_within_bounds(&source, ["-O0", "-O2"][seed % 2], [INTEL, POCL][seed / 2 % 2], options);
     }
 }

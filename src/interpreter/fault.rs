@@ -82,6 +82,7 @@ impl Fault {
             Cause::Uninitialised => (Kind::Uninitialised, "a never-written part of"),
             Cause::Padding => (Kind::Uninitialised, "padding from"),
             Cause::Nan => (Kind::UndefinedValue, "the sign or payload of a NaN from"),
+            Cause::Imprecise => (Kind::Imprecise, "a value that a device may compute otherwise in"),
             Cause::Undef => (Kind::UndefinedValue, "the arbitrary result of"),
             Cause::Order => (Kind::AtomicOrder, "a value that depends on which work-item comes first to"),
             Cause::AbsentLane => (Kind::UndefinedValue, "the value of an absent work-item in"),

@@ -1,6 +1,8 @@
 //! IEEE formats of 16, 32 and 64 bits, with every rounding mode. Arithmetic is done in `f64` and rounded here.
 
+use super::number::Number;
 use super::value::{Cause, Lane, Origin, Site, mask};
+use crate::launch::Bounds;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Rounding {
@@ -26,6 +28,23 @@ impl Rounding {
     }
 }
 
+/// The widths whose denormals a device may flush to zero, as their sum.
+#[derive(Clone, Copy, Default)]
+pub struct Flushes(pub u32);
+
+impl Flushes {
+    /// The number as an operation on floats of this width may see it or leave it.
+    #[inline]
+    pub fn apply(self, number: Number, width: u32) -> Number {
+        if self.0 & width == 0 { number } else { number.flushed(width) }
+    }
+
+    /// Magnitudes below this may be flushed.
+    pub fn limit(self, width: u32) -> f64 {
+        if self.0 & width == 0 { 0.0 } else { least_normal(width) }
+    }
+}
+
 pub fn fraction_bits(width: u32) -> u32 {
     match width {
         16 => 10,
@@ -40,6 +59,28 @@ pub fn sign_bit(width: u32) -> u64 {
 
 pub fn infinity(width: u32) -> u64 {
     mask(width) >> 1 & !mask(fraction_bits(width))
+}
+
+#[inline]
+pub fn least_normal(width: u32) -> f64 {
+    match width {
+        16 => 1.0 / 16384.0,
+        32 => f32::MIN_POSITIVE as f64,
+        _ => f64::MIN_POSITIVE,
+    }
+}
+
+/// A unit in the last place of a number.
+#[inline]
+pub fn ulp(value: f64, width: u32) -> f64 {
+    let power = f64::from_bits(value.to_bits() & infinity(64));
+    power.max(least_normal(width)) / (1u64 << fraction_bits(width)) as f64
+}
+
+/// The largest power of two that divides a finite number.
+pub fn lowest_bit(value: f64) -> f64 {
+    let significand = value.to_bits() | 1 << fraction_bits(64);
+    if value == 0.0 { f64::INFINITY } else { ulp(value, 64) * (1u64 << significand.trailing_zeros()) as f64 }
 }
 
 fn quiet_nan(width: u32) -> u64 {
@@ -71,6 +112,7 @@ pub fn encode(value: f64, width: u32, rounding: Rounding) -> u64 {
     compose(value.is_sign_negative(), libm::ldexp(fraction, digits) as u64, exponent - digits, width, rounding)
 }
 
+#[inline]
 pub fn round(value: f64, width: u32) -> f64 {
     decode(encode(value, width, Rounding::Nearest), width)
 }
@@ -120,27 +162,51 @@ pub fn are_opposite_zeros(a: f64, b: f64) -> bool {
     a == b && a.to_bits() != b.to_bits()
 }
 
-/// Moves a finite number other than zero by `ulps` units in the last place, away from zero if that is positive.
-pub fn nudge(value: f64, width: u32, ulps: i64) -> f64 {
-    let value = round(value, width);
-    if !value.is_finite() || value == 0.0 {
-        return value;
+/// The floats that are at most `error` from `exact`, and the nearest in any case. Infinity stands for those past the
+/// largest.
+pub fn around(exact: f64, error: f64, width: u32) -> Bounds {
+    let nearest = Bounds::of(round(exact, width));
+    if !exact.is_finite() || error <= 0.0 {
+        return nearest;
     }
-    let magnitude = encode(value.abs(), width, Rounding::Nearest).saturating_add_signed(ulps);
-    decode(magnitude.min(infinity(width) - 1), width).copysign(value)
+    if !error.is_finite() {
+        return Bounds::ANY;
+    }
+    let inward = |end: f64, rounding| match round(end, width) {
+        overflow if overflow.is_infinite() => overflow,
+        _ => decode(encode(end, width, rounding), width),
+    };
+    let (low, high) = (inward(exact - error, Rounding::Up), inward(exact + error, Rounding::Down));
+    if low > high {
+        return nearest;
+    }
+    nearest.join(Bounds::between(if low == 0.0 { -0.0 } else { low }, high + 0.0))
 }
 
-/// A sum whose order the device chooses, and a bound on how far another order can move it.
-pub fn sum(terms: &[f64], width: u32) -> (f64, f64) {
-    let total = terms.iter().copied().reduce(|sum, term| sum + term).unwrap_or(0.0);
-    let size: f64 = terms.iter().map(|term| term.abs()).sum();
-    if !size.is_finite() || size == 0.0 {
-        return (total, 0.0);
+/// The rounded sum, and what rounding took from it.
+fn two_sum(a: f64, b: f64) -> (f64, f64) {
+    let sum = a + b;
+    let part = sum - a;
+    (sum, (a - (sum - part)) + (b - part))
+}
+
+/// The sum, rounded to the neighbour with an odd last bit. Rounding that again to fewer bits is as rounding once.
+pub fn odd_sum(a: f64, b: f64) -> f64 {
+    match two_sum(a, b) {
+        (sum, lost) if !sum.is_finite() || lost == 0.0 || sum.to_bits() & 1 == 1 => sum,
+        (sum, lost) if lost > 0.0 => sum.next_up(),
+        (sum, _) => sum.next_down(),
     }
-    let unit = libm::ldexp(1.0, libm::ilogb(size) - fraction_bits(width) as i32);
-    // No partial sum exceeds `size`, so multiples of its last place add exactly in any order.
-    let exact = terms.iter().all(|term| term % unit == 0.0);
-    (total, if exact { 0.0 } else { unit * (terms.len() as f64).sqrt() })
+}
+
+/// `a + rest + b` rounded once, where `rest` is too small to change `a`.
+pub fn sum_of_three(a: f64, rest: f64, b: f64, width: u32) -> f64 {
+    let (sum, lost) = two_sum(a, b);
+    match width {
+        _ if !sum.is_finite() => sum,
+        64 => sum + odd_sum(lost, rest),
+        _ => round(odd_sum(sum, odd_sum(lost, rest)), width),
+    }
 }
 
 #[cfg(test)]
@@ -158,6 +224,20 @@ mod tests {
             assert_eq!(encode(single, 16, Rounding::Nearest), u64::from(half::f16::from_f32(value as f32).to_bits()));
             let integer = random.u64(..);
             assert_eq!(compose(false, integer, 0, 64, Rounding::Nearest), (integer as f64).to_bits());
+        }
+    }
+
+    #[test]
+    fn a_product_and_its_rest_add_as_a_fused_operation_does() {
+        let mut random = fastrand::Rng::with_seed(1);
+        for _ in 0..20_000 {
+            let [a, b, c] = [(); 3].map(|()| libm::ldexp(random.f64() - 0.5, random.i32(-30..30)));
+            let c = if random.bool() { c } else { -a * b };
+            assert_eq!(sum_of_three(a * b, libm::fma(a, b, -a * b), c, 64), libm::fma(a, b, c));
+            let [a, b, c] = [a, b, c].map(|wide| round(wide, 32));
+            let fused = f64::from(libm::fmaf(a as f32, b as f32, c as f32));
+            assert_eq!(sum_of_three(round(a * b, 32), a * b - round(a * b, 32), c, 32), fused);
+            assert_eq!(round(odd_sum(a * b, c), 32), fused);
         }
     }
 

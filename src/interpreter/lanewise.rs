@@ -1,19 +1,20 @@
 //! Applies rules to lanes, and follows open bits through them.
 
 use super::fault::{Kind, Ran};
-use super::float::{self, Rounding};
-use super::rule::{Conversion, FastMath, FloatRule, IntFn, Ints, Map, Rule, Slack, Spread, saturate};
+use super::float::{self, Flushes};
+use super::number::Number;
+use super::precision::Operation;
+use super::rule::{Conversion, FloatRule, IntFn, Ints, Map, Rule, Spread};
 use super::value::{Cause, Lane, Scalar, Site, mask, signed};
 
 /// The golden ratio's bits, which spread consecutive sites evenly.
 const SCRAMBLE: u32 = 0x9e37_79b9;
 
-/// The most units in the last place by which a function of halves is moved.
-const MAX_HALF_ULPS: u16 = 3;
-
 /// How this run uses the freedom in floating-point results.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
 pub enum Lean {
+    /// All ways at once: each result has its bounds.
+    Every,
     #[default]
     None,
     Outward,
@@ -26,9 +27,10 @@ pub enum Lean {
 #[derive(Default)]
 pub struct Arithmetic {
     pub lean: Lean,
+    pub flushes: Flushes,
     /// Poison counts as any other undefined value.
     pub maskable_poison: bool,
-    /// The first instruction whose result a device may compute otherwise.
+    /// The first instruction whose result a device may compute otherwise, unless results have bounds.
     pub imprecise: Option<Site>,
 }
 
@@ -47,20 +49,23 @@ impl Arithmetic {
             registers[(map.to + lane) as usize] = match &map.rule {
                 Rule::Int(apply, spread, cause) => {
                     let ints = Ints { a: inputs[0].bits, b: inputs[1].bits, c: inputs[2].bits, bits: a.scalar.bits };
-                    match (apply(ints), inputs[0].unknown | inputs[1].unknown | inputs[2].unknown) {
-                        (Some(bits), 0) => Lane::known(bits & mask(map.out.bits)),
+                    let is_float = inputs[0].leeway.width | inputs[1].leeway.width != 0 || map.out.is_float();
+                    let with_sign = if is_float { self.sign(map, ints, &inputs, site) } else { None };
+                    match (with_sign, apply(ints), inputs[0].unknown | inputs[1].unknown | inputs[2].unknown) {
+                        (Some(float), ..) => float,
+                        (_, Some(bits), 0) => Lane::known(bits & mask(map.out.bits)),
                         _ if *cause == Cause::Shift && inputs[1].may_reach(ints.bits) => match inputs[1].unknown {
                             0 => Lane::undefined(Cause::Shift, site),
                             _ => inputs[1].as_open_index(ints.bits),
                         },
-                        (None, _) => Lane::worst(inputs).map_or(Lane::undefined(*cause, site), Lane::smeared),
-                        (Some(bits), _) => self.spread(bits, *apply, *spread, ints, inputs, map.out.bits),
+                        (_, None, _) => Lane::worst(inputs).map_or(Lane::undefined(*cause, site), Lane::smeared),
+                        (_, Some(bits), _) => self.spread(bits, *apply, *spread, ints, inputs, map.out.bits),
                     }
                 }
                 Rule::Divide { apply, is_signed } => divide(*apply, *is_signed, inputs, a.scalar.bits, map.out.bits)?,
                 Rule::Float(rule) => self.float(rule, map, inputs, site),
-                Rule::Select => self.select(inputs),
-                Rule::Convert(conversion) => conversion.apply(inputs[0], a.scalar, map.out, site),
+                Rule::Select => self.select(inputs, map.out, site),
+                Rule::Convert(conversion) => self.convert(*conversion, inputs[0], a.scalar, map.out, site),
             };
             lane += 1;
         }
@@ -71,36 +76,70 @@ impl Arithmetic {
         lane.unknown != 0 && !self.maskable_poison && lane.origin.cause().is_poison()
     }
 
-    /// Notes that the result at `site` is open, and gives the direction in which this run moves it.
-    pub fn lean(&mut self, site: Site) -> i64 {
+    /// The lane for a float that was computed at `site`.
+    #[inline]
+    pub fn settle(&mut self, number: Number, width: u32, site: Site) -> Lane {
+        if self.lean == Lean::Every || number.bounds.are_tight() {
+            return number.lane(width, site);
+        }
         self.imprecise.get_or_insert(site);
-        match self.lean {
-            Lean::None => 0,
-            Lean::Outward => 1,
-            Lean::Inward => -1,
-            Lean::Mixed if site.wrapping_mul(SCRAMBLE) > u32::MAX / 2 => 1,
-            Lean::Mixed => -1,
+        let is_outward = match self.lean {
+            Lean::None | Lean::Every => None,
+            Lean::Outward => Some(true),
+            Lean::Inward => Some(false),
+            Lean::Mixed => Some(site.wrapping_mul(SCRAMBLE) > u32::MAX / 2),
+        };
+        let ends = number.bounds.closed();
+        let value = match is_outward {
+            None => number.usual,
+            Some(true) if ends.nan => f64::NAN,
+            Some(is_outward) if is_outward == number.usual.is_sign_negative() => ends.low,
+            Some(_) => ends.high,
+        };
+        Number { depth: number.depth, size: number.size, ..Number::exactly(value) }.lane(width, site)
+    }
+
+    fn select(&mut self, [condition, yes, no]: [Lane; 3], out: Scalar, site: Site) -> Lane {
+        let (usual, other) = if condition.bits != 0 { (yes, no) } else { (no, yes) };
+        let alike = || yes.bits == no.bits && yes.unknown | no.unknown == 0;
+        if condition.unknown == 0 || (alike() && !self.is_poison(condition)) {
+            return usual;
         }
-    }
-
-    /// One of two results that a device may give.
-    pub fn either(&mut self, usual: f64, other: f64, site: Site) -> f64 {
-        if self.lean(site) > 0 { other } else { usual }
-    }
-
-    /// In an order that the device chooses.
-    pub fn sum(&mut self, terms: &[f64], width: u32, site: Site) -> f64 {
-        let (total, error) = float::sum(terms, width);
-        if error == 0.0 { total } else { total + error * self.lean(site) as f64 }
-    }
-
-    fn select(&self, [condition, yes, no]: [Lane; 3]) -> Lane {
-        let alike = yes.bits == no.bits && yes.unknown | no.unknown == 0;
-        match condition.unknown == 0 || (alike && !self.is_poison(condition)) {
-            true if condition.bits != 0 => yes,
-            true => no,
-            false => condition.smeared(),
+        if condition.origin.cause() == Cause::Imprecise
+            && out.is_float()
+            && let (Some(usual), Some(other)) = (Number::read(usual, out.bits), Number::read(other, out.bits))
+        {
+            return self.settle(usual.or(other), out.bits, site);
         }
+        condition.smeared()
+    }
+
+    /// The result of an operation on bits, if all that it does is to set, clear, flip or keep the sign of a float.
+    fn sign(&mut self, map: &Map, ints: Ints, inputs: &[Lane; 3], site: Site) -> Option<Lane> {
+        let (Rule::Int(apply, spread, _), width) = (map.rule, map.out.bits) else { return None };
+        let is_bitwise = matches!(spread, Spread::And | Spread::Or | Spread::Bitwise | Spread::BitSelect);
+        let side = usize::from(!map.out.is_float() && inputs[0].leeway.width == 0);
+        let (own, other) = (inputs[side], inputs[1 - side]);
+        let is_float = map.out.is_float() || (is_bitwise && u32::from(own.leeway.width) == width);
+        if !is_float || ints.bits != width || inputs[2].unknown != 0 || self.is_poison(other) {
+            return None;
+        }
+        let sign = float::sign_bit(width);
+        // The sign that operands of one sign come out with, whatever their magnitude and the other's open bits.
+        let sign_after = |before: u64| {
+            let mut signs = [0, sign - 1].into_iter().flat_map(|magnitude| {
+                [other.bits & !other.unknown, (other.bits | other.unknown) & mask(width)].map(|other| {
+                    let (a, b) = if side == 0 { (before | magnitude, other) } else { (other, before | magnitude) };
+                    apply(Ints { a, b, ..ints }).filter(|bits| bits & (sign - 1) == magnitude).map(|bits| bits & sign)
+                })
+            });
+            signs.next()?.filter(|first| signs.all(|next| next == Some(*first)))
+        };
+        // A NaN keeps its payload.
+        let number = Number::read(own, width).filter(|it| !it.usual.is_nan() || !it.bounds.are_tight())?;
+        let after = [sign_after(0)?, sign_after(sign)?];
+        let result = number.signed(|is_negative| after[usize::from(is_negative)] != 0);
+        Some(self.settle(if map.out.is_float() { self.flushes.apply(result, width) } else { result }, width, site))
     }
 
     /// The result `bits` of an integer operation, with those marked that the open bits of its inputs can reach.
@@ -137,53 +176,43 @@ impl Arithmetic {
     }
 
     fn float(&mut self, rule: &FloatRule, map: &Map, inputs: [Lane; 3], site: Site) -> Lane {
-        let number = |index: usize| match (inputs[index], map.inputs[index].scalar) {
-            (lane, scalar) if scalar.is_float() => float::read(lane, scalar.bits),
-            (lane, scalar) => (lane.unknown == 0).then(|| signed(lane.bits, scalar.bits) as f64),
+        let number = |index: usize| match (&inputs[index], map.inputs[index].scalar) {
+            (lane, scalar) if scalar.is_float() => Number::read(*lane, scalar.bits),
+            (lane, scalar) => (lane.unknown == 0).then(|| Number::exactly(signed(lane.bits, scalar.bits) as f64)),
         };
         let (Some(a), Some(b), Some(c)) = (number(0), number(1), number(2)) else {
             return Lane::worst(inputs).unwrap_or(inputs[0]).smeared();
         };
-        if rule.domain.is_some_and(|inside| !inside(a, b, c)) {
-            return Lane::undefined(Cause::Operands, site);
-        }
-        let width = map.inputs[0].scalar.bits;
-        let mut result = match rule.slack {
-            Slack::Exact => (rule.apply)(a, b, c),
-            Slack::Ulps(ulps) => {
-                let ulps = i64::from(if width == 16 { ulps.min(MAX_HALF_ULPS) } else { ulps });
-                float::nudge((rule.apply)(a, b, c), width, ulps * self.lean(site))
-            }
-            Slack::EitherZero if float::are_opposite_zeros(a, b) => self.either(a, b, site),
-            Slack::EitherZero => (rule.apply)(a, b, c),
-            Slack::Fused => fused(a, b, c, width),
-            Slack::Contracted { negate_product, negate_addend } => {
-                let (a, c) = (if negate_product { -a } else { a }, if negate_addend { -c } else { c });
-                let (once, twice) = (fused(a, b, c, width), float::round(float::round(a * b, width) + c, width));
-                if once.to_bits() == twice.to_bits() { twice } else { self.either(twice, once, site) }
-            }
+        let [first, second, third] = &map.inputs;
+        let floats = 1 + usize::from(second.scalar.is_float()) + usize::from(third.scalar.is_float());
+        let operation = Operation {
+            rule,
+            width: first.scalar.bits,
+            gives_float: map.out.is_float(),
+            flushes: self.flushes,
+            is_on_itself: (first.register, first.stride) == (second.register, second.stride),
         };
-        if rule.fast != FastMath::default() {
-            let rounded = float::round(result, width);
-            let is_ruled_out = |x: f64| (rule.fast.no_nan && x.is_nan()) || (rule.fast.no_infinity && x.is_infinite());
-            if [a, b, c, rounded].into_iter().any(is_ruled_out) {
-                return Lane::undefined(Cause::FastMath, site);
-            }
-            if map.out.is_float() && rule.fast.any_zero && result == 0.0 && self.lean(site) > 0 {
-                result = -result;
-            } else if map.out.is_float() && rule.fast.reorder && (width == 64 || rounded != result) {
-                result = float::nudge(result, width, self.lean(site));
-            }
-        }
-        match map.out.is_float() {
-            true => float::lane(result, map.out.bits, Rounding::Nearest, site),
-            false => Lane::known(result as i64 as u64 & mask(map.out.bits)),
+        let integer = |value: f64| value as i64 as u64 & mask(map.out.bits);
+        match operation.apply([a, b, c], floats) {
+            Err(cause) => Lane::undefined(cause, site),
+            Ok(result) if map.out.is_float() => self.settle(result, map.out.bits, site),
+            Ok(result) if result.bounds.low >= result.bounds.high => Lane::known(integer(result.usual)),
+            Ok(result) => Lane::imprecise(integer(result.usual), site),
         }
     }
-}
 
-fn fused(a: f64, b: f64, c: f64, width: u32) -> f64 {
-    if width == 32 { libm::fmaf(a as f32, b as f32, c as f32).into() } else { float::round(libm::fma(a, b, c), width) }
+    fn convert(&mut self, conversion: Conversion, input: Lane, from: Scalar, to: Scalar, site: Site) -> Lane {
+        if !from.is_float() {
+            return conversion.of_integer(input, from, to, site);
+        }
+        let Some(number) = Number::read(input, from.bits) else { return input.smeared() };
+        let flushes = if conversion.keeps_denormal_halves { Flushes(self.flushes.0 & !16) } else { self.flushes };
+        let number = flushes.apply(number, from.bits);
+        match to.is_float() {
+            true => self.settle(conversion.to_float(number, from.bits, to.bits, flushes), to.bits, site),
+            false => conversion.to_integer(number, to, site),
+        }
+    }
 }
 
 /// Processors trap on a bad division, so it is undefined even if nothing uses the result.
@@ -199,33 +228,4 @@ fn divide(apply: IntFn, is_signed: bool, [a, b, _]: [Lane; 3], bits: u32, width:
     }
     let quotient = || Lane::known(apply(Ints { a: a.bits, b: b.bits, c: 0, bits }).unwrap_or(0) & mask(width));
     Ok(Lane::worst([a, b]).map_or_else(quotient, Lane::smeared))
-}
-
-impl Conversion {
-    fn apply(self, input: Lane, from: Scalar, to: Scalar, site: Site) -> Lane {
-        let integer = if from.is_float() {
-            let Some(value) = float::read(input, from.bits) else { return input.smeared() };
-            if to.is_float() {
-                return float::lane(value, to.bits, self.rounding, site);
-            }
-            if value.is_nan() && !self.saturate {
-                return Lane::undefined(Cause::Operands, site);
-            }
-            self.rounding.to_integer(value) as i128
-        } else if input.unknown != 0 {
-            return input.smeared();
-        } else if self.from_signed {
-            signed(input.bits, from.bits).into()
-        } else {
-            input.bits.into()
-        };
-        if to.is_float() {
-            return Lane::known(float::compose(integer < 0, integer.unsigned_abs() as u64, 0, to.bits, self.rounding));
-        }
-        let fitted = saturate(integer, to.bits, self.to_signed);
-        match fitted == integer || self.saturate {
-            true => Lane::known(fitted as u64 & mask(to.bits)),
-            false => Lane::undefined(Cause::Operands, site),
-        }
-    }
 }

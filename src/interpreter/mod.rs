@@ -1,17 +1,24 @@
 //! Reference execution of a kernel launch, which refuses any run whose result the specification does not fix.
 //!
-//! Undefined bits are followed through a run one by one. What a device may choose (addresses, the sub-group size,
-//! the last bits of some floats) is found out by running again with other choices, when the first run met any.
+//! Undefined bits are followed through a run one by one, and so are the bounds of each float that a device may compute
+//! otherwise. What else a device may choose (addresses, the sub-group size) is found out by running again with other
+//! choices, when the first run met any.
 
 mod combine;
+mod conversion;
 mod decode;
 mod fault;
 mod float;
+mod geometry;
 mod lanewise;
 mod link;
 mod machine;
+mod number;
+mod options;
+mod precision;
 mod program;
 mod rule;
+mod total;
 mod value;
 mod variation;
 mod vector;
@@ -19,9 +26,10 @@ mod vector;
 use std::time::Instant;
 
 pub use fault::Kind;
+pub use options::FloatOptions;
 pub use value::mask;
 
-use crate::launch::{Launch, Trace};
+use crate::launch::{Bounds, Launch, Trace};
 use crate::process::Cancel;
 use crate::spirv::Module;
 use fault::Ran;
@@ -37,8 +45,9 @@ pub struct Options<'a> {
     /// The module is IGC's own optimised code. It then runs once, as on an Intel GPU: local and private addresses fit
     /// in 32 bits, generic pointers are tagged, claims such as alignment go unchecked, and open output is unspecified.
     pub lowered: bool,
-    /// How far floats in the output may be from each other, as for `Signature::first_difference`.
-    pub tolerance: f64,
+    pub floats: FloatOptions,
+    /// With one, imprecise floats get no bounds. Further runs move them, and must agree within it.
+    pub tolerance: Option<f64>,
     pub budget: Steps,
     pub deadline: Option<Instant>,
     pub cancel: Cancel,
@@ -61,8 +70,10 @@ impl Default for Steps {
 pub struct Output {
     pub argument: usize,
     pub bytes: Vec<u8>,
-    /// The sorted offsets of the bytes that hold padding, or the open bits of a NaN.
+    /// The sorted offsets of the bytes that hold padding, or the open bits of a NaN that is not output as a float.
     pub unspecified: Vec<usize>,
+    /// Of the imprecise floats, by offset and in its order.
+    pub bounds: Vec<(usize, Bounds)>,
 }
 
 pub struct Execution {
@@ -77,12 +88,12 @@ pub fn run(module: &Module, launch: &Launch, options: &Options, mut trace: Optio
     let linked = link::link(module, options.libraries, options.spec_constants);
     let whole = linked.as_ref().unwrap_or(module);
     let traced_ids = trace.is_some().then(|| module.id_limit());
-    let program = decode::decode(whole, launch, options.lowered, traced_ids)?;
+    let program = decode::decode(whole, launch, options, traced_ids)?;
     let fixed_sub_group = program.sub_group_size.or(options.sub_group_size);
     let usual = Choices {
         placement: if options.lowered { Placement::Lowered } else { Placement::Scattered },
         sub_group_size: fixed_sub_group.unwrap_or(USUAL_SUB_GROUP),
-        lean: Lean::None,
+        lean: if options.lowered || options.tolerance.is_some() { Lean::None } else { Lean::Every },
     };
     let mut run_with = |choices| machine::run(whole, &program, launch, options, choices, trace.as_deref_mut());
     let mut first = run_with(usual)?;
@@ -94,7 +105,7 @@ pub fn run(module: &Module, launch: &Launch, options: &Options, mut trace: Optio
     for variation in variation::needed(whole, &first, usual, any_sub_group) {
         let again = run_with(variation.choices).map_err(|fault| fault.and(&format!(", {}", variation.change)))?;
         for (output, again) in first.execution.outputs.iter_mut().zip(again.execution.outputs) {
-            variation.compare(module, launch, options.tolerance, output, again)?;
+            variation.compare(module, launch, options, output, again)?;
         }
     }
     Ok(first.execution)

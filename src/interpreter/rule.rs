@@ -87,33 +87,64 @@ pub enum Spread {
 pub struct FloatRule {
     pub apply: FloatFn,
     pub slack: Slack,
+    pub course: Course,
     /// Whether the result is defined for these operands.
     pub domain: Option<fn(f64, f64, f64) -> bool>,
     pub fast: FastMath,
 }
 
+impl FloatRule {
+    pub fn new(apply: FloatFn, slack: Slack) -> Self {
+        Self { apply, slack, course: Course::Monotone, domain: None, fast: FastMath::default() }
+    }
+}
+
+/// What a compiler may assume of an instruction, and do with it.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
 pub struct FastMath {
     pub no_nan: bool,
     pub no_infinity: bool,
     pub any_zero: bool,
+    /// A product may be fused with a sum.
+    pub contract: bool,
+    /// A division may be a product with the reciprocal.
+    pub reciprocal: bool,
     pub reorder: bool,
+    /// A function may be as far off as its `native_` form.
+    pub approximate: bool,
 }
+
+/// From the operands, the exact result and the width.
+pub type ErrorFn = fn([f64; 3], f64, u32) -> f64;
 
 /// The freedom that a device has in the result.
 #[derive(Clone, Copy)]
 pub enum Slack {
+    /// It is correctly rounded. So are the next four.
     Exact,
-    Ulps(u16),
-    /// Of two zeros, either.
-    EitherZero,
-    /// `a * b + c`, rounded once.
+    /// `a * b + c`.
     Fused,
-    /// `±a * b ± c`, rounded once or twice.
-    Contracted {
-        negate_product: bool,
-        negate_addend: bool,
-    },
+    /// `a * b`, which a sum may take unrounded.
+    Product,
+    /// `a ± b`.
+    Sum { subtracts: bool },
+    /// `a` itself.
+    Same,
+    /// Of zeros among the first `operands`, any.
+    EitherZero { operands: usize },
+    /// The larger of the two errors.
+    Within { ulps: f32, absolute: Option<ErrorFn> },
+}
+
+/// How a function runs between two values of an operand.
+#[derive(Clone, Copy)]
+pub enum Course {
+    /// It turns only at -1, 0 or 1.
+    Monotone,
+    /// As `sin` or `sinpi`.
+    Wave,
+    /// It is monotone while `piece` stays the same, and its magnitude never exceeds `limit`.
+    Pieces { piece: FloatFn, limit: FloatFn },
 }
 
 #[derive(Clone, Copy)]
@@ -122,6 +153,10 @@ pub struct Conversion {
     pub to_signed: bool,
     pub saturate: bool,
     pub rounding: Rounding,
+    /// As `vload_half` and `vstore_half` must.
+    pub keeps_denormal_halves: bool,
+    /// A compiler may keep the wider value.
+    pub may_vanish: bool,
 }
 
 /// The nearest value that an integer of this width can hold.

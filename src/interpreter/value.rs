@@ -2,6 +2,8 @@
 //!
 //! Bits that are not open are called fixed or known.
 
+use super::number::Leeway;
+
 /// A position in the module.
 pub type Site = u32;
 
@@ -87,6 +89,8 @@ causes! {
     Padding,
     /// The sign and payload of a computed NaN.
     Nan,
+    /// A device may compute a float a little differently.
+    Imprecise,
     Undef,
     /// It depends on the order in which work-items come to an atomic.
     Order,
@@ -151,20 +155,27 @@ pub struct Lane {
     pub object: ObjectId,
     /// For a pointer, one more than the index of the parameter promise that it came through, or 0.
     pub promise: u16,
+    /// For a float, or a copy of its bits.
+    pub leeway: Leeway,
 }
 
 impl Lane {
     #[inline(always)]
     pub const fn known(bits: u64) -> Self {
-        Self { bits, unknown: 0, origin: Origin(0), object: NO_OBJECT, promise: 0 }
+        Self { bits, unknown: 0, origin: Origin(0), object: NO_OBJECT, promise: 0, leeway: Leeway::NONE }
     }
 
     pub fn partly(bits: u64, unknown: u64, origin: Origin) -> Self {
-        Self { bits, unknown, origin, object: NO_OBJECT, promise: 0 }
+        Self { bits, unknown, origin, object: NO_OBJECT, promise: 0, leeway: Leeway::NONE }
     }
 
     pub fn undefined(cause: Cause, site: Site) -> Self {
         Self::partly(0, u64::MAX, Origin::new(cause, site))
+    }
+
+    /// An integer or a bool that an imprecise float decides, and that is `usual` as a rule.
+    pub fn imprecise(usual: u64, site: Site) -> Self {
+        Self::partly(usual, u64::MAX, Origin::new(Cause::Imprecise, site))
     }
 
     /// What computing with this lane gives when any of its open bits can reach any bit of the result.
@@ -182,16 +193,19 @@ impl Lane {
     /// decide that it does, and the result is poison.
     pub fn as_open_index(self, limit: u32) -> Self {
         let cause = self.origin.cause();
-        if self.may_reach(limit) && cause != Cause::Unmodelled && !cause.is_poison() {
+        if self.may_reach(limit) && !matches!(cause, Cause::Unmodelled | Cause::Imprecise) && !cause.is_poison() {
             Self::undefined(Cause::OpenIndex, self.origin.site())
         } else {
             self.smeared()
         }
     }
 
-    /// The lane to blame: poison before other undefined bits, and those before harmless ones.
+    /// The lane to blame: poison before other undefined bits, and those before imprecise and then harmless ones.
     pub fn worst(lanes: impl IntoIterator<Item = Self>) -> Option<Self> {
-        let rank = |lane: &Self| (!lane.origin.cause().is_poison(), lane.origin.cause().is_harmless());
+        let rank = |lane: &Self| {
+            let cause = lane.origin.cause();
+            (!cause.is_poison(), cause.is_harmless(), cause == Cause::Imprecise)
+        };
         lanes.into_iter().filter(|lane| lane.unknown != 0).min_by_key(rank)
     }
 }

@@ -1,10 +1,10 @@
 //! The further runs that show whether the output depends on what a device may choose.
 
-use super::Output;
 use super::fault::{Kind, Ran, quote};
 use super::lanewise::Lean;
 use super::machine::{Choices, Finished, Placement};
-use crate::launch::{Launch, Signature};
+use super::{Options, Output};
+use crate::launch::{Allowance, Bounds, Launch, Signature};
 use crate::spirv::Module;
 
 /// With the usual size, those that IGC chooses from.
@@ -46,31 +46,54 @@ pub fn needed(module: &Module, first: &Finished, usual: Choices, any_sub_group: 
 }
 
 impl Variation {
-    /// Requires `again` to agree with `output`. What is unspecified in either becomes so in `output`.
-    pub fn compare(&self, module: &Module, launch: &Launch, tolerance: f64, output: &mut Output, again: Output) -> Ran {
+    /// Requires `again` to agree with `output`. What is unspecified or within bounds in either becomes so in `output`.
+    pub fn compare(
+        &self,
+        module: &Module,
+        launch: &Launch,
+        options: &Options,
+        output: &mut Output,
+        again: Output,
+    ) -> Ran {
         output.unspecified.extend(again.unspecified);
         output.unspecified.sort_unstable();
         output.unspecified.dedup();
-        let tolerance = if self.kind == Kind::Imprecise { tolerance } else { 0.0 };
-        match first_change(module, launch, output, &again.bytes, tolerance) {
-            Some(place) => Err(self.kind.because(format!("{place} changes {}", self.change))),
-            None => Ok(()),
+        // A float sum over sub-groups of another size may differ in its last bits, and still be the same sum.
+        let mut allowance = Allowance { unspecified: output.unspecified.clone(), ..Allowance::default() };
+        let is_bounded = |(_, bounds): &&(usize, Bounds)| !bounds.are_endless();
+        allowance.bounds = output.bounds.iter().filter(is_bounded).copied().collect();
+        if self.kind == Kind::Imprecise {
+            allowance.tolerance = options.tolerance.unwrap_or(0.0);
+            allowance.any_zero = options.floats.ignore_zero_signs();
         }
+        if let Some(place) = first_change(module, launch, output, &again.bytes, &allowance) {
+            return Err(self.kind.because(format!("{place} changes {}", self.change)));
+        }
+        output.bounds.extend(again.bounds);
+        output.bounds.sort_by_key(|&(offset, _)| offset);
+        output.bounds.dedup_by(|(offset, bounds), (kept_offset, kept)| {
+            *kept = if offset == kept_offset { kept.join(*bounds) } else { *kept };
+            offset == kept_offset
+        });
+        Ok(())
     }
 }
 
 /// Names the first place where `again` does not agree with `output`.
-fn first_change(module: &Module, launch: &Launch, output: &Output, again: &[u8], tolerance: f64) -> Option<String> {
-    if output.bytes == again {
-        return None;
-    }
-    let Output { argument, bytes, unspecified } = output;
-    if tolerance > 0.0
+fn first_change(
+    module: &Module,
+    launch: &Launch,
+    output: &Output,
+    again: &[u8],
+    allowance: &Allowance,
+) -> Option<String> {
+    let Output { argument, bytes, unspecified, .. } = output;
+    let offset = (0..bytes.len()).find(|at| bytes[*at] != again[*at] && unspecified.binary_search(at).is_err())?;
+    if (allowance.tolerance > 0.0 || allowance.any_zero || !allowance.bounds.is_empty())
         && let Ok(signature) = Signature::of(module, Some(&launch.kernel))
     {
-        let difference = signature.first_difference(*argument, bytes, again, unspecified, tolerance)?;
+        let difference = signature.first_difference(*argument, bytes, again, allowance)?;
         return Some(format!("element {} of argument {argument}", difference.index));
     }
-    let offset = (0..bytes.len()).find(|at| bytes[*at] != again[*at] && unspecified.binary_search(at).is_err())?;
     Some(format!("byte {offset} of argument {argument}"))
 }

@@ -3,9 +3,10 @@
 use smallvec::SmallVec;
 
 use super::combine::Combine;
-use super::float::{self, Rounding};
+use super::geometry::{Geometry, Norm};
 use super::lanewise::Arithmetic;
-use super::value::{Cause, Lane, Register, Scalar, Site, mask};
+use super::number::Number;
+use super::value::{Cause, Lane, NO_OBJECT, Register, Scalar, Site, mask};
 
 pub struct VectorStep {
     pub action: VectorAction,
@@ -36,12 +37,8 @@ pub enum VectorAction {
     Cross {
         other: Register,
     },
-    Length {
-        ulps: u16,
-    },
-    Normalize {
-        ulps: u16,
-    },
+    Length(Norm),
+    Normalize(Norm),
 }
 
 impl Arithmetic {
@@ -79,6 +76,9 @@ impl Arithmetic {
 
     /// Joins lanes of `from` bits, the first lowest, and cuts that into lanes of `to` bits.
     fn repack(&self, lanes: &[Lane], from: u32, to: u32) -> SmallVec<[Lane; 16]> {
+        if from == to && lanes.iter().all(|lane| lane.unknown == 0 || lane.leeway.width != 0) {
+            return lanes.iter().map(|lane| Lane { object: NO_OBJECT, promise: 0, ..*lane }).collect();
+        }
         let piece = |start: u32| {
             let parts = start / from..=(start + to - 1) / from;
             let join = |field: fn(&Lane) -> u64| {
@@ -103,27 +103,23 @@ impl Arithmetic {
         let (width, count) = (step.scalar.bits, step.lanes as usize);
         let is_cross = matches!(step.action, VectorAction::Cross { .. });
         let used = || lanes.iter().enumerate().filter(|(at, _)| !is_cross || at % count < 3).map(|(_, lane)| *lane);
-        let Some(numbers) = used().map(|lane| float::read(lane, width)).collect::<Option<Vec<f64>>>() else {
+        let Some(numbers) = used().map(|lane| Number::read(lane, width)).collect::<Option<Vec<_>>>() else {
             let results = if is_cross || matches!(step.action, VectorAction::Normalize { .. }) { count } else { 1 };
             return SmallVec::from_elem(Lane::worst(used()).unwrap_or(lanes[0]).smeared(), results);
         };
         let (a, b) = numbers.split_at(if is_cross { 3 } else { count });
-        let length = || a.iter().copied().fold(0.0, libm::hypot);
-        let results: Vec<f64> = match step.action {
-            VectorAction::Length { ulps } => vec![float::nudge(length(), width, i64::from(ulps) * self.lean(site))],
-            VectorAction::Normalize { .. } if length() == 0.0 => a.to_vec(),
-            VectorAction::Normalize { .. } if !length().is_finite() => {
-                return SmallVec::from_elem(Lane::undefined(Cause::Operands, site), count);
-            }
-            VectorAction::Normalize { ulps } => {
-                a.iter().map(|x| float::nudge(x / length(), width, i64::from(ulps) * self.lean(site))).collect()
-            }
+        let geometry = Geometry { width, flushes: self.flushes };
+        let results = match step.action {
+            VectorAction::Length(norm) => vec![geometry.length(a, norm)],
+            VectorAction::Normalize(norm) => match geometry.normalize(a, norm) {
+                Some(results) => results,
+                None => return SmallVec::from_elem(Lane::undefined(Cause::Operands, site), count),
+            },
             VectorAction::Cross { .. } => {
-                let minors = [(1, 2), (2, 0), (0, 1)].map(|(i, j)| self.sum(&[a[i] * b[j], -a[j] * b[i]], width, site));
-                minors.into_iter().chain([0.0]).take(count).collect()
+                geometry.cross(a, b).into_iter().chain([Number::exactly(0.0)]).take(count).collect()
             }
-            _ => vec![self.sum(&a.iter().zip(b).map(|(a, b)| a * b).collect::<Vec<_>>(), width, site)],
+            _ => vec![geometry.dot(a, b)],
         };
-        results.into_iter().map(|result| float::lane(result, width, Rounding::Nearest, site)).collect()
+        results.into_iter().map(|result| self.settle(result, width, site)).collect()
     }
 }

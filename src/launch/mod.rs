@@ -1,5 +1,6 @@
 //! A kernel launch: its range and arguments, and the candidate that pairs one with a module.
 
+mod bounds;
 mod candidate;
 mod check;
 mod compare;
@@ -15,7 +16,9 @@ mod tests;
 mod trace;
 mod write;
 
+pub use bounds::Bounds;
 pub use candidate::{Candidate, Digest};
+pub use compare::Allowance;
 pub use scalar::Scalar;
 pub use signature::{Kind, Signature};
 pub use simplify::Weight;

@@ -58,7 +58,7 @@ impl Scalar {
         if self.class == Class::Signed { (-count / 2, count / 2 - 1) } else { (0, count - 1) }
     }
 
-    pub(super) fn load(self, bytes: &[u8]) -> u64 {
+    pub fn load(self, bytes: &[u8]) -> u64 {
         let mut word = [0; 8];
         word[..self.size].copy_from_slice(&bytes[..self.size]);
         u64::from_le_bytes(word)

@@ -1,6 +1,6 @@
 use std::path::Path;
 
-use super::{Arg, Kind, Launch, Signature};
+use super::{Allowance, Arg, Bounds, Kind, Launch, Signature};
 use crate::spirv::{Module, tools};
 
 /// `k(global Pair *pairs, global float4 *vectors, local int *scratch, int count, float3 scale, Pair first)`, where a
@@ -154,7 +154,8 @@ fn floats_compare_within_the_tolerance_and_integers_exactly() {
     let signature = Signature::of(&module(), None).unwrap();
     let vectors = |actual: &[f32], tolerance| {
         let expected = floats(&[f32::NAN, 100.0, 0.0, f32::INFINITY, 5.0]);
-        signature.first_difference(1, &expected, &floats(actual), &[], tolerance).map(|found| found.to_string())
+        let allowance = Allowance { tolerance, ..Allowance::default() };
+        signature.first_difference(1, &expected, &floats(actual), &allowance).map(|found| found.to_string())
     };
     assert_eq!(vectors(&[-f32::NAN, 100.001, 1e-6, f32::INFINITY, 5.0], 1e-4), None);
     assert!(vectors(&[f32::NAN, 100.001, 0.0, f32::INFINITY, 5.0], 0.0).is_some());
@@ -166,10 +167,35 @@ fn floats_compare_within_the_tolerance_and_integers_exactly() {
     let pair_differs = |at: usize, unspecified: &[usize]| {
         let mut actual = [0; 16];
         actual[at] = 1;
-        signature.first_difference(0, &[0; 16], &actual, unspecified, 1e-4).is_some()
+        signature
+            .first_difference(
+                0,
+                &[0; 16],
+                &actual,
+                &Allowance { tolerance: 1e-4, ..Allowance::default() }.leaving_out(unspecified),
+            )
+            .is_some()
     };
     assert!(pair_differs(8, &[]), "the short");
     assert!(!pair_differs(8, &[8]) && !pair_differs(0, &[]) && !pair_differs(10, &[]));
+}
+
+#[test]
+fn a_float_is_wrong_only_outside_its_own_bounds() {
+    let signature = Signature::of(&module(), None).unwrap();
+    let bounds = vec![(4, Bounds { zero: true, ..Bounds::between(1.0, 2.0) }), (8, Bounds::ANY)];
+    let allowance = Allowance { bounds, ..Allowance::default() };
+    let is_wrong = |actual: [f32; 5]| {
+        let expected = floats(&[0.0, 1.5, 7.0, f32::NAN, 1e-30]);
+        signature.first_difference(1, &expected, &floats(&actual), &allowance).map(|found| found.is_wrong)
+    };
+    assert_eq!(is_wrong([0.0, 2.0, 7.0, -f32::NAN, 1e-30]), None);
+    assert_eq!(is_wrong([0.0, -0.0, 7.0, f32::NAN, 1e-30]), None);
+    assert_eq!(is_wrong([0.0, 1.5, 8.0, f32::NAN, 1e-30]), Some(false));
+    assert_eq!(is_wrong([0.0, 1.5, 8.0, f32::NAN, 1e-30f32.next_up()]), Some(true));
+    assert_eq!(is_wrong([-0.0, 1.5, 7.0, f32::NAN, 1e-30]), Some(true));
+    assert_eq!(is_wrong([0.0, 0.5, 7.0, f32::NAN, 1e-30]), Some(true));
+    assert_eq!(is_wrong([0.0, 1.5, 7.0, 0.0, 1e-30]), Some(true));
 }
 
 #[test]

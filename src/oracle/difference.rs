@@ -1,33 +1,84 @@
 //! Whether a run's results differ from the reference's by more than is allowed.
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 
 use super::Spec;
-use crate::launch::{Candidate, Signature};
-use crate::targets::Buffer;
+use crate::interpreter::FloatOptions;
+use crate::launch::{Allowance, Bounds, Candidate, Signature};
+use crate::spirv::Op;
+use crate::targets::{self, Buffer, Limits, Settings};
+
+/// With nothing but a device's result to go by, floats agree if they differ by this share of their size.
+const DEVICE_TOLERANCE: f64 = 1e-4;
+
+/// The interpreter runs beside a device reference only if the launch takes it no more than some seconds.
+const STEPS_FOR_BOUNDS: u64 = 100_000_000;
 
 impl Spec {
-    /// The first value in which two runs of the candidate's launch differ by more than the tolerance.
+    /// The first wrong value that a run of the candidate's launch left. It is an error if there may be one.
     pub fn first_difference(
         &self,
         candidate: &Candidate,
         expected: &[Buffer],
         actual: &[Buffer],
     ) -> Result<Option<String>> {
-        let signature =
-            Signature::of(&candidate.module, candidate.launch.as_ref().map(|launch| launch.kernel.as_str()))?;
-        let difference = expected.iter().find_map(|expected| {
-            let actual = actual.iter().find(|actual| actual.argument == expected.argument)?;
-            let mut unspecified = [&expected.unspecified[..], &actual.unspecified].concat();
-            unspecified.sort();
-            signature.first_difference(
-                expected.argument,
-                &expected.bytes,
-                &actual.bytes,
-                &unspecified,
-                self.tolerance(),
-            )
-        });
-        Ok(difference.map(|difference| difference.to_string()))
+        let signature = signature(candidate)?;
+        let of_argument = |argument| actual.iter().find(|actual| actual.argument == argument);
+        if expected.iter().all(|it| of_argument(it.argument).is_none_or(|actual| actual.bytes == it.bytes)) {
+            return Ok(None);
+        }
+        let mut doubtful = None;
+        for (expected, allowance) in expected.iter().zip(self.allowances(candidate, expected)?) {
+            let Some(actual) = of_argument(expected.argument) else { continue };
+            let allowance = allowance.leaving_out(&actual.unspecified);
+            match signature.first_difference(expected.argument, &expected.bytes, &actual.bytes, &allowance) {
+                Some(difference) if difference.is_wrong => return Ok(Some(difference.to_string())),
+                difference => doubtful = doubtful.or(difference),
+            }
+        }
+        match doubtful {
+            Some(difference) => bail!("{difference}, and how far that value may be off is not known; give --tolerance"),
+            None => Ok(None),
+        }
     }
+
+    /// How far a right result may be from each of the buffers that the reference left.
+    pub fn allowances(&self, candidate: &Candidate, expected: &[Buffer]) -> Result<Vec<Allowance>> {
+        let settings = self.settings();
+        let options = FloatOptions::among(settings.build_options());
+        let of = |buffer: &Buffer| buffer.allowance(self.tolerance, options.ignore_zero_signs());
+        if self.tolerance.is_some() || self.reference_name() == "interpreter" {
+            return Ok(expected.iter().map(of).collect());
+        }
+        // A device gives one result of the many that may be right, and the interpreter knows which those are.
+        let max_steps = Some(self.max_steps.unwrap_or(STEPS_FOR_BOUNDS));
+        let interpreter = targets::interpreter::open(&Settings { max_steps, ..settings })?;
+        let interpreted = interpreter.run(candidate, &Limits::default())?.buffers.unwrap_or_default();
+        let has_floats = candidate.module.globals().iter().any(|global| global.op == Op::TypeFloat);
+        let doubt = if has_floats && options.relax() { f64::INFINITY } else { DEVICE_TOLERANCE };
+        let signature = signature(candidate)?;
+        let allowance = |buffer: &Buffer| match interpreted.iter().find(|it| it.argument == buffer.argument) {
+            Some(interpreted) => of(interpreted),
+            None if doubt.is_infinite() => Allowance { doubt, ..of(buffer) },
+            None => Allowance { bounds: bounds_around(&signature, buffer), doubt, ..of(buffer) },
+        };
+        Ok(expected.iter().map(allowance).collect())
+    }
+}
+
+fn signature(candidate: &Candidate) -> Result<Signature> {
+    Signature::of(&candidate.module, candidate.launch.as_ref().map(|launch| launch.kernel.as_str()))
+}
+
+/// For each float other than zero, [`DEVICE_TOLERANCE`] or its last two bits either way.
+fn bounds_around(signature: &Signature, buffer: &Buffer) -> Vec<(usize, Bounds)> {
+    let floats = signature.scalars(buffer.argument, buffer.bytes.len()).filter(|(_, scalar)| scalar.is_float());
+    let around = floats.filter_map(|(offset, scalar)| {
+        let bits = scalar.load(&buffer.bytes[offset..]);
+        let value = Some(scalar.float(bits)).filter(|value| value.is_finite() && *value != 0.0)?;
+        let scaled = [1.0 - DEVICE_TOLERANCE, 1.0 + DEVICE_TOLERANCE].map(|by| scalar.float_bits(value * by));
+        let ends = scaled.into_iter().chain([bits.wrapping_sub(3), bits + 3]).map(|bits| scalar.float(bits));
+        Some((offset, ends.filter(|end| end.is_finite()).fold(Bounds::of(value), Bounds::with)))
+    });
+    around.collect()
 }

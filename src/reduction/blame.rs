@@ -16,6 +16,6 @@ pub fn guilty_pass(oracle: &Oracle, result: &Candidate, cancel: &Cancel) -> Resu
     let Some(expected) = oracle.examine(result, cancel)?.expected.and_then(|outcome| outcome.buffers) else {
         return Ok(None);
     };
-    let is_wrong = |actual: &[Buffer]| matches!(spec.first_difference(result, &expected, actual), Ok(Some(_)));
+    let is_wrong = |actual: &[Buffer]| spec.first_difference(result, &expected, actual).ok().map(|it| it.is_some());
     igc_replay::guilty_pass(&spec.settings(), result, &is_wrong)
 }

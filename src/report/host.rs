@@ -5,10 +5,9 @@ use std::path::Path;
 
 use anyhow::Result;
 use minijinja::{Value, context};
-use rustc_hash::FxHashSet;
 
 use super::{Case, template};
-use crate::launch::{Arg, Signature};
+use crate::launch::{Allowance, Arg, Bounds, Signature};
 use crate::oracle::Spec;
 use crate::spirv::Module;
 use crate::targets::Buffer;
@@ -36,7 +35,10 @@ pub fn write(case: &Case, spec: &Spec, draft: &Path) -> Result<()> {
         constants.extend(constants_of(index, &Module::from_bytes(&fs::read(draft.join(linked))?)?, spec));
     }
     let args = launch.iter().flat_map(|launch| &launch.args).enumerate();
-    let arguments = args.map(|(index, arg)| argument(case, index, arg, draft)).collect::<Result<Vec<_>>>()?;
+    let allowances =
+        if case.expected.is_empty() { Vec::new() } else { case.spec.allowances(&case.candidate, &case.expected)? };
+    let arguments =
+        args.map(|(index, arg)| argument(case, index, arg, &allowances, draft)).collect::<Result<Vec<_>>>()?;
     let (global, local) = launch.map_or((&[1][..], &[1][..]), |launch| (&launch.global, &launch.local));
     let in_three_dimensions = |range: &[u64]| range.iter().copied().chain([1; 3]).take(3).collect::<Vec<_>>();
     let device = case.environment.iter().find(|(label, _)| label == "device").filter(|_| !case.is_replayed());
@@ -54,7 +56,6 @@ pub fn write(case: &Case, spec: &Spec, draft: &Path) -> Result<()> {
         dimensions => global.len(),
         global => in_three_dimensions(global),
         local => in_three_dimensions(local),
-        tolerance => format!("{:e}", spec.tolerance()),
     };
     Ok(fs::write(draft.join("host.c"), template::render("host.c", context)?)?)
 }
@@ -69,15 +70,19 @@ fn constants_of(index: usize, module: &Module, spec: &Spec) -> Vec<Value> {
 }
 
 /// Writes the argument's data files, and returns its entry in the program's table.
-fn argument(case: &Case, index: usize, arg: &Arg, draft: &Path) -> Result<Value> {
+fn argument(case: &Case, index: usize, arg: &Arg, allowances: &[Allowance], draft: &Path) -> Result<Value> {
     let mut contents = Vec::new();
     if !matches!(arg, Arg::Local(_)) {
         contents.push(("before.bin", arg.bytes().to_vec()));
     }
-    if let Some(expected) = case.expected.iter().find(|buffer| buffer.argument == index) {
+    if let Some((expected, allowance)) = case.expected.iter().zip(allowances).find(|(it, _)| it.argument == index) {
         let kernel = case.candidate.launch.as_ref().map(|launch| launch.kernel.as_str());
-        let layout = layout(&Signature::of(&case.candidate.module, kernel)?, expected);
-        contents.extend([("expected.bin", expected.bytes.clone()), ("layout.txt", layout)]);
+        let layout = layout(&Signature::of(&case.candidate.module, kernel)?, expected, allowance);
+        contents.extend([
+            ("expected.bin", expected.bytes.clone()),
+            ("layout.txt", layout),
+            ("bounds.txt", bounds(allowance)),
+        ]);
     }
     let mut files = Vec::new();
     for (suffix, bytes) in contents {
@@ -95,23 +100,28 @@ fn argument(case: &Case, index: usize, arg: &Arg, draft: &Path) -> Result<Value>
 }
 
 /// A mark at the first byte of each value that has to agree, as the host program's `compare` reads them.
-fn layout(signature: &Signature, expected: &Buffer) -> Vec<u8> {
-    let (shape, length) = (&signature.parameters[expected.argument].shape, expected.bytes.len());
-    let unspecified: FxHashSet<_> = expected.unspecified.iter().copied().collect();
-    let mut layout = vec![b'.'; length];
-    for element in (0..length).step_by(shape.size) {
-        for field in &shape.fields {
-            let (start, size) = (element + field.offset, field.scalar.size);
-            if start + size > length || (start..start + size).any(|byte| unspecified.contains(&byte)) {
-                continue;
-            }
-            layout[start] = match (field.scalar.is_float(), size) {
-                (true, 2) => b'h',
-                (true, 4) => b'f',
-                (true, _) => b'd',
-                (false, size) => b'0' + size.min(8) as u8,
-            };
+fn layout(signature: &Signature, expected: &Buffer, allowance: &Allowance) -> Vec<u8> {
+    let mut layout = vec![b'.'; expected.bytes.len()];
+    let counts = |byte: &usize| allowance.unspecified.binary_search(byte).is_err();
+    for (start, scalar) in signature.scalars(expected.argument, layout.len()) {
+        if !(start..start + scalar.size).all(|byte| counts(&byte)) {
+            (start..start + scalar.size).filter(counts).for_each(|byte| layout[byte] = b'1');
+            continue;
         }
+        layout[start] = match (scalar.is_float(), scalar.size) {
+            (true, 2) => b'h',
+            (true, 4) => b'f',
+            (true, _) => b'd',
+            (false, size) => b'0' + size as u8,
+        };
     }
     layout
+}
+
+/// The rest of the allowance, as `compare` reads it.
+fn bounds(Allowance { bounds, any_zero, tolerance, doubt, .. }: &Allowance) -> Vec<u8> {
+    let line = |(offset, Bounds { low, high, nan, zero }): &(usize, Bounds)| {
+        format!("{offset} {low:e} {high:e} {} {}\n", u8::from(*nan), u8::from(*zero))
+    };
+    format!("{tolerance:e} {doubt:e} {}\n{}", u8::from(*any_zero), bounds.iter().map(line).collect::<String>()).into()
 }

@@ -1,7 +1,7 @@
 //! Dominator trees of small graphs, by the iterative method of Cooper, Harvey and Kennedy.
 
 #[derive(Clone, Debug)]
-pub(super) struct Dominators {
+pub struct Dominators {
     /// The nodes that the root reaches, in reverse post-order.
     pub order: Vec<usize>,
     parents: Vec<Option<usize>>,

@@ -27,6 +27,7 @@ mod uses;
 
 pub use binary::is_binary;
 pub use check::Flaw;
+pub use dominators::Dominators;
 pub use flow::Flow;
 pub use gate::{Gate, is_inherited};
 pub use instruction::{Id, Instruction, Key, NO_ID, Operand};

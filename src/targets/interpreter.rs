@@ -6,10 +6,10 @@ use std::time::Instant;
 
 use anyhow::{Context, Result};
 
-use crate::interpreter::{self, Kind, Options, Output, Steps};
-use crate::launch::{Candidate, Trace};
+use crate::interpreter::{self, FloatOptions, Kind, Options, Output, Steps};
+use crate::launch::{Bounds, Candidate, Signature, Trace};
 use crate::spirv::Module;
-use crate::targets::{Buffer, DEFAULT_TOLERANCE, Ending, Limits, Outcome, Settings, Target};
+use crate::targets::{Buffer, Ending, Limits, Outcome, Settings, Target};
 
 /// A later candidate gets this many times the steps of the first, plus [`SPARE_STEPS`].
 const HEADROOM: u64 = 16;
@@ -58,7 +58,8 @@ impl Interpreter {
             libraries: &self.libraries,
             sub_group_size: self.settings.sub_group_size,
             lowered: self.lowered,
-            tolerance: self.settings.tolerance.unwrap_or(DEFAULT_TOLERANCE),
+            floats: FloatOptions::among(self.settings.build_options()),
+            tolerance: self.settings.tolerance,
             budget,
             deadline: limits.timeout.and_then(|timeout| Instant::now().checked_add(timeout)),
             cancel: limits.cancel.clone(),
@@ -70,19 +71,28 @@ impl Target for Interpreter {
     fn run(&self, candidate: &Candidate, limits: &Limits) -> Result<Outcome> {
         let started = Instant::now();
         let launch = candidate.launch.as_ref().context("the interpreter has nothing to run; give it --launch FILE")?;
-        let (ending, buffers) = match interpreter::run(&candidate.module, launch, &self.options(limits), None) {
-            Ok(execution) => {
-                // IGC's code grows and shrinks from pass to pass, so one run says little about the next.
-                if !self.lowered {
-                    self.first_steps.get_or_init(|| execution.steps);
+        let (ending, buffers): (_, Option<Vec<_>>) =
+            match interpreter::run(&candidate.module, launch, &self.options(limits), None) {
+                Ok(execution) => {
+                    // IGC's code grows and shrinks from pass to pass, so one run says little about the next.
+                    if !self.lowered {
+                        self.first_steps.get_or_init(|| execution.steps);
+                    }
+                    let buffer = |Output { argument, bytes, unspecified, bounds }| Buffer {
+                        argument,
+                        bytes,
+                        unspecified,
+                        bounds,
+                    };
+                    (Ending::Succeeded, Some(execution.outputs.into_iter().map(buffer).collect()))
                 }
-                let buffer = |Output { argument, bytes, unspecified }| Buffer { argument, bytes, unspecified };
-                (Ending::Succeeded, Some(execution.outputs.into_iter().map(buffer).collect()))
-            }
-            Err(fault) if fault.kind == Kind::CannotTell => (Ending::CannotTell { reason: fault.to_string() }, None),
-            Err(fault) => (Ending::Undefined { message: fault.to_string() }, None),
-        };
-        Ok(Outcome { buffers, ..Outcome::new(ending, String::new(), started.elapsed()) })
+                Err(fault) if fault.kind == Kind::CannotTell => {
+                    (Ending::CannotTell { reason: fault.to_string() }, None)
+                }
+                Err(fault) => (Ending::Undefined { message: fault.to_string() }, None),
+            };
+        let log = buffers.as_deref().and_then(|buffers| imprecision(candidate, buffers)).unwrap_or_default();
+        Ok(Outcome { buffers, ..Outcome::new(ending, log, started.elapsed()) })
     }
 
     fn describe(&self) -> Vec<(String, String)> {
@@ -92,6 +102,18 @@ impl Target for Interpreter {
     fn files(&self) -> Vec<PathBuf> {
         self.settings.linked.clone()
     }
+}
+
+/// A line that counts the floats which a device may compute otherwise, and gives the widest bounds.
+fn imprecision(candidate: &Candidate, buffers: &[Buffer]) -> Option<String> {
+    let all = || buffers.iter().flat_map(|buffer| buffer.bounds.iter().map(move |&(at, bounds)| (buffer, at, bounds)));
+    let span = |bounds: Bounds| (bounds.high - bounds.low).max(0.0);
+    let (buffer, offset, bounds) = all().min_by(|a, b| span(b.2).total_cmp(&span(a.2)))?;
+    let signature = Signature::of(&candidate.module, Some(&candidate.launch.as_ref()?.kernel)).ok()?;
+    let mut values = signature.scalars(buffer.argument, buffer.bytes.len()).enumerate();
+    let (index, (_, scalar)) = values.find(|(_, (at, _))| *at == offset)?;
+    let (count, argument, widest) = (all().count(), buffer.argument, scalar.describe(bounds));
+    Some(format!("imprecise floats: {count}; value {index} of argument {argument} may be {widest}\n"))
 }
 
 #[cfg(test)]

@@ -23,8 +23,6 @@ use crate::launch::Candidate;
 use crate::process::Cancel;
 use crate::spirv::Module;
 
-pub const DEFAULT_TOLERANCE: f64 = 1e-4;
-
 /// A build that comes from a cache has no log, no crash and no dump, and may be another compiler's.
 pub const CACHES_OFF: [(&str, &str); 8] = [
     ("NEO_CACHE_PERSISTENT", "0"),
@@ -79,11 +77,16 @@ pub struct Settings {
     pub sub_group_size: Option<u32>,
     /// The interpreter's step budget.
     pub max_steps: Option<u64>,
-    /// How far floats in the output may differ. `None` is [`DEFAULT_TOLERANCE`].
+    /// How far floats in the output may differ. `None` is what the specification allows for each.
     pub tolerance: Option<f64>,
 }
 
 impl Settings {
+    /// Each word of `options` and `internal_options`.
+    pub fn build_options(&self) -> impl Iterator<Item = &str> {
+        [&self.options, &self.internal_options].into_iter().flatten().flat_map(|text| text.split_whitespace())
+    }
+
     fn linked_modules(&self) -> Result<Vec<Module>> {
         let read = |path: &PathBuf| Module::read(path).with_context(|| format!("the linked module {}", path.display()));
         self.linked.iter().map(read).collect()

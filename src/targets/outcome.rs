@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+use crate::launch::{Allowance, Bounds};
 use crate::process::Activity;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -59,13 +60,24 @@ pub enum Ending {
     },
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Buffer {
     /// The index among the launch's arguments.
     pub argument: usize,
     pub bytes: Vec<u8>,
     /// The sorted offsets of bytes that hold copied padding, which no comparison may look at.
     pub unspecified: Vec<usize>,
+    /// From the interpreter: what else each imprecise float may be, by offset and in its order.
+    #[serde(skip)]
+    pub bounds: Vec<(usize, Bounds)>,
+}
+
+impl Buffer {
+    /// How a right result may differ from this one of the reference's.
+    pub fn allowance(&self, tolerance: Option<f64>, any_zero: bool) -> Allowance {
+        let (unspecified, bounds) = (self.unspecified.clone(), self.bounds.clone());
+        Allowance { unspecified, bounds, any_zero, tolerance: tolerance.unwrap_or(0.0), doubt: 0.0 }
+    }
 }
 
 impl Ending {

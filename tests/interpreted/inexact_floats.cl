@@ -16,9 +16,8 @@ kernel void subject(global const long *in, global float *out) {
   PUT(smoothstep(-1.0f, b, a)); PUT(a / b); PUT(mad(a, b, a));
   float3 v = (float3)(a, b, a * b);
   PUT(length(v)); PUT(distance(v, v.yzx)); PUT(normalize(v).x); PUT(dot(v, v.zxy)); PUT(cross(v, v.zxy).z);
-  // Scaled, so that their wide error fits the tolerance.
-#define LOOSE(f, ...) PUT(half_##f(__VA_ARGS__) * 0x1p-7f); PUT(native_##f(__VA_ARGS__) * 0x1p-7f);
+#define LOOSE(f, ...) PUT(half_##f(__VA_ARGS__)); PUT(native_##f(__VA_ARGS__));
   LOOSE(cos, b) LOOSE(divide, a, b) LOOSE(exp, a) LOOSE(exp2, a) LOOSE(exp10, a) LOOSE(log, b) LOOSE(log2, b)
   LOOSE(log10, b) LOOSE(powr, b, a) LOOSE(recip, b) LOOSE(rsqrt, b) LOOSE(sin, b) LOOSE(sqrt, b) LOOSE(tan, a)
-  PUT(fast_length(v) * 0x1p-7f); PUT(fast_normalize(v).y * 0x1p-7f);
+  PUT(fast_length(v)); PUT(fast_normalize(v).y);
 }

@@ -11,7 +11,6 @@ use crate::spirv::{Id, Op};
 
 /// The least that OpenCL allows a device for `CL_DEVICE_MEM_BASE_ADDR_ALIGN`.
 pub(super) const BUFFER_ALIGN: u64 = 128;
-const LOCAL_ALIGN: u64 = 16;
 
 impl Decoder<'_> {
     pub(super) fn kernel(&mut self, launch: &Launch) -> Ran {
@@ -56,6 +55,8 @@ impl Decoder<'_> {
             };
             match Mode::from_u32(mode.word(1)) {
                 Some(Mode::ContractionOff) => self.may_contract = false,
+                Some(Mode::DenormPreserve) if !self.floats.flush => self.program.flushes.0 &= !mode.word(2),
+                Some(Mode::FPFastMathDefault) => self.default_fast_math |= number(3) as u32,
                 Some(Mode::SubgroupSize) if mode.word(2).is_power_of_two() => {
                     self.program.sub_group_size = Some(mode.word(2))
                 }
@@ -90,7 +91,8 @@ impl Decoder<'_> {
         let (space, align) = match (value.shape.element.map(|scalar| scalar.class), arg) {
             (Some(Class::Pointer(Space::Generic)), Arg::Buffer(_)) => (Space::Global, BUFFER_ALIGN),
             (Some(Class::Pointer(space @ (Space::Global | Space::Constant))), Arg::Buffer(_)) => (space, BUFFER_ALIGN),
-            (Some(Class::Pointer(Space::Local)), Arg::Local(_)) => (Space::Local, natural.max(LOCAL_ALIGN)),
+            // Drivers pack local arguments, each by its declared alignment or its element's.
+            (Some(Class::Pointer(Space::Local)), Arg::Local(_)) => (Space::Local, natural),
             (Some(Class::Pointer(Space::Private)), Arg::Value(_)) => (Space::Private, natural),
             (Some(Class::Pointer(_)), _) => return Err(MISFIT),
             (_, Arg::Value(bytes)) if bytes.len() >= value.shape.extent => (Space::Private, 1),

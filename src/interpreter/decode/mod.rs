@@ -17,6 +17,7 @@ mod loops;
 mod memory;
 mod opencl;
 mod opencl_bits;
+mod opencl_error;
 mod opencl_math;
 mod opencl_memory;
 mod padding;
@@ -31,9 +32,11 @@ use rustc_hash::FxHashMap;
 pub use opencl::extended_name;
 
 use super::fault::{Kind, Ran};
+use super::float::Flushes;
 use super::program::{Code, LANES_PER_STEP, Move, Pc, Program, Shape, Step, ZERO};
 use super::rule::{Input, Map, Rule};
 use super::value::{Cause, Class, Lane, Register, Scalar, Site};
+use super::{FloatOptions, Options};
 use crate::launch::Launch;
 use crate::spirv::{Id, Instruction, Module, Op};
 
@@ -99,6 +102,9 @@ struct Decoder<'a> {
     traced_ids: Option<Id>,
     /// Whether a product may be fused with a sum.
     may_contract: bool,
+    floats: FloatOptions,
+    /// What an execution mode allows instructions that have no decoration of their own.
+    default_fast_math: u32,
     has_collectives: bool,
     values: FxHashMap<Id, Value>,
     shapes: FxHashMap<Id, Decoded<Rc<Shape>>>,
@@ -117,18 +123,25 @@ struct Decoder<'a> {
     lanes_touched: u32,
 }
 
-pub fn decode(module: &Module, launch: &Launch, lowered: bool, traced_ids: Option<Id>) -> Ran<Program> {
+pub fn decode(module: &Module, launch: &Launch, options: &Options, traced_ids: Option<Id>) -> Ran<Program> {
     let Some(pointer_bytes) = module.pointer_bytes() else {
         return Err(Kind::CannotTell.because("it runs kernels with physical addressing, and not shaders"));
     };
-    let program =
-        Program { registers: vec![Lane::known(0)], pointer_bits: pointer_bytes as u32 * 8, ..Program::default() };
+    let (lowered, floats) = (options.lowered, if options.lowered { FloatOptions::default() } else { options.floats });
+    let program = Program {
+        registers: vec![Lane::known(0)],
+        pointer_bits: pointer_bytes as u32 * 8,
+        flushes: Flushes(if lowered { 0 } else { 16 | 32 | if floats.flush { 64 } else { 0 } }),
+        ..Program::default()
+    };
     let mut decoder = Decoder {
         module,
         program,
         lowered,
         traced_ids,
         may_contract: !lowered,
+        floats,
+        default_fast_math: 0,
         has_collectives: module.instructions().iter().any(|instruction| group::is_collective(instruction.op)),
         values: FxHashMap::default(),
         shapes: FxHashMap::default(),
@@ -257,8 +270,11 @@ impl<'a> Decoder<'a> {
 
     fn map(&mut self, rule: Rule, to: &Value, operands: &[Value]) -> Decoded {
         let mut inputs = [Input { register: ZERO, stride: 0, scalar: Scalar::BOOL }; 3];
-        // Only a selection takes aggregates, and it looks at no lane's type.
-        let element = |value: &Value| if matches!(rule, Rule::Select) { Ok(Scalar::BOOL) } else { value.element() };
+        // Only a selection takes aggregates, whose lanes then have no type.
+        let element = |value: &Value| match rule {
+            Rule::Select => Ok(value.shape.element.unwrap_or(Scalar::BOOL)),
+            _ => value.element(),
+        };
         for (input, operand) in inputs.iter_mut().zip(operands) {
             require(operand.lanes() == to.lanes() || operand.lanes() == 1)?;
             *input =

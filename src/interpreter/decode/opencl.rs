@@ -1,11 +1,11 @@
-//! The OpenCL.std set. Three other files hold its functions of bits, of floats, and on memory.
+//! The OpenCL.std set. Other files hold its functions of bits, of floats, and on memory.
 
 use rspirv::spirv::OpenclStd100Op as Cl;
 
 use super::arithmetic::{AND, NOT_EQUAL, SIGN_BIT, ZERO_EXTEND};
-use super::floating::float_rule;
 use super::opencl_bits::{BIT_SELECT, bits_rule};
-use super::opencl_math::{LOOSE_ULPS, math_rule, second_result};
+use super::opencl_error::norm;
+use super::opencl_math::{math_rule, second_result};
 use super::shape::row;
 use super::{Decoded, Decoder, UNKNOWN, Value, require};
 use crate::interpreter::float;
@@ -42,21 +42,26 @@ impl Decoder<'_> {
         }
         let function = Cl::from_u32(instruction.word(1)).filter(|_| set == "OpenCL.std").ok_or(UNKNOWN)?;
         if let Some((rule, count)) = bits_rule(function) {
-            return self.map_operands(rule, instruction, 2, count);
+            self.map_operands(rule, instruction, 2, count)?;
+            return if function == Cl::fabs { self.apply_claims(instruction.result) } else { Ok(()) };
         }
         let (to, first) = (self.value(instruction.result)?, self.operand(instruction, 2)?);
-        if let Some((rule, count)) = math_rule(function, first.element()?.bits) {
-            let rule = FloatRule { fast: self.fast_math(instruction.result), ..rule };
-            self.map_operands(Rule::Float(rule), instruction, 2, count)?;
+        let (width, fast) = (first.element()?.bits, self.fast_math(instruction.result));
+        if let Some((mut rule, count)) = math_rule(function, width, fast) {
+            if function == Cl::sqrt && self.is_rounded(width) && !fast.approximate {
+                rule.slack = Slack::Exact;
+            }
+            self.map_floats(rule, instruction, 2, count)?;
             return self.store_second_result(instruction, function, count, &to);
         }
         match function {
+            Cl::mad => self.multiply_add(instruction, 2),
             Cl::prefetch => Ok(()),
             // What is printed is no part of the output.
             Cl::printf => self.map(ZERO_EXTEND, &to, &[Value::zero()]),
             Cl::nan => {
                 let seed = self.literal(to.element()?, 0)?;
-                self.map(Rule::Float(float_rule(|_, _, _| f64::NAN, Slack::Exact)), &to, &[seed])
+                self.map(Rule::Float(FloatRule::new(|_, _, _| f64::NAN, Slack::Exact)), &to, &[seed])
             }
             Cl::copysign => {
                 let sign = self.literal(first.element()?, float::sign_bit(first.element()?.bits))?;
@@ -91,7 +96,10 @@ impl Decoder<'_> {
 
     /// For a function such as `frexp`, which also writes through a pointer.
     fn store_second_result(&mut self, instruction: &Instruction, function: Cl, count: usize, to: &Value) -> Decoded {
-        let Some((rule, is_integer)) = second_result(function) else { return Ok(()) };
+        let Some((rule, is_integer)) = second_result(function, to.element()?.bits, self.fast_math(instruction.result))
+        else {
+            return Ok(());
+        };
         let second = self.temporary(if is_integer { Scalar::int(32) } else { to.element()? }, to.lanes())?;
         let operands = (2..2 + count).map(|index| self.operand(instruction, index)).collect::<Decoded<Vec<_>>>()?;
         self.map(Rule::Float(rule), &second, &operands)?;
@@ -120,16 +128,15 @@ impl Decoder<'_> {
 
     fn geometry(&mut self, instruction: &Instruction, function: Cl, to: &Value, mut from: Value) -> Decoded {
         require(to.element()? == from.element()?)?;
-        let is_fast = matches!(function, Cl::fast_length | Cl::fast_distance | Cl::fast_normalize);
-        let ulps = if is_fast { LOOSE_ULPS } else { 3 + from.lanes().min(MAX_LANES) as u16 };
+        let norm = norm(function, from.element()?.bits, from.lanes(), self.fast_math(instruction.result));
         if matches!(function, Cl::distance | Cl::fast_distance) {
             let operands = [from, self.operand(instruction, 3)?];
-            from = self.mapped(Rule::Float(float_rule(|a, b, _| a - b, Slack::Exact)), &operands)?;
+            from = self.mapped(Rule::Float(FloatRule::new(|a, b, _| a - b, Slack::Exact)), &operands)?;
         }
         let action = match function {
             Cl::cross => VectorAction::Cross { other: self.operand(instruction, 3)?.like(&from)? },
-            Cl::normalize | Cl::fast_normalize => VectorAction::Normalize { ulps },
-            _ => VectorAction::Length { ulps },
+            Cl::normalize | Cl::fast_normalize => VectorAction::Normalize(norm),
+            _ => VectorAction::Length(norm),
         };
         self.vector(action, to, &from)
     }

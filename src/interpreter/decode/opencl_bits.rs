@@ -21,16 +21,6 @@ fn product24(a: i128, b: i128, is_signed: bool) -> Option<u64> {
     [a, b].iter().all(|&factor| saturate(factor, 24, is_signed) == factor).then(|| (a * b) as u64)
 }
 
-fn next_after(x: Ints) -> Option<u64> {
-    let (from, towards) = (float::decode(x.a, x.bits), float::decode(x.b, x.bits));
-    Some(match from.partial_cmp(&towards)? {
-        std::cmp::Ordering::Equal => x.b,
-        _ if from == 0.0 => x.b & float::sign_bit(x.bits) | 1,
-        order if order.is_lt() == (from > 0.0) => x.a.wrapping_add(1),
-        _ => x.a.wrapping_sub(1),
-    })
-}
-
 /// With its number of operands.
 pub(super) fn bits_rule(function: Cl) -> Option<(Rule, usize)> {
     let (apply, count): (IntFn, usize) = match function {
@@ -46,7 +36,6 @@ pub(super) fn bits_rule(function: Cl) -> Option<(Rule, usize)> {
             };
             return Some((int(rotate, Spread::Moved), 2));
         }
-        Cl::nextafter => (next_after, 2),
         Cl::s_abs => (|x| Some(x.sa().unsigned_abs() as u64), 1),
         Cl::u_abs => (|x| Some(x.a), 1),
         Cl::clz => (|x| Some((x.a.leading_zeros() + x.bits - 64).into()), 1),

@@ -1,20 +1,32 @@
-//! The OpenCL.std set: functions of floats, each with the error that OpenCL allows it.
+//! The OpenCL.std set: functions of floats.
 
 use std::f64::consts::PI;
 
 use rspirv::spirv::OpenclStd100Op as Cl;
 
-use super::floating::float_rule;
-use crate::interpreter::rule::{FloatFn, FloatRule, Slack};
-
-/// What the `half_` functions may be off by. The `native_` ones have no bound, and are taken to have this one.
-pub(super) const LOOSE_ULPS: u16 = 8192;
+use super::floating::REMAINDER;
+use super::opencl_error::{Precision, slack};
+use crate::interpreter::float::{self, Rounding};
+use crate::interpreter::rule::{Course, FastMath, FloatFn, FloatRule, Slack};
 
 /// The largest angle that `half_sin`, `half_cos` and `half_tan` take.
 const MAX_LOOSE_ANGLE: f64 = 65536.0;
 
 /// `remquo` gives the lowest seven bits of the quotient.
 const QUOTIENT_MODULUS: i32 = 1 << 7;
+
+/// Where `tgamma` is least among the positive numbers.
+const GAMMA_TURN: f64 = 1.461_632_144_968_362;
+
+/// Below 0 it turns too often to follow.
+const GAMMA: Course = Course::Pieces {
+    piece: |a, _, _| if a > 0.0 { 1.0 + f64::from(a > GAMMA_TURN) } else { a },
+    limit: |_, _, _| f64::INFINITY,
+};
+
+/// Of `remainder`, which starts again halfway between the multiples of the divisor.
+const NEAREST_REMAINDER: Course =
+    Course::Pieces { piece: |a, b, _| ((a - libm::remainder(a, b)) / b).round(), limit: |_, b, _| b.abs() };
 
 /// Exactly 0 at the integers, where `sin(PI * x)` is not.
 fn sin_pi(x: f64) -> f64 {
@@ -37,6 +49,17 @@ fn root(x: f64, n: f64) -> f64 {
         (_, true) if x < 0.0 => f64::NAN,
         (_, true) => libm::pow(x.abs(), 1.0 / n),
         _ => libm::pow(x.abs(), 1.0 / n).copysign(x),
+    }
+}
+
+fn next_after(from: f64, towards: f64, width: u32) -> f64 {
+    let bits = float::encode(from, width, Rounding::Nearest);
+    match from.partial_cmp(&towards) {
+        None => f64::NAN,
+        Some(std::cmp::Ordering::Equal) => towards,
+        _ if from == 0.0 => float::decode(1, width).copysign(towards),
+        Some(order) if order.is_lt() == (from > 0.0) => float::decode(bits + 1, width),
+        _ => float::decode(bits - 1, width),
     }
 }
 
@@ -89,70 +112,90 @@ fn precise(function: Cl) -> Option<Cl> {
     })
 }
 
-/// A function, its error in units in the last place, and its number of operands.
-fn inexact(function: Cl) -> Option<(FloatFn, u16, usize)> {
-    let binary = |apply: FloatFn, ulps| Some((apply, ulps, 2));
-    let (apply, ulps): (FloatFn, u16) = match function {
-        Cl::atan2 => return binary(|a, b, _| libm::atan2(a, b), 6),
-        Cl::atan2pi => return binary(|a, b, _| libm::atan2(a, b) / PI, 6),
-        Cl::hypot => return binary(|a, b, _| libm::hypot(a, b), 4),
-        Cl::pow | Cl::pown => return binary(|a, b, _| libm::pow(a, b), 16),
-        Cl::powr => return binary(|a, b, _| positive_power(a, b), 16),
-        Cl::rootn => return binary(|a, b, _| root(a, b), 16),
-        Cl::half_divide => return binary(|a, b, _| a / b, 3),
-        Cl::half_recip => (|a, _, _| 1.0 / a, 3),
-        Cl::acos => (|a, _, _| libm::acos(a), 4),
-        Cl::acosh => (|a, _, _| if a < 1.0 { f64::NAN } else { libm::acosh(a) }, 4),
-        Cl::acospi => (|a, _, _| libm::acos(a) / PI, 5),
-        Cl::asin => (|a, _, _| libm::asin(a), 4),
-        Cl::asinh => (|a, _, _| libm::asinh(a), 4),
-        Cl::asinpi => (|a, _, _| libm::asin(a) / PI, 5),
-        Cl::atan => (|a, _, _| libm::atan(a), 5),
-        Cl::atanh => (|a, _, _| libm::atanh(a), 5),
-        Cl::atanpi => (|a, _, _| libm::atan(a) / PI, 5),
-        Cl::cbrt => (|a, _, _| libm::cbrt(a), 2),
-        Cl::cos => (|a, _, _| libm::cos(a), 4),
-        Cl::cosh => (|a, _, _| libm::cosh(a), 4),
-        Cl::cospi => (|a, _, _| cos_pi(a), 4),
-        Cl::erf => (|a, _, _| libm::erf(a), 16),
-        Cl::erfc => (|a, _, _| libm::erfc(a), 16),
-        Cl::exp => (|a, _, _| libm::exp(a), 3),
-        Cl::exp2 => (|a, _, _| libm::exp2(a), 3),
-        Cl::exp10 => (|a, _, _| libm::exp10(a), 3),
-        Cl::expm1 => (|a, _, _| libm::expm1(a), 3),
-        Cl::lgamma | Cl::lgamma_r => (|a, _, _| libm::lgamma(a), 16),
-        Cl::log => (|a, _, _| libm::log(a), 3),
-        Cl::log2 => (|a, _, _| libm::log2(a), 3),
-        Cl::log10 => (|a, _, _| libm::log10(a), 3),
-        Cl::log1p => (|a, _, _| libm::log1p(a), 2),
-        Cl::rsqrt => (|a, _, _| 1.0 / a.sqrt(), 2),
-        Cl::sin | Cl::sincos => (|a, _, _| libm::sin(a), 4),
-        Cl::sinh => (|a, _, _| libm::sinh(a), 4),
-        Cl::sinpi => (|a, _, _| sin_pi(a), 4),
-        Cl::sqrt => (|a, _, _| a.sqrt(), 3),
-        Cl::tan => (|a, _, _| libm::tan(a), 5),
-        Cl::tanh => (|a, _, _| libm::tanh(a), 5),
-        Cl::tanpi => (|a, _, _| sin_pi(a) / cos_pi(a), 6),
-        Cl::tgamma => (|a, _, _| libm::tgamma(a), 16),
-        Cl::degrees => (|a, _, _| a.to_degrees(), 2),
-        Cl::radians => (|a, _, _| a.to_radians(), 2),
+/// A function that a device need not round correctly, and its number of operands.
+fn inexact(function: Cl) -> Option<(FloatFn, usize)> {
+    let binary = |apply: FloatFn| Some((apply, 2));
+    let apply: FloatFn = match function {
+        Cl::atan2 => return binary(|a, b, _| libm::atan2(a, b)),
+        Cl::atan2pi => return binary(|a, b, _| libm::atan2(a, b) / PI),
+        Cl::hypot => return binary(|a, b, _| libm::hypot(a, b)),
+        Cl::pow | Cl::pown => return binary(|a, b, _| libm::pow(a, b)),
+        Cl::powr => return binary(|a, b, _| positive_power(a, b)),
+        Cl::rootn => return binary(|a, b, _| root(a, b)),
+        Cl::half_divide => return binary(|a, b, _| a / b),
+        Cl::half_recip => |a, _, _| 1.0 / a,
+        Cl::acos => |a, _, _| libm::acos(a),
+        Cl::acosh => |a, _, _| if a < 1.0 { f64::NAN } else { libm::acosh(a) },
+        Cl::acospi => |a, _, _| libm::acos(a) / PI,
+        Cl::asin => |a, _, _| libm::asin(a),
+        Cl::asinh => |a, _, _| libm::asinh(a),
+        Cl::asinpi => |a, _, _| libm::asin(a) / PI,
+        Cl::atan => |a, _, _| libm::atan(a),
+        Cl::atanh => |a, _, _| libm::atanh(a),
+        Cl::atanpi => |a, _, _| libm::atan(a) / PI,
+        Cl::cbrt => |a, _, _| libm::cbrt(a),
+        Cl::cos => |a, _, _| libm::cos(a),
+        Cl::cosh => |a, _, _| libm::cosh(a),
+        Cl::cospi => |a, _, _| cos_pi(a),
+        Cl::erf => |a, _, _| libm::erf(a),
+        Cl::erfc => |a, _, _| libm::erfc(a),
+        Cl::exp => |a, _, _| libm::exp(a),
+        Cl::exp2 => |a, _, _| libm::exp2(a),
+        Cl::exp10 => |a, _, _| libm::exp10(a),
+        Cl::expm1 => |a, _, _| libm::expm1(a),
+        Cl::lgamma | Cl::lgamma_r => |a, _, _| libm::lgamma(a),
+        Cl::log => |a, _, _| libm::log(a),
+        Cl::log2 => |a, _, _| libm::log2(a),
+        Cl::log10 => |a, _, _| libm::log10(a),
+        Cl::log1p => |a, _, _| libm::log1p(a),
+        Cl::rsqrt => |a, _, _| 1.0 / a.sqrt(),
+        Cl::sin | Cl::sincos => |a, _, _| libm::sin(a),
+        Cl::sinh => |a, _, _| libm::sinh(a),
+        Cl::sinpi => |a, _, _| sin_pi(a),
+        Cl::sqrt => |a, _, _| a.sqrt(),
+        Cl::tan => |a, _, _| libm::tan(a),
+        Cl::tanh => |a, _, _| libm::tanh(a),
+        Cl::tanpi => |a, _, _| sin_pi(a) / cos_pi(a),
+        Cl::tgamma => |a, _, _| libm::tgamma(a),
+        Cl::degrees => |a, _, _| a.to_degrees(),
+        Cl::radians => |a, _, _| a.to_radians(),
         _ => return None,
     };
-    Some((apply, ulps, 1))
+    Some((apply, 1))
+}
+
+fn course(function: Cl) -> Course {
+    let pieces = |piece: FloatFn, limit: FloatFn| Course::Pieces { piece, limit };
+    match function {
+        Cl::sin | Cl::sincos | Cl::cos | Cl::sinpi | Cl::cospi => Course::Wave,
+        Cl::tan => pieces(|a, _, _| (a / PI).round(), |_, _, _| f64::INFINITY),
+        Cl::tanpi => pieces(|a, _, _| if a.fract().abs() == 0.5 { a } else { a.round() }, |_, _, _| f64::INFINITY),
+        Cl::tgamma | Cl::lgamma | Cl::lgamma_r => GAMMA,
+        Cl::fract => pieces(|a, _, _| a.floor(), |_, _, _| 1.0),
+        Cl::modf => pieces(|a, _, _| a.trunc(), |_, _, _| 1.0),
+        Cl::frexp => pieces(|a, _, _| libm::frexp(a).1.into(), |_, _, _| 1.0),
+        Cl::fmod => REMAINDER,
+        Cl::remainder | Cl::remquo => NEAREST_REMAINDER,
+        Cl::maxmag | Cl::minmag => pieces(|a, b, _| (a.abs() < b.abs()).into(), |a, b, _| a.abs().max(b.abs())),
+        _ => Course::Monotone,
+    }
 }
 
 /// The rule for operands of `width` bits, and their number.
-pub(super) fn math_rule(function: Cl, width: u32) -> Option<(FloatRule, usize)> {
-    let exact = |apply: FloatFn, count| (float_rule(apply, Slack::Exact), count);
-    let choice = |apply: FloatFn| (float_rule(apply, Slack::EitherZero), 2);
+pub(super) fn math_rule(function: Cl, width: u32, fast: FastMath) -> Option<(FloatRule, usize)> {
+    let precision = Precision::of(function, fast);
+    let exact = |apply: FloatFn, count| (FloatRule::new(apply, Slack::Exact), count);
+    let choice = |apply: FloatFn| (FloatRule::new(apply, Slack::EitherZero { operands: 2 }), 2);
     let only = |domain: fn(f64, f64, f64) -> bool, (rule, count)| (FloatRule { domain: Some(domain), ..rule }, count);
-    Some(match function {
+    let base = precise(function).unwrap_or(function);
+    let inexactly = |apply: FloatFn, count| (FloatRule::new(apply, slack(base, width, precision)), count);
+    let (rule, count) = match function {
         Cl::ceil => exact(|a, _, _| a.ceil(), 1),
         Cl::floor => exact(|a, _, _| a.floor(), 1),
         Cl::trunc => exact(|a, _, _| a.trunc(), 1),
         Cl::round => exact(|a, _, _| a.round(), 1),
         Cl::rint => exact(|a, _, _| a.round_ties_even(), 1),
-        Cl::sqrt if width == 64 => exact(|a, _, _| a.sqrt(), 1),
+        Cl::sqrt if width == 64 && !fast.approximate => exact(|a, _, _| a.sqrt(), 1),
         Cl::sign => exact(|a, _, _| sign(a), 1),
         Cl::fract if width == 16 => exact(|a, _, _| fract(a, 1.0 - 1.0 / 2048.0), 1),
         Cl::fract if width == 32 => exact(|a, _, _| fract(a, 1f32.next_down().into()), 1),
@@ -165,6 +208,9 @@ pub(super) fn math_rule(function: Cl, width: u32) -> Option<(FloatRule, usize)> 
         Cl::fdim => exact(|a, b, _| libm::fdim(a, b), 2),
         Cl::fmod => exact(|a, b, _| a % b, 2),
         Cl::remainder | Cl::remquo => exact(|a, b, _| libm::remainder(a, b), 2),
+        Cl::nextafter if width == 16 => exact(|a, b, _| next_after(a, b, 16), 2),
+        Cl::nextafter if width == 32 => exact(|a, b, _| next_after(a, b, 32), 2),
+        Cl::nextafter => exact(|a, b, _| next_after(a, b, 64), 2),
         Cl::step => exact(|edge, x, _| if x < edge { 0.0 } else { 1.0 }, 2),
         Cl::fmax => choice(|a, b, _| a.max(b)),
         Cl::fmin => choice(|a, b, _| a.min(b)),
@@ -172,42 +218,48 @@ pub(super) fn math_rule(function: Cl, width: u32) -> Option<(FloatRule, usize)> 
         Cl::fmin_common => only(|a, b, _| a.is_finite() && b.is_finite(), choice(|a, b, _| a.min(b))),
         Cl::maxmag => choice(|a, b, _| by_magnitude(a, b).map_or(a.max(b), |(_, larger)| larger)),
         Cl::minmag => choice(|a, b, _| by_magnitude(a, b).map_or(a.min(b), |(smaller, _)| smaller)),
-        Cl::fclamp => only(|_, low, high| low <= high, exact(|x, low, high| x.max(low).min(high), 3)),
-        Cl::fma => (float_rule(libm::fma, Slack::Fused), 3),
-        Cl::mad => (float_rule(libm::fma, Slack::Contracted { negate_product: false, negate_addend: false }), 3),
-        Cl::mix => only(|_, _, t| (0.0..=1.0).contains(&t), (float_rule(|a, b, t| a + (b - a) * t, Slack::Ulps(8)), 3)),
+        Cl::fclamp => {
+            let clamp = FloatRule::new(|x, low, high| x.max(low).min(high), Slack::EitherZero { operands: 3 });
+            only(|_, low, high| low <= high, (clamp, 3))
+        }
+        Cl::fma => (FloatRule::new(libm::fma, Slack::Fused), 3),
+        Cl::mix => only(|_, _, t| (0.0..=1.0).contains(&t), inexactly(|a, b, t| a + (b - a) * t, 3)),
         Cl::smoothstep => {
             let curve: FloatFn = |low, high, x| {
                 let t = ((x - low) / (high - low)).clamp(0.0, 1.0);
                 t * t * (3.0 - 2.0 * t)
             };
-            only(|low, high, x| low < high && !x.is_nan(), (float_rule(curve, Slack::Ulps(16)), 3))
+            only(|low, high, x| low < high && !x.is_nan(), inexactly(curve, 3))
         }
         _ => {
-            let loose = precise(function);
-            let (apply, ulps, count) = inexact(loose.unwrap_or(function))?;
-            let rule = (float_rule(apply, Slack::Ulps(if loose.is_some() { LOOSE_ULPS } else { ulps })), count);
-            match loose {
-                Some(Cl::sin | Cl::cos | Cl::tan) => only(|a, _, _| a.abs() <= MAX_LOOSE_ANGLE, rule),
-                _ => rule,
+            let (apply, count) = inexact(base)?;
+            match base {
+                Cl::sin | Cl::cos | Cl::tan if base != function => {
+                    only(|a, _, _| a.abs() <= MAX_LOOSE_ANGLE, inexactly(apply, count))
+                }
+                _ => inexactly(apply, count),
             }
         }
-    })
+    };
+    Some((FloatRule { course: course(base), fast, ..rule }, count))
 }
 
 /// What a function writes through its pointer, and whether that is an integer.
-pub(super) fn second_result(function: Cl) -> Option<(FloatRule, bool)> {
-    let exact = |apply: FloatFn| float_rule(apply, Slack::Exact);
+pub(super) fn second_result(function: Cl, width: u32, fast: FastMath) -> Option<(FloatRule, bool)> {
+    let exact = |apply: FloatFn| FloatRule::new(apply, Slack::Exact);
     Some(match function {
         Cl::fract => (exact(|a, _, _| a.floor()), false),
         Cl::modf => (exact(|a, _, _| a.trunc()), false),
-        Cl::sincos => (float_rule(|a, _, _| libm::cos(a), Slack::Ulps(4)), false),
+        Cl::sincos => (math_rule(Cl::cos, width, fast)?.0, false),
         Cl::frexp => (exact(|a, _, _| libm::frexp(a).1.into()), true),
         Cl::lgamma_r => {
             let domain = |a: f64, _, _| a > 0.0 || (a.is_finite() && a.fract() != 0.0);
             (FloatRule { domain: Some(domain), ..exact(|a, _, _| libm::lgamma_r(a).1.into()) }, true)
         }
-        Cl::remquo => (exact(|a, b, _| (libm::remquo(a, b).1 % QUOTIENT_MODULUS).into()), true),
+        Cl::remquo => {
+            let quotient = exact(|a, b, _| (libm::remquo(a, b).1 % QUOTIENT_MODULUS).into());
+            (FloatRule { course: NEAREST_REMAINDER, ..quotient }, true)
+        }
         _ => return None,
     })
 }

@@ -29,7 +29,14 @@ impl Decoder<'_> {
     }
 
     fn convert_float(&mut self, to: &Value, from: Value, rounding: Rounding) -> Decoded {
-        let conversion = Conversion { from_signed: true, to_signed: true, saturate: false, rounding };
+        let conversion = Conversion {
+            from_signed: true,
+            to_signed: true,
+            saturate: false,
+            rounding,
+            keeps_denormal_halves: true,
+            may_vanish: false,
+        };
         self.map(Rule::Convert(conversion), &to.clone().of(Class::Float)?, &[from.of(Class::Float)?])
     }
 

@@ -4,11 +4,15 @@
 use rspirv::spirv::Scope;
 
 use super::Machine;
+use super::access::Place;
 use super::barrier::Fenced;
 use super::item::Item;
 use super::race::{Manner, Reach, fence_index};
+use crate::interpreter::combine::Combine;
 use crate::interpreter::fault::{Kind, Ran};
+use crate::interpreter::number::Number;
 use crate::interpreter::program::{Atomic, AtomicAction};
+use crate::interpreter::total::Total;
 use crate::interpreter::value::{Cause, Lane, ObjectId, Space, mask};
 
 /// Where and when atomics met in no fixed order.
@@ -18,6 +22,15 @@ pub struct Contended {
     offset: usize,
     /// The clock of the group's last barrier. `None` if several groups met, which no barrier limits.
     since: Option<u32>,
+}
+
+/// The floats that atomics have added in one place since something else wrote there.
+pub struct Added {
+    total: Total,
+    /// Whether they could have come in another order.
+    is_contended: bool,
+    /// The bits that the last one left.
+    left: u64,
 }
 
 impl Machine<'_> {
@@ -57,6 +70,9 @@ impl Machine<'_> {
         let new = match atomic.action {
             AtomicAction::Load => old,
             AtomicAction::Exchange => value,
+            AtomicAction::Update(Combine::Add) if atomic.scalar.is_float() => {
+                self.add_float(place, atomic, [old, value], contention.writer.is_some())?
+            }
             AtomicAction::Update(combine) => self.arithmetic.combine(combine, atomic.scalar, old, value, site),
             AtomicAction::CompareExchange { expected } => {
                 let expected = item.registers[expected as usize];
@@ -79,5 +95,29 @@ impl Machine<'_> {
             item.registers[to as usize] = if is_contended { open } else { old };
         }
         Ok(())
+    }
+
+    fn add_float(&mut self, place: Place, atomic: &Atomic, [old, value]: [Lane; 2], is_contended: bool) -> Ran<Lane> {
+        let (width, site, key) = (atomic.scalar.bits, self.site, (place.object, place.offset));
+        let mut sum = self.arithmetic.combine(Combine::Add, atomic.scalar, old, value, site);
+        let [Some(first), Some(term), Some(in_order)] = [old, value, sum].map(|lane| Number::read(lane, width)) else {
+            return Ok(sum);
+        };
+        let mut added = match self.added.remove(&key) {
+            Some(added) if added.left == old.bits => added,
+            stale => {
+                self.hold(if stale.is_some() { 0 } else { 2 * size_of::<Added>() })?;
+                let mut total = Total::new(width, self.arithmetic.flushes);
+                total.add(first);
+                Added { total, is_contended: false, left: 0 }
+            }
+        };
+        added.total.add(term);
+        added.is_contended |= is_contended;
+        if added.is_contended {
+            sum = self.arithmetic.settle(added.total.number(in_order.usual), width, site);
+        }
+        self.added.insert(key, Added { left: sum.bits, ..added });
+        Ok(sum)
     }
 }

@@ -1,7 +1,9 @@
 //! Memory that knows which of its bits are open.
 
+use std::collections::BTreeMap;
 use std::ops::Range;
 
+use crate::interpreter::number::Leeway;
 use crate::interpreter::program::{Object, Shape};
 use crate::interpreter::value::{Cause, Class, Lane, Origin, Site, mask};
 
@@ -11,13 +13,31 @@ pub struct Bytes {
     pub unknown: Vec<u8>,
     /// An [`Origin`] for each byte with unknown bits. Pages that hold none are never touched.
     origins: Vec<u32>,
+    /// Of the floats that have any, by their first byte.
+    leeways: BTreeMap<usize, Leeway>,
 }
 
 impl Bytes {
     pub const HELD_PER_BYTE: usize = 2 + size_of::<Origin>();
 
     pub fn zeroed(size: usize) -> Self {
-        Self { data: vec![0; size], unknown: vec![0; size], origins: vec![0; size] }
+        Self { data: vec![0; size], unknown: vec![0; size], origins: vec![0; size], leeways: BTreeMap::new() }
+    }
+
+    /// About how much memory it takes beyond [`Self::HELD_PER_BYTE`].
+    pub fn held_for_floats(&self) -> usize {
+        self.leeways.len() * 2 * size_of::<(usize, Leeway)>()
+    }
+
+    /// Drops the leeway of each float that has a byte in `range`.
+    #[inline]
+    fn drop_leeways(&mut self, range: Range<usize>) {
+        while !self.leeways.is_empty()
+            && let Some((&at, leeway)) = self.leeways.range(..range.end).next_back()
+            && at + usize::from(leeway.width / 8) > range.start
+        {
+            self.leeways.remove(&at);
+        }
     }
 
     pub fn origin(&self, at: usize) -> Origin {
@@ -25,6 +45,7 @@ impl Bytes {
     }
 
     fn forget(&mut self, range: Range<usize>, origin: Origin) {
+        self.drop_leeways(range.clone());
         self.data[range.clone()].fill(0);
         self.unknown[range.clone()].fill(u8::MAX);
         self.origins[range].fill(origin.0);
@@ -42,11 +63,17 @@ impl Bytes {
     #[inline]
     pub fn read(&self, at: usize, size: usize) -> Lane {
         let (bits, unknown) = (number(&self.data[at..at + size]), number(&self.unknown[at..at + size]));
-        if unknown == 0 {
-            return Lane::known(bits);
+        let mut lane = Lane::known(bits);
+        if unknown != 0 {
+            let bytes = (at..at + size).map(|at| Lane::partly(0, self.unknown[at].into(), self.origin(at)));
+            lane = Lane::partly(bits, unknown, Lane::worst(bytes).map_or(Origin(0), |culprit| culprit.origin));
         }
-        let bytes = (at..at + size).map(|at| Lane::partly(0, self.unknown[at].into(), self.origin(at)));
-        Lane::partly(bits, unknown, Lane::worst(bytes).map_or(Origin(0), |culprit| culprit.origin))
+        if !self.leeways.is_empty()
+            && let Some(leeway) = self.leeways.get(&at).filter(|leeway| usize::from(leeway.width) == size * 8)
+        {
+            lane.leeway = *leeway;
+        }
+        lane
     }
 
     #[inline]
@@ -55,6 +82,10 @@ impl Bytes {
         self.unknown[at..at + size].copy_from_slice(&lane.unknown.to_le_bytes()[..size]);
         if lane.unknown != 0 {
             self.origins[at..at + size].fill(lane.origin.0);
+        }
+        self.drop_leeways(at..at + size);
+        if usize::from(lane.leeway.width) == size * 8 {
+            self.leeways.insert(at, lane.leeway);
         }
     }
 
@@ -88,14 +119,19 @@ impl Bytes {
     pub fn part(&self, at: usize, size: usize) -> Self {
         let range = at..at + size;
         let (data, unknown) = (self.data[range.clone()].into(), self.unknown[range.clone()].into());
-        Self { data, unknown, origins: self.origins[range].into() }
+        let whole =
+            self.leeways.range(range.clone()).filter(|(start, it)| **start + usize::from(it.width / 8) <= at + size);
+        let leeways = whole.map(|(start, leeway)| (start - at, *leeway)).collect();
+        Self { data, unknown, origins: self.origins[range].into(), leeways }
     }
 
     pub fn paste(&mut self, at: usize, part: &Self) {
         let range = at..at + part.data.len();
         self.data[range.clone()].copy_from_slice(&part.data);
         self.unknown[range.clone()].copy_from_slice(&part.unknown);
-        self.origins[range].copy_from_slice(&part.origins);
+        self.origins[range.clone()].copy_from_slice(&part.origins);
+        self.drop_leeways(range);
+        self.leeways.extend(part.leeways.iter().map(|(start, leeway)| (at + start, *leeway)));
     }
 }
 

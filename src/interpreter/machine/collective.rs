@@ -4,7 +4,7 @@ use super::Machine;
 use super::item::Item;
 use crate::interpreter::combine::Combine;
 use crate::interpreter::fault::{Kind, Ran};
-use crate::interpreter::float::{self, Rounding};
+use crate::interpreter::float;
 use crate::interpreter::program::{Collective, GroupAction, Shuffle, Span};
 use crate::interpreter::value::{Cause, Lane, Register, mask};
 
@@ -140,20 +140,9 @@ impl Machine<'_> {
         let mut results = Vec::new();
         for members in items.chunk_by(|a, b| cluster(a) == cluster(b)) {
             // Of the first 0, 1, 2 and so on members.
-            let mut partials = vec![combine.identity(scalar), members[0].registers[value]];
-            for item in &members[1..] {
-                let so_far = partials[partials.len() - 1];
-                partials.push(self.arithmetic.combine(combine, scalar, so_far, item.registers[value], site));
-            }
-            // Sums that are exact from left to right need not be so as a tree.
-            let terms = members.iter().map(|item| float::read(item.registers[value], scalar.bits));
-            if scalar.is_float()
-                && combine == Combine::Add
-                && let Some(terms) = terms.collect::<Option<Vec<f64>>>()
-            {
-                partials[members.len()] =
-                    float::lane(self.arithmetic.sum(&terms, scalar.bits, site), scalar.bits, Rounding::Nearest, site);
-            }
+            let values: Vec<_> = members.iter().map(|item| item.registers[value]).collect();
+            let mut partials = vec![combine.identity(scalar)];
+            partials.extend(self.arithmetic.scan(combine, scalar, &values, site));
             results.extend((0..members.len()).map(|index| match span {
                 Span::Exclusive => partials[index],
                 Span::Inclusive => partials[index + 1],

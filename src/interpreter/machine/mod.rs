@@ -7,6 +7,7 @@ mod barrier;
 mod bytes;
 mod collective;
 mod item;
+mod outputs;
 mod pointer;
 mod promise;
 mod race;
@@ -18,16 +19,16 @@ mod step;
 
 use std::time::Instant;
 
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 pub use addresses::Placement;
 
 use super::fault::{Fault, Kind, Ran, quote};
 use super::lanewise::{Arithmetic, Lean};
 use super::program::{Contents, Program};
-use super::value::{Lane, Register, Site};
-use super::{Execution, Options, Output, Steps};
-use crate::launch::{Arg, Launch, Trace};
+use super::value::{Lane, ObjectId, Register, Site};
+use super::{Execution, Options, Steps};
+use crate::launch::{Launch, Trace};
 use crate::spirv::Module;
 use addresses::Addresses;
 use bytes::Bytes;
@@ -72,6 +73,8 @@ struct Machine<'a> {
     holds_pointer: Vec<Option<Site>>,
     clocks: Clocks,
     contended: FxHashSet<atomic::Contended>,
+    /// By object and offset.
+    added: FxHashMap<(ObjectId, usize), atomic::Added>,
     /// Whether the value that an atomic found was used.
     reads_atomics: bool,
     /// The asynchronous ones that are under way.
@@ -106,12 +109,18 @@ pub fn run(
             trace: trace.as_deref_mut(),
             addresses: Addresses::new(program, choices.placement, range.full_group().into())?,
             range,
-            arithmetic: Arithmetic { lean: choices.lean, maskable_poison: options.lowered, imprecise: None },
+            arithmetic: Arithmetic {
+                lean: choices.lean,
+                flushes: program.flushes,
+                maskable_poison: options.lowered,
+                imprecise: None,
+            },
             shared: Bytes::zeroed(program.shared_bytes),
             shadows: program.objects.iter().map(|_| Shadow::default()).collect(),
             holds_pointer: vec![None; program.objects.len()],
             clocks: Clocks { sub_group_size: choices.sub_group_size, ..Clocks::default() },
             contended,
+            added: FxHashMap::default(),
             reads_atomics: false,
             copies: Vec::new(),
             exposed: None,
@@ -142,35 +151,6 @@ impl Machine<'_> {
                 _ => {}
             }
         }
-    }
-
-    fn outputs(&mut self, launch: &Launch) -> Ran<Vec<Output>> {
-        let mut outputs = Vec::new();
-        for (id, object) in self.program.objects.iter().enumerate() {
-            let Contents::Argument(argument) = object.contents else { continue };
-            if !matches!(launch.args[argument], Arg::Buffer(_)) {
-                continue;
-            }
-            self.exposed = self.exposed.or(self.holds_pointer[id]);
-            let open =
-                self.shared.unknown[object.start..][..object.size].iter().enumerate().filter(|(_, open)| **open != 0);
-            let unspecified: Vec<usize> = open.map(|(offset, _)| offset).collect();
-            let origin = |offset| self.shared.origin(object.start + offset);
-            let is_harmful = |&&offset: &&usize| !origin(offset).cause().is_harmless() && !object.is_padding(offset);
-            if !self.options.lowered
-                && let Some(&offset) = unspecified.iter().find(is_harmful)
-            {
-                let role = format!("the output (byte {offset} of argument {argument})");
-                let fault = Fault::reaches(self.module, origin(offset), &role);
-                return Err(match self.shadows[id].last_write(offset) {
-                    Some(write) => fault.and(&self.whereabouts(write.site, write.item)),
-                    None => fault,
-                });
-            }
-            let bytes = self.shared.data[object.start..][..object.size].into();
-            outputs.push(Output { argument, bytes, unspecified });
-        }
-        Ok(outputs)
     }
 
     /// The end of a message.
@@ -220,7 +200,7 @@ impl Machine<'_> {
     /// Counts memory that the interpreter takes, and checks the total.
     fn hold(&mut self, bytes: usize) -> Ran {
         self.held_bytes += bytes;
-        if self.held_bytes > MAX_HELD_BYTES {
+        if self.held_bytes + self.shared.held_for_floats() > MAX_HELD_BYTES {
             return Err(Kind::CannotTell.because("it would need over 2 GiB; use a smaller launch"));
         }
         Ok(())

@@ -11,6 +11,7 @@ use std::rc::Rc;
 pub use collective::{Collective, GroupAction, Shuffle, Span};
 pub use memory::{Atomic, AtomicAction, Cast, Chain, Contents, Index, Leaf, Object, Pointer, Shape};
 
+use super::float::Flushes;
 use super::rule::Map;
 use super::value::{Lane, ObjectId, Register, Site};
 use super::vector::VectorStep;
@@ -45,6 +46,7 @@ pub struct Program {
     pub shared_bytes: usize,
     pub private_bytes: usize,
     pub pointer_bits: u32,
+    pub flushes: Flushes,
     pub uses_sub_groups: bool,
     pub sub_group_size: Option<u32>,
 }

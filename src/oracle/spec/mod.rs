@@ -13,7 +13,7 @@ use anyhow::{Result, bail};
 use clap::{Args, FromArgMatches};
 
 use super::values;
-use crate::targets;
+use crate::interpreter::FloatOptions;
 
 const TARGET: &str = "Oracle";
 const SETUP: &str = "Compiler and device";
@@ -99,7 +99,7 @@ pub struct Spec {
     /// The reference's device; implies --reference opencl
     #[arg(long, value_name = "DEVICE", help_heading = LAUNCH)]
     pub reference_device: Option<String>,
-    /// How far floats may differ, relative to the larger of 1 and their size [default: 0.0001]
+    /// How far floats may differ, relative to the larger of 1 and their size [default: what OpenCL allows for each]
     #[arg(long, value_parser = values::tolerance, help_heading = LAUNCH)]
     pub tolerance: Option<f64>,
     /// The interpreter's sub-group size
@@ -149,9 +149,13 @@ impl Spec {
         self.reference.as_deref().unwrap_or(if self.reference_device.is_some() { "opencl" } else { "interpreter" })
     }
 
-    /// What gives the right result. It runs on this machine, and without the options under test.
+    /// What gives the right result. It runs on this machine, and without the options under test. Only the interpreter
+    /// is told of those that change what floats may be.
     pub fn reference_spec(&self) -> Self {
+        let settings = self.settings();
+        let options: Vec<_> = settings.build_options().filter(|word| FloatOptions::include(word)).collect();
         Self {
+            options: (self.reference_name() == "interpreter" && !options.is_empty()).then(|| options.join(" ")),
             oracle: Some(self.reference_name().into()),
             device: self.reference_device.clone(),
             env: self.env.clone(),
@@ -165,10 +169,6 @@ impl Spec {
             memory_limit: self.memory_limit,
             ..Self::default()
         }
-    }
-
-    pub fn tolerance(&self) -> f64 {
-        self.tolerance.unwrap_or(targets::DEFAULT_TOLERANCE)
     }
 
     /// The runs that a module must pass before anyone is told that it does.

@@ -2,7 +2,7 @@
  *
  *     cc -o host host.c {{ library }} -lm && ./host [MODULE [DEVICE]]
  *
- * Run it in this folder. It exits 0 if all is well, 1 on a failure, and 125 if it could not get as far as the module.
+ * Run it in this folder. It exits 0 if all is well, 1 on a failure, and 125 if it cannot tell.
  */
 #include <math.h>
 #include <stdint.h>
@@ -15,8 +15,8 @@ enum { FAILURE = 1, CANNOT_TELL = 125, MOST = 64 };
 typedef struct {
     enum { END, BUFFER, LOCAL, VALUE } kind;
     size_t size;
-    /* Files: the bytes before and after the launch, and how each byte is compared. */
-    const char *before, *after, *layout;
+    /* Files: the bytes before and after the launch, how each byte is compared, and how far floats may be off. */
+    const char *before, *after, *layout, *bounds;
     unsigned char *bytes;
 } Argument;
 
@@ -41,7 +41,6 @@ static const Constant constants[] = {
 static const char *launched = {{ kernel|c if kernel else "NULL" }};
 static const unsigned dimensions = {{ dimensions }};
 static const size_t global_size[] = { {{ global|join(", ") }} }, local_size[] = { {{ local|join(", ") }} };
-static const double tolerance = {{ tolerance }};
 static Argument arguments[] = {
 {% for argument in arguments %}
     { {{ argument.kind }}, {{ argument.size }}{% for file in argument.files %}, {{ file|c }}{% endfor %} },
@@ -96,17 +95,44 @@ static double float_value(uint64_t bits, size_t size) {
     return bits >> 15 ? -wide : wide;
 }
 
-static int floats_agree(uint64_t left_bits, uint64_t right_bits, size_t size) {
-    double left = float_value(left_bits, size), right = float_value(right_bits, size);
-    if (!isfinite(left) || !isfinite(right)) return left == right || (isnan(left) && isnan(right));
-    /* Within the tolerance, or at most three representable values apart. */
-    return fabs(left - right) <= tolerance * fmax(fmax(fabs(left), fabs(right)), 1) ||
-           (tolerance > 0 && left_bits - right_bits + 3 < 7);
+/* What else the float at an offset may be: from low to high, where -0 is below +0, or perhaps NaN or a zero. */
+typedef struct {
+    size_t at;
+    double low, high;
+    int nan, zero;
+} Bounds;
+
+static int in_order(double low, double high) {
+    return low < high || (low == high && (signbit(low) || !signbit(high)));
 }
 
-/* In a layout, 1 to 8 starts an integer of that size, h, f and d start a float, and a dot is skipped. */
+static int hold(const Bounds *bounds, double value) {
+    if (isnan(value)) return bounds->nan;
+    return (in_order(bounds->low, value) && in_order(value, bounds->high)) || (bounds->zero && value == 0);
+}
+
+/* Within the tolerance, or at most three representable values apart. */
+static int are_within(uint64_t left_bits, uint64_t right_bits, size_t size, double tolerance) {
+    double left = float_value(left_bits, size), right = float_value(right_bits, size);
+    return tolerance > 0 && isfinite(left) && isfinite(right) &&
+           (fabs(left - right) <= tolerance * fmax(fmax(fabs(left), fabs(right)), 1) || left_bits - right_bits + 3 < 7);
+}
+
+/* Whether a value differed, and how far it may be off is not known. */
+static int is_in_doubt;
+
+/* In a layout, 1 to 8 starts an integer of that size, h, f and d start a float, and a dot is skipped. A file of bounds
+ * has a tolerance, another within which a difference proves nothing, whether +0 equals -0, and a line for each Bounds. */
 static void compare(int index, const Argument *argument) {
     const unsigned char *after = read_file(argument->after, NULL), *layout = read_file(argument->layout, NULL);
+    FILE *file = fopen(argument->bounds, "r");
+    double tolerance, doubt;
+    int any_zero, has_bounds = 0;
+    Bounds bounds;
+    if (!file || fscanf(file, "%lf %lf %d", &tolerance, &doubt, &any_zero) != 3) {
+        blame = CANNOT_TELL;
+        stop("cannot read %s\n", argument->bounds);
+    }
     for (size_t at = 0; at < argument->size; at++) {
         if (layout[at] == '.') continue;
         int is_float = layout[at] > '8';
@@ -114,12 +140,29 @@ static void compare(int index, const Argument *argument) {
         uint64_t expected = 0, actual = 0;
         memcpy(&expected, after + at, size);
         memcpy(&actual, argument->bytes + at, size);
-        if (expected == actual || (is_float && floats_agree(expected, actual, size))) continue;
+        if (expected == actual) continue;
+        int is_doubtful = isinf(doubt);
+        double left = is_float ? float_value(expected, size) : 0, right = is_float ? float_value(actual, size) : 0;
+        if (is_float) {
+            if ((isnan(left) && isnan(right)) || (any_zero && left == 0 && right == 0)) continue;
+            if (are_within(expected, actual, size, tolerance)) continue;
+            while ((!has_bounds || bounds.at < at) &&
+                   fscanf(file, "%zu %lf %lf %d %d", &bounds.at, &bounds.low, &bounds.high, &bounds.nan, &bounds.zero) == 5)
+                has_bounds = 1;
+            int is_bounded = has_bounds && bounds.at == at;
+            if (is_bounded && bounds.low == -INFINITY && bounds.high == INFINITY) is_doubtful = 1;
+            else if (is_bounded && hold(&bounds, right)) continue;
+            is_doubtful |= are_within(expected, actual, size, doubt);
+        }
+        if (is_doubtful && is_in_doubt) continue;
         printf("argument %d, at byte %zu: ", index, at);
-        if (is_float) printf("expected %.9g, actual %.9g", float_value(expected, size), float_value(actual, size));
+        if (is_float) printf("expected %.*g, actual %.*g", size == 8 ? 17 : 9, left, size == 8 ? 17 : 9, right);
         else printf("expected %llu, actual %llu", (unsigned long long)expected, (unsigned long long)actual);
-        stop("%s\n", "");
+        if (!is_doubtful) stop("%s\n", "");
+        puts(", and how far that value may be off is not known");
+        is_in_doubt = 1;
     }
+    fclose(file);
 }
 
 int main(int count, char **words) {
@@ -135,6 +178,7 @@ int main(int count, char **words) {
     if (launched) launch(create_kernel(launched));
     for (int index = 0; arguments[index].kind != END; index++)
         if (arguments[index].after) compare(index, &arguments[index]);
+    if (is_in_doubt) _Exit(CANNOT_TELL);
     puts("all is well");
     /* Some drivers hang in their clean-up. */
     _Exit(0);

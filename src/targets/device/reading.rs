@@ -72,5 +72,5 @@ pub fn read(transcript: Transcript, launch: Option<&Launch>, is_local: bool) -> 
 
 fn buffers(launch: &Launch, data: Vec<Vec<u8>>) -> Vec<Buffer> {
     let arguments = (0..launch.args.len()).filter(|&index| matches!(launch.args[index], Arg::Buffer(_)));
-    arguments.zip(data).map(|(argument, bytes)| Buffer { argument, bytes, unspecified: Vec::new() }).collect()
+    arguments.zip(data).map(|(argument, bytes)| Buffer { argument, bytes, ..Buffer::default() }).collect()
 }

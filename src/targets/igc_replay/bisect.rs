@@ -7,6 +7,7 @@ use anyhow::Result;
 
 use super::Replay;
 use super::dumps::{Dumps, Stage};
+use super::llvm::Ir;
 use crate::files;
 use crate::launch::Candidate;
 use crate::targets::{Buffer, Ending, Limits, Settings};
@@ -16,21 +17,28 @@ const COMPILE_TIMEOUT: Duration = Duration::from_secs(1800);
 /// The first IGC pass after which `is_wrong` holds for the replayed launch, or `one of A, B` or
 /// `one of the N passes from A to B` if the dumps between those cannot be replayed. `None` if the last dump is not wrong.
 ///
+/// A pass that leaves invalid IR is named in place of a later one that acts on it. `is_wrong` gives `None` if it cannot tell.
 /// Where a well-defined input's code is undefined before it is wrong, that pass is named, and the answer says so.
 pub fn guilty_pass(
     settings: &Settings,
     candidate: &Candidate,
-    is_wrong: &dyn Fn(&[Buffer]) -> bool,
+    is_wrong: &dyn Fn(&[Buffer]) -> Option<bool>,
 ) -> Result<Option<String>> {
     let replay = Replay::new(settings)?;
     let limits = Limits { timeout: Some(COMPILE_TIMEOUT), ..Limits::default() };
     let (dumps, _) = Dumps::of_every_pass(settings, candidate, &limits)?;
     let stages = dumps.stages()?;
     let judge = |index: usize| {
-        let outcome = replay.execute(&files::read_text(&stages[index].path)?, candidate, &limits)?;
-        Ok(match (outcome.buffers, outcome.ending) {
-            (Some(buffers), _) if is_wrong(&buffers) => Verdict::Wrong,
-            (Some(_), _) => Verdict::Right,
+        let dump = files::read_text(&stages[index].path)?;
+        let is_broken = || {
+            let kernel = candidate.launch.as_ref().map_or("", |launch| &launch.kernel);
+            Ir::new(&dump).is_ok_and(|ir| ir.symbol(kernel).is_some_and(|symbol| ir.is_broken(symbol)))
+        };
+        let outcome = replay.execute(&dump, candidate, &limits)?;
+        Ok(match (outcome.buffers.and_then(|buffers| is_wrong(&buffers)), outcome.ending) {
+            (Some(true), _) => Verdict::Wrong,
+            _ if is_broken() => Verdict::Broken,
+            (Some(false), _) => Verdict::Right,
             (None, Ending::Undefined { .. }) => Verdict::Undefined,
             (None, _) => Verdict::Unknown,
         })
@@ -43,6 +51,8 @@ pub fn guilty_pass(
 enum Verdict {
     Right,
     Wrong,
+    /// It is not valid IR, so a right result is luck.
+    Broken,
     Undefined,
     Unknown,
 }
@@ -52,24 +62,28 @@ fn blame(
     mut judge: impl FnMut(usize) -> Result<Verdict>,
     input_is_defined: impl FnOnce() -> Result<bool>,
 ) -> Result<Option<String>> {
-    let mut undefined = Vec::new();
+    let (mut undefined, mut broken) = (Vec::new(), Vec::new());
     let suspects = narrow(stages.len(), |index| {
         let verdict = judge(index)?;
-        if verdict == Verdict::Undefined {
-            undefined.push(index);
+        match verdict {
+            Verdict::Undefined => undefined.push(index),
+            Verdict::Broken => broken.push(index),
+            _ => {}
         }
         Ok(verdict)
     })?;
     let Some(suspects) = suspects else { return Ok(None) };
-    // Every suspect has been tried. Undefined code that a later pass makes right again lies before them.
-    if let Some(turn) = undefined.into_iter().filter(|index| suspects.contains(index)).min()
+    // Every suspect has been tried. Undefined or broken code that a later pass makes right again lies before them.
+    let first_of = |stages: Vec<usize>| stages.into_iter().filter(|index| suspects.contains(index)).min();
+    let end = first_of(broken).unwrap_or(*suspects.end());
+    if let Some(turn) = first_of(undefined).filter(|turn| *turn < end)
         && input_is_defined()?
         && let Some(passes) = name(&stages[*suspects.start()..=turn])
     {
         let last = stages[..=*suspects.end()].iter().rev().find_map(|stage| stage.pass.as_deref()).unwrap_or_default();
         return Ok(Some(format!("{passes} (undefined from there, and plainly wrong after {last})")));
     }
-    Ok(name(&stages[suspects]))
+    Ok(name(&stages[*suspects.start()..=end]))
 }
 
 fn name(stages: &[Stage]) -> Option<String> {
@@ -90,7 +104,7 @@ fn narrow(count: usize, mut judge: impl FnMut(usize) -> Result<Verdict>) -> Resu
         match judge(index)? {
             Verdict::Wrong => break index,
             Verdict::Right => return Ok(None),
-            Verdict::Undefined | Verdict::Unknown => {}
+            Verdict::Broken | Verdict::Undefined | Verdict::Unknown => {}
         }
     };
     let mut first = 0;
@@ -99,7 +113,7 @@ fn narrow(count: usize, mut judge: impl FnMut(usize) -> Result<Verdict>) -> Resu
         match judge(index)? {
             Verdict::Wrong => last = index,
             Verdict::Right => first = index + 1,
-            Verdict::Undefined | Verdict::Unknown => {}
+            Verdict::Broken | Verdict::Undefined | Verdict::Unknown => {}
         }
         untried.retain(|index| (first..last).contains(index));
     }
@@ -121,7 +135,7 @@ mod tests {
         let launch = Launch::read(&folder.join("launch.toml")).unwrap().fit(&module).unwrap();
         let expected = files::read_text(&folder.join("expected.hex")).unwrap();
         let is_wrong =
-            |buffers: &[Buffer]| buffers.iter().map(|buffer| hex::encode(&buffer.bytes)).ne(expected.lines());
+            |buffers: &[Buffer]| Some(buffers.iter().map(|buffer| hex::encode(&buffer.bytes)).ne(expected.lines()));
         let settings = Settings { ocloc: Some("ocloc-new".into()), device: Some("pvc".into()), ..Settings::default() };
         guilty_pass(&settings, &Candidate { module, launch: Some(launch) }, &is_wrong).unwrap()
     }
@@ -136,13 +150,14 @@ mod tests {
         assert_eq!(guilty_in("miscompiled/wrong_at_unification").as_deref(), Some("igcaddrspacecastfix"));
     }
 
-    /// One letter a stage: `r`ight, `w`rong, `u`ndefined or `?`. The passes are named A, B, C and so on.
+    /// One letter a stage: `r`ight, `w`rong, `b`roken, `u`ndefined or `?`. The passes are named A, B, C and so on.
     fn blame(verdicts: &str, input_is_defined: bool) -> Option<String> {
         let stage = |letter: char| Stage { path: Default::default(), pass: Some(letter.into()) };
         let stages: Vec<_> = ('A'..).take(verdicts.len()).map(stage).collect();
         let judge = |index: usize| match verdicts.as_bytes()[index] {
             b'r' => Ok(Verdict::Right),
             b'w' => Ok(Verdict::Wrong),
+            b'b' => Ok(Verdict::Broken),
             b'u' => Ok(Verdict::Undefined),
             _ => Ok(Verdict::Unknown),
         };
@@ -163,6 +178,13 @@ mod tests {
         assert_eq!(blame("r?uw", true).unwrap(), "one of B, C (undefined from there, and plainly wrong after D)");
         assert_eq!(blame("rruw", false).unwrap(), "one of C, D");
         assert_eq!(blame("ruurw", true).unwrap(), "E");
+    }
+
+    #[test]
+    fn the_pass_that_breaks_the_code_is_blamed_unless_a_later_one_mends_it() {
+        assert_eq!(blame("rrbbuw", true).unwrap(), "C");
+        assert_eq!(blame("r?bbw", false).unwrap(), "one of B, C");
+        assert_eq!(blame("rbbrw", true).unwrap(), "E");
     }
 
     #[test]

@@ -16,7 +16,8 @@ use rspirv::spirv::ExecutionMode;
 pub use bisect::guilty_pass;
 
 use super::{Buffer, Ending, Limits, Outcome, Settings, Target, interpreter, ocloc};
-use crate::launch::Candidate;
+use crate::interpreter::FloatOptions;
+use crate::launch::{Candidate, Signature};
 use crate::spirv::{Module, Op};
 use dumps::Dumps;
 
@@ -87,12 +88,19 @@ impl Replay {
 
     /// How a replay that ran to its end counts instead, if its buffers cannot be taken at their word.
     fn doubt(&self, actual: &[Buffer], gaps: &str, candidate: &Candidate, limits: &Limits) -> Result<Option<Ending>> {
-        let relaxing = doubt::relaxing_option(&self.settings, &candidate.module);
-        if relaxing.is_none() && actual.iter().all(|buffer| buffer.unspecified.is_empty()) {
+        if actual.iter().all(|buffer| buffer.unspecified.is_empty()) {
             return Ok(None);
         }
         let expected = self.interpreter_for_input.run(candidate, limits)?.buffers;
-        Ok(doubt::weigh(actual, expected.as_deref(), relaxing, gaps))
+        let signature = Signature::of(&candidate.module, candidate.launch.as_ref().map(|it| it.kernel.as_str()))?;
+        let any_zero = FloatOptions::among(self.settings.build_options()).ignore_zero_signs();
+        let differs = expected.iter().flatten().zip(actual).any(|(expected, actual)| {
+            let allowance = expected.allowance(self.settings.tolerance, any_zero).leaving_out(&actual.unspecified);
+            signature
+                .first_difference(actual.argument, &expected.bytes, &actual.bytes, &allowance)
+                .is_some_and(|it| it.is_wrong)
+        });
+        Ok(doubt::weigh(actual, expected.as_deref(), differs, gaps))
     }
 }
 

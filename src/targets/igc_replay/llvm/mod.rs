@@ -3,6 +3,7 @@
 mod cursor;
 mod metadata;
 mod types;
+mod verify;
 
 use anyhow::{Context, Result, ensure};
 use rustc_hash::FxHashMap;
