@@ -5,7 +5,7 @@ mod drivers;
 
 use std::process::{Command, Stdio};
 
-use common::{Ran, expect, project, shrink, tool, write_script};
+use common::{Ran, expect, project, shrink, tool, wait_until, write_script};
 use drivers::{Kernel, set_range};
 use object::{Object as _, ObjectSymbol as _};
 use tempfile::TempDir;
@@ -14,7 +14,7 @@ use tempfile::TempDir;
 struct Bench(TempDir);
 
 impl Bench {
-    /// Launches take turns by the device's name, so each test has its own.
+    /// Launches take turns by the device's name if it has no UUID, so each test has its own.
     fn new(device: &str) -> Self {
         let folder = TempDir::new().unwrap();
         let path = |name| folder.path().join(name);
@@ -94,6 +94,13 @@ fn each_fault_is_pinned_as_its_own_kind() {
 }
 
 #[test]
+fn a_page_fault_loses_the_device_and_another_abort_is_a_crash() {
+    let bench = Bench::new("page fault");
+    assert_eq!(bench.failure("stray", &[]), bench.failure("lose", &[]));
+    assert_eq!(bench.failure("abort", &[]).0, "crash");
+}
+
+#[test]
 fn a_launch_that_the_driver_refuses_is_pinned_by_the_call_and_its_error() {
     let bench = Bench::new("refusal");
     // It stores nothing, so that its work-items do not race.
@@ -133,6 +140,19 @@ fn launches_take_turns_even_across_processes() {
     let start = |mut command: Command| command.stdout(Stdio::null()).spawn().unwrap();
     let children: Vec<_> = commands.into_iter().map(start).collect();
     assert!(children.into_iter().all(|mut child| child.wait().unwrap().success()), "the driver saw an overlap");
+}
+
+#[test]
+fn a_hang_on_one_card_does_not_hold_up_another_of_its_name() {
+    let bench = Bench::new("twins");
+    let mut hang = bench.command("run", "hang");
+    let mut hang = hang.args(["--env", "TEST_UUID=the first card..", "--timeout", "300"]).spawn().unwrap();
+    wait_until("the first card hangs", || bench.0.path().join("hanging").exists());
+    expect(0, bench.command("run", "add").args(["--env", "TEST_UUID=the second card."]));
+    let still_hangs = hang.try_wait().unwrap().is_none();
+    common::send_signal(&hang, "TERM");
+    hang.wait().unwrap();
+    assert!(still_hangs);
 }
 
 #[test]

@@ -201,6 +201,85 @@ fn intels_drivers_link() {
     }
 }
 
+/// The files of an IGC dump whose names end so, joined.
+fn dumped(folder: &Path, ending: &str) -> String {
+    let files = fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path());
+    files
+        .filter(|file| file.to_string_lossy().ends_with(ending))
+        .flat_map(fs::read_to_string)
+        .map(|text| text + "\n")
+        .collect()
+}
+
+#[test]
+fn both_kinds_of_options_reach_igc_when_it_links() {
+    let folder = program_of_two_modules();
+    for api in APIS {
+        for mut command in intel_drivers(folder.path()) {
+            let dump = TempDir::new().unwrap();
+            command.args(LINKED).args(["--oracle", api, "--options", "-cl-opt-disable"]).args(no_gpu());
+            command.args(["--internal-options", "-cl-intel-256-GRF-per-thread"]);
+            expect(0, command.env("IGC_ShaderDumpEnable", "1").env("IGC_DumpToCustomDir", dump.path()));
+            let (options, assembly) = (dumped(dump.path(), "_options.txt"), dumped(dump.path(), ".asm"));
+            assert!(options.contains("opt-disable") && !options.contains("opt-disable-"), "{command:?}: {options}");
+            assert!(assembly.contains("-TotalGRFNum 256"), "{command:?}: {assembly}");
+        }
+    }
+    let mut too_long = shrink(folder.path());
+    too_long.args(LINKED).args(["--oracle", "opencl", "--internal-options", &"-cl-x ".repeat(200)]).args(no_gpu());
+    assert!(expect(2, &mut too_long).stderr.contains("at most 1023 bytes"));
+}
+
+#[test]
+fn a_hang_inside_the_enqueue_loses_the_device_and_a_lack_of_local_memory_does_not() {
+    let folder = TempDir::new().unwrap();
+    let layer = folder.path().join("layer.so");
+    let source = project("tests/drivers/opencl_layer.c");
+    expect(0, Command::new(tool("cc")).args(["-shared", "-fPIC", "-o"]).arg(&layer).arg(source));
+    let run = |name: &str, bytes: &str| {
+        let body = "OpStore %scratch %value Volatile\n%result = OpLoad %uint %scratch Volatile";
+        let launch = Kernel { body, ..Kernel::named(name) }.write(folder.path()).with_extension("toml");
+        fs::write(&launch, fs::read_to_string(&launch).unwrap().replace("bytes = 40", bytes)).unwrap();
+        // Debian 12's driver aborts over too much local memory.
+        let [_, mut run] = intel_drivers(folder.path());
+        run.args(["run", &format!("{name}.spvasm"), "--oracle", "opencl", "--launch"]).arg(launch);
+        expect(1, run.args(no_gpu()).env("OPENCL_LAYERS", &layer)).stderr
+    };
+    let (hung, greedy) = (run("prints", "bytes = 40"), run("greedy", "bytes = 1000000"));
+    assert!(hung.contains("the device was lost"), "{hung}");
+    assert!(greedy.contains("the launch failed: clEnqueueNDRangeKernel: CL_OUT_OF_RESOURCES"), "{greedy}");
+}
+
+#[test]
+fn identical_cards_have_their_own_uuids_on_both_apis() {
+    let folder = TempDir::new().unwrap();
+    Kernel::named("k").write(folder.path());
+    let two_cards = |words: &[&str]| {
+        let [_, mut new] = intel_drivers(folder.path());
+        expect(0, new.args(words).args(no_gpu()).args(["--env", "CreateMultipleRootDevices=2"]))
+    };
+    let listing = two_cards(&["devices", "--json"]).json();
+    let each = |api: usize, key: &str| [0, 1].map(|card| listing["apis"][api]["devices"][card][key].as_str().unwrap());
+    assert_eq!(each(0, "name")[0], each(0, "name")[1]);
+    assert_ne!(each(0, "uuid")[0], each(0, "uuid")[1]);
+    assert_eq!(each(0, "uuid"), each(1, "uuid"));
+    two_cards(&["run", "k.spvasm", "--oracle", "level-zero", "--device", each(1, "uuid")[1]]);
+}
+
+#[test]
+fn level_zeros_version_is_the_drivers_own() {
+    let folder = TempDir::new().unwrap();
+    // The loader wraps the driver's handles when it has several drivers, or is told to.
+    for intercept in ["ZE_ENABLE_LOADER_INTERCEPT=0", "ZE_ENABLE_LOADER_INTERCEPT=1"] {
+        let [old, new] = intel_drivers(folder.path()).map(|mut command| {
+            let listing = expect(0, command.args(["devices", "--json", "--env", intercept]).args(no_gpu())).json();
+            let version = listing["apis"][1]["devices"][0]["driver_version"].as_str().unwrap();
+            version.split('.').nth(1).unwrap().parse::<u32>().unwrap()
+        });
+        assert!(old == 3 && new >= 15, "1.{old} and 1.{new}");
+    }
+}
+
 #[test]
 fn options_and_spec_constants_reach_igc() {
     for api in APIS {
@@ -216,9 +295,7 @@ fn options_and_spec_constants_reach_igc() {
         run.args(["--options", "-cl-opt-disable", "--internal-options", "-cl-intel-no-prera-scheduling"]);
         run.env("IGC_ShaderDumpEnable", "1").env("IGC_DumpToCustomDir", folder.path());
         expect(0, run.args(no_gpu()));
-        let files = fs::read_dir(folder.path()).unwrap().map(|entry| entry.unwrap().path());
-        let dumped: String =
-            files.filter(|file| file.extension() == Some("txt".as_ref())).flat_map(fs::read_to_string).collect();
+        let dumped = dumped(folder.path(), ".txt");
         for wanted in ["7: 1000", "-cl-opt-disable", "-cl-intel-no-prera-scheduling"] {
             assert!(dumped.contains(wanted), "{api}: no {wanted} in {dumped}");
         }

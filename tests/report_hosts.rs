@@ -103,6 +103,7 @@ fn repro_on_cpu(report: &Report) -> Command {
 
 /// Intel's driver executes nothing without a GPU, so only IGC's dumps show what reached it.
 fn dump_of_passing(repro: &mut Command, folder: &Path) -> String {
+    fs::create_dir_all(folder).unwrap();
     repro.env("IGC_ShaderDumpEnable", "1").env("IGC_DumpToCustomDir", folder.join("dump"));
     assert!(expect(0, repro).stdout.contains("all is well"));
     fs::read_dir(folder.join("dump")).unwrap().flat_map(|entry| fs::read_to_string(entry.unwrap().path())).collect()
@@ -149,14 +150,34 @@ fn a_refused_launch_on_intels_level_zero_driver() {
     let without_stores = IMPORTER.replace("OpStore %data %result", "").replace("OpStore %next %lanes", "");
     assemble(&without_stores, &folder.path().join("k.spv"));
     fs::write(folder.path().join("gpu.toml"), format!("oracle = 'level-zero'\n{NO_GPU}")).unwrap();
-    let (report, ran) = report_on_linked(&mut shrink(folder.path()), folder.path(), 2048, &["--oracle", "gpu.toml"]);
+    let options = ["--options=-cl-mad-enable", "--internal-options=-cl-intel-256-GRF-per-thread"];
+    let flags = [&["--oracle", "gpu.toml"][..], &options].concat();
+    let (report, ran) = report_on_linked(&mut shrink(folder.path()), folder.path(), 2048, &flags);
     assert_eq!(ran.json()["failure"]["kind"], "launch-error");
     assert!(expect(1, &mut report.repro()).stdout.contains("zeKernelSetGroupSize"));
 
     fs::write(report.0.join("host.c"), report.text("host.c").replace("2048, 1, 1", "16, 1, 1")).unwrap();
     let dump = dump_of_passing(&mut report.repro(), folder.path());
-    for constant in [", 1000\n", ", 20\n", "select i1 true"] {
+    for constant in [", 1000\n", ", 20\n", "select i1 true", "-TotalGRFNum 256"] {
         assert!(dump.contains(constant), "{constant}");
+    }
+    let dump = dump_of_passing(report.repro().env("LAUNCHER", tool("with-neo-new")), &folder.path().join("new"));
+    assert!(dump.contains("-cl-mad-enable") && !dump.contains("-cl-mad-enable-") && dump.contains("-TotalGRFNum 256"));
+}
+
+#[test]
+fn a_host_program_takes_the_chosen_one_of_identical_cards() {
+    for api in ["opencl", "level-zero"] {
+        let folder = tempfile::tempdir().unwrap();
+        assemble(CRASH, &folder.path().join("crash.spv"));
+        fs::write(folder.path().join("gpu.toml"), format!("oracle = '{api}'\n{NO_GPU}")).unwrap();
+        let two_cards = ["--oracle", "gpu.toml", "--env", "CreateMultipleRootDevices=2"];
+        let listing = expect(0, shrink(folder.path()).args(["devices", "--json"]).args(two_cards)).json();
+        let uuid = |card: usize| listing["apis"][1]["devices"][card]["uuid"].as_str().unwrap();
+        let flags = [&["crash.spv", NO_EXPERIMENTS, "--device", "1"][..], &two_cards].concat();
+        let (report, _) = Report::write(&mut shrink(folder.path()), folder.path(), &flags);
+        assert!(expect(1, &mut report.repro()).stdout.contains(uuid(1)));
+        assert!(expect(1, report.repro().env("DEVICE", uuid(0))).stdout.contains(uuid(0)));
     }
 }
 

@@ -51,6 +51,7 @@ pub fn write(case: &Case, spec: &Spec, draft: &Path) -> Result<()> {
         linked => spec.link.iter().map(|path| path.display().to_string()).collect::<Vec<_>>(),
         options => spec.options.clone().unwrap_or_default(),
         device => device.map(|(_, name)| name.clone()).unwrap_or_default(),
+        choice => spec.device.clone().filter(|_| device.is_some()).unwrap_or_default(),
         kernels => case.kernels(),
         kernel => launch.map(|launch| launch.kernel.clone()),
         dimensions => global.len(),

@@ -97,8 +97,11 @@ fn sh_word(word: &str, runner: Runner, draft: &Path) -> String {
 /// The user's own come last, and so win.
 fn variables(case: &Case, spec: &Spec) -> Vec<String> {
     let mut variables = CACHES_OFF.map(String::from).to_vec();
-    let internal = internal_option_variables(spec.internal_options.as_deref().filter(|_| case.runner == Runner::Host));
-    variables.extend(internal.map(|(name, value)| format!("{name}={value}")));
+    let internal = internal_option_variables(
+        spec.internal_options.as_deref().filter(|_| case.runner == Runner::Host),
+        !spec.link.is_empty(),
+    );
+    variables.extend(internal.into_iter().map(|(name, value)| format!("{name}={value}")));
     [variables, commands::variables(spec)].concat()
 }
 

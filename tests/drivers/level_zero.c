@@ -3,6 +3,7 @@
 // happens. It aborts on any use that the specification forbids or leaves to chance.
 //
 //   TEST_DEVICE  the device's name
+//   TEST_UUID    if set, 16 characters that are its UUID
 //   TEST_STATE   a folder that stands for the hardware, which outlives a process
 
 #include <fcntl.h>
@@ -60,6 +61,7 @@ static ze_result_t device_properties(ze_device_handle_t device, ze_device_proper
     REQUIRE(out->stype == ZE_STRUCTURE_TYPE_DEVICE_PROPERTIES);
     out->type = ZE_DEVICE_TYPE_GPU;
     strcpy(out->name, getenv("TEST_DEVICE"));
+    if (getenv("TEST_UUID")) memcpy(out->uuid.id, getenv("TEST_UUID"), sizeof out->uuid.id);
     return OK;
 }
 
@@ -195,7 +197,10 @@ static ze_result_t launch(const struct _ze_kernel_handle_t *kernel, ze_group_cou
     if (access(state("wrecked"), F_OK) == 0 || is(kernel->name, "lose")) return ZE_RESULT_ERROR_DEVICE_LOST;
     if (is(kernel->name, "mute")) close(creat(state("muted"), 0600)), raise(SIGKILL);
     if (access(state("muted"), F_OK) == 0) return OK;
-    if (is(kernel->name, "hang")) hang();
+    if (is(kernel->name, "hang")) close(creat(state("hanging"), 0600)), hang();
+    // Intel's driver says this under the out-of-tree i915.
+    if (is(kernel->name, "stray")) fputs("Segmentation fault from GPU at 0xff00000000, ctx_id: 1 (CCS), aborting.\n", stderr);
+    if (is(kernel->name, "stray") || is(kernel->name, "abort")) abort();
     if (is(kernel->name, "probe")) {
         *data = value;
         return OK;

@@ -2,6 +2,7 @@
  *
  *     cc -o host host.c {{ library }} -lm && ./host [MODULE [DEVICE]]
  *
+ * DEVICE is an index, a UUID or part of a name.
  * Run it in this folder. It exits 0 if all is well, 1 on a failure, and 125 if it cannot tell.
  */
 #include <math.h>
@@ -9,6 +10,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <strings.h>
 
 enum { FAILURE = 1, CANNOT_TELL = 125, MOST = 64 };
 
@@ -30,6 +32,8 @@ static const char *modules[] = { "module.spv", {% for file in linked %}{{ file|c
 static const char *options = {{ options|c }};
 /* The device that showed the failure. Where there is none of this name, an Intel GPU is taken. */
 static const char *device_name = {{ device|c }};
+/* An index or a UUID here chooses among devices of one name. */
+static const char *choice = {{ choice|c }};
 static int insists_on_name;
 static const char *entry_points[] = { {% for name in kernels %}{{ name|c }}, {% endfor %}NULL };
 static const Constant constants[] = {
@@ -76,9 +80,22 @@ static unsigned char *read_file(const char *path, size_t *size) {
     return bytes;
 }
 
-/* The device with the highest score is used, and never one with 0. */
-static int score(const char *name, int is_intel_gpu) {
-    if (*device_name && strstr(name, device_name)) return 2;
+static const char *uuid_text(const uint8_t uuid[16]) {
+    static char text[40];
+    char *end = text;
+    for (int at = 0; at < 16; at++) end += sprintf(end, at >= 4 && at <= 10 && at % 2 == 0 ? "-%02x" : "%02x", uuid[at]);
+    return text;
+}
+
+/* Call it for each device in order. The one with the highest score is used, and never one with 0. */
+static int score(const char *name, const uint8_t uuid[16], int is_intel_gpu) {
+    static unsigned count;
+    char index[16];
+    const char *text = uuid_text(uuid);
+    sprintf(index, "%u", count++);
+    int is_named = *device_name && strstr(name, device_name);
+    if ((is_named || insists_on_name) && (strcmp(choice, index) == 0 || strcasecmp(choice, text) == 0)) return 3;
+    if (is_named) return 2;
     return is_intel_gpu && !insists_on_name;
 }
 
@@ -168,7 +185,7 @@ static void compare(int index, const Argument *argument) {
 int main(int count, char **words) {
     setvbuf(stdout, NULL, _IONBF, 0);
     if (count > 1) modules[0] = words[1];
-    if (count > 2) device_name = words[2], insists_on_name = 1;
+    if (count > 2) device_name = choice = words[2], insists_on_name = 1;
     for (Argument *argument = arguments; argument->kind != END; argument++)
         if (argument->before) argument->bytes = read_file(argument->before, NULL);
     open_device();

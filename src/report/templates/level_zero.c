@@ -21,13 +21,14 @@ static void open_device(void) {
         LIST(count, devices, zeDeviceGet, drivers[at], );
         for (uint32_t index = 0; index < count; index++) {
             CHECK(zeDeviceGetProperties(devices[index], &properties));
-            int own = score(properties.name, properties.vendorId == 0x8086 && properties.type == ZE_DEVICE_TYPE_GPU);
+            int is_intel_gpu = properties.vendorId == 0x8086 && properties.type == ZE_DEVICE_TYPE_GPU;
+            int own = score(properties.name, properties.uuid.id, is_intel_gpu);
             if (own > best) best = own, driver = drivers[at], device = devices[index];
         }
     }
     if (!best) stop("no device fits \"%s\"\n", device_name);
     CHECK(zeDeviceGetProperties(device, &properties));
-    printf("device: %s\n", properties.name);
+    printf("device: %s (UUID %s)\n", properties.name, uuid_text(properties.uuid.id));
     ze_context_desc_t description = { ZE_STRUCTURE_TYPE_CONTEXT_DESC };
     CHECK(zeContextCreate(driver, &description, &context));
 }
@@ -53,9 +54,10 @@ static void build(void) {
     ze_module_program_exp_desc_t program = {
         ZE_STRUCTURE_TYPE_MODULE_PROGRAM_EXP_DESC, NULL, UNITS, sizes, bytes, flags, CONSTANTS > 1 ? given : NULL
     };
+    /* A current driver reads the flags of both descriptions, and joins them with no space. */
     ze_module_desc_t description = {
         ZE_STRUCTURE_TYPE_MODULE_DESC, UNITS > 1 ? &program : NULL, ZE_MODULE_FORMAT_IL_SPIRV,
-        sizes[0], bytes[0], options, given[0]
+        sizes[0], bytes[0], UNITS > 1 ? "" : options, given[0]
     };
     ze_module_build_log_handle_t log = NULL;
     ze_result_t built = zeModuleCreate(context, device, &description, &module, &log);

@@ -2,12 +2,19 @@
 #define CL_USE_DEPRECATED_OPENCL_1_2_APIS
 #include <CL/cl.h>
 
-enum { KERNEL_SPILL_MEM_SIZE_INTEL = 0x4109 };
+enum { DEVICE_UUID = 0x106a, KERNEL_SPILL_MEM_SIZE_INTEL = 0x4109 };
 
 static cl_device_id device;
 static cl_context context;
 static cl_program program;
 static cl_int error;
+
+/* All zeros if the driver gives none. */
+static const uint8_t *uuid_of(cl_device_id id) {
+    static uint8_t uuid[16];
+    clGetDeviceInfo(id, DEVICE_UUID, sizeof uuid, memset(uuid, 0, sizeof uuid), NULL);
+    return uuid;
+}
 
 static void open_device(void) {
     cl_platform_id platforms[MOST];
@@ -24,13 +31,13 @@ static void open_device(void) {
             CHECK(clGetDeviceInfo(devices[index], CL_DEVICE_NAME, sizeof name, name, NULL));
             CHECK(clGetDeviceInfo(devices[index], CL_DEVICE_VENDOR_ID, sizeof vendor, &vendor, NULL));
             CHECK(clGetDeviceInfo(devices[index], CL_DEVICE_TYPE, sizeof type, &type, NULL));
-            int own = score(name, vendor == 0x8086 && (type & CL_DEVICE_TYPE_GPU));
+            int own = score(name, uuid_of(devices[index]), vendor == 0x8086 && (type & CL_DEVICE_TYPE_GPU));
             if (own > best) best = own, device = devices[index];
         }
     }
     if (!best) stop("no device fits \"%s\"\n", device_name);
     CHECK(clGetDeviceInfo(device, CL_DEVICE_NAME, sizeof name, name, NULL));
-    printf("device: %s\n", name);
+    printf("device: %s (UUID %s)\n", name, uuid_text(uuid_of(device)));
     context = clCreateContext(NULL, 1, &device, NULL, NULL, &error);
     check(error, "clCreateContext");
 }

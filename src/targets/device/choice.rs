@@ -9,10 +9,12 @@ use super::protocol::DeviceInfo;
 pub fn choose(devices: &[DeviceInfo], wanted: Option<&str>) -> Result<DeviceInfo> {
     let by_index = wanted.and_then(|wanted| devices.get(wanted.parse::<usize>().ok()?));
     let part = wanted.unwrap_or_default().to_lowercase();
+    let by_uuid = devices.iter().filter(|device| device.uuid.as_ref() == Some(&part)).collect();
     let holding = |text: fn(&DeviceInfo) -> &String| -> Vec<_> {
         devices.iter().filter(|device| text(device).to_lowercase().contains(&part)).collect()
     };
-    let matches = [by_index.into_iter().collect(), holding(|device| &device.name), holding(|device| &device.platform)];
+    let matches =
+        [by_index.into_iter().collect(), by_uuid, holding(|device| &device.name), holding(|device| &device.platform)];
     let matches = matches.into_iter().find(|found| !found.is_empty()).unwrap_or_default();
     let usable: Vec<_> = matches.iter().copied().filter(|device| device.spirv.is_some()).collect();
     let default = usable.iter().find(|device| wanted.is_none() && device.is_intel && device.is_gpu);
@@ -24,13 +26,14 @@ pub fn choose(devices: &[DeviceInfo], wanted: Option<&str>) -> Result<DeviceInfo
         _ => "several devices would do".into(),
     };
     let choices: String = devices.iter().map(|device| format!("\n  {device}")).collect();
-    bail!("{problem}. --device takes an index or part of a name:{choices}")
+    bail!("{problem}. --device takes an index, a UUID or part of a name:{choices}")
 }
 
 impl fmt::Display for DeviceInfo {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
         let spirv = self.spirv.as_deref().unwrap_or("takes no SPIR-V");
-        write!(out, "{}: {} ({}, driver {}; {spirv})", self.index, self.name, self.platform, self.driver_version)
+        let uuid = self.uuid.as_ref().map(|uuid| format!("; UUID {uuid}")).unwrap_or_default();
+        write!(out, "{}: {} ({}, driver {}; {spirv}{uuid})", self.index, self.name, self.platform, self.driver_version)
     }
 }
 
@@ -42,6 +45,7 @@ mod tests {
         let device = |(index, name): (usize, &&str)| DeviceInfo {
             index,
             name: name.to_string(),
+            uuid: Some(format!("{index}a-b")),
             platform: format!("Platform{index}"),
             driver_version: "1".into(),
             is_gpu: name.contains("GPU"),
@@ -64,9 +68,10 @@ mod tests {
     }
 
     #[test]
-    fn a_device_is_named_by_index_name_or_platform() {
+    fn a_device_is_named_by_index_uuid_name_or_platform() {
         let names = ["old CPU", "Intel GPU A770", "Intel GPU B580"];
         assert_eq!(chosen(&names, Some("2")), Ok(2));
+        assert_eq!(chosen(&names, Some("1A-B")), Ok(1));
         assert_eq!(chosen(&names, Some("770")), Ok(1));
         assert_eq!(chosen(&names, Some("b58")), Ok(2));
         assert_eq!(chosen(&names, Some("platform1")), Ok(1));

@@ -16,6 +16,9 @@ const LISTING_TIMEOUT: Duration = Duration::from_secs(120);
 /// The child keeps its own time. Ours is for a child that cannot, and allows for the network and a queue of launches.
 const GRACE: Duration = Duration::from_secs(60);
 const LONGEST_QUEUE: u32 = 64;
+/// IGC's own way to take internal options, and how many bytes of it IGC reads.
+const EXTRA_INTERNAL_OPTIONS: &str = "IGC_ExtraOCLInternalOptions";
+const MOST_EXTRA_BYTES: usize = 1023;
 
 pub struct Link {
     pub api: Api,
@@ -44,7 +47,7 @@ impl Link {
     pub fn connect(api: Api, settings: &Settings) -> Result<(Self, Listing)> {
         let mut complaint = String::new();
         for words in commands(&settings.launcher)? {
-            let link = Self { api, words, is_local: settings.launcher.is_empty(), env: environment(settings) };
+            let link = Self { api, words, is_local: settings.launcher.is_empty(), env: environment(settings)? };
             let limits = Limits { timeout: Some(LISTING_TIMEOUT), ..Limits::default() };
             let Transcript { mut events, exit, log, .. } = link.ask(None, &[], &limits)?;
             let (devices, libraries) = match events.pop() {
@@ -93,15 +96,32 @@ impl Link {
     }
 }
 
-///  The user's own settings come last, and so win.
-fn environment(settings: &Settings) -> Vec<(String, String)> {
-    let env = CACHES_OFF.into_iter().chain(internal_option_variables(settings.internal_options.as_deref()));
-    env.map(|(name, value)| (name.into(), value.into())).chain(settings.env.iter().cloned()).collect()
+/// The user's own settings come last, and so win.
+fn environment(settings: &Settings) -> Result<Vec<(String, String)>> {
+    let internal = internal_option_variables(settings.internal_options.as_deref(), !settings.linked.is_empty());
+    if let [(EXTRA_INTERNAL_OPTIONS, options)] = internal[..] {
+        ensure!(
+            options.len() <= MOST_EXTRA_BYTES,
+            "with --link, IGC takes at most {MOST_EXTRA_BYTES} bytes of --internal-options, and these are {}; leave \
+             out those that the driver adds itself, such as -cl-ext",
+            options.len()
+        );
+        ensure!(
+            settings.env.iter().all(|(name, _)| name != EXTRA_INTERNAL_OPTIONS),
+            "with --link, {EXTRA_INTERNAL_OPTIONS} would replace --internal-options; move its value there"
+        );
+    }
+    let env = CACHES_OFF.into_iter().chain(internal).map(|(name, value)| (name.into(), value.into()));
+    Ok(env.chain(settings.env.iter().cloned()).collect())
 }
 
-/// No API takes IGC's internal options, but Intel's driver reads them from these.
-pub fn internal_option_variables(options: Option<&str>) -> impl Iterator<Item = (&str, &str)> {
-    options.into_iter().flat_map(|options| [("NEOReadDebugKeys", "1"), ("InjectInternalBuildOptions", options)])
+/// No API takes IGC's internal options. Intel's driver reads them from variables, but not when it links.
+pub fn internal_option_variables(options: Option<&str>, links: bool) -> Vec<(&str, &str)> {
+    match options {
+        None => Vec::new(),
+        Some(options) if links => vec![(EXTRA_INTERNAL_OPTIONS, options)],
+        Some(options) => vec![("NEOReadDebugKeys", "1"), ("InjectInternalBuildOptions", options)],
+    }
 }
 
 /// The ways to start this program again, in the order to try them.

@@ -14,7 +14,7 @@ use crate::launch::{Arg, Launch};
 use crate::targets::Ending;
 
 /// The number changes whenever a message does.
-pub const MARK: &str = "spirv-shrink-device-1 ";
+pub const MARK: &str = "spirv-shrink-device-2 ";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
@@ -27,7 +27,10 @@ pub enum Api {
 pub struct DeviceInfo {
     /// Across all of the API's platforms.
     pub index: usize,
+    /// The model, which identical cards share.
     pub name: String,
+    /// What tells it from the machine's other devices, alike on both APIs, if the driver gives one.
+    pub uuid: Option<String>,
     pub platform: String,
     pub driver_version: String,
     pub is_gpu: bool,

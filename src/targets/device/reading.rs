@@ -8,6 +8,9 @@ use crate::targets::{Buffer, Ending, Outcome};
 
 /// How ssh says that it lost the connection.
 const CONNECTION_LOST: i32 = 255;
+/// What Intel's driver prints before it aborts over a kernel's page fault, since October 2024 and before. With other
+/// kernel drivers the same fault loses the device.
+const PAGE_FAULT: [&str; 2] = ["Segmentation fault from GPU at ", "Unexpected page fault from GPU at "];
 
 pub struct Reading {
     pub outcome: Outcome,
@@ -60,10 +63,13 @@ pub fn read(transcript: Transcript, launch: Option<&Launch>, is_local: bool) -> 
         (Step::Building, _, Exit::Code(code)) => Ending::Rejected { code: code.into() },
         (Step::Launching, _, Exit::Code(_)) => Ending::LaunchFailed { error: format!("the driver {exit}") },
     };
+    let is_abort = outcome.ending == Ending::Crashed { signal: Some(libc::SIGABRT) };
+    if step == Step::Launching && is_abort && PAGE_FAULT.iter().any(|words| outcome.log.contains(words)) {
+        outcome.ending = Ending::DeviceLost;
+    }
     outcome.was_killed = exit.is_kill_from_outside();
     let is_alarming = match outcome.ending {
         Ending::DeviceLost | Ending::LaunchTimedOut => true,
-        // Intel's driver aborts when a kernel faults.
         Ending::Crashed { .. } | Ending::LaunchFailed { .. } => step == Step::Launching,
         _ => false,
     };

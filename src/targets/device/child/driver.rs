@@ -49,6 +49,11 @@ pub trait Driver: Sized {
     fn launch(&self, kernel: Self::Kernel, launch: &Launch) -> Result<Vec<Vec<u8>>, Fault>;
 }
 
+/// In the usual groups of digits. All zeros is none.
+pub fn uuid_text(bytes: [u8; 16]) -> Option<String> {
+    (bytes != [0; 16]).then(|| [0..4, 4..6, 6..8, 8..10, 10..16].map(|group| hex::encode(&bytes[group])).join("-"))
+}
+
 pub fn print_build_log(log: &[u8]) {
     let text = String::from_utf8_lossy(log);
     let text = text.trim_end_matches(['\0', '\n', ' ']);

@@ -77,7 +77,7 @@ fn serve_with<D: Driver>(request: Request, data: Vec<Vec<u8>>, channel: &Channel
 
     channel.step(&Event::Waiting, None);
     let waiting = Instant::now();
-    let held = (turn != Turn::Overlap).then(|| turn::Held::take(&device.name)).transpose()?;
+    let held = (turn != Turn::Overlap).then(|| turn::Held::take(&device)).transpose()?;
     if turn == Turn::WaitAndCheck && held.as_ref().is_some_and(|held| held.follows_trouble) {
         channel.step(&Event::Waiting, Some(CHECK_TIMEOUT));
         ensure!(run_probe(&driver)?, "it no longer executes kernels");

@@ -10,7 +10,7 @@ use opencl3::error_codes::{self as errors, error_text};
 use opencl3::types::{CL_BLOCKING, cl_context, cl_device_id, cl_int, cl_kernel, cl_mem, cl_program};
 use opencl3::{command_queue as queues, event, kernel as kernels, memory, platform, program as programs};
 
-use super::driver::{Driver, Fault, INTEL, Unit, print_build_log};
+use super::driver::{Driver, Fault, INTEL, Unit, print_build_log, uuid_text};
 use crate::launch::{Arg, Launch};
 use crate::targets::device::protocol::DeviceInfo;
 
@@ -58,6 +58,7 @@ impl Driver for OpenCl {
                 let info = DeviceInfo {
                     index: found.len(),
                     name: device.name().unwrap_or_default().trim().into(),
+                    uuid: device.uuid_khr().ok().and_then(uuid_text),
                     platform: platform.name().unwrap_or_default(),
                     driver_version: device.driver_version().unwrap_or_default(),
                     is_gpu: device.dev_type().is_ok_and(|kind| kind & device::CL_DEVICE_TYPE_GPU != 0),
@@ -143,8 +144,14 @@ impl Driver for OpenCl {
                 .map_err(fault("clCreateCommandQueueWithProperties"))?;
             let (dimensions, global, local) = (global.len() as u32, global.as_ptr(), local.as_ptr());
             let done = queues::enqueue_nd_range_kernel(queue, kernel, dimensions, null(), global, local, 0, null());
-            (queue, done.map_err(fault("clEnqueueNDRangeKernel"))?)
+            (queue, done)
         };
+        // Intel's driver waits inside this call for a kernel that prints. It gives the same code for a kernel that
+        // was killed as for one that needs too much local memory, but only the first leaves the queue broken.
+        let done = done.map_err(|code| match queues::finish(queue) {
+            Ok(()) => fault("clEnqueueNDRangeKernel")(code),
+            Err(_) => fault_in_waiting("clEnqueueNDRangeKernel")(code),
+        })?;
         event::wait_for_events(&[done]).map_err(fault_in_waiting("clWaitForEvents"))?;
         queues::finish(queue).map_err(fault_in_waiting("clFinish"))?;
         let download = |(buffer, size): (cl_mem, usize)| {

@@ -5,6 +5,8 @@ use std::os::unix::fs::OpenOptionsExt as _;
 
 use anyhow::{Context as _, Result};
 
+use crate::targets::device::protocol::DeviceInfo;
+
 /// The turn ends with the process, unless it ends well before.
 pub struct Held {
     /// Not empty while a launch is under way, nor after one that hung, failed or was killed.
@@ -13,8 +15,9 @@ pub struct Held {
 }
 
 impl Held {
-    pub fn take(device: &str) -> Result<Self> {
-        let device: String = device.chars().filter(char::is_ascii_alphanumeric).take(100).collect();
+    pub fn take(device: &DeviceInfo) -> Result<Self> {
+        let identity = device.uuid.as_ref().unwrap_or(&device.name);
+        let device: String = identity.chars().filter(char::is_ascii_alphanumeric).take(100).collect();
         // SAFETY: getuid cannot fail.
         let user = unsafe { libc::getuid() };
         // Not TMPDIR, which differs from child to child.

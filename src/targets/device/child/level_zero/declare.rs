@@ -110,7 +110,8 @@ mod tests {
         let facts = constants.chain(layouts()).chain(prototypes);
         let checks: String =
             facts.map(|(fact, value)| format!("_Static_assert({fact} == {value}, \"{fact}\");\n")).collect();
-        let source = format!("#include <stddef.h>\n#include <level_zero/ze_api.h>\n{checks}");
+        let source =
+            format!("#include <stddef.h>\n#include <stdbool.h>\n#include <level_zero/loader/ze_loader.h>\n{checks}");
         let compiled = Command::new("cc").args(["-fsyntax-only", "-xc", "-"]).stdin(source).run().unwrap();
         assert!(compiled.succeeded(), "this test needs ze_api.h (libze-dev)\n{}", compiled.text());
     }

@@ -4,12 +4,12 @@ mod declare;
 mod launch;
 mod sys;
 
-use std::ffi::{CStr, CString, c_void};
+use std::ffi::{CStr, CString, c_char, c_void};
 use std::ptr::{null, null_mut};
 
 use anyhow::{Context as _, Result, anyhow, bail};
 
-use super::driver::{Driver, Fault, INTEL, Unit, print_build_log};
+use super::driver::{Driver, Fault, INTEL, Unit, print_build_log, uuid_text};
 use crate::launch::Launch;
 use crate::targets::device::protocol::DeviceInfo;
 use declare::Called;
@@ -41,6 +41,27 @@ fn fetch<T: Default>(call: impl FnOnce(*mut T) -> Called) -> Result<T, Fault> {
     call(&mut result).map(|()| result)
 }
 
+/// Intel's driver has kept 1.3 in its number since long ago, and gives its real version through an extension.
+fn version(ze: &Loader, driver: ze_driver_handle_t) -> Result<String, Fault> {
+    type GetVersionString = unsafe extern "C" fn(ze_driver_handle_t, *mut c_char, *mut usize) -> u32;
+    const NAME: &CStr = c"zeIntelGetDriverVersionString";
+    // SAFETY: the driver is live. The function has the type that `ze_intel_gpu.h` declares, gets the driver's own
+    // handle because it bypasses the loader, and writes at most `size` bytes.
+    unsafe {
+        let found = fetch(|out| ze.zeDriverGetExtensionFunctionAddress(driver, NAME.as_ptr(), out));
+        let Some(address) = found.ok().filter(|address| !address.is_null()) else {
+            let number = fetch(|out| ze.zeDriverGetProperties(driver, out))?.driverVersion;
+            return Ok(format!("{}.{}.{}", number >> 24, number >> 16 & 0xff, number & 0xffff));
+        };
+        let get = std::mem::transmute::<*mut c_void, GetVersionString>(address);
+        let own = fetch(|out| ze.zelLoaderTranslateHandle(ZEL_HANDLE_DRIVER, driver, out))?;
+        let mut text = [0u8; 256];
+        let mut size = text.len() - 1;
+        declare::check("zeIntelGetDriverVersionString", get(own, text.as_mut_ptr().cast(), &mut size))?;
+        Ok(CStr::from_bytes_until_nul(&text).unwrap_or_default().to_string_lossy().into())
+    }
+}
+
 impl Driver for LevelZero {
     type Device = (&'static Loader, ze_driver_handle_t, ze_device_handle_t);
     type Program = ze_module_handle_t;
@@ -55,7 +76,7 @@ impl Driver for LevelZero {
                 bail!("no driver is installed, or none found its hardware ({fault})");
             }
             for driver in enumerate(null_mut(), |count, drivers| ze.zeDriverGet(count, drivers))? {
-                let version = fetch(|out| ze.zeDriverGetProperties(driver, out))?.driverVersion;
+                let version = version(ze, driver)?;
                 for device in enumerate(null_mut(), |count, devices| ze.zeDeviceGet(driver, count, devices))? {
                     let properties = fetch(|out| ze.zeDeviceGetProperties(device, out))?;
                     let spirv = fetch(|out| ze.zeDeviceGetModuleProperties(device, out))
@@ -64,8 +85,9 @@ impl Driver for LevelZero {
                     let info = DeviceInfo {
                         index: found.len(),
                         name: name.to_string_lossy().trim().into(),
+                        uuid: uuid_text(properties.uuid),
                         platform: "Level Zero".into(),
-                        driver_version: format!("{}.{}.{}", version >> 24, version >> 16 & 0xff, version & 0xffff),
+                        driver_version: version.clone(),
                         is_gpu: properties.r#type == ZE_DEVICE_TYPE_GPU,
                         is_intel: properties.vendorId == INTEL,
                         spirv: (spirv != 0).then(|| format!("SPIR-V {}.{}", spirv >> 16, spirv & 0xffff)),
@@ -123,7 +145,8 @@ impl Driver for LevelZero {
             ..Default::default()
         };
         if units.len() > 1 {
-            description.pNext = (&raw const program).cast();
+            // A current driver reads the flags in both places, and joins them with no space.
+            (description.pNext, description.pBuildFlags) = ((&raw const program).cast(), c"".as_ptr());
         }
         let mut log = null_mut();
         // SAFETY: all that the description points at lives until this function returns.

@@ -46,6 +46,7 @@ constants! { RESULTS:
 }
 
 constants! { #[cfg(test)] OTHER_CONSTANTS:
+    ZEL_HANDLE_DRIVER = 0,
     ZE_DEVICE_TYPE_GPU = 1,
     ZE_MODULE_FORMAT_IL_SPIRV = 0,
     ZE_COMMAND_QUEUE_GROUP_PROPERTY_FLAG_COMPUTE = 1,
@@ -98,6 +99,10 @@ functions! {
     zeInit(flags: u32);
     zeDriverGet(pCount: *mut u32, phDrivers: *mut ze_driver_handle_t);
     zeDriverGetProperties(hDriver: ze_driver_handle_t, pDriverProperties: *mut ze_driver_properties_t);
+    zeDriverGetExtensionFunctionAddress(
+        hDriver: ze_driver_handle_t, name: *const c_char, ppFunctionAddress: *mut *mut c_void
+    );
+    zelLoaderTranslateHandle(handleType: u32, handleIn: *mut c_void, handleOut: *mut *mut c_void);
     zeDeviceGet(hDriver: ze_driver_handle_t, pCount: *mut u32, phDevices: *mut ze_device_handle_t);
     zeDeviceGetProperties(hDevice: ze_device_handle_t, pDeviceProperties: *mut ze_device_properties_t);
     zeDeviceGetModuleProperties(hDevice: ze_device_handle_t, pModuleProperties: *mut ze_device_module_properties_t);
