@@ -44,7 +44,7 @@ fn edit(candidate: &Candidate, random: &mut fastrand::Rng) {
         let sweep = if random.u8(..4) == 0 { Sweep::Nothing } else { Sweep::Dead };
         if let Some(edited) = pass.apply(&scene, &edits, sweep) {
             Size::of(&edited);
-            edited.module.flaws();
+            edited.module.added_flaw(&candidate.module);
             edited.module.with_compact_ids().to_bytes();
         }
     }

@@ -147,6 +147,145 @@ fn an_invalid_input_keeps_its_own_error_and_gains_no_other() {
     expect(0, Command::new(tool("spirv-val")).arg(reduced.path()));
 }
 
+/// A script that notes what `complaint` prints about each candidate, and then goes on as `script`.
+fn noting(complaint: &str, script: &str) -> String {
+    format!("{{ {complaint}; }} >>complaints 2>&1; {script}")
+}
+
+#[track_caller]
+fn assert_no_complaint(reduced: &Reduced) {
+    assert_eq!(fs::read_to_string(reduced.folder.path().join("complaints")).unwrap(), "");
+}
+
+#[test]
+fn every_candidate_is_valid_for_the_environment_that_the_input_is() {
+    for (input, environment, wanted) in [
+        ("tests/modules/fragment/plain.spv", "vulkan1.0", ["Sqrt", "OpImageSampleImplicitLod"]),
+        ("tests/modules/shader/plain.spv", "vulkan1.2", ["OpAccessChain", "OpStore"]),
+        ("examples/old-vector-subsat/input.spv", "opencl2.0", ["OpLoad", "OpStore"]),
+    ] {
+        // The oracle is also tried once on an empty module, which is no candidate.
+        let script = noting(
+            &format!(r#"! spirv-dis "$1" | grep -q OpEntryPoint || spirv-val --target-env {environment} "$1""#),
+            &showing(&wanted),
+        );
+        let reduced = Reduced::new(&project(input), &script, &[]);
+        assert_no_complaint(&reduced);
+        assert!(reduced.instructions() < 40, "{}", reduced.text());
+    }
+}
+
+#[test]
+fn a_resumed_job_keeps_the_environment_and_the_user_can_name_another() {
+    let (input, samples) = (project("tests/modules/fragment/plain.spv"), showing(&["OpImageSampleImplicitLod"]));
+    let reduced = Reduced::new(&input, &samples, &["--budget", "0"]);
+    let mut resume = shrink(reduced.folder.path());
+    assert!(expect(0, resume.arg(&input).args(["-o", "out.spv", "--", "./oracle"])).stderr.contains("resuming"));
+    expect(0, Command::new(tool("spirv-val")).args(["--target-env", "vulkan1.0"]).arg(reduced.path()));
+    assert!(!reduced.text().contains("OpLoopMerge"));
+
+    let lax = Reduced::new(&input, &samples, &["--spirv-val-flags", "--target-env spv1.0"]).text();
+    assert!(!lax.contains("DescriptorSet"), "{lax}");
+}
+
+#[test]
+fn a_built_in_that_stays_keeps_its_decoration() {
+    let text =
+        Reduced::new(&project("tests/modules/images/optimised.spv"), "true", &["--passes", "decorations"]).text();
+    assert!(text.contains("BuiltIn GlobalInvocationId") && !text.contains("Alignment"), "{text}");
+}
+
+#[test]
+fn argument_lists_follow_the_parameters() {
+    // It prints each list that has another length than the entry point's parameters.
+    let mismatches = r#"spirv-dis --raw-id "$1" | awk '
+        $1 == "OpEntryPoint" { main = $3 }
+        $3 == "OpString" { items[$0] = gsub(",", ",") }
+        $3 == "OpFunction" { inside = $1 }
+        $3 == "OpFunctionParameter" && inside == main { parameters++ }
+        END { for (list in items) if (items[list] != parameters) print list }'"#;
+    let wanted = showing(&["kernel_arg_type.smooth", "kernel_arg_type_qual.smooth", "OpImageWrite"]);
+    let reduced = Reduced::new(&project("tests/modules/images/optimised.spv"), &noting(mismatches, &wanted), &[]);
+    assert_no_complaint(&reduced);
+    let text = reduced.text();
+    assert!(
+        text.contains("\"kernel_arg_type.smooth.image2d_t,") && text.matches("OpFunctionParameter").count() < 4,
+        "{text}"
+    );
+}
+
+#[test]
+fn an_import_keeps_its_signature() {
+    let script = r#"llvm-spirv-15 -r "$1" -o - | llvm-dis-15 | grep -q 'call.*@shape('"#;
+    tool("llvm-spirv-15");
+    let text = Reduced::new(&project("tests/modules/images/plain.spv"), script, &[]).text();
+    for piece in [
+        "OpTypeFunction %v4float %v4float %_ptr_Function__struct",
+        "OpTypeStruct %ushort %v2float %_arr_uint_",
+        "OpTypeArray %uint %uint_3",
+        "OpFunctionParameter %uchar",
+        "FuncParamAttr Zext",
+    ] {
+        assert!(text.contains(piece), "no {piece} in {text}");
+    }
+}
+
+#[test]
+fn an_image_and_a_sampler_come_from_the_kernels_arguments() {
+    let undefined = r#"spirv-dis --raw-id "$1" | awk '
+        $3 ~ /^OpType(Image|Sampler|SampledImage)$/ { image[$1] }
+        $3 ~ /^Op(Undef|ConstantNull)$/ && $4 in image
+        $1 == "OpStore" { stored[$2] }
+        $3 == "OpLoad" && $4 in image && !($5 in stored)'"#;
+    for passes in [&[][..], &["--skip-passes", "locals"]] {
+        let script = noting(undefined, &showing(&["OpImageSampleExplicitLod"]));
+        let reduced = Reduced::new(&project("tests/modules/images/plain.spv"), &script, passes);
+        assert_no_complaint(&reduced);
+        assert!(reduced.instructions() < 35, "{}", reduced.text());
+    }
+}
+
+/// What Intel's front end makes of a blur, reduced with these flags to a valid module, and then resumed.
+fn front_ends_output(options: &str, flags: &[&str]) -> Reduced {
+    let source = "#pragma OPENCL FP_CONTRACT ON
+        float scale(float x, int at) { float window[4] = {1, 2, 3, 5}; return x / window[at & 3]; }
+        kernel void blur(global float *out, global const float *in, int taps) {
+          float sum = 0;
+          for (int i = 0; i < taps; i++) sum += scale(in[i], i);
+          out[get_global_id(0)] = sum;
+        }";
+    let folder = tempfile::tempdir().unwrap();
+    fs::write(folder.path().join("blur.cl"), source).unwrap();
+    let mut compile = Command::new(tool("ocloc"));
+    compile.args(["compile", "-file", "blur.cl", "-device", "dg2", "-spv_only", "-output_no_suffix"]);
+    expect(0, compile.args(["-options", options]).current_dir(folder.path()));
+    let input = folder.path().join("blur.spv");
+    expect(1, Command::new(tool("spirv-val")).arg(&input));
+    let reduced = Reduced::new(&input, "true", flags);
+    expect(0, Command::new(tool("spirv-val")).arg(reduced.path()));
+
+    let (first, mut resume) = (reduced.bytes(), shrink(reduced.folder.path()));
+    resume.arg(&input).args(["-o", "out.spv"]).args(flags).args(["--", "./oracle"]);
+    assert!(expect(0, &mut resume).stderr.contains("resuming") && reduced.bytes() == first);
+    reduced
+}
+
+#[test]
+fn what_intels_front_end_gets_wrong_is_repaired_alike_on_a_resumed_job() {
+    let done = front_ends_output("-cl-fast-relaxed-math", &["--budget", "0"]).summary["repair"].to_string();
+    assert!(done.contains("OpExtension") && done.contains("repeated decorations"), "{done}");
+
+    let unlisted = Reduced::new(&project("tests/modules/images/plain.spv"), "true", &["--budget", "0"]);
+    assert!(unlisted.summary["repair"].to_string().contains("entry point"));
+    expect(0, Command::new(tool("spirv-val")).arg(unlisted.path()));
+}
+
+#[test]
+fn an_error_in_debug_information_does_not_stop_a_repair() {
+    let reduced = front_ends_output("-g -cl-fast-relaxed-math", &["--passes", "strip"]);
+    assert!(reduced.text().contains("OpFDiv") && reduced.summary["repair"].is_string());
+}
+
 #[test]
 fn passes_and_kernels_can_be_chosen() {
     let input = project("tests/modules/kernel/optimised.spv");

@@ -61,7 +61,7 @@ fn builds(instruction: &Instruction) -> bool {
     matches!(instruction.op, Op::ConstantComposite | Op::SpecConstantComposite | Op::CompositeConstruct)
 }
 
-/// Whether every instruction that makes a value of this type takes any shape.
+/// Whether the type is the module's own, and every instruction that makes a value of it takes any shape.
 fn can_reshape(module: &Module, ty: Id) -> bool {
     use Op::*;
     let takes_any_shape = |user: &Instruction| {
@@ -75,7 +75,8 @@ fn can_reshape(module: &Module, ty: Id) -> bool {
     let has_fixed_use = |user: &Instruction| {
         module.dependents(user.result).any(|(_, next)| matches!(next.op, ArrayLength | SpecConstantOp | BuildNDRange))
     };
-    !is_copied_logically(module, ty)
+    !module.is_imported_type(ty)
+        && !is_copied_logically(module, ty)
         && module.dependents(ty).all(|(_, user)| match user.op {
             TypePointer => module.dependents(user.result).all(|(_, pointer)| !has_fixed_use(pointer)),
             _ => user.result_type != ty || takes_any_shape(user) && !has_fixed_use(user),

@@ -1,9 +1,9 @@
 //! What describes code without being code: debug information, names, decorations and execution modes.
 
-use rspirv::spirv::{Decoration, ExecutionMode, ExecutionModel, LinkageType};
+use rspirv::spirv::{Decoration, ExecutionMode, ExecutionModel};
 
 use super::{Apply, Edit, Odds, Pass, remove};
-use crate::spirv::{Instruction, Module, Op, Operand, Type};
+use crate::spirv::{Instruction, Module, Op, Operand};
 
 pub const STRIP: Pass = Pass::new(
     "strip",
@@ -37,10 +37,12 @@ pub const DECORATIONS: Pass = Pass::new(
     "remove decorations and function controls",
     Odds::Likely,
     |scene| {
-        scene.each(|instruction| match instruction.op {
+        let module = scene.module();
+        let edits = scene.each(|instruction| match instruction.op {
             Op::Function => instruction.word(0) != 0,
-            op => op.is_annotation() && op != Op::DecorationGroup && !is_required(scene.module(), instruction),
-        })
+            op => op.is_annotation() && op != Op::DecorationGroup && !is_required(module, instruction),
+        });
+        edits.into_iter().map(|edit| edit.unlikely(is_for_vulkan(module, &module[edit.position]))).collect()
     },
     Apply::Each(|patch, edit| match patch.module[edit.position].op {
         Op::Function => patch.edit(edit.position).operands[0] = Operand::Literal(0),
@@ -53,9 +55,10 @@ pub const EXECUTION_MODES: Pass = Pass::new(
     "remove execution modes",
     Odds::Likely,
     |scene| {
-        scene.each(|mode| {
-            matches!(mode.op, Op::ExecutionMode | Op::ExecutionModeId) && is_optional(scene.module(), mode)
-        })
+        let module = scene.module();
+        let edits =
+            scene.each(|mode| matches!(mode.op, Op::ExecutionMode | Op::ExecutionModeId) && is_optional(module, mode));
+        edits.into_iter().map(|edit| edit.unlikely(is_for_vulkan(module, &module[edit.position]))).collect()
     },
     Apply::Each(remove),
 );
@@ -69,26 +72,47 @@ fn is_debug(module: &Module, instruction: &Instruction) -> bool {
         || module.is_debug_info(instruction)
 }
 
-/// Whether validity rests on this decoration for as long as its target is there.
+fn decoration(annotation: &Instruction) -> Option<Decoration> {
+    match annotation.op {
+        Op::Decorate => Decoration::from_u32(annotation.word(1)),
+        Op::MemberDecorate => Decoration::from_u32(annotation.word(2)),
+        _ => None,
+    }
+}
+
+/// Whether the module needs this decoration for as long as its target is there.
 fn is_required(module: &Module, annotation: &Instruction) -> bool {
     use Decoration::*;
-    let is_member = annotation.op == Op::MemberDecorate;
-    let is_group = matches!(annotation.op, Op::GroupDecorate | Op::GroupMemberDecorate);
-    match Decoration::from_u32(annotation.word(1 + usize::from(is_member))).filter(|_| !is_group) {
-        Some(LinkageAttributes) => annotation.words_from(2).last() == Some(LinkageType::Import as u32),
-        Some(BuiltIn) => {
-            is_member
-                || module.pointee(module.type_of(annotation.word(0))).is_some_and(|ty| module.ty(ty) == Type::Bool)
-        }
+    match decoration(annotation) {
+        Some(BuiltIn | AliasedPointer | RestrictPointer) => true,
         Some(Block | BufferBlock | Offset | ArrayStride | MatrixStride | RowMajor | ColMajor) => module.is_structured(),
-        Some(AliasedPointer | RestrictPointer) => true,
-        _ => false,
+        _ => module.declares_external(annotation),
     }
+}
+
+/// Whether Vulkan usually requires this of a shader. Tried with the other edits, it would have them all refused.
+fn is_for_vulkan(module: &Module, instruction: &Instruction) -> bool {
+    use Decoration::*;
+    let is_usual =
+        matches!(decoration(instruction), Some(DescriptorSet | Binding | Location | Flat | InputAttachmentIndex));
+    module.is_structured() && (is_usual || is_local_size(instruction))
+}
+
+fn is_local_size(mode: &Instruction) -> bool {
+    matches!(mode.op, Op::ExecutionMode | Op::ExecutionModeId)
+        && [ExecutionMode::LocalSize as u32, ExecutionMode::LocalSizeId as u32].contains(&mode.word(1))
 }
 
 /// Each graphics stage but the vertex stage must state some modes.
 fn is_optional(module: &Module, mode: &Instruction) -> bool {
     use ExecutionMode::*;
+    // Vulkan needs the size as a mode or as a constant, and the mode is the shorter.
+    let is_size = |constant: &Instruction| {
+        constant.op.is_constant() && module.decoration(constant.result, Decoration::BuiltIn).is_some()
+    };
+    if is_local_size(mode) && module.is_structured() && module.globals().iter().any(is_size) {
+        return false;
+    }
     let needs_no_mode =
         [ExecutionModel::Kernel, ExecutionModel::GLCompute, ExecutionModel::Vertex].map(|model| model as u32);
     let mut entry_points = module.entry_points().filter(|entry| entry.function == mode.word(0));

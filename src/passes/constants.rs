@@ -18,8 +18,12 @@ pub const MERGE: Pass = Pass::new(
     "merge-constants",
     "replace a constant with another of its type, or with a parameter",
     Odds::Long,
-    |scene| scene.choices(|position, _| stand_ins(scene.module(), position).len()),
-    Apply::Substitute(|patch, edit| stand_ins(patch.module, edit.position).get(edit.choice as usize).copied()),
+    |scene| {
+        let mut edits = scene.choices(|_, constant| if is_free(scene.module(), constant) { 3 } else { 0 });
+        edits.retain(|edit| stand_ins(scene.module(), edit.position)[edit.choice as usize].is_some());
+        edits
+    },
+    Apply::Substitute(|patch, edit| stand_ins(patch.module, edit.position)[edit.choice as usize]),
 );
 
 pub const SIMPLIFY: Pass = Pass::new(
@@ -70,17 +74,15 @@ pub fn is_free(module: &Module, constant: &Instruction) -> bool {
         }
     };
     (constant.op.is_constant() || constant.op == Op::Undef)
-        && module.has_zero(constant.result_type)
+        && module.is_interchangeable(constant.result_type)
         && !module.is_unused(constant.result)
         && module.users(constant.result).all(takes_any)
 }
 
-/// The constants of the same type on either side of this one, and a parameter that reaches all its uses.
-fn stand_ins(module: &Module, position: usize) -> Vec<Id> {
+/// The constants of the same type on either side of this one, and last a parameter that reaches all its uses. That
+/// has a choice of its own, since it need not reach the uses of a constant that is merged into this one.
+fn stand_ins(module: &Module, position: usize) -> [Option<Id>; 3] {
     let constant = &module[position];
-    if !is_free(module, constant) {
-        return Vec::new();
-    }
     let fits = |other: &&Instruction| {
         other.result_type == constant.result_type && other.op.is_constant() && !matches!(other.op, Op::SpecConstantOp)
     };
@@ -96,13 +98,14 @@ fn stand_ins(module: &Module, position: usize) -> Vec<Id> {
                 .all(|(at, user)| user.op != Op::Variable && module.is_available(parameter.result, at))
     };
     let parameter = function.and_then(|function| function.parameters.iter().map(|&at| &module[at]).find(is_everywhere));
-    neighbours.into_iter().chain([parameter]).flatten().map(|other| other.result).collect()
+    let mut neighbours = neighbours.into_iter().flatten();
+    [neighbours.next(), neighbours.next(), parameter].map(|other| Some(other?.result))
 }
 
 fn list_simplifications(scene: &Scene) -> Vec<Edit> {
     let module = scene.module();
     scene.choices(|_, constant| match module.constant_bits(constant.result) {
-        _ if !is_free(module, constant) => 0,
+        _ if !is_free(module, constant) || !module.has_zero(constant.result_type) => 0,
         Some(0) if constant.op != Op::SpecConstant => 0,
         _ => 1 + usize::from(module.bits_of_one(module.lanes(constant.result_type).0).is_some()),
     })

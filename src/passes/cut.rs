@@ -90,8 +90,15 @@ pub fn excise(patch: &mut Patch, ports: &mut Ports, function: &Function, cut: &m
         let instruction = &module[position];
         let is_replaceable = opaque::can_load(module, instruction.result_type) && !opaque::is_port(module, instruction);
         let is_doomed = matches!(instruction.op, Op::FunctionCall | Op::Phi | Op::Label);
-        if cut[position] && !is_replaceable && !is_doomed && is_wanted(cut, instruction.result) {
+        // An image stays in its variable for as long as anything else uses that.
+        let provided = if module.stores_image(instruction) { instruction.word(0) } else { instruction.result };
+        if cut[position] && !is_replaceable && !is_doomed && is_wanted(cut, provided) {
             cut[position] = false;
+            if instruction.op == Op::Load && module.holds_image(instruction.result_type) {
+                pending.extend(
+                    module.dependents(instruction.word(0)).filter(|(_, u)| u.op == Op::Store).map(|(at, _)| at),
+                );
+            }
             pending.extend(instruction.ids().filter_map(|id| module.position(id)).filter(|&at| cut[at]));
         }
     }

@@ -57,6 +57,7 @@ fn origin(module: &Module, position: usize) -> Option<(&Function, Origin)> {
         .def(ty)
         .is_some_and(|ty| matches!(ty.op, Op::TypeImage | Op::TypeSampler | Op::TypePipe | Op::TypeQueue));
     let is_argument = match module.ty(ty) {
+        _ if module.points_to_image(ty) => false,
         Type::Pointer { storage: StorageClass::Function, .. } => {
             return module.pointee(ty).map(|_| (function, Origin::Local));
         }

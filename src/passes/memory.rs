@@ -37,7 +37,7 @@ pub const OPERANDS: Pass = Pass::new(
 
 fn list_effects(scene: &Scene) -> Vec<Edit> {
     let module = scene.module();
-    scene.choices(|position, instruction| {
+    let edits = scene.choices(|position, instruction| {
         let is_effect = match instruction.op {
             Op::LifetimeStart | Op::LifetimeStop => true,
             Op::FunctionCall => module.is_unused(instruction.result),
@@ -45,7 +45,8 @@ fn list_effects(scene: &Scene) -> Vec<Edit> {
             _ => instruction.result == NO_ID || !module.is_value(instruction) && module.is_unused(instruction.result),
         };
         usize::from(is_effect && module.block_at(position).is_some())
-    })
+    });
+    edits.into_iter().map(|edit| edit.unlikely(module.stores_image(&module[edit.position]))).collect()
 }
 
 /// The value of the last store to the same pointer above this load, of those whose value is available here.

@@ -11,8 +11,7 @@ pub fn neighbours(candidate: &Candidate) -> impl Iterator<Item = (&'static str, 
     static EVERY_PASS: LazyLock<Selection> = LazyLock::new(Selection::default);
     let scene = Scene { candidate, trace: &|| None, selection: &EVERY_PASS };
     let edits = EVERY_PASS.passes().flat_map(move |pass| pass.edits(&scene).into_iter().map(move |edit| (pass, edit)));
-    let flaws = candidate.module.flaws();
     edits
         .filter_map(move |(pass, edit)| Some((pass.name, pass.apply(&scene, &[edit], Sweep::Dead)?)))
-        .filter(move |(_, neighbour)| neighbour.module.flaws().is_subset(&flaws))
+        .filter(|(_, neighbour)| neighbour.module.added_flaw(&candidate.module).is_none())
 }

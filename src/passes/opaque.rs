@@ -22,7 +22,9 @@ pub struct Ports {
 pub fn can_load(module: &Module, ty: Id) -> bool {
     match module.ty(ty) {
         Type::Vector { element, .. } => module.ty(element) != Type::Bool,
-        Type::Pointer { storage, .. } => !module.has_logical_pointers() && storage != StorageClass::Function,
+        Type::Pointer { storage, .. } => {
+            !module.has_logical_pointers() && storage != StorageClass::Function && !module.points_to_image(ty)
+        }
         Type::Matrix { .. } => true,
         Type::Array { .. } | Type::Struct { .. } if module.is_structured() => false,
         _ => module.layout(ty).is_some(),

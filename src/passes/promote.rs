@@ -27,7 +27,7 @@ fn list(scene: &Scene) -> Vec<Edit> {
         usize::from(
             variable.op == Op::Variable
                 && module.block_at(position).is_some()
-                && module.pointee(variable.result_type).is_some_and(|ty| module.has_zero(ty))
+                && module.pointee(variable.result_type).is_some_and(|ty| module.is_interchangeable(ty))
                 && module.dependents(variable.result).all(is_plain_access),
         )
     });
@@ -48,7 +48,9 @@ fn promote(patch: &mut Patch, position: usize) -> Option<()> {
     let module = patch.module;
     let (variable, function) = (&module[position], module.function_at(position)?);
     let ty = module.pointee(variable.result_type)?;
-    let initial = variable.operands.get(1).map(|initialiser| initialiser.word()).or_else(|| patch.zero(ty))?;
+    let initial = variable.operands.get(1).map(|initialiser| initialiser.word()).or_else(|| patch.zero(ty));
+    // An image has no zero. The structural check refuses the edit if a load can get this.
+    let initial = initial.unwrap_or_else(|| patch.declare(Op::Undef, ty, []));
 
     let mut last_stored: FxHashMap<usize, Id> = FxHashMap::default();
     let mut loads = Vec::new();

@@ -68,7 +68,9 @@ impl Kernel {
         let edits: Vec<Edit> =
             pass.edits(&scene).into_iter().filter(|edit| wanted(edit, candidate.module[edit.position].op)).collect();
         assert!(!edits.is_empty(), "{} has no such edit", pass.name);
-        valid(pass.apply(&scene, &edits, Sweep::Dead).unwrap().module)
+        let edited = pass.apply(&scene, &edits, Sweep::Dead).unwrap().module;
+        assert_eq!(edited.added_flaw(&candidate.module), None, "{}", code(&edited));
+        valid(edited)
     }
 }
 

@@ -54,11 +54,10 @@ pub fn values(scene: &Scene, count: impl Fn(usize, &Instruction) -> usize) -> Ve
     })
 }
 
-/// In a shader, an image or a logical pointer may only flow where it does now.
 fn can_stand_in(module: &Module, position: usize, other: Id) -> bool {
     let ty = module[position].result_type;
     let is_value = module.def(other).is_some_and(|other| module.is_value(other) && other.op != Op::SampledImage);
-    is_value && module.type_of(other) == ty && module.has_zero(ty) && module.is_available(other, position)
+    is_value && module.type_of(other) == ty && module.is_interchangeable(ty) && module.is_available(other, position)
 }
 
 /// The nearest values of the same type among the operands, their operands, and so on.

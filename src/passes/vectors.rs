@@ -35,7 +35,11 @@ fn list_vectors(scene: &Scene) -> Vec<Edit> {
             is_generic(module, user) && !joins_vectors && !reaches_deep
         };
         let is_first = vectors.clone().next().is_some_and(|(first, _)| first == position);
-        if is_first && touching(module, vectors.map(|(_, ty)| ty.result)).into_iter().all(takes_any_length) {
+        let is_imported = vectors.clone().any(|(_, ty)| module.is_imported_type(ty.result));
+        if is_first
+            && !is_imported
+            && touching(module, vectors.map(|(_, ty)| ty.result)).into_iter().all(takes_any_length)
+        {
             edits.extend(
                 (0..if lanes > 2 { 2 } else { 1 }).map(|extra| scene.edit(position, 2 * lanes as usize + extra)),
             );

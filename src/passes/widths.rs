@@ -38,6 +38,7 @@ fn list_widths(scene: &Scene) -> Vec<Edit> {
                 || is_generic(module, user) && !(is_collective(user) && ty.word(0) == 32)
         };
         !module.is_structured()
+            && !module.is_imported_type(ty.result)
             && touching(module, [ty.result]).into_iter().all(|at| takes(&module[at]) && !is_member_index(&module[at]))
     };
     let edit = |(position, ty): (usize, &Instruction)| {

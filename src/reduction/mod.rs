@@ -90,6 +90,7 @@ impl Job {
         let gate = self.gate(tell)?;
         let (start::Pinned { subject, oracle, misses, other_calls }, earlier) =
             opening::open(self, &paths, &gate, &mut journal, tell)?;
+        let gate = validity::as_strict_as(&subject.candidate.module, gate, &self.interrupt, tell)?;
         let premise = journal.premise().expect("an open job has one");
         let (instructions_before, repair, resumed_verdicts) =
             (premise.instructions, premise.repair.clone(), journal.verdicts());

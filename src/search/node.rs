@@ -2,19 +2,15 @@
 
 use std::sync::{Arc, OnceLock};
 
-use rustc_hash::FxHashSet;
-
 use super::Search;
 use super::tactic::Tactic;
 use crate::launch::{Candidate, Digest, Trace};
 use crate::passes::{Edit, Scene, Size};
-use crate::spirv::{Flaw, Key};
 
 pub struct Node {
     pub candidate: Arc<Candidate>,
     pub size: Size,
     digest: OnceLock<Digest>,
-    flaws: OnceLock<FxHashSet<(Key, Flaw)>>,
     trace: OnceLock<Option<Trace>>,
     /// By selected pass.
     edits: Vec<OnceLock<Vec<Edit>>>,
@@ -26,7 +22,6 @@ impl Node {
             size: Size::of(&candidate),
             candidate,
             digest: OnceLock::new(),
-            flaws: OnceLock::new(),
             trace: OnceLock::new(),
             edits: search.selection.passes().map(|_| OnceLock::new()).collect(),
         }
@@ -38,8 +33,7 @@ impl Node {
 
     /// The structural check: whether `edited` has no flaw that this one lacks.
     pub fn is_as_sound(&self, edited: &Candidate) -> bool {
-        let flaws = edited.module.flaws();
-        flaws.is_empty() || flaws.is_subset(self.flaws.get_or_init(|| self.candidate.module.flaws()))
+        edited.module.added_flaw(&self.candidate.module).is_none()
     }
 
     pub fn with_scene<T>(&self, search: &Search, look: impl FnOnce(&Scene) -> T) -> T {

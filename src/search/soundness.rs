@@ -1,4 +1,5 @@
-//! Property tests on real modules: any group of edits that the search could try leaves a sound and valid module.
+//! Property tests on real modules: any group of edits that the search could try leaves a sound and valid module,
+//! which is valid for Vulkan or OpenCL if its input is.
 //!
 //! `SPIRV_SHRINK_MODULES=DIR` walks the `.spv` files under DIR in place of the project's own, and
 //! `SPIRV_SHRINK_SEED=N` takes other steps.
@@ -10,8 +11,11 @@ use crate::launch::{Candidate, Launch};
 use crate::passes::{Edit, Pass, Scene, Selection, catalogue};
 use crate::process::Cancel;
 use crate::spirv::tools::{Style, Validator, disassemble};
-use crate::spirv::{Module, Sweep, repair};
+use crate::spirv::{Flaw, Gate, Module, Op, Sweep, repair};
 use crate::targets::{Settings, interpreter};
+
+/// These leave it to the gate to say what an environment requires.
+const BLIND_TO_ENVIRONMENTS: [&str; 3] = ["decorations", "execution-modes", "entry-points"];
 
 fn modules() -> Vec<PathBuf> {
     let project = Path::new(env!("CARGO_MANIFEST_DIR"));
@@ -35,8 +39,15 @@ fn some_of(edits: &[Edit], random: &mut fastrand::Rng) -> Vec<Edit> {
         .collect()
 }
 
+fn uses_made_up_image(module: &Module) -> bool {
+    let mut values = module.instructions().iter().filter(|value| matches!(value.op, Op::Undef | Op::ConstantNull));
+    values.any(|value| module.holds_image(value.result_type) && !module.is_unused(value.result))
+}
+
 struct Walk {
     validator: Validator,
+    /// For the environment of the module that is being walked.
+    gate: Gate,
     random: fastrand::Rng,
     exercised: BTreeSet<&'static str>,
     faults: Vec<String>,
@@ -56,12 +67,20 @@ impl Walk {
         let edits = Some(some_of(&pass.edits(&scene), &mut self.random)).filter(|edits| !edits.is_empty())?;
         let sweep = if self.random.u8(..4) == 0 { Sweep::Nothing } else { Sweep::Dead };
         let Candidate { module, launch } = pass.apply(&scene, &edits, sweep)?;
+        let flaw = module.added_flaw(&before.module);
+        // Only the structural check follows an image through memory, so the search may be offered such a candidate.
+        if flaw == Some(Flaw::UndefinedImage) && (pass.name == "locals" || !uses_made_up_image(&module)) {
+            return None;
+        }
         let after = Candidate { module: module.with_compact_ids(), launch };
-        let flaw = after.module.flaws().difference(&before.module.flaws()).next().map(|flaw| format!("{flaw:?}"));
-        let Some(fault) = flaw.or_else(|| self.finding(&after.module).filter(|_| was_valid)) else {
+        let complaint = || self.gate.inspect(&after.module, &Cancel::default()).unwrap().filter(|_| was_valid);
+        let Some(fault) = flaw.map(|flaw| format!("{flaw:?}")).or_else(|| Some(complaint()?.message)) else {
             self.exercised.insert(pass.name);
             return Some(after);
         };
+        if flaw.is_none() && BLIND_TO_ENVIRONMENTS.contains(&pass.name) && self.finding(&after.module).is_none() {
+            return None;
+        }
         let folder = tempfile::tempdir().unwrap().keep();
         for (name, candidate) in [("before.spvasm", before), ("after.spvasm", &after)] {
             std::fs::write(folder.join(name), disassemble(&candidate.module, Style::Readable).unwrap_or_default())
@@ -80,8 +99,14 @@ impl Walk {
         // A single work-item leaves some branches untaken.
         let launch = launch.map(|launch| Launch { global: vec![1], local: vec![1], ..launch });
         let module = Module::from_bytes(&std::fs::read(path).unwrap()).unwrap();
-        let mut current = Candidate { module: repair(&module).map_or(module, |(repaired, _)| repaired), launch };
+        let repaired = repair(&module);
+        if let Some((_, done)) = repaired.as_ref().filter(|_| self.finding(&module).is_none()) {
+            self.faults.push(format!("{} is valid, yet it is repaired by {done}", path.display()));
+        }
+        let mut current = Candidate { module: repaired.map_or(module, |(repaired, _)| repaired), launch };
         let was_valid = self.finding(&current.module).is_none();
+        self.gate = Gate::new(Some(self.validator.clone()));
+        self.gate.hold_to_environment_of(&current.module, &Cancel::default()).unwrap();
         let mut passes: Vec<_> = Selection::default().passes().collect();
         for pass in passes.iter().filter(|pass| !self.exercised.contains(pass.name)).collect::<Vec<_>>() {
             self.step(path, &current, was_valid, pass);
@@ -102,8 +127,13 @@ impl Walk {
 fn every_pass_makes_sound_and_valid_candidates() {
     let seed = std::env::var("SPIRV_SHRINK_SEED").map_or(1, |seed| seed.parse().unwrap());
     let validator = Validator::find(None, &[]).unwrap().expect("this test needs spirv-val on PATH");
-    let mut walk =
-        Walk { validator, random: fastrand::Rng::with_seed(seed), exercised: BTreeSet::new(), faults: Vec::new() };
+    let mut walk = Walk {
+        validator,
+        gate: Gate::new(None),
+        random: fastrand::Rng::with_seed(seed),
+        exercised: BTreeSet::new(),
+        faults: Vec::new(),
+    };
     modules().iter().for_each(|path| walk.wander(path));
     assert!(walk.faults.is_empty(), "{}", walk.faults.join("\n"));
     let idle: Vec<_> = catalogue().map(|(name, _)| name).filter(|name| !walk.exercised.contains(name)).collect();

@@ -1,8 +1,8 @@
-//! The structural check: what an edit could break and any consumer relies on.
+//! The structural check: what an edit could break and a consumer relies on, whether or not spirv-val looks at it.
 
 use rustc_hash::FxHashSet;
 
-use super::{Function, Key, Module, NO_ID, Op};
+use super::{Function, Key, Module, NO_ID, Op, argument_lists};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Flaw {
@@ -14,11 +14,27 @@ pub enum Flaw {
     JumpOutOfFunction,
     PhiDisagreesWithPredecessors,
     CallDisagreesWithCallee,
+    UndefinedImage,
+    ArgumentListDisagreesWithKernel,
+    ImportRetyped,
+    ExternalUndeclared,
 }
 
 impl Module {
-    /// Each flaw with the instruction that has it. An edit may keep the flaws of its input but must add none.
-    pub fn flaws(&self) -> FxHashSet<(Key, Flaw)> {
+    /// A flaw that the edit from `base` to this module added. Every candidate is asked this, before it is renumbered.
+    pub fn added_flaw(&self, base: &Self) -> Option<Flaw> {
+        let added = self.flaws().iter().find(|flaw| !base.flaws().contains(flaw)).map(|&(_, flaw)| flaw);
+        added
+            .or_else(|| self.retypes_import_of(base).then_some(Flaw::ImportRetyped))
+            .or_else(|| self.loses_declaration_of(base).then_some(Flaw::ExternalUndeclared))
+    }
+
+    /// Each flaw that the module shows by itself, with the instruction that has it.
+    pub fn flaws(&self) -> &FxHashSet<(Key, Flaw)> {
+        self.flaws.get_or_init(|| self.find_flaws())
+    }
+
+    fn find_flaws(&self) -> FxHashSet<(Key, Flaw)> {
         let mut flaws = FxHashSet::default();
         let mut report = |position: usize, flaw| {
             flaws.insert((self[position].key, flaw));
@@ -37,6 +53,8 @@ impl Module {
             }
         }
         self.functions().iter().for_each(|function| self.check_blocks(function, &mut report));
+        self.undefined_images().into_iter().for_each(|at| report(at, Flaw::UndefinedImage));
+        argument_lists::mismatched(self).into_iter().for_each(|at| report(at, Flaw::ArgumentListDisagreesWithKernel));
         flaws
     }
 

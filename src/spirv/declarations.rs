@@ -1,6 +1,6 @@
 //! The types, constants and variables that an edit needs: found if the module has them, added if not.
 
-use rspirv::spirv::StorageClass;
+use rspirv::spirv::{Decoration, StorageClass};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{Function, Id, Instruction, Module, NO_ID, Op, Operand, Patch, Type};
@@ -11,6 +11,8 @@ type Shape = (Op, Id, Vec<Operand>);
 pub(super) struct Declarations {
     known: Option<FxHashMap<Shape, Id>>,
     added: Vec<Instruction>,
+    /// The first that no output has, once one has been added.
+    free_location: Option<u32>,
 }
 
 impl Declarations {
@@ -23,6 +25,11 @@ impl Module {
     /// Whether [`Patch::zero`] can stand in for a value of this type.
     pub fn has_zero(&self, ty: Id) -> bool {
         self.zero_op(ty).is_some()
+    }
+
+    /// Whether one value of this type can take the place of another. A shader's images and pointers cannot.
+    pub fn is_interchangeable(&self, ty: Id) -> bool {
+        self.has_zero(ty) || self.holds_image(ty) && !self.has_logical_pointers()
     }
 
     /// One, or true, in a scalar type.
@@ -42,6 +49,7 @@ impl Module {
             // Some translators assert on a scalar OpConstantNull.
             Type::Int { .. } | Type::Float { .. } => Some(Op::Constant),
             Type::Void | Type::Function { .. } => None,
+            _ if self.holds_image(ty) => None,
             _ if self.is_nullable(ty, &mut FxHashSet::default()) => Some(Op::ConstantNull),
             Type::Pointer { storage: StorageClass::PhysicalStorageBuffer, .. } | Type::Struct { .. } => Some(Op::Undef),
             _ => (!self.has_logical_pointers() && self.def(ty).is_some()).then_some(Op::Undef),
@@ -84,6 +92,7 @@ impl Patch<'_> {
     }
 
     /// The simplest value of the type: zero, false or null, and `OpUndef` only where there is no such thing.
+    /// An image has none.
     pub fn zero(&mut self, ty: Id) -> Option<Id> {
         match self.module.zero_op(ty)? {
             Op::Constant => self.constant(ty, &[0]),
@@ -126,6 +135,7 @@ impl Patch<'_> {
     }
 
     /// A new variable of this pointer type, in every entry point's interface where that is required.
+    /// An output gets the location that Vulkan requires.
     pub fn global_variable(&mut self, pointer_type: Id, storage: StorageClass) -> Id {
         let id = self.fresh_id();
         self.declarations.added.push(Instruction::new(
@@ -134,10 +144,24 @@ impl Patch<'_> {
             id,
             [Operand::Literal(storage as u32)],
         ));
-        if self.module.version() >= (1, 4) || matches!(storage, StorageClass::Input | StorageClass::Output) {
+        if self.module.lists_variables_in(storage as u32) {
             self.module.entry_points().for_each(|entry| self.edit(entry.position).operands.push(Operand::Id(id)));
         }
+        if storage == StorageClass::Output {
+            self.locate(id, pointer_type);
+        }
         id
+    }
+
+    fn locate(&mut self, output: Id, pointer_type: Id) {
+        let module = self.module;
+        let location = self.declarations.free_location.unwrap_or_else(|| module.free_location());
+        // A pointer type that this patch declares is to a scalar or a 32-bit vector.
+        let taken = module.pointee(pointer_type).map_or(1, |ty| module.locations(ty));
+        self.declarations.free_location = Some(location.saturating_add(taken));
+        let operands = [Operand::Id(output), Operand::Literal(Decoration::Location as u32), Operand::Literal(location)];
+        let after_annotations = module.globals().iter().position(|global| global.op.is_type()).unwrap_or_default();
+        self.insert(after_annotations, Instruction::new(Op::Decorate, NO_ID, NO_ID, operands));
     }
 }
 

@@ -9,6 +9,19 @@ use super::tools::{Finding, Validator};
 use super::{Instruction, Key, Module, Op, Operand};
 use crate::process::Cancel;
 
+/// spirv-val's environments, strictest first, each with the newest SPIR-V that it takes.
+type Environments = &'static [(&'static str, (u8, u8))];
+const VULKAN: Environments = &[
+    ("vulkan1.0", (1, 0)),
+    ("vulkan1.1", (1, 3)),
+    ("vulkan1.1spv1.4", (1, 4)),
+    ("vulkan1.2", (1, 5)),
+    ("vulkan1.3", (1, 6)),
+    ("vulkan1.4", (1, 6)),
+];
+/// spirv-val treats 2.1 as 2.0.
+const OPENCL: Environments = &[("opencl1.2", (1, 0)), ("opencl2.0", (1, 0)), ("opencl2.2", (1, 2))];
+
 /// Stops broken candidates before they cost an oracle call.
 pub struct Gate {
     validator: Option<Validator>,
@@ -18,6 +31,19 @@ impl Gate {
     /// With no validator, only the structural check applies.
     pub fn new(validator: Option<Validator>) -> Self {
         Self { validator }
+    }
+
+    /// From now on, holds modules to the strictest environment that `input` is valid for, and names it.
+    pub fn hold_to_environment_of(&mut self, input: &Module, cancel: &Cancel) -> Result<Option<&'static str>> {
+        let environments = if input.is_structured() { VULKAN } else { OPENCL };
+        for &(name, _) in environments.iter().filter(|&&(_, newest)| input.version() <= newest) {
+            let Some(stricter) = self.validator.as_ref().and_then(|validator| validator.targeting(name)) else { break };
+            if stricter.validate(input, cancel)?.is_none() {
+                self.validator = Some(stricter);
+                return Ok(Some(name));
+            }
+        }
+        Ok(None)
     }
 
     pub fn inspect(&self, module: &Module, cancel: &Cancel) -> Result<Option<Finding>> {

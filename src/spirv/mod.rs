@@ -1,14 +1,18 @@
 //! SPIR-V modules: a lossless representation, what can be learned from it, and how it is edited.
 
+mod argument_lists;
 mod binary;
 mod check;
 mod declarations;
 mod dominators;
+mod externals;
 mod flow;
 mod gate;
 mod grammar;
 mod id_map;
+mod images;
 mod instruction;
+mod interface;
 pub mod join;
 mod limits;
 mod mend;

@@ -3,11 +3,11 @@
 use std::sync::OnceLock;
 
 use rspirv::spirv::{Decoration, ExecutionModel};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::id_map::IdMap;
 use super::uses::Dialect;
-use super::{Function, Id, Instruction, Layout, NO_ID, Op, outline};
+use super::{Flaw, Function, Id, Instruction, Key, Layout, NO_ID, Op, outline};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Header {
@@ -29,6 +29,9 @@ pub struct Module {
     functions: OnceLock<Vec<Function>>,
     pub(super) dialect: OnceLock<Dialect>,
     pub(super) layouts: OnceLock<FxHashMap<Id, Layout>>,
+    pub(super) image_types: OnceLock<FxHashSet<Id>>,
+    pub(super) imported_types: OnceLock<FxHashSet<Id>>,
+    pub(super) flaws: OnceLock<FxHashSet<(Key, Flaw)>>,
 }
 
 /// The users of the instruction at position `n` are at `positions[starts[n]..starts[n + 1]]`.
@@ -56,6 +59,9 @@ impl Module {
             functions: OnceLock::new(),
             dialect: OnceLock::new(),
             layouts: OnceLock::new(),
+            image_types: OnceLock::new(),
+            imported_types: OnceLock::new(),
+            flaws: OnceLock::new(),
         }
     }
 

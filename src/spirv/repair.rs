@@ -1,66 +1,104 @@
 //! Repairs that cannot change what a module means.
 
 use rspirv::spirv::{AddressingModel, Capability, Decoration, MemoryModel};
+use rustc_hash::FxHashSet;
 
-use super::{Instruction, Module, NO_ID, Op, Operand, Patch, Type};
+use super::{Instruction, Module, NO_ID, Op, Operand, Patch, Type, interface};
 
-/// The module with the capabilities and memory model that a paste lost, and with the merge instructions that
-/// llvm-spirv misplaces moved to the ends of their blocks. The phrase says what was done. `None` if nothing was.
+/// Each mends one kind of flaw, and gives a phrase for that. A later one sees the work of the earlier.
+const REPAIRS: [fn(&mut Patch) -> String; 6] = [
+    add_memory_model,
+    add_capabilities,
+    add_extensions,
+    move_merge_instructions,
+    drop_repeated_decorations,
+    complete_interfaces,
+];
+
+/// The module without the flaws that a paste or a front end usually leaves, and a phrase that says what was done.
+/// `None` if nothing was. It depends on the module alone, so a resumed job gets the same one again.
 pub fn repair(module: &Module) -> Option<(Module, String)> {
-    let with_model = add_memory_model(module);
-    let base = with_model.as_ref().unwrap_or(module);
-    let requirements = base.requirements();
-    let mut declared: Vec<Capability> = base.capabilities().map(|(_, capability)| capability).collect();
-    let original = declared.len();
+    let (mut repaired, mut phrases) = (None, Vec::new());
+    for mend in REPAIRS {
+        let mut patch = Patch::new(repaired.as_ref().unwrap_or(module));
+        let phrase = mend(&mut patch);
+        if !patch.is_empty() {
+            repaired = Some(patch.materialise());
+            phrases.push(phrase);
+        }
+    }
+    Some((repaired?, phrases.join(" and ")))
+}
+
+fn add_capabilities(patch: &mut Patch) -> String {
+    let requirements = patch.module.requirements();
+    let mut declared: Vec<Capability> = patch.module.capabilities().map(|(_, capability)| capability).collect();
+    let mut added = Vec::new();
     // A requirement with one choice comes first, since that choice may meet the others too.
     while let Some(choices) =
         requirements.unmet(declared.iter().copied()).into_iter().min_by_key(|choices| choices.len())
     {
         declared.push(choices[0]);
+        patch.insert(0, Instruction::new(Op::Capability, NO_ID, NO_ID, [Operand::Literal(choices[0] as u32)]));
+        added.push(format!("OpCapability {:?}", choices[0]));
     }
-    let added = &declared[original..];
-    let mut missing: Vec<String> = added.iter().map(|capability| format!("OpCapability {capability:?}")).collect();
-    missing.extend(with_model.is_some().then(|| "OpMemoryModel".to_owned()));
-    let mut patch = Patch::new(base);
-    let moved = move_merge_instructions(&mut patch);
-    let phrases = [
-        (!missing.is_empty()).then(|| format!("adding {}", missing.join(", "))),
-        moved.then(|| "moving merge instructions to the ends of their blocks".to_owned()),
-    ];
-    let phrase = phrases.into_iter().flatten().reduce(|first, second| format!("{first} and {second}"))?;
-    for &capability in added {
-        patch.insert(0, Instruction::new(Op::Capability, NO_ID, NO_ID, [Operand::Literal(capability as u32)]));
-    }
-    Some((patch.materialise(), phrase))
+    format!("adding {}", added.join(", "))
 }
 
-/// Says whether there were any.
-fn move_merge_instructions(patch: &mut Patch) -> bool {
+fn add_extensions(patch: &mut Patch) -> String {
+    let missing = patch.module.missing_extensions();
+    let position = patch.module.instructions().iter().take_while(|global| global.op == Op::Capability).count();
+    for name in &missing {
+        patch.insert(position, Instruction::new(Op::Extension, NO_ID, NO_ID, Operand::string(name)));
+    }
+    format!("adding OpExtension {}", missing.join(", "))
+}
+
+fn move_merge_instructions(patch: &mut Patch) -> String {
     let module = patch.module;
     for block in module.functions().iter().flat_map(|function| &function.blocks) {
         if let Some(merge) = module.merge_instruction(block).filter(|&merge| merge + 1 != block.terminator) {
             patch.relocate(merge..merge + 1, block.terminator);
         }
     }
-    !patch.is_empty()
+    "moving merge instructions to the ends of their blocks".into()
 }
 
-fn add_memory_model(module: &Module) -> Option<Module> {
-    let globals = module.globals();
-    if globals.iter().any(|global| global.op == Op::MemoryModel) {
-        return None;
+fn drop_repeated_decorations(patch: &mut Patch) -> String {
+    let may_repeat = [Decoration::FuncParamAttr as u32, Decoration::UserSemantic as u32];
+    let mut seen = FxHashSet::default();
+    for (position, global) in patch.module.globals().iter().enumerate() {
+        let kind = match global.op {
+            Op::Decorate => global.word(1),
+            Op::MemberDecorate => global.word(2),
+            _ => continue,
+        };
+        if !may_repeat.contains(&kind) && !seen.insert((global.op, &global.operands)) {
+            patch.remove(position);
+        }
     }
-    let (addressing, memory) = match module.is_structured() {
-        true => (AddressingModel::Logical, MemoryModel::GLSL450),
-        false if has_32_bit_ids(module) => (AddressingModel::Physical32, MemoryModel::OpenCL),
-        false => (AddressingModel::Physical64, MemoryModel::OpenCL),
-    };
+    "dropping repeated decorations".into()
+}
+
+fn complete_interfaces(patch: &mut Patch) -> String {
+    interface::complete(patch);
+    "listing the variables that each entry point uses".into()
+}
+
+fn add_memory_model(patch: &mut Patch) -> String {
+    let module = patch.module;
     let leading = |global: &Instruction| matches!(global.op, Op::Capability | Op::Extension | Op::ExtInstImport);
-    let position = module.instructions().iter().position(|instruction| !leading(instruction))?;
-    let mut patch = Patch::new(module);
-    let operands = [addressing as u32, memory as u32].map(Operand::Literal);
-    patch.insert(position, Instruction::new(Op::MemoryModel, NO_ID, NO_ID, operands));
-    Some(patch.materialise())
+    let position = module.instructions().iter().position(|instruction| !leading(instruction));
+    if let Some(position) = position.filter(|_| module.globals().iter().all(|global| global.op != Op::MemoryModel)) {
+        let (addressing, memory) = match module.is_structured() {
+            true => (AddressingModel::Logical, MemoryModel::GLSL450),
+            false if has_32_bit_ids(module) => (AddressingModel::Physical32, MemoryModel::OpenCL),
+            false => (AddressingModel::Physical64, MemoryModel::OpenCL),
+        };
+        let operands = [addressing as u32, memory as u32].map(Operand::Literal);
+        patch.insert(position, Instruction::new(Op::MemoryModel, NO_ID, NO_ID, operands));
+    }
+    "adding OpMemoryModel".into()
 }
 
 /// A kernel's work-item ids are as wide as its pointers.

@@ -9,11 +9,57 @@ use rustc_hash::FxHashSet;
 use super::grammar::{self, Context, Role};
 use super::{Instruction, Module, Op, Type};
 
+/// The first number of the opcodes and enumerants that began in an extension.
+const FIRST_EXTENDED: u32 = 4096;
+/// The extensions that each version of SPIR-V took in. The grammar's tables do not say.
+const INCORPORATED: [((u8, u8), &[&str]); 4] = [
+    (
+        (1, 3),
+        &[
+            "SPV_KHR_16bit_storage",
+            "SPV_KHR_device_group",
+            "SPV_KHR_multiview",
+            "SPV_KHR_shader_draw_parameters",
+            "SPV_KHR_storage_buffer_storage_class",
+            "SPV_KHR_variable_pointers",
+        ],
+    ),
+    (
+        (1, 4),
+        &[
+            "SPV_GOOGLE_decorate_string",
+            "SPV_GOOGLE_hlsl_functionality1",
+            "SPV_KHR_float_controls",
+            "SPV_KHR_no_integer_wrap_decoration",
+        ],
+    ),
+    (
+        (1, 5),
+        &[
+            "SPV_EXT_descriptor_indexing",
+            "SPV_KHR_8bit_storage",
+            "SPV_KHR_physical_storage_buffer",
+            "SPV_KHR_vulkan_memory_model",
+        ],
+    ),
+    (
+        (1, 6),
+        &[
+            "SPV_EXT_demote_to_helper_invocation",
+            "SPV_KHR_integer_dot_product",
+            "SPV_KHR_non_semantic_info",
+            "SPV_KHR_terminate_invocation",
+        ],
+    ),
+];
+
 /// Each requirement is met by any one of its choices.
 #[derive(Default)]
 pub struct Requirements {
     capabilities: BTreeSet<Vec<C>>,
     extensions: BTreeSet<Vec<&'static str>>,
+    /// Those of `extensions` that no capability stands in for, so that the module is invalid without them.
+    vital_extensions: BTreeSet<Vec<&'static str>>,
     /// Parts of capability names. The grammar does not say when these are needed, so they stay while their topic does.
     topics: BTreeSet<&'static str>,
     has_opaque_words: bool,
@@ -30,7 +76,7 @@ impl Module {
                 continue;
             };
             if opcodes.insert(entry.opcode) {
-                needs.add(entry.capabilities.to_vec(), entry.extensions.to_vec());
+                needs.add_numbered(entry.opcode as u32, entry.capabilities.to_vec(), entry.extensions.to_vec());
                 needs.topics.extend(topics_of(entry));
             }
             needs.add_unwritten(self, instruction);
@@ -45,8 +91,12 @@ impl Module {
                 for value in grammar::enumerants(kind, word) {
                     match value {
                         // What a capability lists is what it implies.
-                        Some(value @ Enumerant::Capability(_)) => needs.add(Vec::new(), value.required_extensions()),
-                        Some(value) => needs.add(value.required_capabilities(), value.required_extensions()),
+                        Some(value @ Enumerant::Capability(_)) => {
+                            needs.add_numbered(word, Vec::new(), value.required_extensions())
+                        }
+                        Some(value) => {
+                            needs.add_numbered(word, value.required_capabilities(), value.required_extensions())
+                        }
                         None => needs.has_opaque_words = true,
                     }
                 }
@@ -56,6 +106,21 @@ impl Module {
             needs.add(vec![C::Linkage], Vec::new());
         }
         needs
+    }
+
+    /// The extensions that the module must declare and does not.
+    pub(super) fn missing_extensions(&self) -> Vec<&'static str> {
+        let declared = self.globals().iter().filter(|global| global.op == Op::Extension).map(|e| e.string(0).0);
+        let incorporated = INCORPORATED.iter().filter(|(since, _)| *since <= self.version()).flat_map(|(_, all)| *all);
+        let mut enabled: FxHashSet<String> = declared.chain(incorporated.map(|&name| name.to_owned())).collect();
+        let mut missing = Vec::new();
+        for choices in self.requirements().vital_extensions {
+            if !choices.iter().any(|&choice| enabled.contains(choice)) {
+                enabled.insert(choices[0].into());
+                missing.push(choices[0]);
+            }
+        }
+        missing
     }
 
     /// The declared capabilities that the grammar knows, with their positions.
@@ -91,13 +156,21 @@ impl Requirements {
         self.extensions.extend(Some(extensions).filter(|choices| !choices.is_empty()));
     }
 
+    /// For the opcode or enumerant of this number.
+    fn add_numbered(&mut self, number: u32, capabilities: Vec<C>, extensions: Vec<&'static str>) {
+        if number >= FIRST_EXTENDED && capabilities.is_empty() && !extensions.is_empty() {
+            self.vital_extensions.insert(extensions.clone());
+        }
+        self.add(capabilities, extensions);
+    }
+
     /// The rules that the specification gives in prose.
     fn add_unwritten(&mut self, module: &Module, instruction: &Instruction) {
         if instruction.op == Op::ExtInstImport
             && instruction.string(0).0.starts_with("NonSemantic.")
             && module.version() < (1, 6)
         {
-            self.add(Vec::new(), vec!["SPV_KHR_non_semantic_info"]);
+            self.add_numbered(FIRST_EXTENDED, Vec::new(), vec!["SPV_KHR_non_semantic_info"]);
         }
         if !instruction.op.is_type() {
             return;

@@ -34,7 +34,7 @@ pub(super) fn newly_dead(patch: &mut Patch, base: &Module) {
 
 pub(super) fn newly_unused_parameters(patch: &mut Patch, base: &Module) {
     let module = patch.module;
-    for function in module.functions().iter().filter(|function| !function.blocks.is_empty()) {
+    for function in module.functions() {
         let is_newly_unused = |&at: &usize| module.is_unused(module[at].result) && !base.is_unused(module[at].result);
         let unused = function.parameters.iter().copied().filter(is_newly_unused);
         unused.take_while(|_| module.has_free_signature(function)).for_each(|at| patch.remove_parameter(function, at));

@@ -3,7 +3,7 @@
 use rspirv::spirv::Capability;
 use rustc_hash::FxHashMap;
 
-use super::{Id, Instruction, Module, NO_ID, Op, Operand, Patch, join, mend, sweep};
+use super::{Id, Instruction, Module, NO_ID, Op, Operand, Patch, argument_lists, join, mend, sweep};
 
 /// Each level of calls rebuilds the module, so the rest of a deeper chain is left to the `parameters` pass.
 const MOST_CALLS_SWEPT_THROUGH: usize = 16;
@@ -47,11 +47,18 @@ impl Patch<'_> {
         if base.entry_points().next().is_some() {
             module = module.then(allow_no_entry_point);
         }
-        module
+        module.then(|patch| argument_lists::follow_parameters(patch, base))
     }
 }
 
 impl Module {
+    /// `None` if it has none.
+    pub fn without_debug_info(&self) -> Option<Self> {
+        let mut patch = Patch::new(self);
+        patch.remove_all((0..self.instructions().len()).filter(|&at| self.is_debug_info(&self[at])));
+        (!patch.is_empty()).then(|| patch.finish(Sweep::Dead))
+    }
+
     fn then(self, step: impl FnOnce(&mut Patch)) -> Self {
         let mut patch = Patch::new(&self);
         step(&mut patch);

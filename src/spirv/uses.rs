@@ -127,12 +127,13 @@ impl Module {
         self.dependents(function).any(|(_, user)| user.op == Op::EntryPoint)
     }
 
-    /// Whether every use of the function is in sight, so that its parameters and result can change.
+    /// Whether the function's body and all its uses are in sight, so that its parameters and result can change.
     pub fn has_free_signature(&self, function: &Function) -> bool {
-        self.dependents(function.id).all(|(_, user)| match user.op {
-            Op::EntryPoint => true,
-            Op::FunctionCall => user.word(0) == function.id && user.operands.len() == function.parameters.len() + 1,
-            _ => false,
-        })
+        !function.blocks.is_empty()
+            && self.dependents(function.id).all(|(_, user)| match user.op {
+                Op::EntryPoint => true,
+                Op::FunctionCall => user.word(0) == function.id && user.operands.len() == function.parameters.len() + 1,
+                _ => false,
+            })
     }
 }

@@ -46,6 +46,13 @@ impl Validator {
         Ok(Some(validator))
     }
 
+    /// The same validator for this environment, or `None` if its flags already name one.
+    pub fn targeting(&self, environment: &str) -> Option<Self> {
+        const FLAG: &str = "--target-env";
+        let args = [FLAG.to_owned(), environment.to_owned()].into_iter().chain(self.args.iter().cloned()).collect();
+        self.args.iter().all(|arg| !arg.starts_with(FLAG)).then(|| Self { program: self.program.clone(), args })
+    }
+
     /// A validator that understood its flags gets as far as blaming a line of a module that is only a header.
     fn probe(&self, flags: &[String]) -> Result<()> {
         let reply = pipe(&self.program, &self.args, &Module::of(Vec::new()).to_bytes(), &Cancel::default())?;
