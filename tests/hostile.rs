@@ -6,14 +6,14 @@ use std::fs;
 use std::path::PathBuf;
 use std::process::{Command, Stdio};
 
-use common::{disassemble, expect, is_running, send_signal, shrink, wait_until, write_script};
+use common::{disassemble, expect, is_running, send_signal, shrink, tool, wait_until, write_script};
 use tempfile::TempDir;
 
 /// True for a candidate that still has its kernel.
 const HAS_KERNEL: &str = r#"grep -aq needle "$1""#;
 
 /// Returns once the daemon has left the script's session.
-const DAEMON: &str = "setsid sh -c 'sleep 600 & echo $! >>pids'";
+const DAEMON: &str = "[ -e daemon ] || setsid sh -c 'sleep 600 & echo $! >daemon'";
 
 const INPUT: &str = r#"OpCapability Addresses
     OpCapability Kernel
@@ -63,12 +63,16 @@ impl Case {
         self.assert_nothing_left();
     }
 
-    /// Neither a scratch file, nor any process whose id the script added to `pids`.
+    /// Neither a scratch file, nor any process whose id the script added to `pids`. A daemon is the user's, and stays.
     fn assert_nothing_left(&self) {
         let pids = fs::read_to_string(self.path("pids")).unwrap_or_default();
 
         wait_until("the processes end", || !pids.split_whitespace().any(is_running));
         wait_until("TMPDIR is empty", || fs::read_dir(self.path("tmp")).unwrap().count() == 0);
+        if let Ok(daemon) = fs::read_to_string(self.path("daemon")) {
+            assert!(is_running(daemon.trim()));
+            expect(0, Command::new("sh").args(["-c", "kill $0", daemon.trim()]));
+        }
     }
 }
 
@@ -77,6 +81,46 @@ fn a_script_that_hangs_and_ignores_sigterm_does_not_count() {
     let case = Case::new(&format!("{HAS_KERNEL} && exit; trap '' TERM; mktemp -d; echo $$ >>pids; exec sleep 600"));
     expect(0, &mut case.with_script(&["--timeout", "0.5", "-j2"]));
     assert!(case.path("pids").exists());
+    case.assert_reduced();
+}
+
+#[test]
+fn a_script_that_runs_out_of_time_gets_to_clean_up() {
+    let case = Case::new(&format!("{HAS_KERNEL} && exit; trap 'touch cleaned; exit 0' TERM; sleep 600 & wait"));
+    expect(0, &mut case.with_script(&["--timeout", "1", "-j1"]));
+    assert!(case.path("cleaned").exists());
+    case.assert_reduced();
+}
+
+#[test]
+fn a_script_with_a_fixed_file_runs_one_copy_at_a_time() {
+    let script = r#"cp "$1" fixed.spv; mkdir alone || touch met; sleep 0.1; rmdir alone; grep -aq needle fixed.spv"#;
+    let case = Case::new(script);
+    assert!(expect(0, &mut case.with_script(&["-j4"])).stderr.contains("fixed.spv, so one copy runs at a time"));
+    assert!(!case.path("met").exists());
+    case.assert_reduced();
+    let said = expect(0, &mut case.with_script(&["-j4", "--parallel-script"])).stderr;
+    assert!(!said.contains("one copy"), "{said}");
+}
+
+#[test]
+fn a_script_that_cannot_be_traced_is_run_again_without_it() {
+    let case = Case::new(&format!("./traceable && {HAS_KERNEL}"));
+    let source = "#include <sys/ptrace.h>\nint main(void) { return ptrace(PTRACE_TRACEME, 0, 0, 0) != 0; }";
+    fs::write(case.path("traceable.c"), source).unwrap();
+    expect(0, Command::new(tool("cc")).current_dir(&case.0).args(["traceable.c", "-o", "traceable"]));
+    expect(0, shrink(case.0.path()).args(["check", "input.spvasm", "--tries", "1", "--", "./the oracle"]));
+}
+
+#[test]
+fn a_candidate_is_slow_only_by_itself_and_by_a_margin() {
+    // Without its kernel a module is just over the threshold, and far over it in company.
+    let script = r#"sleep 0.05; if grep -aq needle "$1"; then sleep 1.2; elif grep -aq straw "$1"; then flock "$here/core" sleep 0.8; fi"#;
+    let case = Case::new(script);
+    let flags =
+        ["--run", "'./the oracle' {}", "--slower-than", "0.8", "--match", "^", "-j4", "--passes", "entry-points"];
+    let summary = expect(0, &mut case.reduce(&flags)).json();
+    assert!(summary["slow_run"]["finished"] == true && summary["slow_run"]["seconds"].as_f64() > Some(1.2));
     case.assert_reduced();
 }
 
@@ -121,13 +165,15 @@ fn a_compiler_that_vanishes_is_an_error() {
 fn no_signal_leaves_a_process_or_a_file() {
     for signal in ["INT", "TERM", "KILL"] {
         let case = Case::new(&format!(
-            "mktemp -d; {DAEMON}; timeout 600 sh -c 'echo $$ $PPID >>pids; touch started; exec sleep 600'"
+            "trap 'touch cleaned' TERM; mktemp -d; {DAEMON}
+            timeout 600 sh -c 'echo $$ $PPID >>pids; touch started; exec sleep 600' & wait"
         ));
         let mut running = case.with_script(&[]).stderr(Stdio::null()).stdout(Stdio::null()).spawn().unwrap();
         wait_until("the script starts", || case.path("started").exists());
         send_signal(&running, signal);
         assert!(!running.wait().unwrap().success());
         case.assert_nothing_left();
+        assert!(case.path("cleaned").exists(), "{signal}");
     }
 }
 

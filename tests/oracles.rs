@@ -224,10 +224,74 @@ fn a_control_keeps_what_a_real_reduction_would_otherwise_drop() {
 fn stated_failures_and_hangs_are_pinned() {
     let input = clean_kernel();
     pinned("match", &input, &[&OLD, &["--match", "^Build succeeded.$"]]);
-    assert_refused(1, &example("old-image-select-invalid"), &[&OLD, &["--match", "spilled"]], "but crash: ");
-    pinned("slow", &input, &[&["--run", "sh -c 'sleep 600'", "--slower-than", "0.1"]]);
+    assert_refused(2, &example("old-image-select-invalid"), &[&OLD, &["--match", "spilled"]], "but crash: ");
     assert_refused(1, &input, &[&["--run", "true", "--slower-than", "100"]], "takes only");
-    pinned("hang", &input, &[&["--run", "sh -c 'sleep 600'", "--timeout", "0.1"]]);
+}
+
+#[test]
+fn a_limit_is_a_failure_unless_an_empty_module_passes_it_too() {
+    let limits = [
+        ("slow", "--slower-than", "1", "sleep 600"),
+        ("hang", "--timeout", "1", "sleep 600"),
+        ("memory", "--memory-limit", "64M", "head -c 1000000000 /dev/zero | tail -n 1 | sleep 600"),
+    ];
+    for (kind, flag, limit, excess) in limits {
+        let run = |condition| format!("sh -c '{condition} || exit 0; {excess}' {{}}");
+        pinned(kind, &clean_kernel(), &[&["--run", &run("grep -aq bit_mixer $0"), flag, limit]]);
+        assert_refused(2, &clean_kernel(), &[&["--run", &run("true"), flag, limit]], &format!("raise {flag}"));
+    }
+}
+
+#[test]
+fn a_pass_needs_a_compiler_that_ran_and_names_its_blind_spot() {
+    let scripts = [
+        "absent-cc $0 | grep -q error",
+        "absent-cc $0 2>&1 | grep -q error",
+        "absent-cc $0 >/dev/null 2>&1; exit 1",
+        "/absent/absent-cc $0 2>/dev/null; exit 1",
+        "timeout 9 absent-cc $0 2>/dev/null; exit 1",
+    ];
+    for (shell, script) in ["sh", "bash"].into_iter().flat_map(|shell| scripts.map(|script| (shell, script))) {
+        assert_refused(2, &clean_kernel(), &[&["--", shell, "-c", script]], "is missing");
+    }
+    assert_refused(2, &clean_kernel(), &[&["--run", "sh -c 'absent-cc $0 | cat' {}"]], "is missing");
+    assert_refused(2, &clean_kernel(), &[&["--", "sh", "-c", "kill -SEGV $$"]], "killed by SIGSEGV");
+    expect(1, &mut checking(&clean_kernel(), &[&["--", "sh", "-c", "command -v absent-cc; env true; exit 1"]]));
+
+    assert_refused(1, &clean_kernel(), &[&OLD], "a wrong result would not show");
+    let replay = ["--oracle", "igc-replay", "--ocloc", "ocloc-new", "--global", "8", "--tries", "1"];
+    assert_refused(1, &clean_kernel(), &[&replay], "does not see code generation");
+}
+
+#[test]
+fn an_abort_is_known_by_the_sentence_before_it() {
+    let folder = tempfile::tempdir().unwrap();
+    fs::write(folder.path().join("say.cl"), "kernel void say(constant char *format) { printf(format); }").unwrap();
+    let flags = ["compile", "-file", "say.cl", "-device", "dg2", "-spv_only", "-output", "say", "-output_no_suffix"];
+    expect(0, Command::new(tool("ocloc-new")).current_dir(&folder).args(flags));
+    let signature = pinned("crash", &folder.path().join("say.spv"), &[&NEW]);
+    assert!(signature.starts_with("abort after \"IGC printf guard: ") && signature.contains("libigc"), "{signature}");
+}
+
+#[test]
+fn a_result_still_builds_for_the_devices_that_the_input_builds_for() {
+    let folder = tempfile::tempdir().unwrap();
+    let ocloc = r#"case "$* $(spirv-dis candidate.spv 2>&1)" in
+        *"-device dg2"*OpBitwiseXor*) echo 'error: cannot select xor'; exit 1 ;;
+        *"-device pvc"*OpPhi* | *"-device dg2"*) ;;
+        *"-device pvc"*) echo 'error: malformed'; exit 1 ;;
+        *"-device mtl"*) echo 'Could not determine device target'; exit 1 ;;
+        *) echo 'error: no such feature here'; exit 1 ;;
+        esac"#;
+    write_script(&folder.path().join("stand-in"), ocloc);
+    let reduce = || {
+        let mut command = shrink(folder.path());
+        expect(0, command.arg(clean_kernel()).args(OLD).args(["--ocloc", "./stand-in", "-o", "out.spv", "--json"]))
+    };
+    assert!(reduce().stderr.contains("the input builds for pvc and the result did not"));
+    let text = disassemble(&folder.path().join("out.spv"));
+    assert!(text.contains("OpPhi") && text.lines().count() < 50, "{text}");
+    assert_eq!(reduce().json()["oracle_calls"], 1);
 }
 
 #[test]

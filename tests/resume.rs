@@ -211,6 +211,31 @@ fn a_compiler_is_known_however_the_script_spells_it() {
 }
 
 #[test]
+fn a_compiler_is_known_by_its_shared_libraries_too() {
+    let job = Job::new("./compiler || exit 1");
+    let cc = |line: &str| expect(0, Command::new("sh").args(["-ec", line]).current_dir(job.path(".")));
+    let library = |value| cc(&format!("echo 'int version = {value};' | cc -shared -fPIC -x c - -o libback.so"));
+    library(1);
+    cc("echo 'extern int version; int main(void) { return !version; }' >main.c");
+    cc("cc main.c -o compiler -L. -lback -Wl,-rpath,'$ORIGIN'");
+    let resumed = || number(&job.reduce(&["--budget", "0"])["resumed_verdicts"]) > 0;
+    assert_eq!([resumed(), resumed()], [false, true]);
+    library(2);
+    assert!(!resumed());
+}
+
+#[test]
+fn an_error_that_only_speculation_meets_ends_nothing() {
+    let job = Job::new(
+        r#"sum=$(cksum <"$1"); if [ -e known ]; then grep -qx "$sum" known || { touch erred; exit 127; }; else echo "$sum" >>seen; fi"#,
+    );
+    job.reduce(&["-o", "alone.spv"]);
+    fs::rename(job.path("seen"), job.path("known")).unwrap();
+    job.reduce(&["-j", "4"]);
+    assert!(job.path("erred").exists() && job.read(OUTPUT) == job.read("alone.spv"));
+}
+
+#[test]
 fn a_finished_job_is_confirmed_and_never_grows_while_it_is_replayed() {
     let job = Job::new("");
     job.reduce(&[]);

@@ -40,7 +40,7 @@ fn a_crash_gives_its_signal_and_may_dump_no_core() {
 
 #[test]
 fn a_timeout_kills_a_family_that_ignores_sigterm() {
-    let script = "trap '' TERM; sleep 600 & echo $! $$; timeout 600 sh -c 'echo $$; exec sleep 600'";
+    let script = "exec 2>/dev/null; trap '' TERM; sleep 600 & echo $! $$; timeout 600 sh -c 'echo $$; exec sleep 600'";
     for traced in [false, true] {
         let mut command = shell(script);
         let output =
@@ -71,6 +71,28 @@ fn cancelling_stops_a_running_child() {
         cancel.cancel();
         assert_eq!(running.join().unwrap().exit, Exit::Cancelled);
     });
+}
+
+#[test]
+fn a_fixed_file_is_one_that_a_second_copy_would_replace_and_read_too() {
+    let folder = tempfile::tempdir().unwrap();
+    let cases = [
+        ("echo a >out; cat out", true),
+        ("cp /bin/true tool; ./tool", true),
+        ("rm -f log; echo a >>log; grep a log", true),
+        ("mkdir -p deep; cd deep; echo a >$TMPDIR/new; mv $TMPDIR/new ../out; test -s ../out", true),
+        ("echo a >>calls; wc -l calls; echo a >unread", false),
+        ("echo a >$TMPDIR/out; cat $TMPDIR/out /dev/null >/dev/null", false),
+        ("echo a >out.$$; cat out.$$", false),
+        (
+            "own=$(mktemp -d ./XXXXXX); echo a >$own/out; cat $own/out; own=$(mktemp ./XXXXXX); echo a >$own; cat $own",
+            false,
+        ),
+    ];
+    for (script, is_fixed) in cases {
+        let activity = shell(script).current_dir(folder.path()).observe(true).run().unwrap().activity;
+        assert_eq!(activity.expect("ptrace is allowed").fixed_file.is_some(), is_fixed, "{script}");
+    }
 }
 
 #[test]

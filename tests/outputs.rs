@@ -1,0 +1,134 @@
+//! A job replaces only the files that it wrote, and loses none of its own work.
+
+mod common;
+mod scripted;
+
+use std::fs;
+
+use common::{disassemble, expect, project, write_script};
+use scripted::{JOURNAL, Job, OUTPUT, WANTED, number};
+
+const QUICKLY: [&str; 2] = ["--passes", "strip,slices"];
+
+fn append(job: &Job, name: &str, text: &str) -> Vec<u8> {
+    let edited = [job.read(name), text.into()].concat();
+    fs::write(job.path(name), &edited).unwrap();
+    edited
+}
+
+#[test]
+fn a_file_of_the_users_is_kept_under_another_name() {
+    let job = Job::new("");
+    fs::write(job.path(OUTPUT), "mine").unwrap();
+    let said = expect(0, &mut job.command(&QUICKLY)).stderr;
+    assert!(said.contains("kept as input.min.previous-1.spv") && job.read("input.min.previous-1.spv") == b"mine");
+
+    // With its journal gone, nothing says that the result is ours.
+    let result = job.read(OUTPUT);
+    fs::remove_file(job.path(JOURNAL)).unwrap();
+    job.reduce(&["--budget", "0"]);
+    assert!(job.read("input.min.previous-2.spv") == result);
+
+    fs::write(job.path("other.spv.journal"), "my diary").unwrap();
+    assert!(expect(2, &mut job.command(&["-o", "other.spv"])).stderr.contains("is not a journal"));
+    assert!(job.read("other.spv.journal") == b"my diary");
+}
+
+#[test]
+fn an_edited_result_and_an_edited_launch_are_kept_and_unedited_ones_are_not() {
+    let job = Job::new("");
+    let flags = ["-o", "out.spvasm", "--global", "8", "--passes", "strip,slices"];
+    for _ in 0..2 {
+        job.reduce(&flags);
+    }
+    job.reduce(&[&flags[..], &["--fresh"]].concat());
+    assert!(job.list(".").iter().all(|name| !name.contains("previous")));
+
+    let edited = append(&job, "out.spvasm", "; notes\n");
+    assert!(number(&job.reduce(&flags)["oracle_calls"]) <= 2);
+    assert!(job.read("out.previous-1.spvasm") == edited);
+    let edited = append(&job, "out.launch.toml", "# notes\n");
+    job.reduce(&flags);
+    assert!(job.read("out.previous-2.launch.toml") == edited);
+    expect(0, job.bare().args(["run", "out.spvasm", "--launch", "out.launch.toml"]));
+}
+
+#[test]
+fn a_launchs_data_survives_and_an_earlier_result_keeps_its_own() {
+    let job = Job::new("");
+    let data: Vec<u8> = (0..100_000).map(|index: u32| index.to_le_bytes()[0]).collect();
+    fs::write(job.path("out.launch.arg0.bin"), &data).unwrap();
+    let launch = fs::read_to_string(project("tests/kernels/clean/bit_mixer/launch.toml")).unwrap();
+    fs::write(job.path("my.toml"), launch.replace("arg0.bin", "out.launch.arg0.bin")).unwrap();
+    let flags = |passes| ["--launch", "my.toml", "-o", "out.spv", "--passes", passes];
+    job.reduce(&flags("strip"));
+    job.reduce(&flags("strip,slices,launch"));
+    assert!(job.read("out.launch.arg0.bin") == data);
+    for stem in ["out", "out.previous-1"] {
+        expect(0, job.bare().args(["run", &format!("{stem}.spv"), "--launch", &format!("{stem}.launch.toml")]));
+    }
+}
+
+#[test]
+fn two_outputs_with_one_stem_have_a_launch_each() {
+    let job = Job::new("");
+    let launch = |output| job.reduce(&["--global", "8", "--budget", "0", "-o", output])["launch"].clone();
+    assert_eq!(["n.spv", "n.spvasm", "n.spv"].map(launch), ["n.launch.toml", "n.spvasm.launch.toml", "n.launch.toml"]);
+}
+
+#[test]
+fn the_first_releases_result_is_resumed_in_place() {
+    let job = Job::new("");
+    let flags = ["--global", "8", "--passes", "slices"];
+    job.reduce(&flags);
+    let (journal, files) = (String::from_utf8(job.read(JOURNAL)).unwrap(), job.list("."));
+    let added_since = regex::Regex::new(r#"\{"wrote".*\n|"libraries":"\w+",|,"shares_stem":false"#).unwrap();
+    fs::write(job.path(JOURNAL), &*added_since.replace_all(&journal, "")).unwrap();
+    assert_eq!((number(&job.reduce(&flags)["oracle_calls"]), job.list(".")), (1, files));
+}
+
+#[test]
+fn a_failure_that_text_loses_gets_its_binary() {
+    let job = Job::new(r#"cmp -s -i 8 -n 4 "$1" input.spv || exit 1"#);
+    for resumed in [false, true] {
+        let summary = job.reduce(&[&QUICKLY[..], &["-o", "out.spvasm"]].concat());
+        assert!(summary["binary"] == "out.exact.spv" && (number(&summary["resumed_verdicts"]) > 0) == resumed);
+        expect(0, job.bare().args(["check", "out.exact.spv", "--", "./oracle.sh"]));
+    }
+    job.set_script("");
+    assert!(job.reduce(&[&QUICKLY[..], &["-o", "out.spvasm"]].concat())["binary"].is_null());
+}
+
+#[test]
+fn another_failure_outlives_a_kill() {
+    let job = Job::new("");
+    let compiler = format!(
+        r#"cd "${{0%/*}}"
+        [ ! -e input.min.other-failures ] || [ -e killed ] || {{ touch killed; kill -KILL $PPID; }}
+        if {WANTED}; then echo 'error: first'; exit 1; fi
+        [ -e killed ] || {{ echo 'error: second'; exit 1; }}"#
+    );
+    write_script(&job.path("compiler"), &compiler);
+    let reduce = || {
+        let mut command = job.bare();
+        command.args(["input.spv", "--json", "-j1", "--run", "./compiler {}"]);
+        command
+    };
+    assert!(reduce().output().unwrap().status.code().is_none());
+    let others = &expect(0, &mut reduce()).json()["other_failures"];
+    assert_eq!(others[0]["signature"], "second");
+    assert!(disassemble(&job.path(others[0]["module"].as_str().unwrap())).contains("OpMemoryModel"));
+}
+
+#[test]
+fn a_marginal_result_goes_back_to_the_smallest_module_that_reproduces() {
+    // A small module fails the first time only.
+    let marginal = r#"size=$(wc -c <"$1"); sum=$(cksum <"$1" | tr -d ' ')
+        [ "$size" -ge 1200 ] || mkdir "seen.$sum" 2>/dev/null || exit 1"#;
+    let job = Job::new(marginal);
+    let ran = expect(0, &mut job.command(&[]));
+    let sizes: Vec<_> =
+        ran.json()["history"].as_array().unwrap().iter().map(|at| number(&at["instructions"])).collect();
+    let back = sizes.windows(2).find(|pair| pair[1] > pair[0]).expect("it goes back")[1];
+    assert!(back * 3 < sizes[0] * 2 && job.read(OUTPUT).len() >= 1200, "{sizes:?}");
+}
