@@ -113,9 +113,10 @@ fn a_script_that_cannot_be_traced_is_run_again_without_it() {
 }
 
 #[test]
-fn a_candidate_is_slow_only_by_itself_and_by_a_margin() {
-    // Without its kernel a module is just over the threshold, and far over it in company.
-    let script = r#"sleep 0.05; if grep -aq needle "$1"; then sleep 1.2; elif grep -aq straw "$1"; then flock "$here/core" sleep 0.8; fi"#;
+fn a_candidate_is_slow_only_if_it_is_so_by_itself() {
+    // Without its kernel a module is quick, unless another run holds it up.
+    let script =
+        r#"if grep -aq needle "$1"; then flock "$here/core" sleep 1.2; else sleep 0.1; flock "$here/core" true; fi"#;
     let case = Case::new(script);
     let flags =
         ["--run", "'./the oracle' {}", "--slower-than", "0.8", "--match", "^", "-j4", "--passes", "entry-points"];

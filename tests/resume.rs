@@ -184,6 +184,7 @@ fn an_output_inside_the_input_folder_is_resumed_but_never_replaces_a_module() {
     };
     expect(0, &mut reduce(OUTPUT));
     assert!(number(&expect(0, &mut reduce(OUTPUT)).json()["resumed_verdicts"]) > 0);
+    fs::remove_file(job.path(OUTPUT)).unwrap();
     fs::write(job.path("input.spv.journal"), "").unwrap();
     assert!(expect(2, &mut reduce("input.spv")).stderr.contains("would overwrite"));
 }

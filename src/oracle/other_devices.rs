@@ -11,7 +11,7 @@ use super::{Failure, Oracle, Spec};
 use crate::launch::Candidate;
 use crate::process::{Cancel, lock};
 use crate::targets::Ending;
-use crate::targets::ocloc::flags;
+use crate::targets::ocloc::{UnknownDevice, flags};
 
 /// One of each generation. An ocloc may not know them all.
 pub const DEVICES: [&str; 7] = ["tgllp", "dg2", "pvc", "mtl", "bmg", "lnl", "ptl"];
@@ -40,7 +40,7 @@ impl Oracle {
         let bench = lock(&self.elsewhere).entry(device).or_insert(bench).clone();
         let candidate = candidate.without_launch();
         let reading = match bench.read(&candidate, None, cancel) {
-            Err(error) if error.to_string().contains("does not know the device") => return Ok(Build::UnknownDevice),
+            Err(error) if error.is::<UnknownDevice>() => return Ok(Build::UnknownDevice),
             reading => reading?,
         };
         let is_built =

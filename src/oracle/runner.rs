@@ -153,3 +153,17 @@ impl Runner {
         Ok((self.target.run(candidate, limits)?, turn.had_company()))
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_slow_candidate_must_get_halfway_to_the_inputs_time() {
+        let needed = |input: u64| {
+            let runner = Runner::open(&Spec { run: Some("true".into()), slower_than: Some(100.0), ..Spec::default() });
+            runner.inspect(|runner| runner.calibrate(Duration::from_secs(input))).unwrap().timeout().as_secs()
+        };
+        assert_eq!([110, 150, 900].map(needed), [105, 125, 125]);
+    }
+}

@@ -28,6 +28,16 @@ pub const NO_IGC: [&str; 2] = ["Loading of IGC library has failed", "IGC initial
 /// How it refuses [`flags::BINDFUL`].
 pub const NO_BINDFUL: [&str; 2] = ["): -stateful_address_mode", "bindful addressing mode is not supported"];
 
+/// The error for a device that this ocloc cannot build for.
+#[derive(Debug)]
+pub struct UnknownDevice(String);
+
+impl std::fmt::Display for UnknownDevice {
+    fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
+        out.write_str(&self.0)
+    }
+}
+
 struct Ocloc {
     compiler: Compiler,
     settings: Settings,
@@ -75,13 +85,15 @@ impl Ocloc {
         let says = |phrases: &[&str]| phrases.iter().any(|phrase| outcome.log.contains(phrase));
         let advice = match outcome.ending {
             Ending::Rejected { .. } if says(&UNKNOWN_DEVICE) => {
-                format!(
-                    "does not know the device `{}`; `ocloc compile --help` lists those it does",
-                    flags::device(&self.settings)
-                )
+                let (ocloc, device) = (self.compiler.program.display(), flags::device(&self.settings));
+                let advice = "`ocloc compile --help` lists those it does";
+                bail!(UnknownDevice(format!(
+                    "{ocloc} does not know the device `{device}`; {advice}{}",
+                    excerpt(&outcome.log)
+                )))
             }
-            Ending::Rejected { .. } if says(&UNKNOWN_FLAG) => "does not take this command line".into(),
-            Ending::Rejected { .. } if says(&NO_IGC) => "cannot load IGC; install the libigc that goes with it".into(),
+            Ending::Rejected { .. } if says(&UNKNOWN_FLAG) => "does not take this command line",
+            Ending::Rejected { .. } if says(&NO_IGC) => "cannot load IGC; install the libigc that goes with it",
             _ => return Ok(()),
         };
         bail!("{} {advice}{}", self.compiler.program.display(), excerpt(&outcome.log))
