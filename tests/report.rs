@@ -18,12 +18,12 @@ fn report(job: &Job, module: &str, flags: &[&str]) -> (Report, common::Ran) {
 }
 
 #[test]
-fn a_script_travels_with_its_helper() {
+fn a_script_travels_with_what_is_attached() {
     let job = Job::new("");
     write_script(&job.path("has"), r#"spirv-dis "$2" | grep -q "$1""#);
-    write_script(&job.path("oracle.sh"), r#"echo >>"$COUNT"; "$(dirname "$0")/has" "$1" "$2""#);
-    let count = format!("COUNT={}", job.path("calls").display());
-    let (report, ran) = report(&job, CRASH, &[NO_SEARCH, "--env", &count, "--", "./oracle.sh", "OpISub"]);
+    let count = format!("echo >>{}", shlex::try_quote(job.path("calls").to_str().unwrap()).unwrap());
+    write_script(&job.path("oracle.sh"), &format!(r#"{count}; "$(dirname "$0")/has" "$1" "$2""#));
+    let (report, ran) = report(&job, CRASH, &[NO_SEARCH, "--attach", "has", "--", "./oracle.sh", "OpISub"]);
     assert_eq!(number(&ran.json()["oracle_calls"]), job.calls());
     ["has", "oracle.sh"].iter().for_each(|name| fs::remove_file(job.path(name)).unwrap());
     expect(1, &mut report.repro());
@@ -39,6 +39,194 @@ fn a_script_that_needs_its_folder_is_run_there() {
     let (report, ran) = report(&job, CRASH, &[NO_EXPERIMENTS, "--", "./oracle.sh"]);
     assert!(ran.stderr.contains("runs it there"));
     expect(1, &mut report.repro());
+
+    let (report, ran) = self::report(&job, CRASH, &[NO_EXPERIMENTS, "--attach", "wanted", "--", "./oracle.sh"]);
+    fs::remove_file(job.path("wanted")).unwrap();
+    assert!(!ran.stderr.contains("runs it there"));
+    expect(1, &mut report.repro());
+}
+
+#[test]
+fn a_report_holds_no_file_or_variable_that_was_not_asked_for_or_needed() {
+    let job = Job::new("");
+    fs::write(job.path("key"), "SECRET").unwrap();
+    write_script(&job.path("remote"), r#"shift 2; exec "$@""#);
+    write_script(
+        &job.path("compiler"),
+        r#"# SECRET
+        [ "$MODE$IGC_MODE" = vitalvital ] || exit 0; echo 'error: no'; exit 1"#,
+    );
+    assemble(CRASH, &job.path("input.spv"));
+    let mut command = job.bare();
+    command.arg("input.spv").envs([("IGC_TOKEN", "SECRET"), ("IGC_MODE", "vital"), ("IGC_DisableMemOpt", "1")]);
+    command.args(["--run", "TOKEN=SECRET MODE=vital ./remote -i key ./compiler", "--env", "PASSWORD=SECRET"]);
+    let flags = [NO_EXPERIMENTS, "--launcher", "ssh SECRET", "--control", "--env MODE=SECRET"];
+    let (report, ran) = Report::write(&mut command, &job.path(""), &flags);
+    assert_eq!((report.holding("SECRET"), job.list("report/files")), (vec![], vec!["remote".into()]));
+    assert!(ran.stderr.contains("names: key, compiler; --attach") && ran.stderr.contains(r#"report: ["MODE"]"#));
+    assert!(report.text("oracle.toml").contains(r#"["IGC_DisableMemOpt=1", "IGC_MODE=vital", "MODE=vital"]"#));
+    expect(1, &mut report.repro());
+}
+
+#[test]
+fn an_anonymised_report_has_only_the_settings_that_the_failure_needs() {
+    let job = Job::new("");
+    let ocloc = r#"case "$* $TOOLS" in *-cl-opt-disable*DisableMemOpt=1*/srv/*) ;; *) exec echo 'Build succeeded.' ;; esac
+        echo "note: $*"; printf '%s\n' 'C:\SECRET\b.h' "error: \"/srv/Acme SECRET/a.cl\" is bad"; exit 1"#;
+    write_script(&job.path("compiler"), ocloc);
+    let options = r#""-DSECRET=1 + 2" -cl-opt-disable SECRET -I /x/a\ SECRET -cl-mad-enable
+        -igc_opts 'DumpToCustomDir=/SECRET,DisableMemOpt=1'"#;
+    let path =
+        "%char = OpTypeInt 8 0\n%two = OpConstant %uint 2\n%text = OpTypeArray %char %two\n%end = OpConstant %char 0
+        %slash = OpConstant %char 47\n%path = OpConstantComposite %text %slash %end\n%pair =";
+    let mut flags = vec![NO_EXPERIMENTS, "--anonymize", "--oracle=ocloc", "--ocloc=./compiler", "--options", options];
+    flags.extend(["--env=TOOLS=/srv/SECRET", "--env=CUSTOMER=SECRET", "--env=IGC_TotalGRFNum=256"]);
+    let module = CRASH.replace("%pair =", path).replace("OpMemoryModel", "OpCapability Int8\nOpMemoryModel");
+    let (report, ran) = report(&job, &module, &flags);
+    for text in ["SECRET", "secret", "mad-enable", "TotalGRFNum", "'job'", "OpConstantComposite %_arr"] {
+        assert_eq!(report.holding(text), [""; 0].map(std::path::Path::new), "{text}");
+    }
+    assert!(report.text("oracle.toml").contains("-cl-opt-disable -igc_opts 'DisableMemOpt=1'"));
+    assert!(report.text("log.txt").contains("\"a.cl\" is bad") && ran.json()["needed_names"][0] == "TOOLS");
+    expect(2, report.repro().env("OCLOC", job.path("compiler")));
+    expect(1, report.repro().env("OCLOC", job.path("compiler")).env("TOOLS", "/srv/"));
+}
+
+#[test]
+fn an_anonymised_command_loses_its_macros_and_paths() {
+    let job = Job::new("");
+    write_script(&job.path("compiler"), "echo 'error: no' -DSECRET /home/SECRET/a.cl # SECRET\nexit 1");
+    let command = "./compiler '-DSECRET=1 2' -I SECRET -options '-g -DSECRET' --log=/SECRET/log.txt {}";
+    let (report, _) = report(&job, CRASH, &[NO_EXPERIMENTS, "--anonymize", "--run", command]);
+    assert_eq!(report.holding("SECRET"), [""; 0].map(std::path::Path::new));
+    expect(1, &mut report.repro());
+}
+
+#[test]
+fn edited_files_and_those_of_an_older_report_are_kept_outside() {
+    let job = Job::new("");
+    let write = |flags: &[&str]| report(&job, CRASH, &[&[NO_SEARCH], flags, &["--", "grep", "-aq", "."]].concat());
+    let (first, _) = write(&[]);
+    fs::write(job.path("report/issue.md"), first.text("issue.md") + "my notes").unwrap();
+    let (second, ran) = write(&["--anonymize"]);
+    assert!(ran.stderr.contains("report.previous-1") && second.holding("secret").is_empty());
+    assert!(
+        job.list("report.previous-1") == ["issue.md"] && job.read("report.previous-1/issue.md").ends_with(b"notes")
+    );
+    assert!(!write(&[]).1.stderr.contains("are kept in"));
+
+    // As release 0.1.0 left it, with a file that it had guessed.
+    fs::remove_dir_all(job.path("report")).unwrap();
+    fs::create_dir_all(job.path("report/files")).unwrap();
+    ["issue.md", "files/key"].iter().for_each(|name| fs::write(job.path("report").join(name), "guessed").unwrap());
+    fs::write(job.path("report/report.json"), r#"{"format": 1, "files": ["files/key", "issue.md"]}"#).unwrap();
+    assert!(write(&[]).0.holding("guessed").is_empty());
+    assert_eq!(job.read("report.previous-2/files/key"), b"guessed");
+}
+
+#[test]
+fn a_run_whose_results_lie_in_its_input_folder_carries_on() {
+    let job = Job::new("");
+    fs::create_dir(job.path("in")).unwrap();
+    assemble(CRASH, &job.path("in/k.spv"));
+    let words = "in -o in/small.spv --report in/issue --json --passes dead-code -- grep -aq secret_kernel";
+    let run = || expect(0, job.bare().args(words.split(' '))).stderr;
+    run();
+    assert!(run().contains("left out as results"));
+}
+
+#[test]
+fn repro_and_check_agree_whatever_the_compiler_does() {
+    let behaviours = [
+        "echo 'Build succeeded.'",
+        "kill -SEGV $$",
+        "exit 139",
+        "echo 'error: no'; exit 1",
+        "exit 124",
+        "echo 'IGC: Internal Compiler Error'; exit 245",
+        "echo 'Error! IGC initialization failure'; exit 250",
+        "echo 'No space left on device'; exit 1",
+        "kill -KILL $$",
+        "absent-program | cat",
+        "exec absent-program",
+        "echo 'warning: spilled'",
+        "exec sleep 60",
+    ];
+    let kinds: [(&str, &[&str]); 6] = [
+        ("kill -SEGV $$", &["--oracle=ocloc", "--ocloc=mycc"]),
+        ("echo 'error: no'; exit 1", &["--run=mycc"]),
+        ("echo 'warning: spilled'", &["--run=mycc", "--match=spilled"]),
+        ("echo 'warning: spilled'", &["--oracle=ocloc", "--ocloc=mycc", "--match=spilled"]),
+        ("exec sleep 60", &["--run=mycc"]),
+        ("true", &["--", "mycc"]),
+    ];
+    std::thread::scope(|scope| {
+        for (failure, flags) in kinds {
+            scope.spawn(move || {
+                let job = Job::new("");
+                let path = format!("{}:{}", job.path("tmp").display(), std::env::var("PATH").unwrap());
+                // It passes anything but the module, as a compiler does an empty one.
+                let passes = if flags[0] == "--" { "exit 1" } else { "exit 0" };
+                let install = |code: &str| {
+                    let is_module = r#"grep -aqs secret "$1" candidate.spv"#;
+                    write_script(&job.path("tmp/mycc"), &format!("{is_module} || {passes}\n{code}"));
+                };
+                install(failure);
+                assemble(CRASH, &job.path("input.spv"));
+                let flags = [&[NO_EXPERIMENTS, "--timeout=3", "--tries=1"], flags].concat();
+                let (report, _) = Report::write(job.bare().env("PATH", &path).arg("input.spv"), &job.path(""), &flags);
+                for code in behaviours {
+                    install(code);
+                    let mut check = job.bare();
+                    check.args(["check", "report/module.spv", "--oracle", "report/oracle.toml"]);
+                    let [check, repro] =
+                        [check, report.repro()].map(|mut run| run.env("PATH", &path).output().unwrap());
+                    let endings = (check.status.code().unwrap(), repro.status.code().unwrap());
+                    // `check` takes any failure, and the script only its own kind.
+                    let agree = matches!(endings, (0, 1) | (1, 0) | (2, 2)) || endings == (0, 2) && code != failure;
+                    assert!(agree, "{flags:?} on `{code}`: {endings:?}\n{check:?}\n{repro:?}");
+                }
+            });
+        }
+    });
+}
+
+#[test]
+fn a_script_that_hides_a_missing_compiler_cannot_tell() {
+    let job = Job::new("");
+    write_script(&job.path("tmp/mycc"), r#"spirv-dis "$1""#);
+    write_script(&job.path("oracle.sh"), r#"mycc "$1" 2>/dev/null | grep -q OpISub"#);
+    assemble(CRASH, &job.path("input.spv"));
+    let path = format!("{}:{}", job.path("tmp").display(), std::env::var("PATH").unwrap());
+    let flags = [NO_EXPERIMENTS, "--", "./oracle.sh"];
+    let (report, _) = Report::write(job.bare().env("PATH", path).arg("input.spv"), &job.path(""), &flags);
+    assert!(expect(2, &mut report.repro()).stderr.contains("mycc is missing"));
+}
+
+#[test]
+fn a_limit_that_an_empty_module_goes_over_is_not_the_failure() {
+    let job = Job::new("");
+    let hog = r#"exec python3 -c 'import time; held = b"x" * (200 << 20); time.sleep(60)'"#;
+    write_script(&job.path("compiler"), &format!(r#"[ "$ALL" ] || grep -aq secret "$1" || exit 0; {hog}"#));
+    let (report, ran) = report(&job, CRASH, &[NO_EXPERIMENTS, "--run=./compiler", "--memory-limit=100M"]);
+    assert_eq!(ran.json()["failure"]["kind"], "memory");
+    expect(0, report.repro().arg(report.0.join("empty.spv")));
+    assert!(expect(2, report.repro().env("ALL", "1")).stderr.contains("even an empty module"));
+}
+
+#[test]
+fn only_switches_and_devices_that_this_release_knows_are_named() {
+    let job = Job::new("");
+    let (old, _) = report(&job, CRASH, &[NO_SEARCH, "--oracle=ocloc"]);
+    assert!(
+        old.text("issue.md").contains("IGC_DisableRecompilation") && !old.text("issue.md").contains("DisableMemOpt")
+    );
+
+    let flags = [NO_EXPERIMENTS, "--oracle=ocloc", "--ocloc=ocloc-new", "--match=Build succeeded"];
+    for (device, requirements) in [("--device=lnl", "spirv-as\n"), ("--device=dg2", "spirv-as, dg2-supported\n")] {
+        let (new, _) = report(&job, &CRASH.replace("OpISub", "OpIAdd"), &[&flags[..], &[device]].concat());
+        assert!(new.text("test.spvasm").starts_with(&format!("; REQUIRES: {requirements}")));
+    }
 }
 
 #[test]

@@ -34,7 +34,10 @@ pub struct Args {
     /// Also write a folder to attach to an issue: its text, a repro script, and what makes the failure go away
     #[arg(long, value_name = "DIR")]
     report: Option<PathBuf>,
-    /// Keep names, source text and paths out of the report
+    /// Copy this file into the report, such as a helper of the script; repeatable
+    #[arg(long, value_name = "FILE", requires = "report")]
+    attach: Vec<PathBuf>,
+    /// Keep names, source text, paths and needless settings out of the report
     #[arg(long, requires = "report")]
     anonymize: bool,
     /// Print the result as one JSON object
@@ -50,13 +53,13 @@ pub struct Args {
 }
 
 pub fn main(args: Args) -> Result<ExitCode> {
-    let Args { input, output, module, budget, fresh, report, anonymize, json, verbose, spec, options } = args;
+    let Args { input, output, module, budget, fresh, report, attach, anonymize, json, verbose, spec, options } = args;
     let input = input.context("name the input")?;
     let output = output.unwrap_or_else(|| default_output(&input));
     let job = Job { input, module, spec, output, options, budget, fresh, interrupt: INTERRUPT.clone() };
     let mut progress = Progress::new(verbose);
     let mut tell = |event| progress.show(event);
-    let report = report.map(|folder| Report { folder, anonymize });
+    let report = report.map(|folder| Report { folder, anonymize, attachments: attach });
     report.iter().try_for_each(|report| report.check(&job))?;
     let mut reduced = job.run(&mut tell)?;
     let report = report.filter(|_| reduced.summary.stopped != Stopped::Interrupted);

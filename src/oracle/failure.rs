@@ -164,7 +164,7 @@ impl Failure {
     }
 
     /// The flag whose limit the build passes, if that is the failure.
-    pub(super) fn limit_flag(&self) -> Option<&'static str> {
+    pub fn limit_flag(&self) -> Option<&'static str> {
         match self.kind {
             Kind::Hang => Some("--timeout"),
             Kind::Memory => Some("--memory-limit"),

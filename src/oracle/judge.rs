@@ -277,7 +277,7 @@ fn is_over_a_limit(failure: &Failure) -> bool {
 }
 
 /// The capabilities and the memory model of `like`, and Linkage so that it needs no entry point.
-fn empty_module(like: &Module) -> Module {
+pub fn empty_module(like: &Module) -> Module {
     let linkage = Instruction::new(Op::Capability, 0, 0, [Operand::Literal(rspirv::spirv::Capability::Linkage as u32)]);
     let preamble =
         like.globals().iter().filter(|kept| matches!(kept.op, Op::Capability | Op::Extension | Op::MemoryModel));

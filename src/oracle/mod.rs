@@ -22,9 +22,10 @@ mod watch;
 
 pub use crash::wandering_fault;
 pub use failure::{Failure, Kind};
-pub use judge::{Examination, Margin, Oracle, Showing, SlowRun};
+pub use judge::{Examination, Margin, Oracle, Showing, SlowRun, empty_module};
 pub use other_devices::{Build, DEVICES};
 pub use pin::Pinning;
+pub use runner::FIRST_TIMEOUT;
 pub use spec::{Spec, TARGET_NAMES};
 
 /// The answer to "does this candidate still show the failure?"

@@ -14,7 +14,7 @@ use crate::process::{Activity, Cancel};
 use crate::targets::{Limits, Outcome, Target, programs};
 
 /// Long enough for the slowest real compiles. An input that takes longer hangs.
-const FIRST_TIMEOUT: Duration = Duration::from_secs(600);
+pub const FIRST_TIMEOUT: Duration = Duration::from_secs(600);
 /// A run that computed for this much of its time was not held up by the others.
 const SHARE_OF_A_CORE: f64 = 0.85;
 /// A slow input is stopped at this many times `--slower-than`. A candidate must get halfway from the threshold to the

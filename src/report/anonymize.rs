@@ -1,4 +1,4 @@
-//! Takes a customer's names, source text and paths out of a module and its settings, except what the failure needs.
+//! Takes a customer's names, source text and paths out of a module, except what the failure needs.
 
 use std::collections::BTreeMap;
 use std::sync::LazyLock;
@@ -8,18 +8,15 @@ use regex::Regex;
 use rspirv::grammar::OperandKind;
 use rspirv::spirv::Decoration;
 
+use super::needed;
 use super::witness::Witness;
 use crate::launch::Candidate;
-use crate::oracle::Spec;
 use crate::spirv::{Instruction, Module, Op, Operand};
 
 /// Names that belong to the tool chain and give a module its meaning.
 static RESERVED: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r"^((_Z\d+)?__(spirv|builtin)_\w+|(llvm|opencl|spirv)\.[\w.]+|)$").expect("it is fixed")
 });
-/// The folders of an absolute path, after the character that ends the word before.
-static FOLDERS: LazyLock<Regex> =
-    LazyLock::new(|| Regex::new(r#"(^|[\s='"(\[:,]|-[IL])(?:/+[^\s/'"():,]+)+/"#).expect("it is fixed"));
 
 type Renames = BTreeMap<String, String>;
 
@@ -28,26 +25,35 @@ pub fn module(witness: &Witness, failing: &Candidate) -> Result<(Candidate, Vec<
     let mut wanted: Vec<(String, String)> = Vec::new();
     let mut known = rustc_hash::FxHashSet::default();
     for instruction in failing.module.instructions() {
-        let Some((text, _)) = text_start(instruction).map(|start| instruction.string(start)) else { continue };
+        let own = text_start(instruction).map(|start| instruction.string(start).0);
+        let Some(text) = own.or_else(|| path_in_constant(&failing.module, instruction)) else { continue };
         if !RESERVED.is_match(&text) && known.insert(text.clone()) {
             let stem = if instruction.op == Op::EntryPoint { "kernel" } else { "name" };
             wanted.push((text, format!("{stem}_{}", wanted.len() + 1)));
         }
     }
-    // All at once, and then by halves wherever that loses the failure.
-    let (mut done, mut needed, mut groups) = (Renames::new(), Vec::new(), vec![&wanted[..]]);
-    while let Some(group) = groups.pop().filter(|group| !group.is_empty()) {
-        let trial: Renames = done.clone().into_iter().chain(group.iter().cloned()).collect();
-        if witness.fails(None, &rename(failing, &trial))? {
-            done = trial;
-        } else if let [(text, _)] = group {
-            needed.push(text.clone());
-        } else {
-            let (first, second) = group.split_at(group.len() / 2);
-            groups.extend([second, first]);
-        }
+    let renamed = |kept: &[(String, String)]| {
+        let mut renames: Renames = wanted.iter().cloned().collect();
+        kept.iter().for_each(|(text, _)| drop(renames.remove(text)));
+        rename(failing, &renames)
+    };
+    let kept = needed::among(&wanted, |kept| witness.fails(None, &renamed(kept)))?;
+    Ok((renamed(&kept), kept.into_iter().map(|(text, _)| text).collect()))
+}
+
+/// An array of characters that spells a path, as `__FILE__` leaves one.
+fn path_in_constant(module: &Module, instruction: &Instruction) -> Option<String> {
+    if instruction.op != Op::ConstantComposite {
+        return None;
     }
-    Ok((rename(failing, &done), needed))
+    let character = |index: usize| {
+        let element = module.def(instruction.word(index))?;
+        let is_byte = module.def(element.result_type).is_some_and(|kind| kind.op == Op::TypeInt && kind.word(0) == 8);
+        is_byte.then(|| if element.op == Op::Constant { element.word(0) as u8 } else { 0 })
+    };
+    let bytes = (0..instruction.operands.len()).map(character).collect::<Option<Vec<_>>>()?;
+    let text = std::str::from_utf8(bytes.strip_suffix(&[0])?).ok()?;
+    (text.contains(['/', '\\']) && !text.contains('\0')).then(|| text.into())
 }
 
 /// The operand at which an instruction's free text starts.
@@ -72,6 +78,9 @@ fn text_start(instruction: &Instruction) -> Option<usize> {
 fn rename(candidate: &Candidate, renames: &Renames) -> Candidate {
     let mut instructions = candidate.module.instructions().to_vec();
     for instruction in &mut instructions {
+        if path_in_constant(&candidate.module, instruction).is_some_and(|path| renames.contains_key(&path)) {
+            (instruction.op, instruction.operands) = (Op::ConstantNull, Default::default());
+        }
         let Some(start) = text_start(instruction) else { continue };
         let (text, end) = instruction.string(start);
         if let Some(neutral) = renames.get(&text) {
@@ -85,36 +94,4 @@ fn rename(candidate: &Candidate, renames: &Renames) -> Candidate {
         launch.kernel = renames.get(&launch.kernel).unwrap_or(&launch.kernel).clone();
     }
     Candidate { module: Module::new(candidate.module.header, instructions), launch }
-}
-
-/// Drops macros and paths from the build options if the failure stays, and else returns them.
-pub fn options(witness: &Witness, candidate: &Candidate, spec: &mut Spec) -> Result<Vec<String>> {
-    static PRIVATE: LazyLock<Regex> = LazyLock::new(|| {
-        let word = r#"(?:[^\s"']|"[^"]*"|'[^']*')+"#;
-        let (macro_or_include, source) = (format!(r"-[DI]\s*{word}"), format!(r"-s\s+{word}"));
-        // The second is an entry in a list, as in `-igc_opts 'A=1,DumpToCustomDir=/path'`.
-        let (path, setting) = (r#"[^\s'"]*/[^\s'"]*"#, r#",?\w+=/[^,'"]*"#);
-        Regex::new(&format!(r"(?:^|\s)(?:{macro_or_include}|{source}|{path})|{setting}")).expect("it is fixed")
-    });
-    let strip =
-        |options: &Option<String>| options.as_ref().map(|options| PRIVATE.replace_all(options, "").trim().into());
-    let stripped =
-        Spec { options: strip(&spec.options), internal_options: strip(&spec.internal_options), ..spec.clone() };
-    if stripped == *spec || witness.fails(Some(&stripped), candidate)? {
-        *spec = stripped;
-        return Ok(Vec::new());
-    }
-    let all = spec.options.iter().chain(&spec.internal_options);
-    Ok(all.flat_map(|options| PRIVATE.find_iter(options)).map(|found| found.as_str().trim().into()).collect())
-}
-
-/// The text with every absolute path cut down to its file name.
-pub fn without_folders(text: &str) -> String {
-    let mut text = text.to_owned();
-    // These may hold spaces, at which a path is otherwise taken to end.
-    for folder in std::env::current_dir().into_iter().chain(std::env::home_dir()).filter(|path| path.parent().is_some())
-    {
-        text = text.replace(&format!("{}/", folder.display()), "/_/");
-    }
-    FOLDERS.replace_all(&text, "$1").into()
 }

@@ -1,124 +1,122 @@
-//! The oracle as it is handed on: the user's scripts are copied into the report, and its paths are relative to it.
+//! The oracle as it is handed on. The user's script and the files that they attach are copied into the report, and no
+//! other file is.
 
-use std::ffi::OsStr;
+use std::ffi::OsString;
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
 
-use anyhow::Result;
+use anyhow::{Context, Result, ensure};
+use regex::Regex;
 
-use super::anonymize::without_folders;
-use crate::files::{read_at_most, write_atomically};
+use super::commands;
+use super::redact::{self, Cut};
+use crate::files::read_at_most;
 use crate::oracle::Spec;
 use crate::targets::script::separate_words;
 
 /// The report's folder for the user's files.
 pub const FILES: &str = "files/";
-const LARGEST_COPY: u64 = 16 << 20;
+const LARGEST_SCRIPT: u64 = 16 << 20;
 const SYSTEM_FOLDERS: [&str; 5] = ["/usr", "/bin", "/sbin", "/lib", "/etc"];
+/// What an anonymised report calls the script.
+const NEUTRAL_NAME: &str = "script";
 
-/// The spec with absolute paths, the IGC flags of our own environment, and the report's launch and linked modules.
+/// Refuses what [`with_copies`] could not copy.
+pub fn check(attachments: &[PathBuf]) -> Result<()> {
+    for (index, file) in attachments.iter().enumerate() {
+        let name = file.display();
+        ensure!(file.is_file(), "--attach {name} is not a file; attach each file of a folder by itself");
+        fs::File::open(file).with_context(|| format!("cannot read --attach {name}"))?;
+        let is_rival = |other: &PathBuf| other.file_name() == file.file_name() && !is_same(other, file);
+        ensure!(!attachments[..index].iter().any(is_rival), "--attach {name} has the name of another; rename one");
+    }
+    Ok(())
+}
+
+/// The spec with absolute paths, and the report's launch and linked modules.
 pub fn anchored(spec: &Spec, has_launch: bool, draft: &Path) -> Result<Spec> {
-    let ambient =
-        std::env::vars_os().filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)));
-    let env = ambient.filter(|(name, _)| name.starts_with("IGC_") && !name.contains("Dump")).collect();
-    let spec = Spec { script: separate_words(&spec.script), ..spec.clone() };
-    let mut spec = spec.or(Spec { env, ..Spec::default() }).anchored(&std::env::current_dir()?);
+    let mut spec = Spec { script: separate_words(&spec.script), ..spec.clone() }.anchored(&std::env::current_dir()?);
     (spec.global, spec.local, spec.kernel, spec.seed) = Default::default();
     spec.launch = has_launch.then(|| "launch.toml".into());
     for (index, linked) in spec.link.iter_mut().enumerate() {
         let name = format!("linked{index}.spv");
-        fs::copy(&linked, draft.join(&name))?;
+        fs::write(draft.join(&name), fs::read(&linked)?)?;
         *linked = name.into();
     }
     Ok(spec)
 }
 
-/// Copies the text files that the script or command names, and the helpers that lie beside them.
-pub fn with_copies(spec: &Spec, draft: &Path, anonymize: bool) -> Result<Spec> {
-    let (mut copier, mut portable) = (Copier { draft, anonymize, named: Vec::new() }, spec.clone());
-    for word in &mut portable.script {
-        *word = copier.relocate(&word.to_string_lossy())?.into();
-    }
-    if let Some(command) = &mut portable.run {
-        let words = shlex::split(command).unwrap_or_default();
-        let words = words.iter().map(|word| copier.relocate(word)).collect::<Result<Vec<_>>>()?;
-        *command = shlex::try_join(words.iter().map(String::as_str))?;
-    }
-    if !copier.named.is_empty() {
-        copier.copy_helpers(&spec.target()?.files())?;
-    }
-    if anonymize {
-        portable.env.retain(|(_, value)| !value.contains('/') || value == "/dev/null");
-        portable.control.retain(|flags| !flags.contains('/') && !flags.contains("-D"));
-        portable.ocloc = portable.ocloc.and_then(|path| Some(path.file_name()?.into()));
-        portable.launcher = None;
-    }
-    Ok(portable)
-}
-
-struct Copier<'a> {
-    draft: &'a Path,
-    anonymize: bool,
-    /// The files that words have named, and that were copied.
-    named: Vec<PathBuf>,
-}
-
-impl Copier<'_> {
-    /// The word as the report has it. If it names a file that can be copied, that is the copy's path.
-    fn relocate(&mut self, word: &str) -> Result<String> {
-        let Some(own_name) = Path::new(word).file_name() else { return Ok(word.into()) };
-        let name =
-            if self.anonymize { format!("file{}", self.named.len() + 1) } else { own_name.display().to_string() };
-        if self.copy(Path::new(word), name.as_ref())? {
-            self.named.push(word.into());
-            return Ok(format!("{FILES}{name}"));
+/// Makes the copies. Returns the anchored `spec` with them in place of their originals, and the files that it names
+/// and the report lacks.
+pub fn with_copies(
+    spec: &Spec,
+    attachments: &[PathBuf],
+    cut: Option<Cut>,
+    draft: &Path,
+) -> Result<(Spec, Vec<String>)> {
+    let words = commands::users_command(spec);
+    let name_of = |file: &Path| file.file_name().unwrap_or_default().to_string_lossy().into_owned();
+    let mut copies: Vec<_> = attachments.iter().map(|file| (file.as_path(), name_of(file))).collect();
+    if let Some(script) = script_in(&words).filter(|script| !attachments.iter().any(|file| is_same(file, script))) {
+        let mut name = if cut.is_none() { name_of(script) } else { NEUTRAL_NAME.into() };
+        while copies.iter().any(|(_, taken)| *taken == name) {
+            name.insert(0, '_');
         }
-        Ok(if self.anonymize { without_folders(word) } else { word.into() })
+        copies.push((script, name));
     }
-
-    /// Those of the files that the oracle `uses` which lie beside a named one. Scripts call them by name, so that stays.
-    fn copy_helpers(&self, uses: &[PathBuf]) -> Result<()> {
-        for helper in uses.iter().filter(|file| !self.named.contains(file)) {
-            let is_beside = self.named.iter().any(|file| file.parent() == helper.parent());
-            if let Some(name) = helper.file_name().filter(|_| is_beside) {
-                self.copy(helper, name)?;
-            }
+    for (file, name) in &copies {
+        copy(file, &draft.join(FILES).join(name), cut).with_context(|| format!("cannot copy {}", file.display()))?;
+    }
+    let (mut portable, mut lacking) = (spec.clone(), Vec::new());
+    let relocate = |word: &String| {
+        let (flag, path) = split_flag(word);
+        let is_named = Path::new(path).is_absolute();
+        if let Some((_, name)) = copies.iter().find(|(file, _)| is_named && is_same(file, path.as_ref())) {
+            return format!("{flag}{FILES}{name}");
         }
-        Ok(())
-    }
-
-    /// Says whether it was copied: it has to be a text file of the user's own, and the name has to be free.
-    fn copy(&self, from: &Path, name: &OsStr) -> Result<bool> {
-        let (folder, to) = (self.draft.join(FILES), self.draft.join(FILES).join(name));
-        let Some(text) = users_text(from).filter(|_| !to.exists()) else { return Ok(false) };
-        fs::create_dir_all(folder)?;
-        write_atomically(&to, if self.anonymize { scrub(&text) } else { text })?;
-        let executable_bits = fs::metadata(from)?.permissions().mode() & 0o111;
-        fs::set_permissions(to, fs::Permissions::from_mode(0o644 | executable_bits))?;
-        Ok(true)
-    }
-}
-
-fn users_text(path: &Path) -> Option<String> {
-    let is_own = path.is_absolute() && !SYSTEM_FOLDERS.iter().any(|folder| path.starts_with(folder));
-    let bytes = (is_own && path.is_file()).then(|| read_at_most(path, LARGEST_COPY))?.ok()?;
-    String::from_utf8(bytes).ok().filter(|text| !text.contains('\0'))
-}
-
-/// A script without its comment lines, and without the folders in any word that names one of the user's.
-fn scrub(script: &str) -> String {
-    let code =
-        script.split_inclusive('\n').filter(|line| line.starts_with("#!") || !line.trim_start().starts_with('#'));
-    let is_private = |word: &str| {
-        let top = word.trim_end_matches(is_separator).split_inclusive('/').take(2).collect::<String>();
-        let is_shared = SYSTEM_FOLDERS.iter().chain(&["/dev", "/proc"]).any(|folder| top.starts_with(folder));
-        word.starts_with('/') && top.len() > 1 && !is_shared && Path::new(&top).is_dir()
+        lacking.extend(is_users_file(path.as_ref()).then(|| name_of(path.as_ref())));
+        if cut.is_none() { word.clone() } else { flag.to_owned() + &redact::word(path) }
     };
-    let words = code.flat_map(|line| line.split_inclusive(is_separator));
-    words.map(|word| if is_private(word) { without_folders(word) } else { word.into() }).collect()
+    let words: Vec<_> = words.iter().map(relocate).collect();
+    match &mut portable.run {
+        Some(command) => *command = shlex::try_join(words.iter().map(String::as_str))?,
+        None => portable.script = words.into_iter().map(OsString::from).collect(),
+    }
+    Ok((portable, lacking))
 }
 
-fn is_separator(character: char) -> bool {
-    character.is_whitespace() || "'\"=<>():;".contains(character)
+/// `--flag=` and what follows, or nothing and the word.
+pub fn split_flag(word: &str) -> (&str, &str) {
+    word.split_at(word.find('=').filter(|_| word.starts_with('-')).map_or(0, |at| at + 1))
+}
+
+/// The program if it is a script of the user's, or the file that directly follows an interpreter.
+fn script_in(words: &[String]) -> Option<&Path> {
+    static INTERPRETER: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r"(?:^|/)(?:(?:ba|da|k|z)?sh|python[0-9.]*|perl|ruby|node)$").expect("it is fixed")
+    });
+    let script = Path::new(words.get(usize::from(INTERPRETER.is_match(words.first()?)))?);
+    (is_users_file(script) && read_at_most(script, LARGEST_SCRIPT).is_ok_and(|bytes| !bytes.contains(&0)))
+        .then_some(script)
+}
+
+fn is_users_file(path: &Path) -> bool {
+    path.is_absolute() && path.is_file() && !SYSTEM_FOLDERS.iter().any(|folder| path.starts_with(folder))
+}
+
+fn is_same(first: &Path, second: &Path) -> bool {
+    matches!((first.canonicalize(), second.canonicalize()), (Ok(first), Ok(second)) if first == second)
+}
+
+fn copy(from: &Path, to: &Path, cut: Option<Cut>) -> Result<()> {
+    let mut bytes = fs::read(from)?;
+    if let Some(cut) = cut.filter(|_| !bytes.contains(&0)) {
+        bytes = redact::script(&String::from_utf8_lossy(&bytes), cut).into();
+    }
+    fs::create_dir_all(to.with_file_name(""))?;
+    fs::write(to, bytes)?;
+    let is_executable = fs::metadata(from)?.permissions().mode() & 0o111 != 0;
+    Ok(fs::set_permissions(to, fs::Permissions::from_mode(if is_executable { 0o755 } else { 0o644 }))?)
 }

@@ -2,10 +2,11 @@
 
 use anyhow::{Result, bail};
 
-use super::anonymize;
 use super::commands::Runner;
 use super::listing::listing;
+use super::settings::Trial;
 use super::witness::Witness;
+use super::{anonymize, redact};
 use crate::launch::Candidate;
 use crate::oracle::{Failure, Kind, Spec};
 use crate::reduction::Event;
@@ -31,35 +32,36 @@ pub struct Case {
     /// Tools, versions and device, as `(label, value)`.
     pub environment: Vec<(String, String)>,
     pub anonymous: bool,
-    /// What anonymising had to leave.
+    /// What could be private, and had to stay.
     pub needed: Vec<String>,
 }
 
 impl Case {
     pub fn new(witness: &Witness, result: &Candidate, anonymous: bool, tell: &mut dyn FnMut(Event)) -> Result<Self> {
         let oracle = witness.oracle;
-        let mut spec = oracle.spec().clone();
-        let mut candidate = result.clone();
-        let mut needed = Vec::new();
+        let (mut candidate, needed) =
+            if anonymous { anonymize::module(witness, result)? } else { (result.clone(), Vec::new()) };
+        let mut trial = Trial { witness, candidate: &candidate, spec: oracle.spec().clone(), needed };
+        trial.drop_variables(anonymous)?;
+        trial.drop_ocloc_flags()?;
         if anonymous {
-            (candidate, needed) = anonymize::module(witness, result)?;
-            needed.extend(anonymize::options(witness, &candidate, &mut spec)?);
-            if !needed.is_empty() {
-                tell(Event::Warning(format!("the failure needs these, so they stay in the report: {needed:?}")));
-            }
+            trial.anonymize()?;
+        }
+        let Trial { mut spec, needed, .. } = trial;
+        if !needed.is_empty() {
+            tell(Event::Warning(format!("the failure needs these, so they stay in the report: {needed:?}")));
         }
         let runner = Runner::of(&spec, candidate.launch.is_some());
         if runner == Runner::Ocloc && !spec.spec_constant.is_empty() {
             specialise(witness, &mut candidate, &mut spec)?;
         }
-        let changed = (spec != *oracle.spec()).then_some(&spec);
-        let Some((mut failure, examination)) = witness.sighting(changed, &candidate)? else {
+        let Some((mut failure, examination)) = witness.sighting(Some(&spec), &candidate)? else {
             bail!("the result did not fail when it was run for the report; run the same command again");
         };
-        let (style, assembly) = assembly(witness, &candidate, tell);
-        let clean = |text: &str| if anonymous { anonymize::without_folders(text) } else { text.into() };
-        let is_users_own = |label: &str| anonymous && matches!(label, "script" | "command");
-        let described = oracle.describe().into_iter().filter(|(label, _)| !is_users_own(label));
+        let (style, assembly) = assembly(witness, &candidate, &spec, tell);
+        let clean = |text: &str| if anonymous { redact::text(text) } else { text.into() };
+        // The user's command is shown as the report has it.
+        let described = oracle.describe().into_iter().filter(|_| !spec.is_users_own());
         (failure.signature, failure.detail) = (clean(&failure.signature), failure.detail.as_deref().map(clean));
         let hangs = matches!(failure.kind, Kind::Hang | Kind::RunTimeout);
         Ok(Self {
@@ -107,10 +109,15 @@ fn specialise(witness: &Witness, candidate: &mut Candidate, spec: &mut Spec) -> 
 }
 
 /// With names for ids, unless the renumbering that they cause loses the failure.
-fn assembly(witness: &Witness, candidate: &Candidate, tell: &mut dyn FnMut(Event)) -> (Style, Option<String>) {
+fn assembly(
+    witness: &Witness,
+    candidate: &Candidate,
+    spec: &Spec,
+    tell: &mut dyn FnMut(Event),
+) -> (Style, Option<String>) {
     let keeps_failure = |text: &String| {
         let again = tools::assemble(text).map(|module| Candidate { module, launch: candidate.launch.clone() });
-        again.and_then(|again| witness.fails(None, &again)).unwrap_or(false)
+        again.and_then(|again| witness.fails(Some(spec), &again)).unwrap_or(false)
     };
     match listing(&candidate.module, Style::Readable) {
         Ok(text) if keeps_failure(&text) => (Style::Readable, Some(text)),

@@ -4,6 +4,7 @@ use serde::Serialize;
 
 use super::{Case, quote};
 use crate::oracle::Spec;
+use crate::targets::Settings;
 use crate::targets::command::{PLACEHOLDER, split_assignments};
 use crate::targets::ocloc::flags;
 
@@ -36,7 +37,7 @@ impl Runner {
 pub fn steps(case: &Case, spec: &Spec) -> Option<String> {
     case.assembly.as_ref()?;
     let command = match case.runner {
-        Runner::Ocloc => [vec!["ocloc".into()], ocloc_arguments(spec, "module.spv")].concat(),
+        Runner::Ocloc => [vec!["ocloc".into()], ocloc_arguments(&spec.settings(), "module.spv")].concat(),
         Runner::Command => users_command(spec).iter().map(|word| word.replace(PLACEHOLDER, "module.spv")).collect(),
         _ => return None,
     };
@@ -51,32 +52,30 @@ pub fn steps(case: &Case, spec: &Spec) -> Option<String> {
     Some(lines.join("\n"))
 }
 
-/// `NAME=VALUE` for those at the start of `--run`, and then for `--env`, which wins.
+/// As `NAME=VALUE`. A report's `--run` opens with none of its own.
 pub fn variables(spec: &Spec) -> Vec<String> {
-    run_words(spec).0.iter().chain(&spec.env).map(|(name, value)| format!("{name}={value}")).collect()
+    let is_offline = matches!(spec.oracle.as_deref(), Some("ocloc" | "igc-replay"));
+    let env = if is_offline { flags::variables(&spec.settings(), None) } else { spec.env.clone() };
+    env.iter().map(|(name, value)| format!("{name}={value}")).collect()
 }
 
 /// The script's words, or the command's with a [`PLACEHOLDER`] and without its variables.
 pub fn users_command(spec: &Spec) -> Vec<String> {
-    match spec.run {
-        Some(_) => run_words(spec).1,
+    match &spec.run {
+        Some(command) => split_assignments(&shlex::split(command).unwrap_or_default()).1,
         None => spec.script.iter().map(|word| word.to_string_lossy().into()).collect(),
     }
 }
 
-fn run_words(spec: &Spec) -> (Vec<(String, String)>, Vec<String>) {
-    split_assignments(&spec.run.as_deref().and_then(shlex::split).unwrap_or_default())
-}
-
-pub fn ocloc_arguments(spec: &Spec, module: &str) -> Vec<String> {
+pub fn ocloc_arguments(settings: &Settings, module: &str) -> Vec<String> {
     let mut words = vec!["compile", "-file", module, "-spirv_input", "-out_dir", "out"];
-    if !spec.spec_constant.is_empty() {
+    if !settings.spec_constants.is_empty() {
         words.extend([flags::CONSTANTS_FLAG, flags::CONSTANTS_FILE]);
     }
-    words.into_iter().chain(flags::build_flags(&spec.settings())).map(String::from).collect()
+    words.into_iter().chain(flags::build_flags(settings)).map(String::from).collect()
 }
 
 /// `--match` for `grep -Pz`, which takes one line.
 pub fn grep_pattern(spec: &Spec) -> Option<String> {
-    spec.pattern.as_ref().map(|pattern| format!("(?m){}", pattern.replace('\n', "\\n")))
+    spec.pattern.as_ref().map(|pattern| format!("(*ANYCRLF)(?m){}", pattern.replace('\n', "\\n")))
 }

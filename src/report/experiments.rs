@@ -26,7 +26,7 @@ impl Experiments {
     pub fn run(case: &Case, witness: &Witness, gate: &Gate, deadline: &Deadline, jobs: usize) -> Result<Self> {
         // The twin comes first because it mostly takes the fewest runs.
         let twin = twin::find(case, witness, gate, deadline)?;
-        let remedies = remedies::find(witness, &case.candidate, deadline, jobs)?;
+        let remedies = remedies::find(witness, case, deadline, jobs)?;
         Ok(Self { twin, remedies, finished: !deadline.has_refused.load(Ordering::Relaxed) })
     }
 }

@@ -1,4 +1,5 @@
-//! The report's folder. Writing it again replaces the earlier report, all of it, and none of the user's own files.
+//! The report's folder. Writing it again replaces the earlier report, all of it. What the user has changed of that is
+//! moved to a folder beside it, since it may hold what the new report is meant to hide.
 
 use std::fs;
 use std::path::{Component, Path, PathBuf};
@@ -7,11 +8,16 @@ use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
 use walkdir::WalkDir;
 
-use crate::files::write_atomically;
+use crate::files::{Ledger, read_at_most, remove_unfinished};
+use crate::input::untrusted::is_inside;
 
 const MANIFEST: &str = "report.json";
+const LEDGER: &str = ".ledger";
 const FORMAT: u32 = 1;
-const ALWAYS_WRITTEN: [&str; 6] = [MANIFEST, super::ISSUE, "module.spv", "module.spvasm", "oracle.toml", "repro.sh"];
+/// Those that are worth refusing before the job.
+#[rustfmt::skip]
+const USUAL_FILES: [&str; 9] =
+    [MANIFEST, LEDGER, super::ISSUE, "module.spv", "module.spvasm", "oracle.toml", "repro.sh", "log.txt", "twin.spv"];
 
 #[derive(Serialize, Deserialize)]
 struct Manifest {
@@ -21,21 +27,29 @@ struct Manifest {
 
 /// The files of the report that is in `folder` now, its manifest among them.
 fn earlier_files(folder: &Path) -> Vec<PathBuf> {
-    let bytes = fs::read(folder.join(MANIFEST)).unwrap_or_default();
+    let manifest = Some(folder.join(MANIFEST)).filter(|path| path.is_file());
+    let bytes = manifest.and_then(|path| read_at_most(&path, 16 << 20).ok()).unwrap_or_default();
     let Ok(Manifest { files, .. }) = serde_json::from_slice(&bytes) else { return Vec::new() };
-    let is_inside = |file: &PathBuf| file.components().all(|part| matches!(part, Component::Normal(_)));
-    files.into_iter().filter(is_inside).chain([MANIFEST.into()]).collect()
+    let is_own = |file: &PathBuf| {
+        file.components().all(|part| matches!(part, Component::Normal(_)))
+            && is_inside(&folder.join(file).with_file_name(""), folder)
+    };
+    files.into_iter().filter(is_own).chain([MANIFEST.into(), LEDGER.into()]).collect()
 }
 
 fn would_overwrite(path: &Path) -> String {
     format!("the report would overwrite {}; give --report a new folder", path.display())
 }
 
+fn is_there(path: &Path) -> bool {
+    path.symlink_metadata().is_ok()
+}
+
 fn check_free(folder: &Path, files: impl IntoIterator<Item = impl AsRef<Path>>) -> Result<()> {
     let earlier = earlier_files(folder);
     for file in files {
-        let (is_ours, path) = (earlier.iter().any(|ours| ours == file.as_ref()), folder.join(file));
-        ensure!(is_ours || !path.exists(), would_overwrite(&path));
+        let (is_listed, path) = (earlier.iter().any(|listed| listed == file.as_ref()), folder.join(file));
+        ensure!(is_listed || !is_there(&path), would_overwrite(&path));
     }
     Ok(())
 }
@@ -52,29 +66,68 @@ pub fn check(folder: &Path, sources: &[PathBuf]) -> Result<()> {
         let is_replaced = source.canonicalize().is_ok_and(|source| earlier.contains(&source));
         ensure!(!is_replaced, would_overwrite(source));
     }
-    check_free(folder, ALWAYS_WRITTEN)
+    check_free(folder, USUAL_FILES)
 }
 
-/// Copies `draft`, which can then be added to and published again.
-pub fn publish(draft: &Path, folder: &Path) -> Result<()> {
+/// Copies `draft`, which can then be added to and published again. Returns where any changed files are kept.
+pub fn publish(draft: &Path, folder: &Path) -> Result<Option<PathBuf>> {
     let entries =
         WalkDir::new(draft).sort_by_file_name().into_iter().flatten().filter(|entry| entry.file_type().is_file());
     let files: Vec<PathBuf> = entries.filter_map(|entry| Some(entry.path().strip_prefix(draft).ok()?.into())).collect();
-    check_free(folder, files.iter().map(PathBuf::as_path).chain([Path::new(MANIFEST)]))?;
-    replace(draft, folder, files).with_context(|| format!("cannot write the report to {}", folder.display()))
+    check_free(folder, files.iter().map(PathBuf::as_path).chain([MANIFEST, LEDGER].map(Path::new)))?;
+    let replace = || {
+        fs::create_dir_all(folder)?;
+        let kept = clear(draft, folder)?;
+        fill(draft, folder, files)?;
+        anyhow::Ok(kept)
+    };
+    replace().with_context(|| format!("cannot write the report to {}", folder.display()))
 }
 
-/// The manifest lists every file of ours at every moment, so a run that dies here does not block the next.
-fn replace(draft: &Path, folder: &Path, files: Vec<PathBuf>) -> Result<()> {
-    fs::create_dir_all(folder)?;
-    for stale in earlier_files(folder).iter().map(|file| folder.join(file)).filter(|path| path.exists()) {
-        fs::remove_file(stale)?;
+/// Leaves of the earlier report only its manifest and what the new one has too. Without a ledger, as in a report of
+/// release 0.1.0, nothing shows that a file is unchanged.
+fn clear(draft: &Path, folder: &Path) -> Result<Option<PathBuf>> {
+    let (ledger, mut kept) = (Ledger::new(&folder.join(LEDGER)), None);
+    for file in earlier_files(folder).iter().filter(|file| !file.ends_with(LEDGER)) {
+        let (path, is_manifest) = (folder.join(file), file == Path::new(MANIFEST));
+        remove_unfinished(&path);
+        let is_plain = path.symlink_metadata().is_ok_and(|found| found.is_file());
+        let stays = is_plain && fs::read(draft.join(file)).is_ok_and(|new| fs::read(&path).is_ok_and(|old| old == new));
+        if stays || !is_there(&path) || is_manifest && ledger.is_ours(&path) || is_plain && ledger.remove(&path)? {
+            continue;
+        }
+        let aside = match &kept {
+            Some(aside) => aside,
+            None => kept.insert(new_folder_beside(folder)?),
+        };
+        fs::create_dir_all(aside.join(file).with_file_name(""))?;
+        // The manifest lists every file of ours at every moment, so a run that dies here does not block the next.
+        if is_manifest { fs::copy(&path, aside.join(file)).map(drop) } else { fs::rename(&path, aside.join(file)) }?;
     }
-    let manifest = Manifest { format: FORMAT, files };
-    write_atomically(&folder.join(MANIFEST), serde_json::to_string_pretty(&manifest)? + "\n")?;
-    for file in &manifest.files {
-        fs::create_dir_all(folder.join(file).parent().unwrap_or(folder))?;
-        fs::copy(draft.join(file), folder.join(file))?;
+    Ok(kept)
+}
+
+fn new_folder_beside(folder: &Path) -> Result<PathBuf> {
+    let folder = folder.canonicalize()?;
+    let name =
+        |number: u32| PathBuf::from([folder.as_os_str(), format!(".previous-{number}").as_ref()].join("".as_ref()));
+    let aside = (1..).map(name).find(|aside| !is_there(aside)).expect("the numbers never end");
+    fs::create_dir(&aside).with_context(|| format!("cannot keep its changed files in {}", aside.display()))?;
+    Ok(aside)
+}
+
+/// With a new ledger, so that no trace of the earlier report goes out with this one.
+fn fill(draft: &Path, folder: &Path, files: Vec<PathBuf>) -> Result<()> {
+    fs::write(folder.join(LEDGER), "")?;
+    let (ledger, manifest) = (Ledger::new(&folder.join(LEDGER)), folder.join(MANIFEST));
+    let listed = Manifest { format: FORMAT, files: [&files[..], &[LEDGER.into()]].concat() };
+    crate::files::write_atomically(&manifest, serde_json::to_string_pretty(&listed)? + "\n")?;
+    ledger.adopt(&manifest)?;
+    for file in &files {
+        let (from, to) = (draft.join(file), folder.join(file));
+        fs::create_dir_all(to.with_file_name(""))?;
+        if to.exists() { ledger.adopt(&to) } else { ledger.write(&to, fs::read(&from)?).map(drop) }?;
+        fs::set_permissions(&to, fs::metadata(&from)?.permissions())?;
     }
     Ok(())
 }

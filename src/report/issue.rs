@@ -18,6 +18,7 @@ pub struct Issue<'a> {
     pub case: &'a Case,
     /// The oracle as the report has it.
     pub spec: &'a Spec,
+    pub withheld: &'a [String],
     pub summary: &'a Summary,
     /// spirv-val's first error.
     pub invalid: Option<String>,
@@ -49,7 +50,9 @@ impl Issue<'_> {
             version => env!("CARGO_PKG_VERSION"),
             finished => summary.stopped == Stopped::Finished,
             invalid => self.invalid.clone(),
-            needed => case.needed.clone(),
+            needed => if case.anonymous { case.needed.clone() } else { Vec::new() },
+            withheld => self.withheld.to_vec(),
+            has_launcher => case.spec.launcher.is_some(),
             assembly => case.assembly.clone(),
             launch => case.candidate.launch.as_ref().map(|launch| launch.to_toml(&case.candidate.module)),
             steps => commands::steps(case, spec),
@@ -74,8 +77,10 @@ fn title(case: &Case) -> String {
 fn environment(case: &Case, spec: &Spec) -> Vec<(String, String)> {
     let constants: Vec<_> = spec.spec_constant.iter().map(|(id, bits)| format!("{id}={bits}")).collect();
     let settings = [
+        (if spec.run.is_some() { "command" } else { "script" }, quote::sh_words(commands::users_command(spec))),
         ("options", spec.options.clone().unwrap_or_default()),
         ("internal options", spec.internal_options.clone().unwrap_or_default()),
+        ("ocloc's flags", spec.ocloc_flags.clone().unwrap_or_default()),
         ("environment", commands::variables(spec).join(" ")),
         ("spec constants", constants.join(" ")),
         ("passes with", spec.control.join("; ")),

@@ -2,7 +2,7 @@
 
 use super::{Case, commands, quote};
 use crate::oracle::{Kind, Spec};
-use crate::targets::ocloc::flags;
+use crate::targets::ocloc::{self, flags};
 
 /// `None` if the module has no text, or a setting does not fit on one line.
 pub fn test(case: &Case, spec: &Spec) -> Option<String> {
@@ -37,15 +37,16 @@ pub fn test(case: &Case, spec: &Spec) -> Option<String> {
     }
 
     let runs = runs.iter().map(|run| format!("RUN: {run}"));
-    let directives = [requirements(spec)].into_iter().chain(runs).chain(checks).chain(["END.".into()]);
+    let directives = [requirements(&case.spec)].into_iter().chain(runs).chain(checks).chain(["END.".into()]);
     let header: String = directives.map(|directive| format!("; {directive}\n")).collect();
     Some(format!("{header}\n{assembly}"))
 }
 
 fn compile_command(case: &Case, spec: &Spec) -> Option<String> {
     let mut parts = Vec::new();
-    if !spec.env.is_empty() {
-        parts.push(format!("env {}", words(commands::variables(spec))?));
+    let variables = commands::variables(spec);
+    if !variables.is_empty() {
+        parts.push(format!("env {}", words(variables)?));
     }
     parts.extend(case.time_limit.map(|seconds| format!("timeout {seconds}")));
     let build = words(flags::build_flags(&spec.settings()))?;
@@ -72,11 +73,13 @@ fn section_pattern(kernel: &str) -> String {
     [".text.{{", &kernel.bytes().map(plain).collect::<String>(), "[^[:graph:]]}}"].concat()
 }
 
-/// IGC's suite has a feature for each device that goes by a name, and none for a number.
+/// IGC's suite has a feature for each device in ocloc's help. A test that requires any other is never run.
 fn requirements(spec: &Spec) -> String {
     let settings = spec.settings();
     let device = flags::device(&settings);
-    let is_name = device.starts_with(|first: char| first.is_ascii_lowercase())
-        && device.chars().all(|letter| letter.is_ascii_alphanumeric() || letter == '-');
-    if is_name { format!("REQUIRES: spirv-as, {device}-supported") } else { "REQUIRES: spirv-as".into() }
+    let listed = ocloc::listed_devices(spec.ocloc.as_deref().unwrap_or("ocloc".as_ref()), &spec.env);
+    match listed.iter().flatten().any(|name| name == device) {
+        true => format!("REQUIRES: spirv-as, {device}-supported"),
+        false => "REQUIRES: spirv-as".into(),
+    }
 }

@@ -10,9 +10,12 @@ mod host;
 mod issue;
 mod listing;
 mod lit;
+mod needed;
 mod quote;
+mod redact;
 mod remedies;
 mod repro;
+mod settings;
 mod template;
 mod twin;
 mod witness;
@@ -23,6 +26,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
 
+use crate::input::untrusted::is_inside;
 use crate::launch::Candidate;
 use crate::oracle::{Kind, Spec};
 use crate::process;
@@ -31,6 +35,7 @@ use case::Case;
 use commands::Runner;
 use experiments::{Deadline, Experiments};
 use issue::Issue;
+use repro::{Published, Repro};
 use witness::Witness;
 
 const ISSUE: &str = "issue.md";
@@ -38,6 +43,8 @@ const ISSUE: &str = "issue.md";
 pub struct Report {
     pub folder: PathBuf,
     pub anonymize: bool,
+    /// The user's files that it holds besides the script.
+    pub attachments: Vec<PathBuf>,
 }
 
 /// Whether a report has been written to `folder`.
@@ -53,7 +60,11 @@ impl Report {
             !(self.anonymize && links),
             "--anonymize cannot clean the modules of --link; join them with spirv-link first"
         );
-        folder::check(&self.folder, &[job.sources()?, vec![job.output.clone()]].concat())
+        bundle::check(&self.attachments)?;
+        // An earlier report inside the input's folder is no part of the input.
+        let is_within_input = is_inside(&self.folder, &job.input) && !is_inside(&job.input, &self.folder);
+        let sources = job.sources()?.into_iter().filter(|file| !(is_within_input && is_inside(file, &self.folder)));
+        folder::check(&self.folder, &sources.chain([job.output.clone()]).collect::<Vec<_>>())
     }
 
     /// Writes the report on a job that was not interrupted, and adds it and its cost to the summary.
@@ -67,20 +78,26 @@ impl Report {
             case.failure.detail = Some(run.to_string());
         }
         write_module(&case, draft.path())?;
-        let spec = repro::write(&case, &witness, draft.path(), tell)?;
+        let repro = Repro { case: &case, witness: &witness, attachments: &self.attachments, draft: draft.path() };
+        let Published { spec, withheld, .. } = repro.write(tell)?;
         let issue = Issue {
             case: &case,
             spec: &spec,
+            withheld: &withheld,
             summary: &reduced.summary,
             invalid: reduced.gate.inspect(&case.candidate.module, &job.interrupt)?.map(|finding| finding.message),
             has_lit: write_lit_test(&case, &spec, draft.path())?,
             clean_runs: witness.clean_runs,
             site_moves: reduced.oracle.failure().has_moved(),
         };
-        let publish = |experiments: &Experiments| {
+        let mut publish = |experiments: &Experiments| {
             fs::write(draft.path().join(ISSUE), issue.render(experiments)?)?;
             ensure!(!job.interrupt.is_cancelled(), "interrupted");
-            folder::publish(draft.path(), &self.folder)
+            if let Some(kept) = folder::publish(draft.path(), &self.folder)? {
+                let what = "files of the earlier report that may have been edited";
+                tell(Event::Note(format!("{what} are kept in {}", kept.display())));
+            }
+            Ok(())
         };
         // The experiments can take far longer than all the rest, which a kill should not lose.
         publish(&Experiments::default())?;

@@ -57,7 +57,7 @@ pub fn find(case: &Case, witness: &Witness, gate: &Gate, deadline: &Deadline) ->
             continue;
         }
         asked += 1;
-        if let Some(Showing::Clean) = witness.experiment(None, &candidate, deadline)? {
+        if let Some(Showing::Clean) = witness.experiment(Some(&case.spec), &candidate, deadline)? {
             let assembly = listing(&candidate.module, case.style).ok();
             return Ok(assembly.map(|assembly| Twin { pass, diff: diff(failing, &assembly), candidate, assembly }));
         }

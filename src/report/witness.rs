@@ -52,7 +52,8 @@ impl<'a> Witness<'a> {
 
     /// Each call of the result is one run, under `spec` or the oracle's own. No control is asked.
     fn runner(&self, spec: Option<&Spec>, candidate: &Candidate) -> Result<impl Fn() -> Result<Examination>> {
-        let other = spec.map(|spec| self.oracle.examiner(spec)).transpose()?;
+        let other =
+            spec.filter(|spec| *spec != self.oracle.spec()).map(|spec| self.oracle.examiner(spec)).transpose()?;
         Ok(move || {
             let examination = match &other {
                 Some(examine) => examine(candidate, self.interrupt)?,
@@ -101,6 +102,13 @@ impl<'a> Witness<'a> {
             }
         }
         Ok(Some(worst))
+    }
+
+    /// [`Self::fails`] under settings that may not even work.
+    pub fn still_fails(&self, spec: &Spec, candidate: &Candidate) -> Result<bool> {
+        let fails = self.fails(Some(spec), candidate).unwrap_or(false);
+        ensure!(!self.interrupt.is_cancelled(), "interrupted");
+        Ok(fails)
     }
 
     pub fn fails(&self, spec: Option<&Spec>, candidate: &Candidate) -> Result<bool> {

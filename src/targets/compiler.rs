@@ -13,7 +13,9 @@ use crate::process::{self, Exit, FAULTS, TRACED_HEADING};
 /// A flaky crash may need a few runs to show under the tracer.
 const TRACING_ATTEMPTS: usize = 4;
 /// A shell reports a signal as this plus its number.
-const SIGNAL_BASE: i32 = 128;
+pub const SIGNAL_BASE: i32 = 128;
+/// What a compiler prints when it has caught a fault and exits in order.
+pub const CAUGHT_FAULTS: [&str; 2] = ["IGC: Internal Compiler Error", "Sanitizer: "];
 
 pub struct Compiler {
     pub program: PathBuf,
@@ -95,7 +97,7 @@ fn true_ending(ending: Ending, log: &str) -> Ending {
             true_ending(Ending::Crashed { signal: Some(code as i32 - SIGNAL_BASE) }, log)
         }
 
-        Ending::Rejected { .. } if log.contains("IGC: Internal Compiler Error") || log.contains("Sanitizer: ") => {
+        Ending::Rejected { .. } if CAUGHT_FAULTS.iter().any(|words| log.contains(words)) => {
             Ending::Crashed { signal: None }
         }
         // Older ocloc aborts from its handler for segmentation faults.

@@ -17,7 +17,9 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 
+pub use compiler::{CAUGHT_FAULTS, SIGNAL_BASE};
 pub use outcome::{Buffer, Ending, Outcome, excerpt};
+pub use workspace::FULL_DISK;
 
 use crate::launch::Candidate;
 use crate::process::Cancel;

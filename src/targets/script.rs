@@ -13,7 +13,7 @@ use crate::launch::Candidate;
 use crate::process::find_program;
 
 /// How shells, `timeout` and the loader say that something is not installed.
-static MISSING_PROGRAM: LazyLock<Regex> = LazyLock::new(|| {
+pub static MISSING_PROGRAM: LazyLock<Regex> = LazyLock::new(|| {
     let pattern = r"(?m)\d: .*: (command )?not found$|failed to run command|error while loading shared libraries";
     Regex::new(pattern).expect("a valid pattern")
 });

@@ -13,6 +13,7 @@ use crate::launch::Candidate;
 use crate::process::{self, Command, Exit, Output};
 
 pub const MODULE_NAME: &str = "candidate.spv";
+pub const FULL_DISK: [&str; 2] = ["No space left on device", "Disk quota exceeded"];
 
 pub struct Workspace(TempDir);
 
@@ -47,8 +48,7 @@ impl Workspace {
         let log = output.text().replace(&format!("{}/", self.folder().display()), "");
         files::ensure_room(self.folder())?;
         ensure!(
-            output.succeeded()
-                || !["No space left on device", "Disk quota exceeded"].iter().any(|words| log.contains(words)),
+            output.succeeded() || !FULL_DISK.iter().any(|words| log.contains(words)),
             "{} found the disk full; make room, and the same command carries on{}",
             program.display(),
             excerpt(&log)

@@ -8,7 +8,7 @@ pub const CONSTANTS_FILE: &str = "constants.txt";
 
 /// The only addressing mode of an ocloc that lacks the flag, and one that the newest devices lack.
 pub const BINDFUL: [&str; 2] = ["-stateful_address_mode", "bindful"];
-const LAST_INTERNAL_OPTIONS: &str = "IGC_ExtraOCLInternalOptions";
+pub(super) const LAST_INTERNAL_OPTIONS: &str = "IGC_ExtraOCLInternalOptions";
 
 pub fn device(settings: &Settings) -> &str {
     settings.device.as_deref().unwrap_or(DEFAULT_DEVICE)
@@ -22,7 +22,8 @@ pub fn is_several(device: &str) -> bool {
 }
 
 /// The variables that the settings need. ocloc puts its own cache defaults after those it is given, and the last win.
-pub fn variables(settings: &Settings) -> Vec<(String, String)> {
+/// `inherited` is what the environment already has in the variable that puts them last again.
+pub fn variables(settings: &Settings, inherited: Option<String>) -> Vec<(String, String)> {
     let mut words = settings.internal_options.as_deref().unwrap_or_default().split_whitespace();
     let (mut last, mut env) = (Vec::<String>::new(), settings.env.clone());
     while let Some(word) = words.find(|word| word.contains("-cache-default")) {
@@ -31,7 +32,7 @@ pub fn variables(settings: &Settings) -> Vec<(String, String)> {
     }
     if !last.is_empty() {
         let given = env.extract_if(.., |(name, _)| name == LAST_INTERNAL_OPTIONS).last().map(|(_, value)| value);
-        last.extend(given.or_else(|| std::env::var(LAST_INTERNAL_OPTIONS).ok()));
+        last.extend(given.or(inherited));
         env.push((LAST_INTERNAL_OPTIONS.into(), last.join(" ")));
     }
     env

@@ -29,6 +29,15 @@ pub fn version(ocloc: &Path, env: &[(String, String)]) -> Option<String> {
     Some(files::read_text(&folder.path().join(QUERY)).ok()?.trim_matches(['\0', '\n']).into())
 }
 
+/// The devices that its help names, without those that it calls deprecated. It compiles for some others too.
+pub fn listed_devices(ocloc: &Path, env: &[(String, String)]) -> Option<Vec<String>> {
+    let folder = process::scratch().ok()?;
+    let ocloc = process::find_program(ocloc).ok()?;
+    let help = command(&ocloc, env, folder.path()).args(["compile", "--help"]).run().ok()?.text();
+    let (_, list) = help.lines().find_map(|line| line.split_once("<device_type> can be:"))?;
+    Some(list.split(',').map(|name| name.trim().into()).collect())
+}
+
 /// That of the IGC among these libraries.
 pub fn igc_version(libraries: &[PathBuf]) -> Option<String> {
     /// What the library is called in a build that was given no version, as all of Debian's 1.x are.

@@ -17,7 +17,8 @@ use super::workspace::{MODULE_NAME, Workspace};
 use super::{Ending, Limits, Outcome, Settings, Target, excerpt, programs};
 use crate::launch::Candidate;
 
-pub(super) use installation::{igc_version, libraries};
+pub(super) use installation::libraries;
+pub use installation::{igc_version, listed_devices};
 
 const OUTPUT_FOLDER: &str = "out";
 
@@ -53,7 +54,8 @@ pub fn open(settings: &Settings) -> Result<Box<dyn Target>> {
     ensure!(settings.launcher.is_empty(), "--launcher is for the drivers; give --ocloc a wrapper script instead");
     let device = flags::device(settings);
     ensure!(!flags::is_several(device), "`{device}` may stand for several devices; give --device one, such as dg2");
-    let compiler = Compiler::new(settings.ocloc.as_deref().unwrap_or(Path::new("ocloc")), &flags::variables(settings))
+    let env = flags::variables(settings, std::env::var(flags::LAST_INTERNAL_OPTIONS).ok());
+    let compiler = Compiler::new(settings.ocloc.as_deref().unwrap_or(Path::new("ocloc")), &env)
         .context("cannot find ocloc; install the intel-opencl-icd or intel-ocloc package, or give --ocloc PATH")?;
     Ok(Box::new(Ocloc {
         compiler,
