@@ -79,8 +79,11 @@ fn cases_are_grouped_and_the_others_are_listed() {
 fn groups_that_reduce_to_one_module_merge() {
     let cases = Cases::new(&[("a.spv", "bad_one", 2), ("b.spv", "bad_one", 5)]);
     fs::write(cases.dir().join("cases/b.toml"), "\u{feff}env = ['WORDS=will not build']\r\n").unwrap();
-    assert_eq!(batch(cases.dir(), "out", &["--per-group", "0"])["groups"].as_array().unwrap().len(), 2);
-    let summary = batch(cases.dir(), "out", &[]);
+    assert_eq!(
+        batch(cases.dir(), "out", &["--trust-cases", "--per-group", "0"])["groups"].as_array().unwrap().len(),
+        2
+    );
+    let summary = batch(cases.dir(), "out", &["--trust-cases"]);
     assert_eq!(groups(&summary), json!([["new", ["a.spv", "b.spv"]]]));
     assert_eq!(summary["groups"][0]["failures"].as_array().unwrap().len(), 2);
 }
@@ -193,7 +196,7 @@ fn a_case_is_checked_again_when_its_launch_changes() {
     );
     for (size, status) in [(1, "passes"), (77, "fails")] {
         write("a.launch.toml", &format!("kernel = 'k'\nglobal = [{size}]\nlocal = [1]"));
-        assert_eq!(statuses(&batch(cases.dir(), "out", &["--per-group", "0"])), [status]);
+        assert_eq!(statuses(&batch(cases.dir(), "out", &["--trust-cases", "--per-group", "0"])), [status]);
     }
 }
 
@@ -212,12 +215,12 @@ fn groups_are_marked_against_an_earlier_night() {
     let dir = cases.dir();
     let night = |name, flags: &[&str]| groups(&batch(dir, name, &[&["--per-group", "0"], flags].concat()));
     night("1", &[]);
-    cases.add("b.spv", "good", 1);
+    cases.mend(Some("bad_goes"));
     fs::write(dir.join("cases/c.spv"), "").unwrap();
     cases.add("d.spv", "bad_comes", 1);
     let second = json!([["new", ["d.spv"]], ["known", ["a.spv"]], ["fixed", ["b.spv"]], ["unchecked", ["c.spv"]]]);
     assert_eq!(night("2", &["--baseline", "1"]), second);
-    cases.add("b.spv", "bad_goes", 1);
+    cases.mend(None);
     cases.add("c.spv", "bad_hides", 1);
     let third = json!([["new", ["b.spv"]], ["known", ["d.spv"]], ["known", ["c.spv"]], ["known", ["a.spv"]]]);
     assert_eq!(night("3", &["--baseline", "2/summary.json"]), third);
@@ -240,7 +243,7 @@ fn a_crash_that_wanders_stays_known_wherever_it_lands() {
     assert_eq!(night("2", "SEGV", 2, "emit", &["--baseline", "1"]), known);
     assert_eq!(night("3", "SEGV", 1, "emit", &["--baseline", "2"]), known);
     assert_eq!(night("4", "SEGV", 2, "fold", &["--baseline", "3"]), known);
-    let another = json!([["new", ["a.spv"]], ["fixed", ["a.spv"]]]);
+    let another = json!([["new", ["a.spv"]], ["unchecked", ["a.spv"]]]);
     assert_eq!(night("5", "FPE", 2, "fold", &["--baseline", "4"]), another);
     assert_eq!(night("6", "SEGV", 1, "fold", &["--baseline", "3"]), another);
 }
@@ -256,6 +259,198 @@ fn a_failure_that_has_become_rare_is_not_fixed() {
         common::write_script(&dir.join("compiler"), &format!("{rare}; echo 'error: cannot compile one'; exit 1"));
         assert_eq!(night(name, &["--baseline", "1"]), json!([[status, ["a.spv"]]]));
     }
+}
+
+/// `(status, cases)` of each group of a night that only checks.
+fn night(cases: &Cases, name: &str, flags: &[&str]) -> Value {
+    groups(&batch(cases.dir(), name, &[&["--per-group", "0", "--tries", "1"], flags].concat()))
+}
+
+#[test]
+fn fixed_needs_each_module_itself_to_pass_with_the_same_settings() {
+    let cases = Cases::new(&[("a/k.spv", "bad_one", 1), ("a/other.spv", "good", 1), ("b.spv", "bad_one", 2)]);
+    let (dir, unchecked) = (cases.dir(), json!([["unchecked", ["a", "b.spv"]]]));
+    let against_first = |flags: &[&str]| night(&cases, "later", &[&["--baseline", "first"], flags].concat());
+    night(&cases, "first", &[]);
+    cases.mend(Some("bad_one"));
+    assert_eq!(against_first(&["--env", "IGC_DisableMemOpt=1"]), unchecked);
+    let mut another_oracle = shrink(dir);
+    another_oracle.args(["batch", "cases", "--run", "true {}", "--json", "-o", "later", "--baseline", "first"]);
+    assert_eq!(groups(&expect(0, &mut another_oracle).json()), unchecked);
+    cases.add("b.spv", "good", 2);
+    assert_eq!(against_first(&[]), unchecked);
+    cases.add("renamed.spv", "bad_one", 2);
+    assert_eq!(against_first(&["--timeout", "99"]), json!([["fixed", ["a", "b.spv"]]]));
+    fs::write(dir.join("cases/a/k.spv"), [3, 2, 0x23, 7, 0]).unwrap();
+    assert_eq!(against_first(&[]), unchecked);
+}
+
+#[test]
+fn a_module_that_gave_no_answer_on_one_night_still_has_to_pass() {
+    let cases = Cases::new(&[("a.spv", "bad_one", 1), ("b.spv", "bad_one", 2)]);
+    night(&cases, "1", &[]);
+    fs::write(cases.dir().join("cases/b.toml"), "devise = 'dg2'").unwrap();
+    assert_eq!(night(&cases, "2", &["--baseline", "1"]), json!([["known", ["a.spv"]]]));
+    cases.mend(Some("bad_one"));
+    assert_eq!(night(&cases, "3", &["--baseline", "2"]), json!([["unchecked", ["a.spv"]]]));
+    fs::remove_file(cases.dir().join("cases/b.toml")).unwrap();
+    assert_eq!(night(&cases, "4", &["--baseline", "3"]), json!([["fixed", ["a.spv"]]]));
+}
+
+#[test]
+fn a_failure_that_tells_no_cause_is_the_same_only_in_the_same_module() {
+    let cases = Cases::new(&[("a.spv", "bad_one", 1), ("b.spv", "bad_two", 1), ("copy.spv", "bad_two", 1)]);
+    common::write_script(&cases.dir().join("compiler"), r#"! grep -aq bad_ "$1""#);
+    assert_eq!(night(&cases, "1", &[]), json!([["new", ["b.spv", "copy.spv"]], ["new", ["a.spv"]]]));
+    cases.add("a.spv", "bad_three", 1);
+    fs::rename(cases.dir().join("cases/b.spv"), cases.dir().join("cases/c.spv")).unwrap();
+    let second = json!([["new", ["a.spv"]], ["known", ["c.spv", "copy.spv"]], ["unchecked", ["a.spv"]]]);
+    assert_eq!(night(&cases, "2", &["--baseline", "1"]), second);
+}
+
+#[test]
+fn a_merge_takes_no_verdict_from_before_the_compiler_the_flags_or_the_case_changed() {
+    let cases = Cases::new(&[("a.spv", "good", 1), ("b.spv", "good", 2)]);
+    let dir = cases.dir();
+    let shard = |number: u32, flags: &[&str]| {
+        night(&cases, &format!("part-{number}"), &[&["--shard", &format!("{number}/2")], flags].concat())
+    };
+    let merged = || statuses(&batch(dir, "out", &["--merge", "part-1", "part-2"])).join(" ");
+    let run_both = || {
+        [1, 2].into_iter().for_each(|number| drop(shard(number, &[])));
+        assert_eq!(merged(), "passes passes");
+    };
+    run_both();
+    shard(1, &["--env", "IGC_DisableMemOpt=1"]);
+    assert_eq!(merged(), "passes not-run");
+    run_both();
+    fs::write(dir.join("cases/b_options.txt"), "-g").unwrap();
+    assert_eq!(merged(), "passes not-run");
+    run_both();
+    cases.mend(Some("bad_one"));
+    assert_eq!(merged(), "not-run not-run");
+
+    // The merge cannot see the compiler of a shard that ran on another machine.
+    for folder in ["part-2", "out"] {
+        let record = dir.join(folder).join("cases/b.spv/result.json");
+        fs::write(&record, fs::read_to_string(&record).unwrap().replace(r#""machine": ""#, r#""machine": "far-"#))
+            .unwrap();
+    }
+    assert_eq!(merged(), "not-run passes");
+    shard(1, &[]);
+    assert_eq!(merged(), "passes not-run");
+}
+
+#[test]
+fn no_file_of_the_users_is_replaced_or_deleted() {
+    let cases = Cases::new(&[("a.spv", "bad_one", 2)]);
+    let dir = cases.dir();
+    fs::create_dir(dir.join("site")).unwrap();
+    fs::write(dir.join("site/index.html"), "mine").unwrap();
+    assert!(expect(2, shrink(dir).args(BATCH).args(["-o", "site"])).stderr.contains("index.html is in the way"));
+    assert_eq!(fs::read_dir(dir.join("site")).unwrap().count(), 1);
+
+    let run = |flags: &[&str]| expect(0, shrink(dir).args(["batch", "cases", "--run", "./compiler {}"]).args(flags));
+    let (shard, merge) = (["-o", "out", "--case-budget", "0.01"], ["-o", "merged", "--merge", "out"]);
+    run(&shard);
+    run(&merge);
+    let case_files = ["log.txt", "result.json", "reduced.spv", "report/issue.md", "report/notes.txt"];
+    let names =
+        ["index.html".into(), "junit.xml".into()].into_iter().chain(case_files.map(|it| format!("cases/a.spv/{it}")));
+    let edited: Vec<_> = names.flat_map(|name| ["out", "merged"].map(|folder| format!("{folder}/{name}"))).collect();
+    edited.iter().for_each(|name| fs::write(dir.join(name), format!("mine, in {name}")).unwrap());
+    cases.add("a.spv", "bad_two", 2);
+    for flags in [shard, merge] {
+        assert!(run(&flags).stderr.contains("index.previous-1.html"));
+    }
+    for name in edited {
+        let folder = name.split('/').next().unwrap();
+        expect(0, Command::new("grep").current_dir(dir).args(["-rqxF", &format!("mine, in {name}"), folder]));
+    }
+    assert!(!run(&shard).stderr.contains("previous") && !run(&merge).stderr.contains("previous"));
+}
+
+#[test]
+fn a_cases_oracle_file_names_nothing_to_run_or_read_without_trust() {
+    let refused = [
+        "run = 'touch marker {}'",
+        "script = 'true'",
+        "ocloc = 'true'",
+        "launcher = 'env'",
+        "env = ['LD_PRELOAD=./k.so']",
+        "env = ['IGC_ShaderDumpEnable=1']",
+        "options = \"-igc_opts 'ShaderDumpEnable=1'\"",
+        "ocloc-flags = '-cache_dir here'",
+        "device = '../dg2'",
+        "control = ['-- true']",
+        "control = ['--oracle other.toml']",
+        "link = ['../harmless/k.spv']",
+        "link = ['link.spv']",
+        "launch = 'outside.toml'",
+    ];
+    let cases = Cases::new(&[("harmless/k.spv", "good", 1)]);
+    let write = |name: &str, text: &str| fs::write(cases.dir().join("cases").join(name), text).unwrap();
+    write("harmless/oracle.toml", "device = 'dg2'\noptions = '-g'\nenv = ['IGC_TotalGRFNum=256']\nlaunch = 'l.toml'");
+    write("harmless/l.toml", "kernel = 'good'\nglobal = [1]");
+    for (index, text) in refused.iter().enumerate() {
+        cases.add(&format!("k{index:02}/k.spv"), "good", 1);
+        write(&format!("k{index:02}/oracle.toml"), text);
+    }
+    std::os::unix::fs::symlink("../harmless/k.spv", cases.dir().join("cases/k12/link.spv")).unwrap();
+    write("k13/outside.toml", "kernel = 'good'\nglobal = [1]\n[[arg]]\nkind = 'buffer'\nfile = '../../compiler'");
+    let summary = batch(cases.dir(), "out", &["--per-group", "0", "--tries", "1"]);
+    assert_eq!(statuses(&summary)[0], "passes");
+    for (line, text) in summary["cases"].as_array().unwrap()[1..].iter().zip(refused) {
+        assert!(line["error"].as_str().is_some_and(|error| error.contains("--trust-cases")), "{text}: {line}");
+    }
+    assert!(!cases.dir().join("marker").exists());
+}
+
+#[test]
+fn no_odd_entry_stops_a_batch_or_goes_unmentioned() {
+    let cases = Cases::new(&[
+        (".hidden.spv", "good", 1),
+        ("a/k.spv", "bad_one", 1),
+        ("b.spv", "good", 1),
+        ("c/k.spv", "good", 1),
+    ]);
+    let odd = "cd cases; mkfifo pipe.spv b.toml c/launch.toml a/pipe.spv; echo \"launch = 'launch.toml'\" >c/oracle.toml
+        ln -s nowhere gone; ln -s loop.spv loop.spv; ln -s /dev/zero zeros.spv; truncate -s 9G huge.spv; echo PK >a/more.zip";
+    expect(0, &mut nights::shell(cases.dir(), odd));
+    let summary = batch(cases.dir(), "out", &["--per-group", "0", "--trust-cases"]);
+    assert_eq!(statuses(&summary), [&["passes", "fails"][..], &["error"; 7]].concat());
+    let unchecked = case(&summary, "a")["unchecked"].to_string();
+    assert!(unchecked.contains("pipe.spv") && unchecked.contains("more.zip"), "{unchecked}");
+    assert_eq!(statuses(&batch(cases.dir(), "out", &["--merge"])), statuses(&summary));
+}
+
+#[test]
+fn many_jobs_fit_a_low_limit_on_open_files() {
+    let cases = Cases::new(&[("k.spv", "good", 1)]);
+    let script = r#"for n in $(seq 15); do cp cases/k.spv "cases/k$n.spv"; done; ulimit -n 48; exec spirv-shrink "$@""#;
+    let flags = ["-o", "out", "-j", "16", "--tries", "1", "--env", "DELAY=0.2"];
+    assert_eq!(statuses(&expect(0, nights::shell(cases.dir(), script).args(BATCH).args(flags)).json()), ["passes"; 16]);
+}
+
+/// `tests/stored/batch` is what release 0.1.0 made of these two cases.
+#[test]
+fn results_of_the_first_release_resume_merge_and_serve_as_a_baseline() {
+    let (cases, stored) = (Cases::new(&[]), common::project("tests/stored/batch"));
+    let dir = cases.dir();
+    expect(0, Command::new("cp").arg("-R").arg(stored.join(".")).arg(dir));
+    let merged = batch(dir, "merged", &["--merge", "old"]);
+    assert_eq!(
+        (statuses(&merged), &merged["groups"][0]["id"]),
+        (vec!["fails", "passes"], &nights::summary(&dir.join("old"))["groups"][0]["id"])
+    );
+    assert_eq!(night(&cases, "next", &["--baseline", "old/summary.json"]), json!([["known", ["a.spv"]]]));
+    cases.mend(Some("bad_one"));
+    assert_eq!(night(&cases, "next", &["--baseline", "old"]), json!([["fixed", ["a.spv"]]]));
+    cases.mend(None);
+    assert_eq!(batch(dir, "old", &[])["groups"][0]["reduction"]["finished"], true);
+    assert!(!dir.join("old/cases/a.spv/result.previous-1.json").exists());
+    cases.add("a.spv", "good", 1);
+    assert_eq!(night(&cases, "next", &["--baseline", "merged"]), json!([["unchecked", ["a.spv"]]]));
 }
 
 #[test]

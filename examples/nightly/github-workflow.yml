@@ -25,7 +25,12 @@ jobs:
       SHARDS: ${{ strategy.job-total }}
     steps:
       - uses: actions/checkout@v4
-      - run: spirv-shrink batch cases --oracle ocloc -o "part-$SHARD" --shard "$SHARD/$SHARDS" --budget 18000 --case-budget 1800
+      - uses: actions/cache/restore@v4
+        with:
+          path: baseline
+          key: nightly-reduction-${{ github.run_id }}
+          restore-keys: nightly-reduction-
+      - run: spirv-shrink batch cases --oracle ocloc -o "part-$SHARD" $(test -d baseline && echo --baseline baseline) --shard "$SHARD/$SHARDS" --budget 18000 --case-budget 1800
       - uses: actions/upload-artifact@v4
         if: always()
         with:

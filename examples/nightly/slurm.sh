@@ -25,7 +25,7 @@ logs=$(printf %s "$results/slurm" | sed 's/%/%%/g')
 
 # Each job's script comes on stdin and its values as arguments, so no path or flag is read as shell code.
 array=$(sbatch --parsable --job-name spirv-shrink --array "1-$tasks" --cpus-per-task "${CPUS_PER_TASK:-1}" \
-    --output "$logs/%A_%a.log" /dev/stdin "$tasks" "$cases" -o "$results" "$@" <<'JOB'
+    --output "$logs/%A_%a.log" /dev/stdin "$tasks" "$cases" -o "$results" ${BASELINE:+--baseline "$BASELINE"} "$@" <<'JOB'
 #!/bin/sh
 tasks=$1
 shift

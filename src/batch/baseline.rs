@@ -1,96 +1,162 @@
-//! Which groups an earlier night had too, and what became of the others.
+//! Which groups an earlier night had too, and what became of the others. A case's name is evidence of nothing.
 
 use std::sync::LazyLock;
 
 use regex::Regex;
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::record::{Failure, Record, Status};
+use super::record::{Failure, Record, Status, Witness};
 use super::summary::{Group, Standing};
 use crate::oracle::wandering_fault;
 
 /// Something that makes two nights' groups the same one.
 #[derive(PartialEq, Eq, Hash)]
-enum Likeness {
-    Failure(Failure),
+enum Likeness<'a> {
+    Cause(&'a Failure),
     Result {
-        kind: String,
-        digest: String,
+        kind: &'a str,
+        digest: &'a str,
     },
-    /// Offsets and line numbers move with every build of a compiler, so the case has to vouch for the rest.
-    Moved {
-        case: String,
+    /// The module has to vouch for a signature that tells no cause, and for offsets and line numbers, which move with
+    /// every build of a compiler.
+    Module {
+        module: &'a str,
         blurred: String,
     },
-    /// A case whose crash had no usual site on one of the nights may have any on the other.
+    /// A module whose crash had no usual site on one of the nights may have any on the other.
     Wandering {
-        case: String,
+        module: &'a str,
     },
 }
 
-/// The fault of each such case.
-type Wanderers = FxHashMap<String, String>;
-
-fn wanderers<'a>(groups: impl Iterator<Item = &'a Group>) -> Wanderers {
-    let faults = groups.filter_map(|group| Some((group, wandering_fault(&group.failure.signature)?)));
-    faults.flat_map(|(group, fault)| group.cases.iter().map(move |case| (case.clone(), fault.into()))).collect()
-}
+/// The fault of each such module.
+type Wanderers<'a> = FxHashMap<&'a str, &'a str>;
 
 /// Without offsets and line numbers.
-fn blurred(title: &str) -> String {
+fn blurred(failure: &Failure) -> String {
     static POSITION: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"0x[0-9a-fA-F]+|:[0-9]+").expect("it is fixed"));
-    POSITION.replace_all(title, "").into_owned()
+    POSITION.replace_all(&failure.title(), "").into_owned()
+}
+
+/// What a group's modules are known by. Tonight's answer to their cases' hashes too, which is all that an earlier
+/// night of release 0.1.0 has.
+fn modules(group: &Group, is_tonights: bool) -> impl Iterator<Item = &str> {
+    let keys = group.modules.iter().flat_map(move |it| [Some(it.key()), is_tonights.then_some(&*it.input)]);
+    keys.flatten()
 }
 
 /// The strongest first.
-fn likenesses(group: &Group, wanderers: &Wanderers) -> Vec<Likeness> {
-    let blurred = blurred(&group.failure.title());
-    let mut likenesses: Vec<_> = group.failures.iter().cloned().map(Likeness::Failure).collect();
+fn likenesses<'a>(group: &'a Group, is_tonights: bool, wanderers: &Wanderers) -> Vec<Likeness<'a>> {
+    let causes = if is_tonights { &group.causes } else { &group.failures };
+    let mut likenesses: Vec<_> = causes.iter().map(Likeness::Cause).collect();
     if let Some(result) = group.reduction.as_ref().filter(|reduction| reduction.finished) {
-        likenesses.push(Likeness::Result { kind: group.failure.kind.clone(), digest: result.digest.clone() });
+        likenesses.push(Likeness::Result { kind: &group.failure.kind, digest: &result.digest });
     }
-    likenesses.extend(group.cases.iter().map(|case| Likeness::Moved { case: case.clone(), blurred: blurred.clone() }));
-    let wanders = |case: &&String| wanderers.get(*case).is_some_and(|fault| group.failure.signature.starts_with(fault));
-    likenesses.extend(group.cases.iter().filter(wanders).map(|case| Likeness::Wandering { case: case.clone() }));
+    for blurred in group.failures.iter().map(blurred).collect::<std::collections::BTreeSet<_>>() {
+        likenesses
+            .extend(modules(group, is_tonights).map(|module| Likeness::Module { module, blurred: blurred.clone() }));
+    }
+    let wanders = |module: &&str| wanderers.get(module).is_some_and(|fault| group.failure.signature.starts_with(fault));
+    likenesses.extend(modules(group, is_tonights).filter(wanders).map(|module| Likeness::Wandering { module }));
     likenesses
+}
+
+/// For each of tonight's groups, the indices of the `earlier` ones that it is, the likeliest first.
+fn matches(groups: &[Group], earlier: &[&Group]) -> Vec<Vec<usize>> {
+    let mut wanderers = Wanderers::default();
+    for (group, is_tonights) in groups.iter().map(|it| (it, true)).chain(earlier.iter().map(|it| (*it, false))) {
+        if let Some(fault) = wandering_fault(&group.failure.signature) {
+            wanderers.extend(modules(group, is_tonights).map(|module| (module, fault)));
+        }
+    }
+    let mut known = FxHashMap::default();
+    for (index, group) in earlier.iter().enumerate() {
+        known.extend(likenesses(group, false, &wanderers).into_iter().map(|likeness| (likeness, index)));
+    }
+    let find = |group| {
+        let (likenesses, mut seen) = (likenesses(group, true, &wanderers), FxHashSet::default());
+        likenesses.iter().filter_map(|it| known.get(it).copied()).filter(|index| seen.insert(*index)).collect()
+    };
+    groups.iter().map(find).collect()
 }
 
 /// Marks the known among tonight's `groups`, and adds the `earlier` ones that were not seen again.
 pub fn compare(groups: &mut Vec<Group>, records: &[Record], earlier: &[Group]) {
     // A failure that comes back after its fix is news.
     let earlier: Vec<_> = earlier.iter().filter(|group| group.status != Standing::Fixed).collect();
-    let wanderers = wanderers(groups.iter().chain(earlier.iter().copied()));
-    let mut known = FxHashMap::default();
-    for group in &earlier {
-        known.extend(likenesses(group, &wanderers).into_iter().map(|likeness| (likeness, &group.id)));
-    }
+    let (matches, tonight) = (matches(groups, &earlier), Tonight::new(records));
     let mut taken: FxHashSet<_> = groups.iter().map(|group| group.id.clone()).collect();
     let mut seen = FxHashSet::default();
-    for group in groups.iter_mut() {
-        let ids: Vec<_> =
-            likenesses(group, &wanderers).iter().filter_map(|likeness| known.get(likeness).copied()).collect();
-        if let Some(&id) = ids.first() {
+    for (group, matches) in groups.iter_mut().zip(matches) {
+        if let Some(&first) = matches.first() {
             group.status = Standing::Known;
             // If an earlier group has split, only one part can keep its id.
-            if taken.insert(id.clone()) {
-                group.id = id.clone();
+            if taken.insert(earlier[first].id.clone()) {
+                group.id.clone_from(&earlier[first].id);
             }
         }
-        seen.extend(ids);
+        // A module whose case gave no answer tonight still has to pass before the group is fixed.
+        for index in matches.into_iter().filter(|index| seen.insert(*index)) {
+            group.modules.extend(earlier[index].modules.iter().filter(|it| tonight.is_pending(it)).cloned());
+        }
     }
-    let tonight: FxHashMap<_, _> = records.iter().map(|record| (&record.name, record)).collect();
-    for group in earlier.into_iter().filter(|group| !seen.contains(&group.id)) {
-        let cases: Vec<_> = group.cases.iter().filter_map(|name| tonight.get(name)).collect();
-        let is_fixed = !cases.is_empty() && cases.iter().all(|record| is_rid_of(record, group));
-        let status = if is_fixed { Standing::Fixed } else { Standing::Unchecked };
+    for (_, &group) in earlier.iter().enumerate().filter(|(index, _)| !seen.contains(index)) {
+        let status = if tonight.is_rid_of(group) { Standing::Fixed } else { Standing::Unchecked };
         // Its files are among the earlier night's results, not these.
         groups.push(Group { status, reduction: None, ..group.clone() });
     }
 }
 
-/// Only a case's first failing module is grouped, so a later one may still show the group's failure.
-fn is_rid_of(record: &Record, group: &Group) -> bool {
-    let titles: Vec<_> = group.failures.iter().map(|failure| blurred(&failure.title())).collect();
-    let still_shows = |line: &String| titles.iter().any(|title| blurred(line).ends_with(title));
-    matches!(record.status, Status::Passes | Status::Fails) && !record.also_failing.iter().any(still_shows)
+/// What tonight's records show.
+#[derive(Default)]
+struct Tonight<'a> {
+    /// By module and settings, or by a whole case's hash and "": whether each run passed, and under which limits.
+    runs: FxHashMap<(&'a str, &'a str), Vec<(bool, &'a str)>>,
+    /// Of all modules, also those that do not stand for their case.
+    causes: FxHashSet<&'a Failure>,
+    /// The hashes of the cases that had an error or were not run.
+    unanswered: FxHashSet<&'a str>,
+}
+
+impl<'a> Tonight<'a> {
+    fn new(records: &'a [Record]) -> Self {
+        let mut tonight = Self::default();
+        for record in records {
+            if matches!(record.status, Status::Error | Status::NotRun) {
+                tonight.unanswered.insert(&record.input);
+                continue;
+            }
+            let limits = &*record.evidence.limits;
+            tonight.runs.entry((&record.input, "")).or_default().push((record.status == Status::Passes, limits));
+            for module in &record.evidence.modules {
+                tonight
+                    .runs
+                    .entry((&module.digest, &module.settings))
+                    .or_default()
+                    .push((module.failure.is_none(), limits));
+                tonight.causes.extend(module.failure.iter().filter(|_| module.tells_cause));
+            }
+        }
+        tonight
+    }
+
+    fn runs_of(&self, witness: &'a Witness) -> &[(bool, &'a str)] {
+        self.runs.get(&(witness.key(), witness.settings.as_deref().unwrap_or_default())).map_or(&[], Vec::as_slice)
+    }
+
+    fn is_pending(&self, witness: &'a Witness) -> bool {
+        self.unanswered.contains(&*witness.input) && self.runs_of(witness).is_empty()
+    }
+
+    /// A module that fails in another way may only have stopped short of the bug, so each has to pass.
+    fn is_rid_of(&self, group: &'a Group) -> bool {
+        let passes = |witness: &'a Witness| {
+            let runs = self.runs_of(witness);
+            let is_as_strict = |limits: &str| witness.limits.as_deref().is_none_or(|earlier| earlier == limits);
+            runs.iter().all(|(passed, _)| *passed) && runs.iter().any(|(_, limits)| is_as_strict(limits))
+        };
+        !group.modules.is_empty()
+            && group.modules.iter().all(passes)
+            && !group.failures.iter().any(|failure| self.causes.contains(failure))
+    }
 }

@@ -1,7 +1,8 @@
 //! The cases of a batch folder.
 
 use std::ffi::OsString;
-use std::fs;
+use std::fs::{self, File};
+use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::str::FromStr;
 
@@ -11,9 +12,11 @@ use walkdir::WalkDir;
 
 use super::results;
 use crate::input;
+use crate::launch::Launch;
+use crate::oracle::Spec;
 
-/// A larger file is known by its size alone.
-const LARGEST_HASHED: u64 = 256 << 20;
+/// A larger file is neither a module nor a launch's data, and is known by its size alone.
+const LARGEST_HASHED: u64 = 1 << 30;
 
 #[derive(Clone, Debug)]
 pub struct Case {
@@ -21,6 +24,8 @@ pub struct Case {
     pub entry: OsString,
     pub path: PathBuf,
     pub oracle_file: Option<PathBuf>,
+    /// The entries beside it that are named after it and are no cases, such as a file of options.
+    companions: Vec<PathBuf>,
 }
 
 /// Every `count`th case from the `index`th on, counting from 1 in order of name.
@@ -47,22 +52,47 @@ impl Shard {
     }
 }
 
-/// The cases in `folder`, in order of name. Hidden entries and folders of results are none.
-pub fn find(folder: &Path) -> Result<Vec<Case>> {
+/// The cases in `folder`, in order of name, and the folders of results that lie among them.
+pub fn find(folder: &Path) -> Result<(Vec<Case>, Vec<PathBuf>)> {
     let name = folder.display();
     let cannot_read = || format!("cannot read {name}; batch takes a folder of cases");
-    let mut cases = Vec::new();
-    for entry in fs::read_dir(std::path::absolute(folder)?).with_context(cannot_read)? {
-        let entry = entry.with_context(cannot_read)?;
-        let (path, entry) = (entry.path(), entry.file_name());
-        let is_case = if path.is_dir() { !results::are_in(&path) } else { input::is_meant_as_input(&path) };
-        if is_case && !entry.as_encoded_bytes().starts_with(b".") {
-            cases.push(Case { oracle_file: oracle_file(&path), entry, path });
-        }
-    }
+    let entries = fs::read_dir(std::path::absolute(folder)?).with_context(cannot_read)?;
+    let mut paths = entries.map(|entry| Ok(entry?.path())).collect::<Result<Vec<_>>>().with_context(cannot_read)?;
+    paths.sort();
+    let (results, paths): (Vec<_>, Vec<_>) = paths.into_iter().partition(|path| results::are_in(path));
+    let (cases, others): (Vec<_>, Vec<_>) = paths.into_iter().partition(|path| is_case(path));
     ensure!(!cases.is_empty(), "{name} has no cases: put module files or a sub-folder for each case in it");
-    cases.sort_by(|a, b| a.entry.cmp(&b.entry));
-    Ok(cases)
+    let case = |path: PathBuf| Case {
+        entry: path.file_name().unwrap_or_default().into(),
+        oracle_file: oracle_file(&path),
+        companions: named_after(&path, &others),
+        path,
+    };
+    Ok((cases.into_iter().map(case).collect(), results))
+}
+
+fn name_of(path: &Path) -> &[u8] {
+    path.file_name().unwrap_or_default().as_encoded_bytes()
+}
+
+fn is_case(path: &Path) -> bool {
+    match name_of(path) {
+        b".git" => false,
+        name if name.starts_with(b".spirv-shrink-") => false,
+        [b'.', ..] => WalkDir::new(path).into_iter().flatten().any(|entry| input::is_meant_as_input(entry.path())),
+        // A broken link may have led to a case.
+        _ => path.is_dir() || input::is_meant_as_input(path) || !path.exists() && path.extension().is_none(),
+    }
+}
+
+/// Such as `crash.toml` and `crash_options.txt` for `crash.spv`, among `sorted`.
+fn named_after(case: &Path, sorted: &[PathBuf]) -> Vec<PathBuf> {
+    let stem = case.file_stem().unwrap_or_default().as_encoded_bytes();
+    let with_prefix = |prefix: Vec<u8>| {
+        let from = sorted.partition_point(|path| name_of(path) < &prefix[..]);
+        sorted[from..].iter().take_while(move |path| name_of(path).starts_with(&prefix)).cloned()
+    };
+    [b".", b"_"].into_iter().flat_map(|next| with_prefix([stem, next].concat())).collect()
 }
 
 fn oracle_file(case: &Path) -> Option<PathBuf> {
@@ -73,7 +103,20 @@ fn oracle_file(case: &Path) -> Option<PathBuf> {
     } else {
         [whole_name.into(), case.with_extension("toml")]
     };
-    places.into_iter().find(|place| place.is_file())
+    places.into_iter().find(|place| place.symlink_metadata().is_ok() && !place.is_dir())
+}
+
+/// The modules, the launch and the data that an oracle names. The launch is read only once it has been yielded.
+pub(super) fn named_files(spec: &Spec) -> impl Iterator<Item = PathBuf> {
+    let data = spec.launch.iter().filter(|launch| launch.is_file()).flat_map(|launch| Launch::data_files(launch));
+    spec.link.iter().chain(&spec.launch).cloned().chain(data)
+}
+
+/// A pipe or a device could hold up its reader for ever.
+pub(super) fn ensure_plain(path: &Path) -> Result<()> {
+    let facts = fs::metadata(path).with_context(|| format!("cannot read {}", path.display()))?;
+    ensure!(facts.is_file() || facts.is_dir(), "{} is a pipe or a device; put a file in its place", path.display());
+    Ok(())
 }
 
 impl Case {
@@ -81,17 +124,42 @@ impl Case {
         self.entry.to_string_lossy().into_owned()
     }
 
+    /// What its oracle file says, which is nothing if it has none.
+    pub(super) fn own_spec(&self) -> Result<Spec> {
+        let Some(file) = &self.oracle_file else { return Ok(Spec::default()) };
+        ensure_plain(file)?;
+        Spec::read(file)
+    }
+
     /// A hash of the case's files, the same wherever and whenever they are checked out.
     pub(super) fn fingerprint(&self) -> String {
         let mut hash = Sha256::new();
         for entry in WalkDir::new(&self.path).sort_by_file_name().into_iter().flatten() {
-            let Some(file) = fs::metadata(entry.path()).ok().filter(fs::Metadata::is_file) else { continue };
-            hash.update(entry.path().strip_prefix(&self.path).unwrap_or(entry.path()).as_os_str().as_encoded_bytes());
-            hash.update(file.len().to_le_bytes());
-            if file.len() <= LARGEST_HASHED {
-                hash.update(fs::read(entry.path()).unwrap_or_default());
-            }
+            add_file(&mut hash, entry.path().strip_prefix(&self.path).unwrap_or(entry.path()), entry.path());
         }
         hex::encode(hash.finalize())
+    }
+
+    /// The same for the files beside it, and those that its oracle file names.
+    pub(super) fn fingerprint_of_companions(&self) -> String {
+        let (mut hash, own) = (Sha256::new(), self.own_spec().unwrap_or_default());
+        for path in self.companions.iter().cloned().chain(named_files(&own)) {
+            add_file(&mut hash, path.file_name().unwrap_or_default().as_ref(), &path);
+        }
+        hex::encode(hash.finalize())
+    }
+}
+
+/// Adds nothing unless it is a regular file.
+pub(super) fn add_file(hash: &mut Sha256, name: &Path, path: &Path) {
+    let Some(length) = fs::metadata(path).ok().filter(fs::Metadata::is_file).map(|file| file.len()) else { return };
+    hash.update(name.as_os_str().as_encoded_bytes());
+    hash.update(length.to_le_bytes());
+    let Some(mut file) = File::open(path).ok().filter(|_| length <= LARGEST_HASHED).map(|it| it.take(length)) else {
+        return;
+    };
+    let mut chunk = vec![0; length.min(1 << 16) as usize];
+    while let Ok(read @ 1..) = file.read(&mut chunk) {
+        hash.update(&chunk[..read]);
     }
 }

@@ -6,13 +6,13 @@ use rustc_hash::FxHashMap;
 
 use super::record::Record;
 
-/// The indices of the failing cases, in sets that are connected by equal failures and equal results.
+/// The indices of the failing cases, in sets that are connected by equal causes and equal results.
 pub fn partition(records: &[Record]) -> Vec<Vec<usize>> {
     let failing = || records.iter().enumerate().filter(|(_, record)| record.failure.is_some());
     let mut sets = DisjointSets::new(records.len());
-    let (mut first_with_failure, mut first_with_result) = (FxHashMap::default(), FxHashMap::default());
+    let (mut first_with_cause, mut first_with_result) = (FxHashMap::default(), FxHashMap::default());
     for (index, record) in failing() {
-        sets.join(index, *first_with_failure.entry(&record.failure).or_insert(index));
+        sets.join(index, *first_with_cause.entry(record.cause()).or_insert(index));
         // A reduction that was cut short may still be the input, which two oracles can fail on for two reasons.
         if let Some(reduction) = record.finished_reduction() {
             sets.join(index, *first_with_result.entry(&reduction.digest).or_insert(index));

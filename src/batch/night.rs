@@ -2,7 +2,6 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsString;
-use std::path::Path;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::{Duration, Instant};
 
@@ -10,15 +9,17 @@ use anyhow::Result;
 use rayon::prelude::*;
 
 use super::budget::{self, Budget};
-use super::cases::Case;
+use super::cases::{Case, ensure_plain, named_files};
 use super::grouping::partition;
 use super::identity::Identities;
-use super::record::{Failure, Record, Status};
+use super::record::{self, Failure, Record, Status};
+use super::results::Results;
+use super::trust;
 use super::worker::{self, Reducer};
 use crate::oracle::Spec;
 use crate::process::Cancel;
 
-/// "Fixed" is what people act on, so the cases of a baseline's group share this many runs, if they take no longer than
+/// "Fixed" is what people act on, so the modules of a baseline's group share this many runs, if they take no longer than
 /// this for each case.
 const RUNS_TO_BE_FIXED: u32 = 50;
 const TIME_TO_BE_FIXED: Duration = Duration::from_secs(120);
@@ -26,6 +27,8 @@ const TIME_TO_BE_FIXED: Duration = Duration::from_secs(120);
 pub struct Settings {
     /// Resolved. A case's own oracle file overrides it key by key.
     pub oracle: Spec,
+    pub trusts_cases: bool,
+    pub is_shard: bool,
     /// Passed on to each reduction.
     pub search_flags: Vec<OsString>,
     pub jobs: usize,
@@ -38,10 +41,9 @@ pub struct Settings {
 pub struct Night<'a> {
     pub settings: &'a Settings,
     pub cases: &'a [Case],
-    /// By name, those that the baseline does not know to be fixed, with the number of cases in their group.
+    /// What the modules that the baseline does not know to be fixed are known by, with the size of their group.
     pub used_to_fail: BTreeMap<&'a str, usize>,
-    /// Absolute.
-    pub results: &'a Path,
+    pub results: &'a Results<'a>,
     pub budget: Budget,
     pub interrupt: &'a Cancel,
     pub say: &'a (dyn Fn(String) + Sync),
@@ -69,7 +71,8 @@ impl Night<'_> {
     pub fn run(&self) -> Result<Vec<Record>> {
         let pool = rayon::ThreadPoolBuilder::new().num_threads(self.settings.jobs).build()?;
         pool.install(|| {
-            let identities = Identities::new(&self.settings.search_flags);
+            let identities =
+                Identities::new(&self.settings.oracle, &self.settings.search_flags, self.settings.is_shard);
             let triage = |case| self.triage(case, &identities);
             let mut records = self.cases.par_iter().with_max_len(1).map(triage).collect::<Result<Vec<_>>>()?;
             self.reduce_all(&mut records)?;
@@ -90,55 +93,87 @@ impl Night<'_> {
     }
 
     fn spec(&self, case: &Case) -> Result<Spec> {
-        let own = case.oracle_file.as_deref().map(Spec::read).transpose()?;
-        Ok(own.unwrap_or_default().or(self.settings.oracle.clone()))
+        ensure_plain(&case.path)?;
+        let own = case.own_spec()?;
+        if !self.settings.trusts_cases {
+            trust::screen(case, &own)?;
+        }
+        named_files(&own).try_for_each(|file| ensure_plain(&file))?;
+        Ok(own.or(self.settings.oracle.clone()))
     }
 
     /// The case's earlier record if that still holds, and else a new one.
     fn triage(&self, case: &Case, identities: &Identities) -> Result<Record> {
-        let mut not_run = Record::not_run(case);
-        let spec = self.spec(case);
+        let (mut not_run, spec) = (Record::not_run(case), self.spec(case));
+        let store = |mut record: Record| {
+            record.evidence.setup = Some(identities.setup(spec.as_ref().unwrap_or(&self.settings.oracle)));
+            self.results.store(case, &record).map(|()| record)
+        };
         if let Ok(spec) = &spec {
             not_run.oracle = identities.of(spec);
-            let holds = |earlier: &Record| earlier.oracle == not_run.oracle && earlier.status != Status::Error;
-            if let Some(earlier) = Record::read(self.results, case, &not_run.input).filter(holds) {
+            let holds = |earlier: &Record| {
+                (&earlier.oracle, &earlier.evidence.companions) == (&not_run.oracle, &not_run.evidence.companions)
+                    && matches!(earlier.status, Status::Fails | Status::Passes)
+                    && (earlier.evidence.is_retried || self.runs_to_be_fixed(earlier, spec).is_none())
+            };
+            if let Some(earlier) = Record::read(&self.results.root, case, &not_run.input).filter(holds) {
                 // A reduction or a report that went wrong gets another try.
-                return Ok(Record { error: None, ..earlier });
+                let earlier = Record { error: None, ..earlier };
+                return if self.settings.is_shard { store(earlier) } else { Ok(earlier) };
             }
         }
         // No tool runs after an interrupt, so the oracle may only seem to have changed.
         if self.interrupt.is_cancelled() {
             return Ok(not_run);
         }
-        Record::retract(self.results, case);
+        // A merge must not take an older answer for this run's, and learns from this what the run was given.
+        if self.settings.is_shard || self.results.path(case, record::FILE_NAME).exists() {
+            store(not_run.clone())?;
+        }
         if self.is_over() {
             return Ok(not_run);
         }
-        let record = match spec.and_then(|spec| self.check(case, spec, &not_run)) {
-            _ if self.interrupt.is_cancelled() => return Ok(not_run),
-            Ok(None) => return Ok(not_run),
-            Ok(Some(checked)) => checked,
-            Err(error) => Record { status: Status::Error, error: Some(format!("{error:#}")), ..not_run },
-        };
-        record.write(self.results, case)?;
+        let checked = spec.as_ref().map_err(|error| format!("{error:#}"));
+        let record =
+            match checked.and_then(|spec| self.check(case, spec, &not_run).map_err(|error| format!("{error:#}"))) {
+                _ if self.interrupt.is_cancelled() => return Ok(not_run),
+                Ok(None) => return Ok(not_run),
+                Ok(Some(checked)) => store(checked)?,
+                Err(error) => store(Record { status: Status::Error, error: Some(error), ..not_run })?,
+            };
         let outcome = record.failure.as_ref().map(Failure::title).or(record.error.clone());
         (self.say)(format!("{}: {}", record.name, outcome.as_deref().unwrap_or("passes")));
         Ok(record)
     }
 
-    fn check(&self, case: &Case, spec: Spec, not_run: &Record) -> Result<Option<Record>> {
+    /// The case's share, if one of its modules used to fail and now passes.
+    fn runs_to_be_fixed(&self, record: &Record, spec: &Spec) -> Option<u32> {
+        let passing = record.evidence.modules.iter().filter(|module| module.failure.is_none()).map(|it| &*it.digest);
+        let keys = passing.chain((record.status == Status::Passes).then_some(&*record.input));
+        let group_size = keys.filter_map(|key| self.used_to_fail.get(key)).min().filter(|_| spec.tries.is_none())?;
+        Some(RUNS_TO_BE_FIXED.div_ceil(*group_size as u32))
+    }
+
+    fn check(&self, case: &Case, spec: &Spec, not_run: &Record) -> Result<Option<Record>> {
         let started = Instant::now();
-        let checked = worker::check(case, &spec, self.time_left(), not_run)?;
-        let passes = checked.as_ref().is_some_and(|record| record.status == Status::Passes);
-        let share = match self.used_to_fail.get(not_run.name.as_str()) {
-            Some(&group_size) if passes && spec.tries.is_none() => RUNS_TO_BE_FIXED.div_ceil(group_size as u32),
-            _ => return Ok(checked),
-        };
+        let Some(mut record) = worker::check(case, spec, self.time_left(), not_run)? else { return Ok(None) };
+        let Some(share) = self.runs_to_be_fixed(&record, spec) else { return Ok(Some(record)) };
         let affordable = TIME_TO_BE_FIXED.div_duration_f64(started.elapsed() / spec.runs_to_pass()) as u32;
-        match share.min(affordable).saturating_sub(spec.runs_to_pass()) {
-            0 => Ok(checked),
-            more => worker::check(case, &Spec { tries: Some(more), ..spec }, self.time_left(), not_run),
+        if let more @ 1.. = share.min(affordable).saturating_sub(spec.runs_to_pass()) {
+            let spec = Spec { tries: Some(more), ..spec.clone() };
+            let Some(again) = worker::check(case, &spec, self.time_left(), not_run)? else { return Ok(None) };
+            record = record.and(again);
         }
+        record.evidence.is_retried = true;
+        Ok(Some(record))
+    }
+
+    /// Takes the report away before it can go out of date: first from the stored record, and then from the disk.
+    fn withdraw_report(&self, case: &Case, record: &mut Record) -> Result<()> {
+        if record.reduction.as_mut().and_then(|reduction| reduction.report.take()).is_some() {
+            self.results.store(case, record)?;
+        }
+        crate::report::remove_unchanged(&self.results.path(case, record::REPORT_FOLDER))
     }
 
     fn reduce_all(&self, records: &mut [Record]) -> Result<()> {
@@ -163,8 +198,8 @@ impl Night<'_> {
     fn plan(&self, records: &[Record]) -> Vec<Task> {
         let mut groups: BTreeMap<_, Vec<_>> = BTreeMap::new();
         for (case, record) in records.iter().enumerate().filter(|(_, record)| record.error.is_none()) {
-            if let Some(failure) = &record.failure {
-                groups.entry(failure).or_default().push((record.instructions, case));
+            if let Some(cause) = record.cause() {
+                groups.entry(cause).or_default().push((record.instructions, case));
             }
         }
         let mut tasks = Vec::new();
@@ -215,7 +250,7 @@ impl Night<'_> {
             let limits = [self.time_left().map(|left| left / turns_left), self.case_time_left(record)];
             let budget = limits.into_iter().flatten().min().map(|least| least.max(budget::LEAST_USEFUL));
             let reducer = self.reducer(case, workers, budget)?;
-            record.withdraw_report(self.results, case)?;
+            self.withdraw_report(case, record)?;
             let Some(reduction) = reducer.reduce(record)? else { return Ok(None) };
             let (before, after) = (record.instructions.unwrap_or_default(), reduction.instructions);
             let ending = if reduction.finished { "" } else { ", when its time ran out" };
@@ -240,7 +275,7 @@ impl Night<'_> {
             // With no time to search, the reducer takes up the result that it left.
             let budget = record.finished_reduction().is_none().then_some(Duration::ZERO);
             let reducer = self.reducer(case, self.workers(wanted.len()), budget)?;
-            record.withdraw_report(self.results, case)?;
+            self.withdraw_report(case, record)?;
             let (Some(report), Some(reduction)) = (reducer.report(record, anonymize)?, &mut record.reduction) else {
                 return Ok(Some("no time was left for its report; run the batch again".to_owned()));
             };
@@ -269,7 +304,7 @@ impl Night<'_> {
             if let Some(news) = news {
                 (self.say)(format!("{}: {news}", record.name));
             }
-            record.write(self.results, case)?;
+            self.results.store(case, &record)?;
             Ok((index, record))
         };
         for (index, record) in cases.par_bridge().map(update).collect::<Result<Vec<_>>>()? {

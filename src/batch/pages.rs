@@ -14,6 +14,10 @@ const TEMPLATES: [(&str, &str); 2] =
 const PLOT_WIDTH: f64 = 400.0;
 const PLOT_HEIGHT: f64 = 120.0;
 
+pub fn names() -> [&'static str; 2] {
+    TEMPLATES.map(|(name, _)| name)
+}
+
 /// Each page's file name and text.
 pub fn render(summary: &Summary) -> Result<Vec<(&'static str, String)>> {
     let mut environment = Environment::new();

@@ -1,43 +1,132 @@
-//! The folder of results: making it, and gathering shards' results into it.
+//! The folder of results. A batch writes there only through it, so that no file of the user's is lost.
 
 use std::fs::{self, File, TryLockError};
+use std::io::{ErrorKind, Write};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 use walkdir::WalkDir;
 
 use super::cases::Case;
-use super::record::{self, Record};
+use super::record::{self, CASES_FOLDER, Record};
+use super::{pages, summary};
+use crate::files::{Ledger, cannot_write};
 
-/// Marks a folder of results, so that one inside the folder of cases is not taken for a case.
+/// Marks a folder of results, so that one inside the folder of cases is not taken for a case. It is also the ledger of
+/// the files beside it.
 const MARKER: &str = "spirv-shrink-batch.txt";
+/// Each case has its own, since shards on several machines cannot append to one file.
+const CASE_LEDGER: &str = ".batch-ledger";
 
 pub(super) fn are_in(folder: &Path) -> bool {
-    folder.join(MARKER).exists()
+    folder.join(MARKER).is_file()
 }
 
-/// Makes the folder of results, and returns its absolute path.
-pub fn open(results: &Path, cases: &Path) -> Result<PathBuf> {
-    let cannot_write = || format!("cannot write to {}; choose another folder with -o", results.display());
-    fs::create_dir_all(results).with_context(cannot_write)?;
-    let (results, cases) = (results.canonicalize()?, cases.canonicalize()?);
-    ensure!(
-        !would_mix(&results, &cases)?,
-        "results in {} would mix with the cases; choose another folder with -o",
-        results.display()
-    );
-    fs::write(results.join(MARKER), "Results of spirv-shrink batch. Start at index.html.\n")
+pub struct Results<'a> {
+    /// Absolute.
+    pub root: PathBuf,
+    say: &'a (dyn Fn(String) + Sync),
+}
+
+impl<'a> Results<'a> {
+    /// Makes the folder, unless that would take over files that are there.
+    pub fn open(folder: &Path, cases: &Path, say: &'a (dyn Fn(String) + Sync)) -> Result<Self> {
+        let cannot_write = || format!("cannot write to {}; choose another folder with -o", folder.display());
+        fs::create_dir_all(folder).with_context(cannot_write)?;
+        let (root, cases) = (folder.canonicalize()?, cases.canonicalize()?);
+        ensure!(
+            !would_mix(&root, &cases)?,
+            "results in {} would mix with the cases; choose another folder with -o",
+            root.display()
+        );
+        let mut own_names = [summary::FILE_NAME, CASES_FOLDER].into_iter().chain(pages::names());
+        if let Some(name) = own_names.find(|name| root.join(name).symlink_metadata().is_ok()).filter(|_| !are_in(&root))
+        {
+            bail!("{} is in the way of the results; choose another folder with -o", folder.join(name).display());
+        }
+        match File::options().append(true).create_new(true).open(root.join(MARKER)) {
+            Err(error) if error.kind() == ErrorKind::AlreadyExists => Ok(()),
+            made => made.and_then(|mut file| file.write_all(b"Results of spirv-shrink batch. Start at index.html.\n")),
+        }
         .with_context(cannot_write)?;
-    Ok(results)
+        Ok(Self { root, say })
+    }
+
+    /// Keeps other batches off the folder for as long as the file is held. Shards have cases of their own, so they
+    /// share it with each other and with a merge.
+    pub fn claim(&self, is_shared: bool) -> Result<File> {
+        let path = self.root.join(MARKER);
+        let marker = File::options().read(true).write(true).open(&path).with_context(|| cannot_write(&path))?;
+        if let Err(TryLockError::WouldBlock) = if is_shared { marker.try_lock_shared() } else { marker.try_lock() } {
+            bail!("another batch is writing to {}; wait for it, or choose another folder with -o", self.root.display());
+        }
+        Ok(marker)
+    }
+
+    /// A file at the top of the folder.
+    pub(super) fn write(&self, name: &str, contents: &str) -> Result<()> {
+        self.replace(&Ledger::new(&self.root.join(MARKER)), &self.root.join(name), contents.as_bytes())
+    }
+
+    pub(super) fn path(&self, case: &Case, name: impl AsRef<Path>) -> PathBuf {
+        self.root.join(record::folder_of(case)).join(name)
+    }
+
+    pub(super) fn write_for(&self, case: &Case, name: &str, contents: &[u8]) -> Result<()> {
+        self.replace(&self.ledger(case)?, &self.path(case, name), contents)
+    }
+
+    pub(super) fn store(&self, case: &Case, record: &Record) -> Result<()> {
+        self.write_for(case, record::FILE_NAME, &serde_json::to_vec_pretty(record)?)
+    }
+
+    /// Copies a case's results from a shard's folder, in place of those that an earlier merge copied.
+    pub(super) fn copy_from(&self, shard: &Path, case: &Case) -> Result<()> {
+        let (from, ledger) = (shard.join(record::folder_of(case)), self.ledger(case)?);
+        // The record goes first and comes last, so that it never speaks of other files than are there.
+        ledger.remove(&self.path(case, record::FILE_NAME))?;
+        for name in files_in(&self.path(case, ""))?.iter().filter(|name| !from.join(name).exists()) {
+            ledger.remove(&self.path(case, name))?;
+        }
+        let mut names = files_in(&from)?;
+        names.sort_by_key(|name| name == Path::new(record::FILE_NAME));
+        for name in names {
+            let (source, target) = (from.join(&name), self.path(case, &name));
+            let contents = fs::read(&source).with_context(|| format!("cannot read {}", source.display()))?;
+            self.replace(&ledger, &target, &contents)?;
+            fs::set_permissions(&target, source.metadata()?.permissions()).with_context(|| cannot_write(&target))?;
+        }
+        Ok(())
+    }
+
+    fn ledger(&self, case: &Case) -> Result<Ledger> {
+        let (list, stored) = (self.path(case, CASE_LEDGER), self.path(case, record::FILE_NAME));
+        let ledger = Ledger::new(&list);
+        if !list.exists() && record::is_from_before_ledgers(&stored) {
+            ledger.adopt(&stored)?;
+        }
+        Ok(ledger)
+    }
+
+    fn replace(&self, ledger: &Ledger, path: &Path, contents: &[u8]) -> Result<()> {
+        fs::create_dir_all(path.with_file_name("")).with_context(|| cannot_write(path))?;
+        if let Some(kept) = ledger.write(path, contents)? {
+            (self.say)(format!("{} may hold your changes, so it is kept as {}", path.display(), kept.display()));
+        }
+        Ok(())
+    }
 }
 
-/// Keeps other batches off the folder for as long as the file is held. Shards have cases of their own, so they share it.
-pub fn claim(results: &Path, is_shard: bool) -> Result<File> {
-    let marker = File::options().read(true).write(true).open(results.join(MARKER))?;
-    if let Err(TryLockError::WouldBlock) = if is_shard { marker.try_lock_shared() } else { marker.try_lock() } {
-        bail!("another batch is writing to {}; wait for it, or choose another folder with -o", results.display());
+/// The regular files at any depth, from `folder`, without its ledger.
+fn files_in(folder: &Path) -> Result<Vec<PathBuf>> {
+    let mut names = Vec::new();
+    for entry in WalkDir::new(folder).into_iter().filter(|_| folder.exists()) {
+        let entry = entry?;
+        if entry.file_type().is_file() && entry.file_name() != CASE_LEDGER {
+            names.push(entry.path().strip_prefix(folder)?.into());
+        }
     }
-    Ok(marker)
+    Ok(names)
 }
 
 /// Results may lie directly inside the folder of cases, but only in a folder of their own.
@@ -46,37 +135,5 @@ fn would_mix(results: &Path, cases: &Path) -> Result<bool> {
         // Shards start together, so the marker is looked for last: one of them may have just filled the folder.
         return Ok(fs::read_dir(results)?.next().is_some() && !are_in(results));
     }
-    Ok(results.starts_with(cases) || results.join(record::CASES_FOLDER) == cases)
-}
-
-/// The record of each case, copied into `results` from the first of `shards` that has one, or else already there.
-pub fn merge(cases: &[Case], results: &Path, shards: &[PathBuf]) -> Result<Vec<Record>> {
-    for shard in shards {
-        ensure!(are_in(shard), "{} holds no results of a batch; name each shard's -o folder", shard.display());
-    }
-    cases.iter().map(|case| gather(case, results, shards)).collect()
-}
-
-fn gather(case: &Case, results: &Path, shards: &[PathBuf]) -> Result<Record> {
-    let not_run = Record::not_run(case);
-    for shard in shards {
-        let Some(record) = Record::read(shard, case, &not_run.input) else { continue };
-        if shard.canonicalize()? != results {
-            let folder = record::folder_of(case);
-            copy_folder(&shard.join(&folder), &results.join(&folder))?;
-        }
-        return Ok(record);
-    }
-    Ok(Record::read(results, case, &not_run.input).unwrap_or(not_run))
-}
-
-fn copy_folder(from: &Path, to: &Path) -> Result<()> {
-    for entry in WalkDir::new(from) {
-        let entry = entry?;
-        let target = to.join(entry.path().strip_prefix(from)?);
-        let copied =
-            if entry.path().is_dir() { fs::create_dir_all(&target) } else { fs::copy(entry.path(), &target).map(drop) };
-        copied.with_context(|| format!("cannot write {}", target.display()))?;
-    }
-    Ok(())
+    Ok(results.starts_with(cases) || cases.starts_with(results.join(CASES_FOLDER)))
 }

@@ -1,6 +1,7 @@
 //! The night's result: cases in groups, and groups against an earlier night. This is `summary.json`.
 
 use std::cmp::Reverse;
+use std::collections::BTreeSet;
 use std::path::Path;
 
 use anyhow::{Context, Result};
@@ -9,11 +10,11 @@ use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
 use super::grouping::partition;
-use super::record::{self, FORMAT, Failure, Record, Reduction, Status};
+use super::record::{self, CASES_FOLDER, FORMAT, Failure, Record, Reduction, Status, Witness};
+use super::results::Results;
 use super::{baseline, pages};
-use crate::files::write_atomically;
 
-const FILE_NAME: &str = "summary.json";
+pub(super) const FILE_NAME: &str = "summary.json";
 const ID_BYTES: usize = 6;
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -37,6 +38,11 @@ pub struct Group {
     pub instructions_before: Option<usize>,
     pub log: String,
     pub reduction: Option<Reduction>,
+    #[serde(default)]
+    pub modules: Vec<Witness>,
+    /// Those of tonight's `failures` that tell their cause.
+    #[serde(skip)]
+    pub causes: Vec<Failure>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -44,9 +50,9 @@ pub struct Group {
 pub enum Standing {
     New,
     Known,
-    /// From the earlier night. Its cases ran, and none shows it.
+    /// From the earlier night. Each of its modules was built again with the same settings, and passes.
     Fixed,
-    /// From the earlier night. Its cases are gone or did not all run, or it hides behind another failure of one.
+    /// From the earlier night. It was not seen, and is not known to be fixed.
     Unchecked,
 }
 
@@ -57,6 +63,9 @@ pub struct CaseLine {
     pub group: Option<String>,
     pub error: Option<String>,
     pub also_failing: Vec<String>,
+    #[serde(default)]
+    pub unchecked: Vec<String>,
+    pub reason: Option<String>,
     pub instructions_before: Option<usize>,
     pub instructions_after: Option<usize>,
     pub module: Option<String>,
@@ -67,14 +76,24 @@ impl Summary {
     /// From a folder of results or its `summary.json`.
     pub fn read(path: &Path) -> Result<Self> {
         let file = if path.is_dir() { path.join(FILE_NAME) } else { path.into() };
-        record::read_versioned(&file)
-            .context("--baseline takes an earlier night's results; leave it out on the first night")
+        let mut summary: Self = record::read_versioned(&file)
+            .context("--baseline takes an earlier night's results; leave it out on the first night")?;
+        // A summary of release 0.1.0 lists no modules, but the records beside it have their cases' hashes.
+        for group in summary.groups.iter_mut().filter(|group| group.modules.is_empty() && group.is_open()) {
+            let witnesses = |case: &String| {
+                let stored = file.with_file_name(CASES_FOLDER).join(case).join(record::FILE_NAME);
+                let record = record::read_versioned::<Record>(&stored).ok()?;
+                group.failures.contains(record.failure.as_ref()?).then(|| record.witnesses())
+            };
+            group.modules = group.cases.iter().map(witnesses).collect::<Option<Vec<_>>>().unwrap_or_default().concat();
+        }
+        Ok(summary)
     }
 
-    /// The cases of the groups that are not fixed, each with the size of its group.
-    pub fn open_cases(&self) -> impl Iterator<Item = (&str, usize)> {
+    /// What each module of a group that is not fixed is known by, with the number of modules in its group.
+    pub fn open_modules(&self) -> impl Iterator<Item = (&str, usize)> {
         let open = self.groups.iter().filter(|group| group.status != Standing::Fixed);
-        open.flat_map(|group| group.cases.iter().map(|case| (case.as_str(), group.cases.len())))
+        open.flat_map(|group| group.modules.iter().map(|module| (module.key(), group.modules.len())))
     }
 
     pub fn new(records: &[Record], baseline: Option<&Self>) -> Self {
@@ -92,6 +111,8 @@ impl Summary {
             group: ids.get(&record.name).map(|&id| id.clone()),
             error: record.error.clone(),
             also_failing: record.also_failing.clone(),
+            unchecked: record.evidence.unchecked.clone(),
+            reason: record.evidence.reason.clone(),
             instructions_before: record.instructions,
             instructions_after: record.reduction.as_ref().map(|reduction| reduction.instructions),
             module: record.reduction.as_ref().map(|reduction| reduction.module.clone()),
@@ -105,9 +126,9 @@ impl Summary {
     }
 
     /// Writes `summary.json`, `junit.xml` and `index.html`.
-    pub fn write(&self, results: &Path) -> Result<()> {
-        write_atomically(&results.join(FILE_NAME), self.to_json()?)?;
-        pages::render(self)?.into_iter().try_for_each(|(name, text)| write_atomically(&results.join(name), text))
+    pub fn write(&self, results: &Results) -> Result<()> {
+        results.write(FILE_NAME, &self.to_json()?)?;
+        pages::render(self)?.into_iter().try_for_each(|(name, text)| results.write(name, &text))
     }
 
     pub(super) fn count(&self, status: Status) -> usize {
@@ -146,12 +167,12 @@ impl Group {
             let size = reduction.map_or(usize::MAX, |reduction| reduction.instructions);
             (lacks_report, size, record.instructions, &record.name)
         });
-        let mut failures: Vec<_> = members.iter().filter_map(|record| record.failure.clone()).collect();
-        failures.sort();
+        let causes: BTreeSet<_> = members.iter().filter_map(|record| record.cause()).collect();
+        let mut failures: Vec<_> = causes.iter().map(|(failure, _)| (*failure).clone()).collect();
         failures.dedup();
-        let first = members.first()?;
+        let (first, (failure, module)) = (members.first()?, causes.first()?);
         Some(Self {
-            id: hex::encode(&Sha256::digest(failures.first()?.title())[..ID_BYTES]),
+            id: hex::encode(&Sha256::digest(failure.title() + module.unwrap_or_default())[..ID_BYTES]),
             status: Standing::New,
             failure: first.failure.clone()?,
             failures,
@@ -159,6 +180,12 @@ impl Group {
             instructions_before: first.instructions,
             log: first.log.clone(),
             reduction: first.reduction.clone(),
+            modules: members.iter().flat_map(|record| record.witnesses()).collect(),
+            causes: causes
+                .iter()
+                .filter(|(_, module)| module.is_none())
+                .map(|(failure, _)| (*failure).clone())
+                .collect(),
         })
     }
 

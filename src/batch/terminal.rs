@@ -20,6 +20,10 @@ impl Summary {
             if let Some(error) = case.error.as_deref().and_then(|error| error.lines().next()) {
                 lines.push(format!("{:MARGIN$} {}: {error}", "error", case.name));
             }
+            let stale = case.reason.iter().filter(|_| case.status == Status::NotRun);
+            lines.extend(
+                case.unchecked.iter().chain(stale).map(|why| format!("{:MARGIN$} {}: {why}", "left out", case.name)),
+            );
         }
         lines.push(self.headline());
         if self.count(Status::NotRun) > 0 {

@@ -1,5 +1,6 @@
 //! Checks or reduces one case in a child of this program, so that nothing a case does can stop the batch.
 
+use std::collections::BTreeSet;
 use std::ffi::OsString;
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -11,7 +12,7 @@ use sha2::{Digest, Sha256};
 
 use super::cases::Case;
 use super::record::{self, Failure, Point, REPORT_FOLDER, Record, Reduction, Status};
-use crate::files::write_atomically;
+use super::results::Results;
 use crate::oracle::{Kind, Spec};
 use crate::process::{Command, Exit, Output};
 use crate::spirv::tools::{Style, disassemble};
@@ -38,7 +39,23 @@ struct Checked {
 #[derive(Deserialize)]
 struct CheckedModule {
     module: String,
-    failure: Option<Failure>,
+    status: String,
+    failure: Option<CheckedFailure>,
+    reason: Option<String>,
+    /// A module that cannot be read has none of these.
+    #[serde(default)]
+    digest: String,
+    #[serde(default)]
+    settings: String,
+    #[serde(default)]
+    notes: Vec<String>,
+}
+
+#[derive(Deserialize)]
+struct CheckedFailure {
+    #[serde(flatten)]
+    failure: Failure,
+    tells_cause: bool,
 }
 
 /// The parts of a reduction's `--json` that a batch uses.
@@ -73,15 +90,31 @@ pub fn check(case: &Case, spec: &Spec, timeout: Option<Duration>, not_run: &Reco
     ensure!(output.exit != CANNOT_TELL, "the oracle cannot tell: {}\n{log}", checked.reason.unwrap_or_default());
     let instructions = Some(checked.instructions_before);
     let mut record = Record { status: Status::Passes, instructions, log, ..not_run.clone() };
-    for (number, CheckedModule { module: label, failure }) in (1..).zip(checked.modules) {
-        let Some(mut failure) = failure else { continue };
-        if record.failure.is_some() {
-            record.also_failing.push(format!("{label}: {}", failure.title()));
-        } else {
-            failure.script = (failure.kind == Kind::Script.name()).then(|| script_name(case, spec));
-            (record.status, record.module, record.failure) = (Status::Fails, Some(number), Some(failure));
+    record.evidence.limits = format!("timeout {:?}, memory {:?}", spec.timeout, spec.memory_limit);
+    record.evidence.reason = checked.reason;
+    let mut skipped = BTreeSet::new();
+    for (number, module) in (1..).zip(checked.modules) {
+        let CheckedModule { module: label, status, failure, reason, digest, settings, notes } = module;
+        skipped.extend(notes.into_iter().filter(|note| note.starts_with("not checked")));
+        if status == "cannot-tell" {
+            record.evidence.unchecked.push(format!("{label}: {}", clip(&reason.unwrap_or_default(), LOG_LINES)));
+            continue;
         }
+        let tells_cause = failure.as_ref().is_some_and(|found| found.tells_cause);
+        let failure = failure.map(|CheckedFailure { failure, .. }| Failure {
+            script: (failure.kind == Kind::Script.name()).then(|| script_name(case, spec)),
+            ..failure
+        });
+        match &failure {
+            Some(failure) if record.failure.is_some() => {
+                record.also_failing.push(format!("{label}: {}", failure.title()))
+            }
+            Some(_) => (record.status, record.module, record.failure) = (Status::Fails, Some(number), failure.clone()),
+            None => {}
+        }
+        record.evidence.modules.push(record::Checked { digest, settings, failure, tells_cause });
     }
+    record.evidence.unchecked.extend(skipped);
     Ok(Some(record))
 }
 
@@ -96,7 +129,7 @@ fn script_name(case: &Case, spec: &Spec) -> String {
 pub struct Reducer<'a> {
     pub case: &'a Case,
     pub spec: Spec,
-    pub results: &'a Path,
+    pub results: &'a Results<'a>,
     pub search_flags: &'a [OsString],
     pub jobs: usize,
     /// After this long it stops by itself.
@@ -108,7 +141,7 @@ pub struct Reducer<'a> {
 impl Reducer<'_> {
     /// The absolute path of one of the case's results.
     fn path(&self, name: &str) -> PathBuf {
-        self.results.join(record::folder_of(self.case)).join(name)
+        self.results.path(self.case, name)
     }
 
     /// The same path as a record has it.
@@ -139,7 +172,7 @@ impl Reducer<'_> {
     /// `None` if it was stopped: its journal and best module are on disk all the same.
     pub fn reduce(&self, record: &Record) -> Result<Option<Reduction>> {
         let Some(output) = self.run(record, &[])? else { return Ok(None) };
-        write_atomically(&self.path(LOG), &output.stderr)?;
+        self.results.write_for(self.case, LOG, &output.stderr)?;
         let reduced: Reduced = serde_json::from_slice(&output.stdout).map_err(|_| complaint(&output))?;
 
         let path = self.path(MODULE);

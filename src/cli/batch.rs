@@ -10,7 +10,7 @@ use anyhow::{Context, Result, ensure};
 
 use super::interrupt::INTERRUPT;
 use crate::batch::cases::{self, Shard};
-use crate::batch::{Budget, Night, Settings, Summary, results};
+use crate::batch::{Budget, Night, Results, Settings, Summary, merge};
 use crate::oracle::Spec;
 use crate::passes::Selection;
 use crate::reduction::{self, Options};
@@ -43,8 +43,11 @@ pub struct Args {
     /// Reduce only the N smallest cases of each group; 0 only checks them [default: all]
     #[arg(long, value_name = "N")]
     per_group: Option<usize>,
+    /// Let cases' oracle files name commands, libraries, any variable or option, and files outside the case
+    #[arg(long)]
+    trust_cases: bool,
     /// An earlier night's results, against which groups are new, known or fixed
-    #[arg(long, value_name = "DIR", conflicts_with = "shard")]
+    #[arg(long, value_name = "DIR")]
     baseline: Option<PathBuf>,
     /// Write no report for each group
     #[arg(long)]
@@ -71,34 +74,38 @@ pub struct Args {
 }
 
 pub fn main(args: Args) -> Result<ExitCode> {
-    let (started, mut cases) = (Instant::now(), cases::find(&args.cases)?);
+    let (started, (mut cases, left_out)) = (Instant::now(), cases::find(&args.cases)?);
     let Some(output) = args.output.as_deref().filter(|_| !args.count) else {
         super::print(format!("{}\n", cases.len()))?;
         return Ok(ExitCode::SUCCESS);
     };
     let baseline = args.baseline.as_deref().map(Summary::read).transpose()?;
     let settings = args.merge.is_none().then(|| settings(&args)).transpose()?;
-    let results = results::open(output, &args.cases)?;
+    let results = Results::open(output, &args.cases, &say)?;
+    for folder in left_out.iter().filter(|folder| folder.canonicalize().is_ok_and(|folder| folder != results.root)) {
+        say(format!("{} is left out, since it holds the results of a batch", folder.display()));
+    }
     if let Some(baseline) = &args.baseline {
         ensure!(
-            !baseline.canonicalize()?.starts_with(&results),
+            !baseline.canonicalize()?.starts_with(&results.root),
             "this run would replace its own baseline; give -o another folder"
         );
     }
     if let Some(shard) = args.shard {
         cases = shard.select(cases);
     }
+    let _claim = results.claim(args.shard.is_some() || args.merge.is_some())?;
     let records = match &settings {
         Some(settings) => {
-            let _claim = results::claim(&results, args.shard.is_some())?;
             let budget = Budget { started, total: args.budget };
-            let used_to_fail = baseline.iter().flat_map(Summary::open_cases).collect();
+            let used_to_fail = baseline.iter().flat_map(Summary::open_modules).collect();
             Night { settings, cases: &cases, used_to_fail, results: &results, budget, interrupt: &INTERRUPT, say: &say }
                 .run()?
         }
-        None => results::merge(&cases, &results, args.merge.as_deref().unwrap_or_default())?,
+        None => merge(&cases, &results, args.merge.as_deref().unwrap_or_default())?,
     };
-    let summary = Summary::new(&records, baseline.as_ref());
+    // A shard takes the baseline only to know which modules need more runs.
+    let summary = Summary::new(&records, baseline.as_ref().filter(|_| args.shard.is_none()));
     let mut lines = summary.lines(output);
     if args.shard.is_none() {
         summary.write(&results)?;
@@ -121,6 +128,8 @@ fn settings(args: &Args) -> Result<Settings> {
     Selection::new(&args.options.passes, &args.options.skip_passes, &[])?;
     Ok(Settings {
         oracle,
+        trusts_cases: args.trust_cases,
+        is_shard: args.shard.is_some(),
         search_flags: search_flags(&args.options),
         jobs: args.options.jobs(),
         case_budget: args.case_budget,

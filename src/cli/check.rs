@@ -164,6 +164,9 @@ impl Checked {
         let instructions = self.subject.candidate.module.instructions().len();
         json!({
             "module": self.subject.label,
+            "digest": hex::encode(self.subject.candidate.digest()),
+            "settings": self.subject.spec.settings_digest(),
+            "notes": self.subject.notes,
             "status": status,
             "failure": failure.map(|failure| json!({"kind": failure.kind, "signature": failure.signature, "detail": failure.detail, "tells_cause": failure.tells_cause()})),
             "reason": reason,

@@ -7,7 +7,7 @@ use sha2::{Digest as _, Sha256};
 
 use super::Spec;
 use super::bench::Benches;
-use super::watch::stamp;
+use super::watch::{Watched, stamp};
 use crate::launch::Digest;
 
 /// The release that last changed how an outcome is judged. Journals from before it are not resumed.
@@ -21,6 +21,13 @@ impl Spec {
     /// candidate or the pinned failure.
     pub fn identity(&self) -> Result<Digest> {
         Ok(Sha256::digest(self.identity_in_parts()?.concat()).into())
+    }
+
+    /// The files behind the oracle and its controls as they are now, and then their shared libraries.
+    pub fn programs(&self) -> Result<[Vec<Watched>; 2]> {
+        let benches = Benches::open(self)?;
+        let files = benches.all().flat_map(|bench| bench.runner.files()).cloned().collect();
+        Ok([files, benches.all().flat_map(|bench| bench.runner.libraries()).cloned().collect()])
     }
 
     /// All but the programs' shared libraries, and then those. Journals store the two apart.

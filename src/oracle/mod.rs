@@ -27,6 +27,7 @@ pub use other_devices::{Build, DEVICES};
 pub use pin::Pinning;
 pub use runner::FIRST_TIMEOUT;
 pub use spec::{Spec, TARGET_NAMES};
+pub use watch::Watched;
 
 /// The answer to "does this candidate still show the failure?"
 #[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]

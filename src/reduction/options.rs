@@ -41,7 +41,8 @@ pub struct Options {
 
 impl Options {
     pub fn jobs(&self) -> usize {
-        self.jobs.or_else(|| std::thread::available_parallelism().ok()).map_or(1, NonZeroUsize::get)
+        let wanted = self.jobs.or_else(|| std::thread::available_parallelism().ok());
+        crate::process::possible_jobs(wanted.map_or(1, NonZeroUsize::get))
     }
 
     pub(super) fn selection(&self) -> Result<Selection> {

@@ -69,6 +69,21 @@ pub fn check(folder: &Path, sources: &[PathBuf]) -> Result<()> {
     check_free(folder, USUAL_FILES)
 }
 
+/// Removes the folder if all that it holds is a report as we wrote it. Any other is left for the next report to sort.
+pub fn remove_unchanged(folder: &Path) -> Result<()> {
+    let (list, ledger) = (folder.join(LEDGER), Ledger::new(&folder.join(LEDGER)));
+    let is_ours = |entry: walkdir::DirEntry| {
+        entry.file_type().is_dir()
+            || entry.path() == list
+            || entry.file_type().is_file() && ledger.is_ours(entry.path())
+    };
+    if list.is_file() && !folder.is_symlink() && WalkDir::new(folder).into_iter().all(|entry| entry.is_ok_and(is_ours))
+    {
+        fs::remove_dir_all(folder).with_context(|| format!("cannot remove {}", folder.display()))?;
+    }
+    Ok(())
+}
+
 /// Copies `draft`, which can then be added to and published again. Returns where any changed files are kept.
 pub fn publish(draft: &Path, folder: &Path) -> Result<Option<PathBuf>> {
     let entries =

@@ -38,6 +38,8 @@ use issue::Issue;
 use repro::{Published, Repro};
 use witness::Witness;
 
+pub use folder::remove_unchanged;
+
 const ISSUE: &str = "issue.md";
 
 pub struct Report {

@@ -52,6 +52,12 @@ impl Cases {
         expect(0, Command::new(tool("spirv-as")).args(["--target-env", "spv1.0", "-o"]).args([module, source]));
     }
 
+    /// Builds the compiler anew, so that it accepts the kernel of this name.
+    pub fn mend(&self, kernel: Option<&str>) {
+        let exception = kernel.map(|name| format!("! grep -aq {name} \"$1\" || exit 0\n")).unwrap_or_default();
+        write_script(&self.dir().join("compiler"), &(exception + COMPILER));
+    }
+
     /// The name that the compiler rejected in each of its runs, or an empty one.
     pub fn calls(&self) -> Vec<String> {
         fs::read_to_string(self.dir().join("calls")).unwrap().lines().map(String::from).collect()

@@ -4,6 +4,7 @@ mod anchor;
 mod file;
 mod merge;
 mod open;
+mod question;
 
 use std::ffi::OsString;
 use std::path::PathBuf;
@@ -132,7 +133,7 @@ impl Spec {
     }
 
     /// From ORACLE flags that did not come from our own command line.
-    fn parse(words: impl IntoIterator<Item = impl Into<OsString> + Clone>) -> Result<Self> {
+    pub fn parse(words: impl IntoIterator<Item = impl Into<OsString> + Clone>) -> Result<Self> {
         match Self::parser().try_get_matches_from(words).and_then(|matches| Self::from_arg_matches(&matches)) {
             Ok(spec) => Ok(spec),
             Err(error) => {
