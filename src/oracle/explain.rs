@@ -3,6 +3,7 @@
 use super::Pinning;
 use super::bench::Bench;
 use super::criteria::Finding;
+use crate::targets::ocloc::flags;
 use crate::targets::{Ending, Outcome, script};
 
 /// `launched` says whether the input's launch had a part in the outcome.
@@ -54,6 +55,12 @@ fn how_it_passes(bench: &Bench, outcome: &Outcome, launched: bool) -> String {
         _ if spec.launches() => {
             "the input builds; nothing ran, so to look for a wrong result give --launch or --global".into()
         }
-        _ => "the input builds; ocloc runs nothing, so a wrong result would not show".into(),
+        _ => {
+            let unseen =
+                if outcome.kernels.is_some() { "" } else { ", nor would a missing kernel, as it left no binary" };
+            let settings = spec.settings();
+            let device = flags::device(&settings);
+            format!("the input builds for {device}; ocloc runs nothing, so a wrong result would not show{unseen}")
+        }
     }
 }

@@ -97,22 +97,27 @@ pub fn error(log: &str, kernels: &[String]) -> Option<String> {
     }
     let read = |line: &str| diagnostic(line, kernels);
     let first = find(&lines, &ERROR).or_else(|| find(&lines, &COMPLAINT)).or_else(|| lines.last().cloned())?;
-    if !is_generic(&read(&first)) {
-        return Some(read(&first));
+    let joined = |cause| {
+        shorten([Some(first.clone()), cause].iter().flatten().map(|line| read(line)).collect::<Vec<_>>().join("; "))
+    };
+    let chained = lines.iter().rposition(|line| line.starts_with("Caused by")).and_then(|at| lines[at..].last());
+    if chained.is_some() || !is_generic(&read(&first)) {
+        return Some(joined(chained.filter(|cause| **cause != first).cloned()));
     }
     // The cause is on another line: an error or a complaint if there is one, or else the line after or before.
     let at = lines.iter().position(|line| first.starts_with(line)).unwrap_or(0);
     let nearest_first = lines[at + 1..].iter().chain(lines[..at].iter().rev());
     let telling: Vec<_> = nearest_first.filter(|line| !is_generic(&read(line))).cloned().collect();
     let cause = find(&telling, &ERROR).or_else(|| find(&telling, &COMPLAINT)).or_else(|| telling.first().cloned());
-    Some(shorten([Some(first), cause].iter().flatten().map(|line| read(line)).collect::<Vec<_>>().join("; ")))
+    Some(joined(cause))
 }
 
 /// Whether a normalised message says only that something failed.
 pub fn is_generic(message: &str) -> bool {
-    const WORDS: &str = "a aborted aborting an back backend build code compilation compile compiler could due end error \
-        errors exception exit exited failed failure fatal generated igc internal message n no not occurred previous \
-        program status terminated the to unexpected unknown with";
+    const WORDS: &str = "a abort aborted aborting above an back backend build candidate code codegen compilation compile \
+        compiler compiling could details due during end error errors exception exit exited failed failure fatal file for \
+        generated generation igc in input internal kernel message module n no not occurred of path previous program see \
+        shader spir spirv spv status terminated the to translation unable unexpected unknown v while with";
     let mut words = message.split(|c: char| !c.is_alphabetic()).filter(|word| !word.is_empty());
     words.all(|word| WORDS.split(' ').any(|generic| word.eq_ignore_ascii_case(generic)))
 }
@@ -244,6 +249,7 @@ mod tests {
             "TypeError: x is undefined\n    at run (/a/SITE.js:3:9)\n    at main (/a/main.js:8:1)",
             "panic: runtime error: index out of range [5]\n\ngoroutine 1 [running]:\nmain.f()\n\t/a/SITE.go:12 +0x1d",
             "error: compilation failed\nSITE failed",
+            "Error: cannot emit the binary\n\nCaused by:\n    0: in a pass\n    1: SITE gave up",
             "gave up in SITE\nfatal error: compilation terminated with 1 error",
         ];
         for style in styles {
