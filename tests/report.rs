@@ -96,7 +96,7 @@ fn an_anonymised_report_has_only_the_settings_that_the_failure_needs() {
 fn an_anonymised_command_loses_its_macros_and_paths() {
     let job = Job::new("");
     write_script(&job.path("compiler"), "echo 'error: no' -DSECRET /home/SECRET/a.cl # SECRET\nexit 1");
-    let command = "./compiler '-DSECRET=1 2' -I SECRET -options '-g -DSECRET' --log=/SECRET/log.txt {}";
+    let command = "./compiler '-DSECRET=1 2' -I SECRET -options '-g -DSECRET' --log=/SECRET/log.txt 'SECRET x/y' {}";
     let (report, _) = report(&job, CRASH, &[NO_EXPERIMENTS, "--anonymize", "--run", command]);
     assert_eq!(report.holding("SECRET"), [""; 0].map(std::path::Path::new));
     expect(1, &mut report.repro());

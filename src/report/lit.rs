@@ -4,9 +4,9 @@ use super::{Case, commands, quote};
 use crate::oracle::{Kind, Spec};
 use crate::targets::ocloc::{self, flags};
 
-/// `None` if the module has no text, or a setting does not fit on one line.
+/// `None` if the module has no text, a setting does not fit on one line, or lit could not see the failure.
 pub fn test(case: &Case, spec: &Spec) -> Option<String> {
-    let assembly = case.assembly.as_ref()?;
+    let assembly = case.assembly.as_ref().filter(|_| case.failure.kind != Kind::Memory)?;
     // Names in the module must not read as directives.
     let mut prefixes = std::iter::once("CHECK".to_owned()).chain((1..).map(|number| format!("CHECK{number}")));
     let prefix = prefixes.find(|prefix| !assembly.contains(prefix))?;

@@ -88,7 +88,7 @@ impl Report {
             withheld: &withheld,
             summary: &reduced.summary,
             invalid: reduced.gate.inspect(&case.candidate.module, &job.interrupt)?.map(|finding| finding.message),
-            has_lit: write_lit_test(&case, &spec, draft.path())?,
+            has_lit: withheld.is_empty() && write_lit_test(&case, &spec, draft.path())?,
             clean_runs: witness.clean_runs,
             site_moves: reduced.oracle.failure().has_moved(),
         };

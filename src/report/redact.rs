@@ -122,10 +122,12 @@ pub fn without_macros(text: &str) -> String {
 
 /// One word of a command, which still runs if its programs are on PATH.
 pub fn word(word: &str) -> String {
+    static RELATIVE: LazyLock<Regex> = LazyLock::new(|| regex(r"^\w[\w .+-]*(?:/[\w .+-]*)+$"));
     match Path::new(word) {
         path if path.is_absolute() && path.is_dir() => ".".into(),
         path if path.is_absolute() && path.is_file() => path.file_name().unwrap_or_default().to_string_lossy().into(),
         path if path.is_absolute() && !SHARED_PATHS.contains(&word) => file_name(word),
+        _ if RELATIVE.is_match(word) && !word.contains(" -") => file_name(word),
         _ => text(word),
     }
 }

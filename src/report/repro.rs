@@ -235,6 +235,8 @@ fn ending(kind: Kind) -> &'static str {
         Kind::Crash => "crash",
         Kind::Hang | Kind::RunTimeout => "timeout",
         Kind::Memory => "memory",
+        // A driver may abort when it loses its device.
+        Kind::DeviceLost => "rejection | crash",
         _ => "rejection",
     }
 }

@@ -184,7 +184,7 @@ shows_it() {
 {% elif kind == "missing-kernel" and runner == "ocloc" %}
     [ $ending = success ] && lacks_a_kernel
 {% else %}
-    [ $ending = {{ ending }} ]
+    case $ending in {{ ending }}) ;; *) return 1 ;; esac
 {% endif %}
 }
 
