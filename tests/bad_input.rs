@@ -205,6 +205,7 @@ OpFunctionEnd";
     assert_eq!(statuses(0, ""), ["passes", "fails", "fails"]);
     assert_eq!(statuses(1, " --device=dg2 --options=-w"), ["passes"]);
     assert_eq!(statuses(0, " --device=dg2,pvc --options=-w"), ["passes", "fails"]);
+    run(0, "run t.spvasm --global=8");
     assert!(run(2, "check t.spvasm --device=xe-hpg").stderr.contains("several devices"));
     assert!(run(0, "t.spvasm --budget=0").stderr.contains("(command at line 3) (12 instructions)"));
 }

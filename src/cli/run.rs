@@ -37,15 +37,17 @@ pub struct Args {
 }
 
 pub fn main(args: Args) -> Result<ExitCode> {
-    let mut subjects = subject::load(&args.input, &args.spec, args.module.as_deref())?;
+    let mut flags = args.spec.resolve()?;
+    // This goes before the ocloc that a dump or a report implies, which executes nothing.
+    if !flags.has_target() && (flags.launch.is_some() || !flags.global.is_empty()) {
+        flags.oracle = Some("interpreter".into());
+    }
+    let mut subjects = subject::load(&args.input, &flags, args.module.as_deref())?;
     let unread = subjects[0].unread.iter().map(|unread| unread.label.as_str());
     let labels: Vec<_> = subjects.iter().map(|subject| subject.label.as_str()).chain(unread).collect();
     ensure!(labels.len() == 1, "the input holds several modules; choose one with --module: {}", labels.join(", "));
-    let Subject { mut spec, candidate, notes, .. } = subjects.swap_remove(0);
+    let Subject { spec, candidate, notes, .. } = subjects.swap_remove(0);
     notes.iter().for_each(say);
-    if !spec.has_target() && candidate.launch.is_some() {
-        spec.oracle = Some("interpreter".into());
-    }
     if !spec.global.is_empty() {
         keep_derived_launch(&args.input, &candidate)?;
     }

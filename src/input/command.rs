@@ -35,11 +35,12 @@ pub fn find(text: &str) -> Vec<Command> {
         for words in code.split('`').flat_map(simple_commands) {
             match words.iter().position(|word| is_ocloc(word)) {
                 Some(at) if compiles(&words[at + 1..]) => {
-                    let variables = exported.iter().cloned().chain(words[..at].iter().filter_map(assignment));
+                    let variables =
+                        exported.iter().cloned().chain(words[..at].iter().filter_map(|word| assignment(word)));
                     let takes_spirv = words.iter().any(|word| word == "-spirv_input");
                     found.push((takes_spirv, command(line, variables, &words[at + 1..])));
                 }
-                _ if words[0] == "export" => exported.extend(words.iter().filter_map(assignment)),
+                _ if words[0] == "export" => exported.extend(words.iter().filter_map(|word| assignment(word))),
                 _ if words[0] == "unset" => exported.retain(|(name, _)| !words.contains(name)),
                 _ => {}
             }
@@ -103,7 +104,7 @@ fn compiles(arguments: &[String]) -> bool {
         && !has("-spv_only")
 }
 
-fn assignment(word: &String) -> Option<(String, String)> {
+fn assignment(word: &str) -> Option<(String, String)> {
     let is_name =
         |name: &str| !name.is_empty() && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_');
     word.split_once('=').filter(|(name, _)| is_name(name)).map(|(name, value)| (name.into(), value.into()))
