@@ -51,7 +51,17 @@ pub const UNWRAP: Pass = Pass::new(
                         | Type::Struct { .. }
                 )
             };
-            has_one_part && !is_laid_out() && is_plain_part() && can_reshape(module, ty.result)
+            // Only a pointer to a struct may be declared forward.
+            let is_declared_forward = || {
+                let mut pointers = module.dependents(ty.result).filter(|(_, user)| user.op == Op::TypePointer);
+                pointers
+                    .any(|(_, pointer)| module.users(pointer.result).any(|(_, user)| user.op == Op::TypeForwardPointer))
+            };
+            has_one_part
+                && !is_laid_out()
+                && !is_declared_forward()
+                && is_plain_part()
+                && can_reshape(module, ty.result)
         })
     },
     Apply::Together(unwrap),

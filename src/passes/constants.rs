@@ -18,11 +18,7 @@ pub const MERGE: Pass = Pass::new(
     "merge-constants",
     "replace a constant with another of its type, or with a parameter",
     Odds::Long,
-    |scene| {
-        let mut edits = scene.choices(|_, constant| if is_free(scene.module(), constant) { 3 } else { 0 });
-        edits.retain(|edit| stand_ins(scene.module(), edit.position)[edit.choice as usize].is_some());
-        edits
-    },
+    list_merges,
     Apply::Substitute(|patch, edit| stand_ins(patch.module, edit.position)[edit.choice as usize]),
 );
 
@@ -77,6 +73,15 @@ pub fn is_free(module: &Module, constant: &Instruction) -> bool {
         && module.is_interchangeable(constant.result_type)
         && !module.is_unused(constant.result)
         && module.users(constant.result).all(takes_any)
+}
+
+fn list_merges(scene: &Scene) -> Vec<Edit> {
+    let mut edits = Vec::new();
+    for Edit { position, .. } in scene.each(|constant| is_free(scene.module(), constant)) {
+        let choices = stand_ins(scene.module(), position).into_iter().enumerate();
+        edits.extend(choices.filter_map(|(choice, other)| other.map(|_| scene.edit(position, choice))));
+    }
+    edits
 }
 
 /// The constants of the same type on either side of this one, and last a parameter that reaches all its uses. That
