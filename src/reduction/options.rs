@@ -31,7 +31,7 @@ pub struct Options {
     /// The validator that candidates must pass [default: spirv-val on PATH]
     #[arg(long, value_name = "PATH", help_heading = HEADING)]
     pub spirv_val: Option<PathBuf>,
-    /// Its flags, such as '--target-env vulkan1.2'
+    /// Its flags; a --target-env here replaces the Vulkan or OpenCL environment that the input is found valid for
     #[arg(long, value_name = "FLAGS", allow_hyphen_values = true, help_heading = HEADING)]
     pub spirv_val_flags: Option<String>,
     /// Do not run spirv-val, and allow a result that it rejects

@@ -35,7 +35,7 @@ impl Gate {
 
     /// From now on, holds modules to the strictest environment that `input` is valid for, and names it.
     pub fn hold_to_environment_of(&mut self, input: &Module, cancel: &Cancel) -> Result<Option<&'static str>> {
-        let environments = if input.is_structured() { VULKAN } else { OPENCL };
+        let environments = if input.has_logical_pointers() { VULKAN } else { OPENCL };
         for &(name, _) in environments.iter().filter(|&&(_, newest)| input.version() <= newest) {
             let Some(stricter) = self.validator.as_ref().and_then(|validator| validator.targeting(name)) else { break };
             if stricter.validate(input, cancel)?.is_none() {

@@ -35,7 +35,7 @@ pub struct Spec {
     #[arg(last = true, help_heading = TARGET)]
     pub script: Vec<OsString>,
 
-    /// For ocloc a name such as dg2 (the default); for a driver an index or part of a name
+    /// For ocloc a name such as dg2 (the default); for a driver an index, a UUID or part of a name
     #[arg(long, help_heading = SETUP)]
     pub device: Option<String>,
     /// Build options
