@@ -118,6 +118,14 @@ fn permitted_imprecision_is_no_miscompile() {
 }
 
 #[test]
+fn a_near_miss_of_estimated_bounds_proves_nothing() {
+    let folder = compile("reordered", "-O0");
+    let check = || replay("check", folder.path(), "ocloc-new", "pvc");
+    expect(1, check().args(["--tries", "1"]));
+    assert!(expect(2, check().args(["--options", "-cl-fast-relaxed-math"])).stderr.contains("give --tolerance"));
+}
+
+#[test]
 fn a_small_float_is_wrong_beside_one_that_cancels_whatever_the_reference() {
     let folder = compile("scaled", "-O0");
     let check = || replay("check", folder.path(), "ocloc-new", "dg2");

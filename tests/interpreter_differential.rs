@@ -239,6 +239,8 @@ fn random_floats_lie_within_their_bounds() {
     for seed in 0..std::env::var("RANDOM_PROGRAMS").map_or(4, |text| text.parse().unwrap()) {
         let source = Writer(Rng::with_seed(seed as u64)).float_kernel(["float", "float", "double"][seed % 3]);
         let options = ["", "-cl-fast-relaxed-math", "-cl-mad-enable -cl-denorms-are-zero"][(seed + seed / 3) % 3];
-        assert_within_bounds(&source, ["-O0", "-O2"][seed % 2], [INTEL, POCL][seed / 2 % 2], options);
+        // Intel's runtime cannot build relaxed functions of doubles.
+        let runtime = if seed % 3 == 2 { POCL } else { [INTEL, POCL][seed / 2 % 2] };
+        assert_within_bounds(&source, ["-O0", "-O2"][seed % 2], runtime, options);
     }
 }

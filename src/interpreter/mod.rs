@@ -79,6 +79,8 @@ pub struct Output {
 pub struct Execution {
     pub outputs: Vec<Output>,
     pub steps: Steps,
+    /// Whether the kernel has an operation whose error the specification does not bound.
+    pub is_estimated: bool,
 }
 
 const USUAL_SUB_GROUP: u32 = 16;

@@ -15,6 +15,8 @@ pub struct Allowance {
     pub unspecified: Vec<usize>,
     /// Of the imprecise floats, by offset and in its order.
     pub bounds: Vec<(usize, Bounds)>,
+    /// A float outside its bounds is known to be wrong only if it is further from them than this times their width.
+    pub margin: f64,
     /// The sign of a zero does not count.
     pub any_zero: bool,
     /// Above 0, floats may differ by this times the larger of 1 and their size, and in their last two bits.
@@ -118,6 +120,11 @@ impl Allowance {
         match bounds {
             Some(bounds) if bounds.are_endless() => None,
             Some(bounds) if bounds.hold(right) => Some(false),
+            Some(Bounds { low, high, .. })
+                if (low - right).max(right - high) < self.margin * (high - low) && self.margin > 0.0 =>
+            {
+                None
+            }
             _ if self.doubt.is_infinite() || are_within(self.doubt) => None,
             _ => Some(true),
         }

@@ -184,7 +184,7 @@ fn floats_compare_within_the_tolerance_and_integers_exactly() {
 fn a_float_is_wrong_only_outside_its_own_bounds() {
     let signature = Signature::of(&module(), None).unwrap();
     let bounds = vec![(4, Bounds { zero: true, ..Bounds::between(1.0, 2.0) }), (8, Bounds::ANY)];
-    let allowance = Allowance { bounds, ..Allowance::default() };
+    let allowance = Allowance { bounds, margin: 0.25, ..Allowance::default() };
     let is_wrong = |actual: [f32; 5]| {
         let expected = floats(&[0.0, 1.5, 7.0, f32::NAN, 1e-30]);
         signature.first_difference(1, &expected, &floats(&actual), &allowance).map(|found| found.is_wrong)
@@ -194,6 +194,7 @@ fn a_float_is_wrong_only_outside_its_own_bounds() {
     assert_eq!(is_wrong([0.0, 1.5, 8.0, f32::NAN, 1e-30]), Some(false));
     assert_eq!(is_wrong([0.0, 1.5, 8.0, f32::NAN, 1e-30f32.next_up()]), Some(true));
     assert_eq!(is_wrong([-0.0, 1.5, 7.0, f32::NAN, 1e-30]), Some(true));
+    assert_eq!(is_wrong([0.0, 2.2, 7.0, f32::NAN, 1e-30]), Some(false));
     assert_eq!(is_wrong([0.0, 0.5, 7.0, f32::NAN, 1e-30]), Some(true));
     assert_eq!(is_wrong([0.0, 1.5, 7.0, 0.0, 1e-30]), Some(true));
 }

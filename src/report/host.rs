@@ -120,9 +120,14 @@ fn layout(signature: &Signature, expected: &Buffer, allowance: &Allowance) -> Ve
 }
 
 /// The rest of the allowance, as `compare` reads it.
-fn bounds(Allowance { bounds, any_zero, tolerance, doubt, .. }: &Allowance) -> Vec<u8> {
+fn bounds(Allowance { bounds, margin, any_zero, tolerance, doubt, .. }: &Allowance) -> Vec<u8> {
     let line = |(offset, Bounds { low, high, nan, zero }): &(usize, Bounds)| {
         format!("{offset} {low:e} {high:e} {} {}\n", u8::from(*nan), u8::from(*zero))
     };
-    format!("{tolerance:e} {doubt:e} {}\n{}", u8::from(*any_zero), bounds.iter().map(line).collect::<String>()).into()
+    format!(
+        "{tolerance:e} {doubt:e} {margin:e} {}\n{}",
+        u8::from(*any_zero),
+        bounds.iter().map(line).collect::<String>()
+    )
+    .into()
 }

@@ -78,11 +78,13 @@ impl Target for Interpreter {
                     if !self.lowered {
                         self.first_steps.get_or_init(|| execution.steps);
                     }
+                    let is_estimated = execution.is_estimated;
                     let buffer = |Output { argument, bytes, unspecified, bounds }| Buffer {
                         argument,
                         bytes,
                         unspecified,
                         bounds,
+                        is_estimated,
                     };
                     (Ending::Succeeded, Some(execution.outputs.into_iter().map(buffer).collect()))
                 }

@@ -7,6 +7,9 @@ use serde::{Deserialize, Serialize};
 use crate::launch::{Allowance, Bounds};
 use crate::process::Activity;
 
+/// A correct compiler can miss estimated bounds by about their own width.
+const MARGIN_OF_AN_ESTIMATE: f64 = 64.0;
+
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Outcome {
     pub ending: Ending,
@@ -70,13 +73,17 @@ pub struct Buffer {
     /// From the interpreter: what else each imprecise float may be, by offset and in its order.
     #[serde(skip)]
     pub bounds: Vec<(usize, Bounds)>,
+    /// Whether those may rest on an operation that the specification does not bound.
+    #[serde(skip)]
+    pub is_estimated: bool,
 }
 
 impl Buffer {
     /// How a right result may differ from this one of the reference's.
     pub fn allowance(&self, tolerance: Option<f64>, any_zero: bool) -> Allowance {
         let (unspecified, bounds) = (self.unspecified.clone(), self.bounds.clone());
-        Allowance { unspecified, bounds, any_zero, tolerance: tolerance.unwrap_or(0.0), doubt: 0.0 }
+        let margin = if self.is_estimated { MARGIN_OF_AN_ESTIMATE } else { 0.0 };
+        Allowance { unspecified, bounds, margin, any_zero, tolerance: tolerance.unwrap_or(0.0), doubt: 0.0 }
     }
 }
 

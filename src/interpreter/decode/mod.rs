@@ -281,6 +281,7 @@ impl<'a> Decoder<'a> {
                 Input { register: operand.register, stride: u32::from(operand.lanes() > 1), scalar: element(operand)? };
         }
         require(!matches!(rule, Rule::Float(_)) || inputs[0].scalar.is_float())?;
+        self.program.is_estimated |= matches!(rule, Rule::Float(rule) if rule.fast.reorder);
         self.emit(Code::Map(Map { rule, to: to.register, lanes: to.lanes(), out: element(to)?, inputs }));
         Ok(())
     }

@@ -4,7 +4,7 @@ use rspirv::spirv::OpenclStd100Op as Cl;
 
 use super::arithmetic::{AND, NOT_EQUAL, SIGN_BIT, ZERO_EXTEND};
 use super::opencl_bits::{BIT_SELECT, bits_rule};
-use super::opencl_error::norm;
+use super::opencl_error::{is_unbounded, norm};
 use super::opencl_math::{math_rule, second_result};
 use super::shape::row;
 use super::{Decoded, Decoder, UNKNOWN, Value, require};
@@ -51,6 +51,7 @@ impl Decoder<'_> {
             if function == Cl::sqrt && self.is_rounded(width) && !fast.approximate {
                 rule.slack = Slack::Exact;
             }
+            self.program.is_estimated |= is_unbounded(function, width, fast);
             self.map_floats(rule, instruction, 2, count)?;
             return self.store_second_result(instruction, function, count, &to);
         }

@@ -39,6 +39,13 @@ impl Precision {
     }
 }
 
+/// Whether OpenCL leaves the error to the device, so that ours is an estimate.
+pub(super) fn is_unbounded(function: Cl, width: u32, fast: FastMath) -> bool {
+    Precision::of(function, fast) == Precision::Relaxed
+        || matches!(function, Cl::lgamma | Cl::lgamma_r)
+        || (matches!(function, Cl::mix | Cl::smoothstep) && width != 32)
+}
+
 /// For floats and doubles, and for halves.
 fn ulps(function: Cl) -> (f32, f32) {
     match function {
@@ -66,6 +73,8 @@ pub(super) fn slack(function: Cl, width: u32, precision: Precision) -> Slack {
         (Precision::Full, 32) => wide,
         (Precision::Full, _) => wide + if function == Cl::tgamma { wide } else { OWN_ULPS },
         (_, 16) => LOOSE_HALF_ULPS,
+        // Relaxed math sets no bound for doubles, and IGC leaves some less precise than floats.
+        (_, 64) if !matches!(function, Cl::lgamma | Cl::lgamma_r) => LOOSE_ULPS * (f32::EPSILON / f64::EPSILON as f32),
         _ => LOOSE_ULPS,
     };
     let absolute: Option<ErrorFn> = match function {

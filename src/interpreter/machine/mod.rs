@@ -133,7 +133,11 @@ pub fn run(
         machine.fill(launch);
         machine.launch()?;
         if is_second || machine.contended.is_empty() || !machine.reads_atomics {
-            let execution = Execution { outputs: machine.outputs(launch)?, steps: machine.steps };
+            let execution = Execution {
+                outputs: machine.outputs(launch)?,
+                steps: machine.steps,
+                is_estimated: program.is_estimated,
+            };
             return Ok(Finished { execution, exposed: machine.exposed, imprecise: machine.arithmetic.imprecise });
         }
         contended = machine.contended;

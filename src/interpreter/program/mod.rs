@@ -47,6 +47,8 @@ pub struct Program {
     pub private_bytes: usize,
     pub pointer_bits: u32,
     pub flushes: Flushes,
+    /// It has an operation whose error the specification does not bound.
+    pub is_estimated: bool,
     pub uses_sub_groups: bool,
     pub sub_group_size: Option<u32>,
 }

@@ -139,14 +139,15 @@ static int are_within(uint64_t left_bits, uint64_t right_bits, size_t size, doub
 static int is_in_doubt;
 
 /* In a layout, 1 to 8 starts an integer of that size, h, f and d start a float, and a dot is skipped. A file of bounds
- * has a tolerance, another within which a difference proves nothing, whether +0 equals -0, and a line for each Bounds. */
+ * has a tolerance, another within which a difference proves nothing, by how many times their width a value may miss
+ * its bounds and prove nothing, whether +0 equals -0, and a line for each Bounds. */
 static void compare(int index, const Argument *argument) {
     const unsigned char *after = read_file(argument->after, NULL), *layout = read_file(argument->layout, NULL);
     FILE *file = fopen(argument->bounds, "r");
-    double tolerance, doubt;
+    double tolerance, doubt, margin;
     int any_zero, has_bounds = 0;
     Bounds bounds;
-    if (!file || fscanf(file, "%lf %lf %d", &tolerance, &doubt, &any_zero) != 3) {
+    if (!file || fscanf(file, "%lf %lf %lf %d", &tolerance, &doubt, &margin, &any_zero) != 4) {
         blame = CANNOT_TELL;
         stop("cannot read %s\n", argument->bounds);
     }
@@ -169,6 +170,8 @@ static void compare(int index, const Argument *argument) {
             int is_bounded = has_bounds && bounds.at == at;
             if (is_bounded && bounds.low == -INFINITY && bounds.high == INFINITY) is_doubtful = 1;
             else if (is_bounded && hold(&bounds, right)) continue;
+            if (is_bounded && margin > 0)
+                is_doubtful |= fmax(bounds.low - right, right - bounds.high) < margin * (bounds.high - bounds.low);
             is_doubtful |= are_within(expected, actual, size, doubt);
         }
         if (is_doubtful && is_in_doubt) continue;
