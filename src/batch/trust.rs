@@ -8,6 +8,8 @@ use super::cases::Case;
 use crate::input::untrusted::{is_inside, is_safe_device, is_safe_ocloc_flags, is_safe_options, is_safe_variable};
 use crate::oracle::{Spec, TARGET_NAMES, values};
 
+type IsSafe = fn(&str) -> bool;
+
 /// Refuses an oracle file that could run a command, load a library, or use a file that is not the case's.
 pub fn screen(case: &Case, own: &Spec) -> Result<()> {
     match objection(case, own) {
@@ -59,7 +61,7 @@ fn objection(case: &Case, spec: &Spec) -> Option<String> {
     if let Some((key, _)) = programs.into_iter().find(|(_, is_given)| *is_given) {
         return Some(format!("names a program in `{key}`"));
     }
-    let settings: [(_, _, fn(&str) -> bool); 6] = [
+    let settings: [(_, _, IsSafe); 6] = [
         ("oracle", oracle, |name| TARGET_NAMES.contains(&name)),
         ("device", device, is_safe_device),
         ("reference-device", reference_device, is_safe_device),
