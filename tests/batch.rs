@@ -7,7 +7,7 @@ use std::fs;
 use std::path::Path;
 use std::process::{Command, Stdio};
 
-use common::{expect, is_running, shrink, tool, wait_until};
+use common::{disassemble, expect, is_running, shrink, tool, wait_until};
 use nights::{Cases, case, statuses};
 use serde_json::{Value, json};
 
@@ -422,6 +422,37 @@ fn no_odd_entry_stops_a_batch_or_goes_unmentioned() {
     let unchecked = case(&summary, "a")["unchecked"].to_string();
     assert!(unchecked.contains("pipe.spv") && unchecked.contains("more.zip"), "{unchecked}");
     assert_eq!(statuses(&batch(cases.dir(), "out", &["--merge"])), statuses(&summary));
+}
+
+#[test]
+fn cases_take_turns_at_a_script_with_a_fixed_file() {
+    let cases = Cases::new(&[("a.spv", "bad_a", 2), ("b.spv", "good", 2), ("c.spv", "bad_c", 2), ("d.spv", "good", 1)]);
+    write_script(&cases.dir().join("test.sh"), r#"cp "$1" fixed.spv; sleep 0.1; ./has bad_ fixed.spv"#);
+    write_script(&cases.dir().join("has"), r#"grep -aq "$@""#);
+    let flags = ["batch", "cases", "-o", "out", "-j4", "--json", "--attach", "has", "--", "./test.sh"];
+    let summary = expect(0, shrink(cases.dir()).args(flags)).json();
+    assert_eq!(statuses(&summary), ["fails", "passes", "fails", "passes"]);
+    for name in ["a.spv", "c.spv"] {
+        let results = cases.dir().join("out/cases").join(name);
+        assert!(
+            disassemble(&results.join("reduced.spv")).contains("bad_") && results.join("report/files/has").exists()
+        );
+    }
+}
+
+#[test]
+fn a_case_is_checked_again_when_a_file_that_its_compiler_read_has_changed() {
+    let cases = Cases::new(&[("a.spv", "good", 0)]);
+    write_script(
+        &cases.dir().join("compiler"),
+        r#"cd "${0%/*}"; echo >>calls; for part in plug-in.*; do . ./$part; done"#,
+    );
+    let status = |plug_in: Option<&str>| {
+        plug_in.into_iter().for_each(|code| fs::write(cases.dir().join("plug-in.1"), code).unwrap());
+        (statuses(&batch(cases.dir(), "out", &["--per-group", "0"]))[0].to_owned(), cases.calls().len())
+    };
+    assert_eq!([status(Some("true")), status(None)], [("passes".into(), 3), ("passes".into(), 3)]);
+    assert_eq!(status(Some("echo 'error: broken'; exit 1")).0, "fails");
 }
 
 #[test]

@@ -258,6 +258,7 @@ fn a_pass_needs_a_compiler_that_ran_and_names_its_blind_spot() {
     assert_refused(2, &clean_kernel(), &[&["--", "sh", "-c", "kill -SEGV $$"]], "killed by SIGSEGV");
     expect(1, &mut checking(&clean_kernel(), &[&["--", "sh", "-c", "command -v absent-cc; env true; exit 1"]]));
 
+    assert_refused(2, &clean_kernel(), &[&OLD, &["--ocloc", "true"]], "neither leaves a binary");
     assert_refused(1, &clean_kernel(), &[&OLD], "a wrong result would not show");
     let replay = ["--oracle", "igc-replay", "--ocloc", "ocloc-new", "--global", "8", "--tries", "1"];
     assert_refused(1, &clean_kernel(), &[&replay], "does not see code generation");

@@ -84,6 +84,7 @@ fn a_crash_becomes_an_issue_that_a_maintainer_can_use() {
     expect(0, report.repro().arg(report.0.join("twin.spv")));
     expect(0, report.repro().env("OCLOC", tool("ocloc-new")));
     expect(2, report.repro().env("OCLOC", "absent"));
+    expect(2, report.repro().env("OCLOC", "true"));
     report.lit(&tool("ocloc"), 1);
     report.lit(&tool("ocloc-new"), 0);
     expect(0, shrink(folder.path()).args(["check", "moved/issue.md", "--oracle", "moved/oracle.toml"]));

@@ -197,6 +197,8 @@ fn a_miscompile_is_checked_on_a_device_that_executes() {
         command
     };
     expect(0, &mut on_cpu());
+    let no_gpu = NO_GPU.split('\'').filter_map(|variable| variable.split_once('=').filter(|_| !variable.contains(' ')));
+    assert!(expect(2, report.repro().envs(no_gpu).env("SPIRV_SHRINK", "absent")).stdout.contains("executed nothing"));
     let expected = report.0.join("data/arg0.expected.bin");
     let mut bytes = fs::read(&expected).unwrap();
     bytes[7] ^= 0x40;

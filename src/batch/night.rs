@@ -2,7 +2,9 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsString;
+use std::path::PathBuf;
 use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{PoisonError, RwLock};
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
@@ -14,6 +16,7 @@ use super::grouping::partition;
 use super::identity::Identities;
 use super::record::{self, Failure, Record, Status};
 use super::results::Results;
+use super::setup::FilesRead;
 use super::trust;
 use super::worker::{self, Reducer};
 use crate::oracle::Spec;
@@ -32,10 +35,12 @@ pub struct Settings {
     /// Passed on to each reduction.
     pub search_flags: Vec<OsString>,
     pub jobs: usize,
+    pub parallel_script: bool,
     pub case_budget: Option<Duration>,
     pub per_group: Option<usize>,
     pub reports: bool,
     pub anonymize: bool,
+    pub attachments: Vec<PathBuf>,
 }
 
 pub struct Night<'a> {
@@ -73,14 +78,21 @@ impl Night<'_> {
         pool.install(|| {
             let identities =
                 Identities::new(&self.settings.oracle, &self.settings.search_flags, self.settings.is_shard);
-            let triage = |case| self.triage(case, &identities);
+            let machine = RwLock::new(());
+            let triage = |case| self.triage(case, &identities, &machine);
             let mut records = self.cases.par_iter().with_max_len(1).map(triage).collect::<Result<Vec<_>>>()?;
-            self.reduce_all(&mut records)?;
-            if self.settings.reports {
-                self.report_all(&mut records)?;
-            }
+            // One case at a time gets all the jobs, and its own reduction knows how many it can use.
+            let at_once = if records.iter().any(|record| self.takes_turns(record)) { 1 } else { self.settings.jobs };
+            rayon::ThreadPoolBuilder::new().num_threads(at_once).build()?.install(|| {
+                self.reduce_all(&mut records)?;
+                if self.settings.reports { self.report_all(&mut records) } else { Ok(()) }
+            })?;
             Ok(records)
         })
+    }
+
+    fn takes_turns(&self, record: &Record) -> bool {
+        record.evidence.takes_turns && self.settings.jobs > 1 && !self.settings.parallel_script
     }
 
     /// For checks and reductions.
@@ -103,7 +115,7 @@ impl Night<'_> {
     }
 
     /// The case's earlier record if that still holds, and else a new one.
-    fn triage(&self, case: &Case, identities: &Identities) -> Result<Record> {
+    fn triage(&self, case: &Case, identities: &Identities, machine: &RwLock<()>) -> Result<Record> {
         let (mut not_run, spec) = (Record::not_run(case), self.spec(case));
         let store = |mut record: Record| {
             record.evidence.setup = Some(identities.setup(spec.as_ref().unwrap_or(&self.settings.oracle)));
@@ -113,6 +125,7 @@ impl Night<'_> {
             not_run.oracle = identities.of(spec);
             let holds = |earlier: &Record| {
                 (&earlier.oracle, &earlier.evidence.companions) == (&not_run.oracle, &not_run.evidence.companions)
+                    && !earlier.evidence.files_read.as_ref().is_some_and(FilesRead::have_changed)
                     && matches!(earlier.status, Status::Fails | Status::Passes)
                     && (earlier.evidence.is_retried || self.runs_to_be_fixed(earlier, spec).is_none())
             };
@@ -134,13 +147,14 @@ impl Night<'_> {
             return Ok(not_run);
         }
         let checked = spec.as_ref().map_err(|error| format!("{error:#}"));
-        let record =
-            match checked.and_then(|spec| self.check(case, spec, &not_run).map_err(|error| format!("{error:#}"))) {
-                _ if self.interrupt.is_cancelled() => return Ok(not_run),
-                Ok(None) => return Ok(not_run),
-                Ok(Some(checked)) => store(checked)?,
-                Err(error) => store(Record { status: Status::Error, error: Some(error), ..not_run })?,
-            };
+        let record = match checked.and_then(|spec| {
+            self.check_undisturbed(case, spec, &not_run, machine).map_err(|error| format!("{error:#}"))
+        }) {
+            _ if self.interrupt.is_cancelled() => return Ok(not_run),
+            Ok(None) => return Ok(not_run),
+            Ok(Some(checked)) => store(checked)?,
+            Err(error) => store(Record { status: Status::Error, error: Some(error), ..not_run })?,
+        };
         let outcome = record.failure.as_ref().map(Failure::title).or(record.error.clone());
         (self.say)(format!("{}: {}", record.name, outcome.as_deref().unwrap_or("passes")));
         Ok(record)
@@ -154,6 +168,24 @@ impl Night<'_> {
         Some(RUNS_TO_BE_FIXED.div_ceil(*group_size as u32))
     }
 
+    /// A check that others beside it may have spoiled is made again with the machine to itself.
+    fn check_undisturbed(
+        &self,
+        case: &Case,
+        spec: &Spec,
+        not_run: &Record,
+        machine: &RwLock<()>,
+    ) -> Result<Option<Record>> {
+        let beside_others = machine.read().unwrap_or_else(PoisonError::into_inner);
+        let record = self.check(case, spec, not_run)?;
+        drop(beside_others);
+        if !record.as_ref().is_some_and(|record| self.takes_turns(record)) {
+            return Ok(record);
+        }
+        let _alone = machine.write().unwrap_or_else(PoisonError::into_inner);
+        self.check(case, spec, not_run)
+    }
+
     fn check(&self, case: &Case, spec: &Spec, not_run: &Record) -> Result<Option<Record>> {
         let started = Instant::now();
         let Some(mut record) = worker::check(case, spec, self.time_left(), not_run)? else { return Ok(None) };
@@ -162,7 +194,7 @@ impl Night<'_> {
         if let more @ 1.. = share.min(affordable).saturating_sub(spec.runs_to_pass()) {
             let spec = Spec { tries: Some(more), ..spec.clone() };
             let Some(again) = worker::check(case, &spec, self.time_left(), not_run)? else { return Ok(None) };
-            record = record.and(again);
+            record = if again.status == Status::Error { again } else { record.and(again) };
         }
         record.evidence.is_retried = true;
         Ok(Some(record))
@@ -224,7 +256,7 @@ impl Night<'_> {
 
     /// How many of these `tasks` run at once.
     fn workers(&self, tasks: usize) -> usize {
-        self.settings.jobs.min(tasks).max(1)
+        rayon::current_num_threads().min(tasks).max(1)
     }
 
     fn reducer<'a>(&'a self, case: &'a Case, workers: usize, budget: Option<Duration>) -> Result<Reducer<'a>> {
@@ -233,6 +265,7 @@ impl Night<'_> {
             spec: self.spec(case)?,
             results: self.results,
             search_flags: &self.settings.search_flags,
+            attachments: &self.settings.attachments,
             jobs: self.settings.jobs / workers,
             budget,
             timeout: self.budget.left_with_grace(),

@@ -7,7 +7,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use super::cases::Case;
-use super::setup::Setup;
+use super::setup::{FilesRead, Setup};
 use crate::files::read_text;
 use crate::oracle::Kind;
 
@@ -49,6 +49,9 @@ pub struct Evidence {
     /// A hash of the files that go with the case.
     pub companions: String,
     pub setup: Option<Setup>,
+    pub files_read: Option<FilesRead>,
+    /// Whether other runs beside the case's could change its verdict.
+    pub takes_turns: bool,
     /// Those that fail or pass, in the order of `check`.
     pub modules: Vec<Checked>,
     /// The limits on time and memory that a run had.

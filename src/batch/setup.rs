@@ -1,7 +1,7 @@
 //! What a verdict was given under, so that a merge can tell whether it is out of date.
 
 use std::collections::BTreeMap;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use rustc_hash::FxHashMap;
@@ -71,6 +71,29 @@ pub fn shared(spec: &Spec, is_shard: bool) -> Shared {
 impl Setup {
     pub fn now(shared: &Shared, programs: &Programs) -> Self {
         Self { time: SystemTime::now(), machine: machine(), programs: programs.clone(), shared: shared.clone() }
+    }
+}
+
+/// What a script or a command was seen to read, which is more than its words and its libraries tell.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct FilesRead {
+    paths: Vec<PathBuf>,
+    /// Of their sizes and dates.
+    hash: String,
+}
+
+impl FilesRead {
+    pub fn now(paths: Vec<PathBuf>) -> Option<Self> {
+        (!paths.is_empty()).then(|| Self { hash: Self::hash(&paths), paths })
+    }
+
+    pub fn have_changed(&self) -> bool {
+        Self::hash(&self.paths) != self.hash
+    }
+
+    fn hash(paths: &[PathBuf]) -> String {
+        let stamp = |path: &PathBuf| path.metadata().and_then(|file| Ok((file.len(), file.modified()?))).ok();
+        short_hash(format!("{:?}", paths.iter().map(stamp).collect::<Vec<_>>()))
     }
 }
 

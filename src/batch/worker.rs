@@ -3,16 +3,18 @@
 use std::collections::BTreeSet;
 use std::ffi::OsString;
 use std::fs;
+use std::mem::take;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::{Context, Result, anyhow};
 use serde::Deserialize;
 use sha2::{Digest, Sha256};
 
 use super::cases::Case;
 use super::record::{self, Failure, Point, REPORT_FOLDER, Record, Reduction, Status};
 use super::results::Results;
+use super::setup::FilesRead;
 use crate::oracle::{Kind, Spec};
 use crate::process::{Command, Exit, Output};
 use crate::spirv::tools::{Style, disassemble};
@@ -34,6 +36,8 @@ struct Checked {
     reason: Option<String>,
     log: String,
     modules: Vec<CheckedModule>,
+    takes_turns: bool,
+    files_read: Vec<PathBuf>,
 }
 
 #[derive(Deserialize)]
@@ -87,9 +91,15 @@ pub fn check(case: &Case, spec: &Spec, timeout: Option<Duration>, not_run: &Reco
     let Some(output) = run(&["check".into(), case.path.clone().into()], spec, timeout)? else { return Ok(None) };
     let checked: Checked = serde_json::from_slice(&output.stdout).map_err(|_| complaint(&output))?;
     let log = clip(&checked.log, LOG_LINES);
-    ensure!(output.exit != CANNOT_TELL, "the oracle cannot tell: {}\n{log}", checked.reason.unwrap_or_default());
-    let instructions = Some(checked.instructions_before);
-    let mut record = Record { status: Status::Passes, instructions, log, ..not_run.clone() };
+    let mut record = Record { log, ..not_run.clone() };
+    record.evidence.takes_turns = checked.takes_turns;
+    if output.exit == CANNOT_TELL {
+        let error =
+            format!("the oracle cannot tell: {}\n{}", checked.reason.unwrap_or_default(), take(&mut record.log));
+        return Ok(Some(Record { status: Status::Error, error: Some(error), ..record }));
+    }
+    (record.status, record.instructions) = (Status::Passes, Some(checked.instructions_before));
+    record.evidence.files_read = FilesRead::now(checked.files_read);
     record.evidence.limits = format!("timeout {:?}, memory {:?}", spec.timeout, spec.memory_limit);
     record.evidence.reason = checked.reason;
     let mut skipped = BTreeSet::new();
@@ -131,6 +141,7 @@ pub struct Reducer<'a> {
     pub spec: Spec,
     pub results: &'a Results<'a>,
     pub search_flags: &'a [OsString],
+    pub attachments: &'a [PathBuf],
     pub jobs: usize,
     /// After this long it stops by itself.
     pub budget: Option<Duration>,
@@ -161,6 +172,7 @@ impl Reducer<'_> {
     pub fn report(&self, record: &Record, anonymize: bool) -> Result<Option<String>> {
         let folder = self.path(REPORT_FOLDER);
         let mut flags = vec!["--report".into(), folder.clone().into()];
+        flags.extend(self.attachments.iter().flat_map(|file| ["--attach".into(), file.into()]));
         flags.extend(anonymize.then(|| "--anonymize".into()));
         if let Some(output) = self.run(record, &flags)?.filter(|output| !output.succeeded()) {
             return Err(complaint(&output).context("no report"));

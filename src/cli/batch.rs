@@ -14,6 +14,7 @@ use crate::batch::{Budget, Night, Results, Settings, Summary, merge};
 use crate::oracle::Spec;
 use crate::passes::Selection;
 use crate::reduction::{self, Options};
+use crate::report;
 
 const SEVERAL_MACHINES: &str = "Several machines";
 const EXAMPLES: &str = "\
@@ -55,6 +56,9 @@ pub struct Args {
     /// Keep names, source text and paths out of the reports; the other results keep theirs
     #[arg(long, conflicts_with = "no_reports")]
     anonymize: bool,
+    /// Copy this file into each report, such as a helper that the script needs; repeatable
+    #[arg(long, value_name = "FILE", conflicts_with = "no_reports")]
+    attach: Vec<PathBuf>,
     /// Print summary.json
     #[arg(long)]
     json: bool,
@@ -126,6 +130,7 @@ fn settings(args: &Args) -> Result<Settings> {
         oracle.target().context("the oracle on the command line cannot run")?;
     }
     Selection::new(&args.options.passes, &args.options.skip_passes, &[])?;
+    report::check_attachments(&args.attach)?;
     Ok(Settings {
         oracle,
         trusts_cases: args.trust_cases,
@@ -136,6 +141,8 @@ fn settings(args: &Args) -> Result<Settings> {
         per_group: args.per_group,
         reports: !args.no_reports,
         anonymize: args.anonymize,
+        attachments: args.attach.clone(),
+        parallel_script: args.options.parallel_script,
     })
 }
 

@@ -1,5 +1,6 @@
 //! `spirv-shrink check INPUT [ORACLE]`.
 
+use std::collections::BTreeSet;
 use std::path::PathBuf;
 use std::process::ExitCode;
 use std::time::Instant;
@@ -83,6 +84,9 @@ pub fn main(args: Args) -> Result<ExitCode> {
         summary["oracle_calls"] =
             all.iter().map(|checked| checked.pinning.calls() + u64::from(checked.misses)).sum::<u64>().into();
         summary["seconds"] = started.elapsed().as_secs_f64().into();
+        summary["takes_turns"] = all.iter().any(Checked::takes_turns).into();
+        let read = all.iter().filter_map(|checked| checked.pinning.activity()).flat_map(|activity| &activity.read);
+        summary["files_read"] = read.collect::<BTreeSet<_>>().iter().map(|file| file.to_string_lossy()).collect();
         summary["log"] = if hidden.is_some() { "" } else { &chosen.pinning.outcome().log }.into();
         summary["modules"] = all.iter().map(Checked::to_json).chain(unread.iter().map(unread_to_json)).collect();
         super::print(format!("{summary}\n"))?;
@@ -128,6 +132,13 @@ impl Checked {
             Pinning::CannotTell { .. } => Status::CannotTell,
             Pinning::Passes { .. } => Status::Passes,
         }
+    }
+
+    /// Whether another run beside this one could have changed its verdict.
+    fn takes_turns(&self) -> bool {
+        let spec = &self.subject.spec;
+        spec.reason_to_take_turns(self.pinning.activity()).is_some()
+            || spec.slower_than.is_some() && self.status() != Status::Passes
     }
 
     fn verdict(&self) -> String {

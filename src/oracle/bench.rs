@@ -9,7 +9,7 @@ use super::criteria::{Criteria, Finding};
 use super::runner::Runner;
 use super::{Failure, Spec};
 use crate::launch::Candidate;
-use crate::process::{Activity, Cancel};
+use crate::process::Cancel;
 use crate::targets::{Ending, Outcome};
 
 pub struct Bench {
@@ -64,19 +64,6 @@ impl Bench {
         let is_its_own =
             self.spec.oracle.as_deref() == Some("interpreter") && self.spec.reference_name() == "interpreter";
         self.spec.launches() && !is_its_own && !self.spec.states_failure() && !self.is_unguarded()
-    }
-
-    /// Known once it has run.
-    pub fn reason_to_take_turns(&self) -> Option<String> {
-        let is_script = !self.spec.script.is_empty();
-        match self.runner.activity() {
-            Some(Activity { fixed_file: Some(file), .. }) => Some(format!("writes and then reads {}", file.display())),
-            Some(Activity { connects: true, .. }) if is_script => {
-                Some("works through a server or another machine".into())
-            }
-            None if is_script && self.runner.calls() > 0 => Some("cannot be traced here, to see what it writes".into()),
-            _ => None,
-        }
     }
 
     pub fn is_unguarded(&self) -> bool {

@@ -3,12 +3,16 @@
 use super::Pinning;
 use super::bench::Bench;
 use super::criteria::Finding;
-use crate::targets::ocloc::flags;
+use crate::targets::ocloc::{self, flags};
 use crate::targets::{Ending, Outcome, script};
 
 /// `launched` says whether the input's launch had a part in the outcome.
 pub fn no_failure(bench: &Bench, finding: Finding, outcome: Outcome, launched: bool) -> Pinning {
     let reason = match finding {
+        Finding::Clean if has_built_nothing(bench, &outcome) => {
+            "ocloc exits 0, but neither leaves a binary nor says that it built one; a wrapper must pass on its status"
+                .into()
+        }
         Finding::Clean => match bench.spec.is_users_own().then(|| script::missing_program(&outcome)).flatten() {
             Some(complaint) => {
                 format!("a program that the oracle calls is missing, so install it or mend PATH: {complaint}")
@@ -31,6 +35,10 @@ pub fn no_failure(bench: &Bench, finding: Finding, outcome: Outcome, launched: b
         Finding::CannotTell(reason) => reason,
     };
     Pinning::CannotTell { reason, outcome }
+}
+
+fn has_built_nothing(bench: &Bench, outcome: &Outcome) -> bool {
+    bench.spec.oracle.as_deref() == Some("ocloc") && outcome.kernels.is_none() && !outcome.log.contains(ocloc::SUCCESS)
 }
 
 fn how_it_passes(bench: &Bench, outcome: &Outcome, launched: bool) -> String {

@@ -51,7 +51,12 @@ impl Spec {
             // A reference that does not open has judged nothing.
             let reference = (bench.spec.reference_name() != "interpreter").then(|| bench.reference().ok()).flatten();
             for runner in [&bench.runner].into_iter().chain(reference) {
-                runner.target.describe().iter().for_each(|(_, value)| field(value.as_bytes()));
+                // Journals know IGC by the version in its library's name, which may not be the one that it is shown by.
+                let mut names = runner.files().iter().filter_map(|file| file.path.file_name()?.to_str());
+                let igc = names.find_map(|name| name.strip_prefix("libigc.so."));
+                for (label, value) in runner.target.describe() {
+                    field(igc.filter(|_| label == "IGC").unwrap_or(&value).as_bytes());
+                }
                 runner.files().iter().for_each(|file| field(&file.stamp));
                 runner.libraries().iter().for_each(|library| libraries.update(&library.stamp));
                 bench.spec.link.iter().for_each(|file| field(&stamp(file)));

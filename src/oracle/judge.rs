@@ -117,7 +117,8 @@ impl Oracle {
 
     /// Why two runs at once could spoil each other's verdict, if they could.
     pub fn reason_to_take_turns(&self) -> Option<String> {
-        self.benches.all().find_map(Bench::reason_to_take_turns)
+        let mut have_run = self.benches.all().filter(|bench| bench.runner.calls() > 0);
+        have_run.find_map(|bench| bench.spec.reason_to_take_turns(bench.runner.activity()))
     }
 
     /// The verdict, and the failure that the candidate shows instead, if any. `Err` means that the set-up broke, and

@@ -8,7 +8,7 @@ use super::bench::{Bench, Benches, Reading};
 use super::criteria::Finding;
 use super::{Failure, Kind, Oracle, Spec, explain};
 use crate::launch::Candidate;
-use crate::process::Cancel;
+use crate::process::{Activity, Cancel};
 use crate::targets::{Outcome, excerpt};
 
 /// How often a crash is run to see whether its site moves, and how often if it does.
@@ -35,6 +35,14 @@ impl Pinning {
         match self {
             Self::Fails(oracle) => oracle.outcome(),
             Self::Passes { outcome, .. } | Self::CannotTell { outcome, .. } => outcome,
+        }
+    }
+
+    /// What the input's first run did, if it was traced.
+    pub fn activity(&self) -> Option<&Activity> {
+        match self {
+            Self::Fails(oracle) => oracle.benches.main.runner.activity(),
+            _ => self.outcome().activity.as_ref(),
         }
     }
 

@@ -17,6 +17,8 @@ const SYSTEM_SOCKETS: [&str; 5] = ["/run/nscd", "/var/run/nscd", "/run/systemd",
 pub struct Activity {
     /// A file that it replaced and then read, under a name that a second copy of it would use too.
     pub fixed_file: Option<PathBuf>,
+    /// The files that it ran or read and did not write, such as a plug-in or a Python module.
+    pub read: BTreeSet<PathBuf>,
     /// Whether it reached another machine or a server, where its files cannot be seen.
     pub connects: bool,
     /// What it wrote to stderr, wherever that led.
@@ -54,6 +56,7 @@ pub struct Observer {
     /// Where each run has files of its own.
     private: Vec<PathBuf>,
     replaced: BTreeSet<PathBuf>,
+    appended: BTreeSet<PathBuf>,
     tasks: BTreeSet<pid_t>,
     /// By task, until one of its attempts succeeds.
     not_found: BTreeMap<pid_t, PathBuf>,
@@ -75,17 +78,16 @@ impl Observer {
                 self.private.push(name.resolve(task)?)
             }
             Call::MadeFolder { name, mode: 0o700 } => self.private.push(name.resolve(task)?),
-            Call::Opened { name, flags, .. } if flags & libc::O_ACCMODE == libc::O_RDONLY => {
-                self.look_at(task, name)?
-            }
+            Call::Opened { name, flags, .. } if flags & libc::O_ACCMODE == libc::O_RDONLY => self.read(task, name)?,
             Call::Opened { name, flags, .. } if flags & libc::O_APPEND == 0 => self.replace(name.resolve(task)?),
-            Call::Opened { .. } | Call::MadeFolder { .. } => {}
+            Call::Opened { name, .. } => drop(self.appended.insert(name.resolve(task)?)),
+            Call::MadeFolder { .. } => {}
             Call::Replaced(name) => self.replace(name.resolve(task)?),
             Call::LookedAt(name) => self.look_at(task, name)?,
             Call::Starting(name) => {
                 let changes_user = |file: fs::Metadata| file.mode() & (libc::S_ISUID | libc::S_ISGID) != 0;
                 self.activity.was_disturbed |= name.resolve(task)?.metadata().is_ok_and(changes_user);
-                self.look_at(task, name)?;
+                self.read(task, name)?;
             }
             Call::Started => drop(self.not_found.remove(&task)),
             Call::NotFound(name) => drop(self.not_found.insert(task, name.read(task)?.file_name()?.into())),
@@ -107,15 +109,27 @@ impl Observer {
     }
 
     pub fn finish(mut self) -> Activity {
+        let is_input =
+            |path: &PathBuf| !self.replaced.contains(path) && !self.appended.contains(path) && path.is_file();
+        self.activity.read.retain(is_input);
         Activity { missing_program: self.not_found.pop_first().map(|(_, name)| name), ..self.activity }
     }
 
-    fn replace(&mut self, path: PathBuf) {
+    /// Whether other runs see the same file there.
+    fn is_shared(&self, path: &Path) -> bool {
         let is_device =
             ["/dev", "/proc", "/sys"].iter().any(|top| path.starts_with(top)) && !path.starts_with("/dev/shm");
-        if !is_device && !self.private.iter().any(|folder| path.starts_with(folder)) {
-            self.replaced.insert(path);
-        }
+        !is_device && !self.private.iter().any(|folder| path.starts_with(folder))
+    }
+
+    fn replace(&mut self, path: PathBuf) {
+        self.replaced.extend(self.is_shared(&path).then_some(path));
+    }
+
+    fn read(&mut self, task: pid_t, name: Name) -> Option<()> {
+        let path = name.resolve(task).filter(|path| self.is_shared(path))?;
+        self.activity.read.insert(path);
+        self.look_at(task, name)
     }
 
     fn look_at(&mut self, task: pid_t, name: Name) -> Option<()> {

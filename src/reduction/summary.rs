@@ -31,7 +31,7 @@ pub struct Summary {
     pub report: Option<Shown>,
     /// What `--anonymize` had to leave in the report.
     pub needed_names: Option<Vec<String>>,
-    /// What was done to make the input valid.
+    /// What was repaired in the input.
     pub repair: Option<String>,
     /// The final repeats of the result.
     pub reproduction: Tally,

@@ -14,7 +14,7 @@ const MOST_WORDS_FOR_A_REMARK: usize = 1_000_000;
 /// The gate that keeps candidates valid for Vulkan or OpenCL if the input is.
 pub fn as_strict_as(input: &Module, mut gate: Gate, cancel: &Cancel, tell: &mut dyn FnMut(Event)) -> Result<Gate> {
     if let Some(environment) = gate.hold_to_environment_of(input, cancel)? {
-        tell(Event::Note(format!("the input is valid for {environment}, and the result will be")));
+        tell(Event::Note(format!("the input is valid for {environment}, so the result will be too")));
     }
     Ok(gate)
 }

@@ -31,6 +31,7 @@ use crate::launch::Candidate;
 use crate::oracle::{Kind, Spec};
 use crate::process;
 use crate::reduction::{Event, Job, Reduced, Shown};
+pub use bundle::check as check_attachments;
 use case::Case;
 use commands::Runner;
 use experiments::{Deadline, Experiments};

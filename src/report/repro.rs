@@ -154,6 +154,7 @@ impl Repro<'_> {
             full_disk => FULL_DISK.to_vec(),
             missing_program => script::MISSING_PROGRAM.as_str(),
             broken_ocloc => [&ocloc::UNKNOWN_DEVICE[..], &ocloc::UNKNOWN_FLAG, &ocloc::NO_IGC].concat(),
+            success => [ocloc::SUCCESS].to_vec(),
             no_bindful => ocloc::NO_BINDFUL.to_vec(),
         };
         // So that `check` looks as hard as the script does.

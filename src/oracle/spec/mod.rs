@@ -15,6 +15,7 @@ use clap::{Args, FromArgMatches};
 
 use super::values;
 use crate::interpreter::FloatOptions;
+use crate::process::Activity;
 
 const TARGET: &str = "Oracle";
 const SETUP: &str = "Compiler and device";
@@ -190,6 +191,19 @@ impl Spec {
     /// Whether the target is a script or a command of the user's, which may do anything.
     pub fn is_users_own(&self) -> bool {
         self.run.is_some() || !self.script.is_empty()
+    }
+
+    /// Why two runs at once could spoil each other's verdict, given what one was seen to do.
+    pub fn reason_to_take_turns(&self, activity: Option<&Activity>) -> Option<String> {
+        let is_script = !self.script.is_empty();
+        match activity {
+            Some(Activity { fixed_file: Some(file), .. }) => Some(format!("writes and then reads {}", file.display())),
+            Some(Activity { connects: true, .. }) if is_script => {
+                Some("works through a server or another machine".into())
+            }
+            None if is_script => Some("cannot be traced here, to see what it writes".into()),
+            _ => None,
+        }
     }
 
     /// Whether the target does anything with a launch.

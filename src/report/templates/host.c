@@ -196,8 +196,15 @@ int main(int count, char **words) {
     build();
     for (const char **name = entry_points; *name; name++) create_kernel(*name);
     if (launched) launch(create_kernel(launched));
-    for (int index = 0; arguments[index].kind != END; index++)
-        if (arguments[index].after) compare(index, &arguments[index]);
+    const char *receiver = getenv("SetCommandStreamReceiver");
+    for (int index = 0; arguments[index].kind != END; index++) {
+        if (!arguments[index].after) continue;
+        if (getenv("NEOReadDebugKeys") && receiver && atoi(receiver) == 1) {
+            blame = CANNOT_TELL;
+            stop("%s\n", "Intel's driver is set up to run with no GPU, so it has executed nothing");
+        }
+        compare(index, &arguments[index]);
+    }
     if (is_in_doubt) _Exit(CANNOT_TELL);
     puts("all is well");
     /* Some drivers hang in their clean-up. */

@@ -207,6 +207,9 @@ fails() {
         return 0
     fi
     [ $ending = {{ "rejection" if runner == "script" else "success" }} ] || cannot_tell "it fails in another way: $ending"
+{% if runner == "ocloc" %}
+    [ -s strings ] || {{ says(success) }} || cannot_tell 'ocloc exits 0, but has built nothing'
+{% endif %}
 {% if runner == "ocloc" and kind != "missing-kernel" %}
     lacks_a_kernel && cannot_tell 'it fails in another way'
 {% elif runner in ["script", "command"] %}

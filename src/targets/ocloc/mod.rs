@@ -26,6 +26,8 @@ const OUTPUT_FOLDER: &str = "out";
 pub const UNKNOWN_DEVICE: [&str; 3] = ["Cannot get HW Info", "Could not determine device", "Failed to parse target"];
 pub const UNKNOWN_FLAG: [&str; 2] = ["Invalid option (arg", "addressing mode is not supported"];
 pub const NO_IGC: [&str; 2] = ["Loading of IGC library has failed", "IGC initialization failure"];
+/// Without this or a binary, a status of 0 may be a wrapper's.
+pub const SUCCESS: &str = "Build succeeded";
 /// How it refuses [`flags::BINDFUL`].
 pub const NO_BINDFUL: [&str; 2] = ["): -stateful_address_mode", "bindful addressing mode is not supported"];
 
