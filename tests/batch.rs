@@ -7,7 +7,7 @@ use std::fs;
 use std::path::Path;
 use std::process::{Command, Stdio};
 
-use common::{disassemble, expect, is_running, shrink, tool, wait_until};
+use common::{disassemble, expect, is_running, shrink, tool, wait_until, write_script};
 use nights::{Cases, case, statuses};
 use serde_json::{Value, json};
 
