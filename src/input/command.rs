@@ -3,7 +3,8 @@
 use std::path::Path;
 use std::sync::LazyLock;
 
-use regex::Regex;
+use anyhow::Context;
+use regex::{Captures, Regex};
 
 use super::untrusted::{Screen, spelled_words};
 use super::{Hints, ImpliedOracle, read_optional_text};
@@ -33,6 +34,9 @@ pub fn find(text: &str) -> Vec<Command> {
     let (mut exported, mut found) = (Vec::new(), Vec::new());
     for (line, code) in lines(text) {
         for words in code.split('`').flat_map(simple_commands) {
+            let after_prompt = words.iter().position(|word| word.ends_with(['$', '#'])).map_or(0, |at| at + 1);
+            let begins =
+                |name: &str| [0, after_prompt].iter().any(|&at| words.get(at).is_some_and(|word| word == name));
             match words.iter().position(|word| is_ocloc(word)) {
                 Some(at) if compiles(&words[at + 1..]) => {
                     let variables =
@@ -40,8 +44,10 @@ pub fn find(text: &str) -> Vec<Command> {
                     let takes_spirv = words.iter().any(|word| word == "-spirv_input");
                     found.push((takes_spirv, command(line, variables, &words[at + 1..])));
                 }
-                _ if words[0] == "export" => exported.extend(words.iter().filter_map(|word| assignment(word))),
-                _ if words[0] == "unset" => exported.retain(|(name, _)| !words.contains(name)),
+                _ if begins("export") || begins("set") && words.len() == 2 => {
+                    exported.extend(words.iter().filter_map(|word| assignment(word)))
+                }
+                _ if begins("unset") => exported.retain(|(name, _)| !words.contains(name)),
                 _ => {}
             }
         }
@@ -57,15 +63,16 @@ fn lines(text: &str) -> Vec<(usize, String)> {
     let (mut lines, mut is_continued) = (Vec::<(usize, String)>::new(), false);
     for (number, line) in (1..).zip(text.lines()) {
         let line = MARKS.replace(line.trim_end(), "");
-        if is_continued || ["ocloc", "export ", "unset "].iter().any(|word| line.contains(word)) || line.ends_with('\\')
-        {
-            let code = line.trim_end_matches('\\').replace(['“', '”'], "\"").replace(['‘', '’'], "'");
+        // Windows continues a line with a caret.
+        let continues = line.ends_with('\\') || line.ends_with(" ^");
+        if is_continued || continues || ["ocloc", "export ", "set "].iter().any(|word| line.contains(word)) {
+            let code = line.trim_end_matches(['\\', '^']).replace(['“', '”'], "\"").replace(['‘', '’'], "'");
             match lines.last_mut().filter(|_| is_continued) {
                 Some((_, last)) => *last += &code,
                 None => lines.push((number, code)),
             }
         }
-        is_continued = line.ends_with('\\');
+        is_continued = continues;
     }
     lines
 }
@@ -74,17 +81,20 @@ fn lines(text: &str) -> Vec<(usize, String)> {
 fn simple_commands(code: &str) -> Vec<Vec<String>> {
     static APOSTROPHE: LazyLock<Regex> =
         LazyLock::new(|| Regex::new(r"([A-Za-z])'(s|t|m|d|ve|re|ll) ").expect("it is fixed"));
-    static OPERATOR: LazyLock<Regex> =
-        LazyLock::new(|| Regex::new(r"^(?:[|&;<#]|[0-9]?>|%[{}])").expect("it is fixed"));
+    // The group is text, as are `<module.spv>` and lit's `%{name}`. The rest ends a command, as markup does.
+    static TEXT_OR_OPERATOR: LazyLock<Regex> = LazyLock::new(|| {
+        let text = r#""(?:[^"\\]|\\.)*"|'[^']*'|\\.|\$\([^)]*\)|<[\w.-]+>|%\{[\w:/-]+\}"#;
+        Regex::new(&format!(r"</?(?:code|pre)>|\*\*|({text})|\s[0-9]>|(?:^|\s)#|%[{{}}]|[|&;<>()]"))
+            .expect("it is fixed")
+    });
+    let code = APOSTROPHE.replace_all(code, "$1$2 ");
+    let code = TEXT_OR_OPERATOR
+        .replace_all(&code, |found: &Captures| found.get(1).map_or(" ; ", |text| text.as_str()).to_owned());
     let mut commands = vec![Vec::new()];
-    for spelled in spelled_words(&APOSTROPHE.replace_all(code, "$1$2 ")) {
-        let is_operator = OPERATOR.is_match(spelled);
-        if let Some(words) = commands.last_mut().filter(|_| !is_operator) {
-            let word = spelled.trim_end_matches(';');
-            words.extend(shlex::split(word).unwrap_or_else(|| vec![word.into()]));
-        }
-        if is_operator || spelled.ends_with(';') {
-            commands.push(Vec::new());
+    for word in spelled_words(&code) {
+        match commands.last_mut().filter(|_| word != ";") {
+            Some(words) => words.extend(shlex::split(word).unwrap_or_else(|| vec![word.into()])),
+            None => commands.push(Vec::new()),
         }
     }
     commands.retain(|words| !words.is_empty());
@@ -158,7 +168,8 @@ pub fn beside(module: &Path, notes: &mut Vec<String>) -> anyhow::Result<Hints> {
         names.extend(text.is_some().then(|| name.to_string_lossy().into_owned()));
         Ok(text.map(|text| COMMENT.replace(&text, " ").replace('\0', " ")))
     };
-    let arguments = text_of("_ocloc_options.txt")?.and_then(|text| shlex::split(&text)).unwrap_or_default();
+    let arguments = shlex::split(&text_of("_ocloc_options.txt")?.unwrap_or_default())
+        .context("the _ocloc_options.txt beside it has a quote that is never closed")?;
     let mut hints = settings(&arguments, &mut screen);
     for (suffix, setting) in
         [("_options.txt", &mut hints.options), ("_internal_options.txt", &mut hints.internal_options)]
@@ -195,6 +206,13 @@ mod tests {
             "> cd x && IGC_A=1 gdb --args ocloc compile -options -g -options -w -device pvc; echo $?",
             "; RUN: %if pvc-supported %{ env IGC_A=1 not ocloc compile -file %t.spv \\\n; RUN: -device pvc \
              -options \" -g -w\" 2>&1 | FileCheck %s %}",
+            "me@box:~/x$ export IGC_A=1\nme@box:~/x$ ocloc -file <module.spv> -device pvc -options '-g -w'",
+            "C:\\x>set IGC_A=1\nC:\\x>ocloc.exe -file k.spv ^\n  -device pvc -options \"-g -w\"",
+            "(cd x;IGC_A=1 ocloc -file $(pwd)/k.spv -device pvc -options \"-g -w\")",
+            "<code>IGC_A=1 ocloc -options '-g -w' -device pvc</code>",
+            "It builds if I export IGC_B=1\nset IGC_C=1 to avoid it\n**IGC_A=1 ocloc -options '-g -w' -device pvc**",
+            "IGC_A=1 ocloc -options '-g -w' -device pvc>log&&echo done",
+            "; RUN: env IGC_A=1 ocloc -file %{module} -device pvc -options '-g -w'|FileCheck %s",
             "ocloc -file k.cl -device dg2\nIGC_A=1 ocloc -spirv_input -device pvc -options '-g -w'\nocloc disasm -file k",
         ] {
             assert_eq!(settings_in(text), ["pvc|-g -w|IGC_A=1"], "{text}");

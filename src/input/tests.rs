@@ -193,6 +193,9 @@ fn the_files_that_ocloc_reads_beside_a_module_give_its_settings() {
     let settings = [hints.options, hints.internal_options, hints.device].map(Option::unwrap);
     assert_eq!(settings, ["-cl-opt-disable", "-cl-intel-no-spill", "pvc"]);
     assert!(notes[1].ends_with("-s /etc/passwd"), "{notes:?}");
+
+    fs::write(work.path().join("k_ocloc_options.txt"), "-device pvc -options \"-g").unwrap();
+    assert!(format!("{:#}", load(&work.path().join("k.spv")).unwrap_err()).contains("never closed"));
 }
 
 #[test]
