@@ -35,6 +35,21 @@ fn a_file_of_the_users_is_kept_under_another_name() {
 }
 
 #[test]
+fn nothing_is_kept_or_listed_through_a_link_that_was_lying_there() {
+    let job = Job::new("");
+    fs::create_dir(job.path("report")).unwrap();
+    for (name, text) in [(OUTPUT, "mine"), ("notes", "mine"), ("report/report.json", r#"{"format":1,"files":[]}"#)] {
+        fs::write(job.path(name), text).unwrap();
+    }
+    for (link, target) in [("input.min.previous-1.spv", "elsewhere"), ("report/.ledger", "notes")] {
+        std::os::unix::fs::symlink(job.path(target), job.path(link)).unwrap();
+    }
+    job.reduce(&["--budget", "0.001", "--report", "report"]);
+    assert!(!job.path("elsewhere").exists() && job.read("input.min.previous-2.spv") == b"mine");
+    assert!(job.read("notes") == b"mine");
+}
+
+#[test]
 fn an_edited_result_and_an_edited_launch_are_kept_and_unedited_ones_are_not() {
     let job = Job::new("");
     let flags = ["-o", "out.spvasm", "--global", "8", "--passes", "strip,slices"];

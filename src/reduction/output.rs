@@ -146,8 +146,11 @@ pub fn keep_previous(paths: &Paths, journal: &Journal, tell: &mut dyn FnMut(Even
 /// Gives what the output holds another name, so that writing the output loses nothing.
 fn keep(paths: &Paths, ledger: &Ledger, with_launch: bool) -> Result<Paths> {
     let (module, with_launch) = (fs::read(&paths.module).ok(), with_launch && paths.launch.exists());
-    let is_unused = |kept: &Paths| [&kept.module, &kept.binary, &kept.launch].iter().all(|path| !path.exists());
-    let holds_it = |kept: &Paths| !with_launch && module.is_some() && fs::read(&kept.module).ok() == module;
+    let is_unused =
+        |kept: &Paths| [&kept.module, &kept.binary, &kept.launch].iter().all(|path| path.symlink_metadata().is_err());
+    let holds_it = |kept: &Paths| {
+        !with_launch && module.is_some() && !kept.module.is_symlink() && fs::read(&kept.module).ok() == module
+    };
     let kept = paths.previous().find(|kept| is_unused(kept) || holds_it(kept)).expect("they never end");
     if paths.module.exists() {
         // A copy, since the output may be a link, and must never be missing.

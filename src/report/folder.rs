@@ -133,7 +133,9 @@ fn new_folder_beside(folder: &Path) -> Result<PathBuf> {
 
 /// With a new ledger, so that no trace of the earlier report goes out with this one.
 fn fill(draft: &Path, folder: &Path, files: Vec<PathBuf>) -> Result<()> {
-    fs::write(folder.join(LEDGER), "")?;
+    if is_there(&folder.join(LEDGER)) {
+        fs::remove_file(folder.join(LEDGER))?;
+    }
     let (ledger, manifest) = (Ledger::new(&folder.join(LEDGER)), folder.join(MANIFEST));
     let listed = Manifest { format: FORMAT, files: [&files[..], &[LEDGER.into()]].concat() };
     crate::files::write_atomically(&manifest, serde_json::to_string_pretty(&listed)? + "\n")?;
