@@ -69,6 +69,22 @@ fn a_report_holds_no_file_or_variable_that_was_not_asked_for_or_needed() {
 }
 
 #[test]
+fn a_command_passes_on_only_the_variables_that_the_failure_needs() {
+    let job = Job::new("");
+    write_script(&job.path("compiler"), r#"[ "$MODE" = vital ] || exit 0; echo 'error: no'; exit 1"#);
+    write_script(&job.path("container"), r#"while [ "$1" = -e ]; do export "$2"; shift 2; done; [ "$MODE" = vital ]"#);
+    for (oracle, script) in [
+        (&["--run", "timeout 60 env TOKEN=SECRET MODE=vital sh -e ./compiler {}"][..], "compiler"),
+        (&["--", "./container", "-e", "TOKEN=SECRET", "-e", "MODE=vital"], "container"),
+    ] {
+        let (report, ran) = report(&job, CRASH, &[&[NO_EXPERIMENTS], oracle].concat());
+        assert_eq!((report.holding("SECRET"), job.list("report/files")), (vec![], vec![script.into()]));
+        assert!(ran.stderr.contains(r#"report: ["MODE"]"#));
+        expect(1, &mut report.repro());
+    }
+}
+
+#[test]
 fn an_anonymised_report_has_only_the_settings_that_the_failure_needs() {
     let job = Job::new("");
     let ocloc = r#"case "$* $TOOLS" in *-cl-opt-disable*DisableMemOpt=1*/srv/*) ;; *) exec echo 'Build succeeded.' ;; esac

@@ -12,6 +12,7 @@ use regex::Regex;
 
 use super::commands;
 use super::redact::{self, Cut};
+use super::settings::ASSIGNMENT;
 use crate::files::read_at_most;
 use crate::oracle::Spec;
 use crate::targets::script::separate_words;
@@ -92,12 +93,17 @@ pub fn split_flag(word: &str) -> (&str, &str) {
     word.split_at(word.find('=').filter(|_| word.starts_with('-')).map_or(0, |at| at + 1))
 }
 
-/// The program if it is a script of the user's, or the file that directly follows an interpreter.
+/// The program if it is a script of the user's, or the file that an interpreter runs. `env` or `timeout` may come first.
 fn script_in(words: &[String]) -> Option<&Path> {
     static INTERPRETER: LazyLock<Regex> = LazyLock::new(|| {
         Regex::new(r"(?:^|/)(?:(?:ba|da|k|z)?sh|python[0-9.]*|perl|ruby|node)$").expect("it is fixed")
     });
-    let script = Path::new(words.get(usize::from(INTERPRETER.is_match(words.first()?)))?);
+    static PRELUDE: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r"^(?:(?:/usr)?/bin/)?(?:env|timeout)$|^[0-9.]+[smh]?$").expect("it is fixed"));
+    let mut words = words.iter().skip_while(|word| PRELUDE.is_match(word) || ASSIGNMENT.is_match(word));
+    let is_switch = |word: &&String| word.len() > 1 && word.trim_end_matches(['e', 'u', 'x']) == "-";
+    let program = words.next()?;
+    let script = Path::new(if INTERPRETER.is_match(program) { words.find(|word| !is_switch(word))? } else { program });
     (is_users_file(script) && read_at_most(script, LARGEST_SCRIPT).is_ok_and(|bytes| !bytes.contains(&0)))
         .then_some(script)
 }

@@ -115,7 +115,9 @@ pub fn without_macros(text: &str) -> String {
     static MACRO: LazyLock<Regex> = LazyLock::new(|| {
         let value = r#"(?:\\.|[^\s"'\\]|"(?:[^"\\\n]|\\.)*"\B|'[^'\n]*'\B)"#;
         let quoted = r#""-[DUI](?:[^"\\\n]|\\.)*"|'-[DUI][^'\n]*'"#;
-        regex(&format!(r#"(?m)(^|[\s"'`=,])(?:(?:{quoted}){value}*|-[DUI][ \t]*{value}+)"#))
+        // As Python and JSON print a command.
+        let listed = r#"["']-[DUI]["'], ?(?:"(?:[^"\\\n]|\\.)*"|'[^'\n]*')"#;
+        regex(&format!(r#"(?m)(^|[\s"'`=,\[(])(?:{listed}|(?:{quoted}){value}*|-[DUI][ \t]*{value}+)"#))
     });
     MACRO.replace_all(text, "$1").into()
 }
@@ -208,6 +210,9 @@ mod tests {
     fn a_macro_goes_however_it_is_quoted() {
         let options = r#"-g "-DA=1 + 2" -D B='c d' '-I/x y' -I /x/a\ b -DC="e \" f" -options "-DD=1 -w""#;
         assert_eq!(without_macros(options).split_whitespace().collect::<Vec<_>>(), ["-g", "-options"]);
+        for log in ["Command '['cc', '-D', 'SECRET=1']' died", r#"["-I","SECRET"]"#, "[-DSECRET] (-DSECRET=1 -g)"] {
+            assert!(!without_macros(log).contains("SECRET"), "{log}");
+        }
     }
 
     #[test]

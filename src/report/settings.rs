@@ -3,8 +3,10 @@
 
 use std::ffi::OsString;
 use std::path::Path;
+use std::sync::LazyLock;
 
 use anyhow::Result;
+use regex::Regex;
 
 use super::witness::Witness;
 use super::{needed, redact};
@@ -12,9 +14,13 @@ use crate::input::untrusted::{self, split_options};
 use crate::launch::Candidate;
 use crate::oracle::Spec;
 use crate::targets::command::split_assignments;
+use crate::targets::script::separate_words;
 
 /// Without it, a trial would run on a GPU that the user did not choose.
 const CHOICE_OF_GPU: &str = "ZE_AFFINITY_MASK";
+
+pub static ASSIGNMENT: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"(?s)^([A-Za-z_]\w*)=(.*)$").expect("it is fixed"));
 
 pub type Variable = (String, String);
 type Options = fn(&mut Spec) -> &mut Option<String>;
@@ -60,7 +66,47 @@ impl Trial<'_> {
             self.attempt(|spec| spec.env.retain(|variable| is_exempt(variable) || kept.contains(variable)))
         })?;
         self.needed.extend(kept.into_iter().filter(|variable| !is_harmless(variable)).map(|(name, _)| name));
+        self.drop_variables_of_command(is_exempt)
+    }
+
+    /// Those that the user's command passes on, as `env` and `docker run -e` do.
+    fn drop_variables_of_command(&mut self, is_exempt: impl Fn(&Variable) -> bool) -> Result<()> {
+        let words = self.words();
+        let (mut doubtful, mut follows_env) = (Vec::new(), false);
+        for (at, word) in words.iter().enumerate() {
+            let is_for_env = word.starts_with('-') || ASSIGNMENT.is_match(word) || at > 0 && words[at - 1] == "-u";
+            follows_env = follows_env && is_for_env || Path::new(word).ends_with("env");
+            let has_flag = at > 0 && matches!(&*words[at - 1], "-e" | "--env");
+            if let Some((_, [name, value])) = ASSIGNMENT.captures(word).map(|found| found.extract())
+                && (follows_env || has_flag)
+            {
+                doubtful.push((at - usize::from(has_flag)..=at, (name.to_owned(), value.to_owned())));
+            }
+        }
+        doubtful.retain(|(_, variable)| !is_exempt(variable));
+        let kept = needed::among(&doubtful, |kept| {
+            let is_dropped = |at| doubtful.iter().any(|entry| entry.0.contains(&at) && !kept.contains(entry));
+            self.attempt_command((0..words.len()).filter(|&at| !is_dropped(at)).map(|at| words[at].clone()).collect())
+        })?;
+        let kept = kept.into_iter().map(|(_, variable)| variable);
+        self.needed.extend(kept.filter(|variable| !is_harmless(variable)).map(|(name, _)| name));
         Ok(())
+    }
+
+    /// Of the user's command or script.
+    fn words(&self) -> Vec<String> {
+        match &self.spec.run {
+            Some(command) => shlex::split(command).unwrap_or_default(),
+            None => separate_words(&self.spec.script).iter().map(|word| word.to_string_lossy().into()).collect(),
+        }
+    }
+
+    fn attempt_command(&mut self, words: Vec<String>) -> Result<bool> {
+        let command = shlex::try_join(words.iter().map(String::as_str))?;
+        self.attempt(|spec| match &mut spec.run {
+            Some(run) => *run = command,
+            None => spec.script = words.into_iter().map(OsString::from).collect(),
+        })
     }
 
     /// Not every ocloc has these flags.
@@ -115,10 +161,7 @@ impl Trial<'_> {
 
     /// The rest of a user's command is not tried without, since a command that lacks some words may do anything.
     fn drop_macros_of_command(&mut self) -> Result<()> {
-        let words = match &self.spec.run {
-            Some(command) => shlex::split(command).unwrap_or_default(),
-            None => self.spec.script.iter().map(|word| word.to_string_lossy().into()).collect(),
-        };
+        let words = self.words();
         let (mut kept, mut dropped, mut rest) = (Vec::new(), Vec::new(), words.iter());
         while let Some(word) = rest.next() {
             let is_macro = ["-D", "-U", "-I"].iter().any(|flag| word.starts_with(flag));
@@ -135,11 +178,7 @@ impl Trial<'_> {
         if dropped.is_empty() {
             return Ok(());
         }
-        let command = shlex::try_join(kept.iter().map(String::as_str))?;
-        let stays = self.attempt(|spec| match &mut spec.run {
-            Some(run) => *run = command,
-            None => spec.script = kept.iter().map(OsString::from).collect(),
-        })?;
+        let stays = self.attempt_command(kept)?;
         self.needed.extend(dropped.into_iter().filter(|_| !stays));
         Ok(())
     }
