@@ -15,16 +15,22 @@ fn compile(pattern: &str) -> Regex {
 /// Progress, advice and frames, which say nothing about the cause.
 static NOISE: LazyLock<Regex> = LazyLock::new(|| {
     compile(
-        r"(?x) ^(Compilation\ from\ IR | Build\ (succeeded|failed) | Command\ was: | PLEASE\ submit | Stack\ dump
-          | \d+\.\s | \[\d+\]: | \#\d+\s | \[\d+\ bytes\ of\ output | (?i:warning|note|remark)\b ) | :\ (warning|note):
+        r"(?x) ^(Compilation\ from\ IR | Build\ (succeeded|failed) | Command\ was: | (?i:please)\ (submit|report|file)
+          | Stack\ dump | \d+\.\s | \[\d+\]: | \#\d+\s | \[\d+\ bytes\ of\ output | (?i:warning|note|remark)\b ) | :\ (warning|note):
           | ^in\ (file|function|kernel):",
     )
 });
 
 /// A check that failed, with its own words for which one it is.
 static FAILED_CHECK: LazyLock<Regex> = LazyLock::new(|| {
-    compile(r"(?i)assert(ion)?\b.*(fail|:)|UNREACHABLE executed|LLVM ERROR|panicked at|^what\(\):|runtime error:")
+    let worded = r"UNREACHABLE executed|LLVM ERROR|panicked at|^what\(\):|runtime error:|\] Check failed: ";
+    compile(&format!(r"(?i)assert(ion)?\b.*(fail|:)|{worded}"))
 });
+
+/// How LLVM's verifiers end a run, whatever they found, and how they word a finding among the code that they print.
+static VERIFIER_FAILED: LazyLock<Regex> =
+    LazyLock::new(|| compile(r"LLVM ERROR: (Broken \w+ found|Found \d+ machine code error)"));
+static VERIFIER_FINDING: LazyLock<Regex> = LazyLock::new(|| compile(r"^([A-Z]\S* |\*\*\* Bad machine code)"));
 
 /// Last words that many bugs share.
 static LAST_WORDS: LazyLock<Regex> =
@@ -36,19 +42,32 @@ static ABORT_REPORT: LazyLock<Regex> = LazyLock::new(|| {
     compile(&format!(r"{heap}|\bAborted\b|dumped core|^{TRACED_HEADING}|\[0x[[:xdigit:]]+\]$|^\d+ +\S+ +0x"))
 });
 
-/// The frames in the traceback of a compiler that is written in Python, on the JVM, in JavaScript or in Go.
+/// The frames in the traceback of a compiler that is written in Python, on the JVM or .NET, in JavaScript or in Go.
 static PYTHON_FRAME: LazyLock<Regex> = LazyLock::new(|| compile(r#"^File "(?:.*/)?(.*)", line (\d+), in (.+)$"#));
 static FRAME: LazyLock<Regex> =
-    LazyLock::new(|| compile(r"^(?:at .*?|/.*?)([\w$.-]+\.(?:java|kt|scala|[cm]?js|ts|go):\d+)"));
+    LazyLock::new(|| compile(r"^(?:at .*?|/.*?)([\w$.-]+\.(?:java|kt|scala|cs|[cm]?js|ts|go):(?:line )?\d+)"));
+/// Frames of a language's own library, in which any bug can end.
+static LIBRARY_FRAME: LazyLock<Regex> = LazyLock::new(|| {
+    compile(r#"^at (java|jdk|kotlin|scala)\.|^File ".*/lib/python[\d.]+/(\w+/)?\w+\.py"|/src/runtime/"#)
+});
+/// What parts the tracebacks of an exception and of the one that it wraps.
+static CHAIN: LazyLock<Regex> =
+    LazyLock::new(|| compile(r"^(Caused by: |The above exception was|During handling of the above)"));
 /// As many as make the site of a crash.
 const SITE_FRAMES: usize = 3;
 
 /// A place in the user's source, which goes when the module loses its debug information.
 static SOURCE_POSITION: LazyLock<Regex> = LazyLock::new(|| {
     compile(
-        r"(?x) (?:\b(?:at|in)\ )? (?: [^\s:'`(]+:\d+:\d+ | [^\s:'`(]+\.\w+\(\d+(?:,\d+)?\) | [^\s:'`(]+\.cl:\d+ ):?\ ?
+        r"(?x) (?:\b(?:at|in)\ )? (?: [^\s:'`(]+:\d+:\d+ | [^\s:'`(]+\.\w+\(\d+(?:,\d+)?\)
+                                | [^\s:'`(]+\.(?:cl|[gh]lsl|wgsl|vert|frag|comp):\d+ ):?\ ?
           | ^[^\s:]+\.\w+:\d+:\ (?<error>error:)",
     )
+});
+
+/// A place that is in the compiler's source, as the words before it show.
+static OWN_POSITION: LazyLock<Regex> = LazyLock::new(|| {
+    compile(r"(?i)(internal (compiler )?error|assertion( failed)?|unreachable):? (at|in) \S+\.(c|cc|cpp|h|hpp|rs):\d")
 });
 
 static ERROR: LazyLock<Regex> = LazyLock::new(|| compile(r"(?i)\b(error|fatal)\b[^:]{0,20}:|exception\b"));
@@ -56,6 +75,11 @@ static COMPLAINT: LazyLock<Regex> =
     LazyLock::new(|| compile(r"(?i)error|fail|invalid|unsupported|unknown|cannot|can't|not supported|undefined"));
 
 static COLOUR: LazyLock<Regex> = LazyLock::new(|| compile(r"\x1b\[[0-9;]*[A-Za-z]"));
+/// As loggers print it, with or without the date.
+static TIME_OF_DAY: LazyLock<Regex> = LazyLock::new(|| {
+    let time = r"(?:\d{4}[-/]\d\d[-/]\d\d[T ]|^[IWEF]\d{4} |\b)\d\d:\d\d:\d\d(?:[.,]\d+)?(?:Z|[+-]\d\d:?\d\d)?";
+    compile(&format!(r"(?m)(?:\[{time}\]|{time}) ?"))
+});
 
 /// `program: folder/file:line: function: Assertion ...`, as the C library prints it.
 static C_ASSERTION: LazyLock<Regex> = LazyLock::new(|| compile(r"([^\s/:]+:\d+): (.*?): Assertion [`'](.*)' failed"));
@@ -64,18 +88,22 @@ static FUNCTION_NAME: LazyLock<Regex> = LazyLock::new(|| compile(r"([\w:~]+)\(")
 static VOLATILE: LazyLock<Regex> = LazyLock::new(|| {
     compile(
         r#"(?x) (?:[\w.~+-]*/)*(?<source>[\w+-]+\.(?:c|cc|cpp|h|hpp|inc|rs):\d+)
-          | (?<code>\b(?i:opcode|op|capability|decoration|builtin|code|status|class|model|mode|width)\b[\ :=(\#]*-?(?:0x[[:xdigit:]]+|\d+))
-          | (?<shape><(?:\d+\ x\ )+ | \b(?i:vector\ of|vector\ size|lanes)[\ :=]+\d+ | \b\d+[\ -](?:component|element|lane|bit)s?\b)
+          | (?<code>\b(?i:opcode|op|capability|decoration|builtin|intrinsic|code|status|class|model|mode|width
+                |simd|addr(?:ess\ )?space)\b[\ :=(\#]*-?(?:0x[[:xdigit:]]+|\d+) | \b(?i:error)\ \#?\d+:)
+          | (?<shape><(?:\d+\ x\ )+ | \b(?i:vector\ (?:of|size|length)|lanes)[\ :=]+\d+
+              | \b(?i:vec|vector)<(?:\w+,\ ?)?\d+\b | \b\d+[\ -](?:component|element|lane|bit)s?\b)
           | (?<path>(?:\B[.~]*/[\w.+-]+)(?:/[\w.+-]+)+)
           | (?<id>(?:\d+\[)?[%@](?:"[^"]*"|[\w.$]+)\]?)
           | (?<address>\b0x[[:xdigit:]]+\b|\b[[:xdigit:]]{16,}\b)
-          | \b(?<prefix>_|V|t|BB_?)?(?<number>\d+)\b
+          | \b(?<prefix>[a-z]*_|[VvRrt]|(?:BB|bb)_?|v?reg|te?mp|id|block|label)?
+              (?<number>\d+(?:\.\d+)?)(?:[mnuµ]?s|[kKMG]i?B)?\b
           | \w+"#,
     )
 });
 
 fn lines(log: &str) -> Vec<String> {
     let plain = COLOUR.replace_all(log, "");
+    let plain = TIME_OF_DAY.replace_all(&plain, "");
     plain.lines().map(str::trim).filter(|line| !line.is_empty() && !NOISE.is_match(line)).map(String::from).collect()
 }
 
@@ -89,7 +117,7 @@ fn find(lines: &[String], pattern: &Regex) -> Option<String> {
 /// Why a module was refused.
 pub fn error(log: &str, kernels: &[String]) -> Option<String> {
     let lines = lines(log);
-    if let Some(traceback) = traceback(&lines, kernels) {
+    if let Some(traceback) = tracebacks(&lines, kernels) {
         return Some(traceback);
     }
     if lines.iter().any(|line| line.contains("panicked at")) {
@@ -122,20 +150,33 @@ pub fn is_generic(message: &str) -> bool {
     words.all(|word| WORDS.split(' ').any(|generic| word.eq_ignore_ascii_case(generic)))
 }
 
+/// The first and the last exception of a chain, since one that wraps others reads the same for every bug.
+fn tracebacks(lines: &[String], kernels: &[String]) -> Option<String> {
+    let mut chain = lines.chunk_by(|_, next| !CHAIN.is_match(next)).filter_map(|part| traceback(part, kernels));
+    Some([chain.next()?].into_iter().chain(chain.next_back()).collect::<Vec<_>>().join("; "))
+}
+
 /// The exception of an interpreted or managed compiler, with the innermost frames of its traceback.
 fn traceback(lines: &[String], kernels: &[String]) -> Option<String> {
+    let is_own = |line: &&String| !LIBRARY_FRAME.is_match(line);
     static EXCEPTION: LazyLock<Regex> = LazyLock::new(|| compile(r"^[A-Za-z_][\w.]*(: |$)"));
     let (exception, frames): (_, Vec<_>) = match lines.iter().rposition(|line| PYTHON_FRAME.is_match(line)) {
         Some(last) => {
-            let frames = lines[..=last].iter().rev().filter_map(|line| PYTHON_FRAME.captures(line));
+            let frames = lines[..=last].iter().rev().filter(is_own).filter_map(|line| PYTHON_FRAME.captures(line));
             let frames = frames.map(|frame| format!("{} ({}:{})", &frame[3], &frame[1], &frame[2]));
             (lines[last + 1..].iter().rfind(|line| EXCEPTION.is_match(line))?, frames.take(SITE_FRAMES).collect())
         }
         None => {
             let first = lines.iter().position(|line| FRAME.is_match(line))?;
-            let frames = lines[first..].iter().filter_map(|line| Some(FRAME.captures(line)?[1].to_string()));
-            let is_cause =
-                |line: &&String| line.starts_with("panic: ") || line.contains("Error") || ERROR.is_match(line);
+            let frames =
+                lines[first..].iter().filter(is_own).filter_map(|line| Some(FRAME.captures(line)?[1].to_string()));
+            let is_cause = |line: &&String| {
+                is_own(line)
+                    && (line.starts_with("panic: ")
+                        || line.contains("Error")
+                        || line.contains("Exception")
+                        || ERROR.is_match(line))
+            };
             (lines[..first].iter().rfind(is_cause)?, frames.take(SITE_FRAMES).collect())
         }
     };
@@ -144,6 +185,9 @@ fn traceback(lines: &[String], kernels: &[String]) -> Option<String> {
 
 /// A message about the user's program, normalised and with no position in its source.
 fn diagnostic(line: &str, kernels: &[String]) -> String {
+    if OWN_POSITION.is_match(line) {
+        return normalise(line, kernels);
+    }
     normalise(&SOURCE_POSITION.replace_all(line, "$error"), kernels)
 }
 
@@ -156,7 +200,14 @@ pub fn before_abort(log: &str, kernels: &[String]) -> Option<String> {
 
 /// The assertion or fatal error that ended a run.
 pub fn failed_check(log: &str, kernels: &[String]) -> Option<String> {
-    let line = find(&lines(log), &FAILED_CHECK)?;
+    let lines = lines(log);
+    let line = find(&lines, &FAILED_CHECK)?;
+    if VERIFIER_FAILED.is_match(&line)
+        && let Some(finding) =
+            lines.iter().take_while(|other| **other != line).filter(|other| VERIFIER_FINDING.is_match(other)).last()
+    {
+        return Some(diagnostic(&format!("{line} {finding}"), kernels));
+    }
     let Some(parts) = C_ASSERTION.captures(&line) else {
         // Only LLVM's fatal errors give a position in the user's source. The others give one in the compiler's.
         return Some(if line.contains("LLVM ERROR") { diagnostic(&line, kernels) } else { normalise(&line, kernels) });
@@ -190,15 +241,18 @@ pub fn normalise(line: &str, kernels: &[String]) -> String {
     }
     let line = VOLATILE.replace_all(&line, |found: &Captures| {
         let has = |group| found.name(group).is_some();
+        let text = |group| found.name(group).map_or("", |part| part.as_str());
         match found.name("source") {
             Some(source) => source.as_str().into(),
             None if has("path") => "<path>".into(),
             None if has("id") => "<id>".into(),
             None if has("address") => "<address>".into(),
-            None if has("number") => format!("{}N", found.name("prefix").map_or("", |prefix| prefix.as_str())),
+            None if has("number") => format!("{}N", text("prefix")),
             None => found[0].to_string(),
         }
     });
+    static ONE_ERROR: LazyLock<Regex> = LazyLock::new(|| compile(r"\b(?:with|to|Found) N (?:\w+ ){0,2}error\b"));
+    let line = ONE_ERROR.replace_all(&line, "${0}s");
     shorten(
         line.split(|c: char| c.is_whitespace() || c.is_control())
             .filter(|word| !word.is_empty())
@@ -251,6 +305,15 @@ mod tests {
             "error: compilation failed\nSITE failed",
             "Error: cannot emit the binary\n\nCaused by:\n    0: in a pass\n    1: SITE gave up",
             "gave up in SITE\nfatal error: compilation terminated with 1 error",
+            "gave up in SITE\nerror: internal compiler error\nPlease report this bug.",
+            "internal compiler error at src/SITE.cpp:120:5",
+            "a.PassException: no\n\tat a.P.run(P.java:3)\n\tat a.P.all(P.java:9)\n\tat a.M.main(M.java:8)\n\
+             Caused by: java.lang.NullPointerException\n\tat a.B.run(SITE.java:3)\n\t... 3 more",
+            "java.lang.IndexOutOfBoundsException: 3\n\tat java.base/a.P.a(P.java:1)\n\tat java.base/a.P.b(P.java:2)\n\
+             \tat java.base/java.util.ArrayList.get(ArrayList.java:4)\n\tat a.B.run(SITE.java:3)",
+            "  File \"cc.py\", line 3, in SITE\nKeyError: 7\n\nThe above exception was the direct cause of the following \
+             exception:\n\n  File \"cc.py\", line 9, in a\n  File \"cc.py\", line 8, in b\n  File \"cc.py\", line 7, in c\nFailed: no",
+            "Unhandled exception. System.NullReferenceException: no\n   at Cc.Run() in /src/SITE.cs:line 12",
         ];
         for style in styles {
             let [one, other] = ["allocate", "lower"].map(|site| error(&style.replace("SITE", site), &[]).unwrap());
@@ -258,6 +321,36 @@ mod tests {
         }
         assert_eq!(error("error: no <3 x i16> %7 after 12 tries", &[]).unwrap(), "no <3 x i16> <id> after N tries");
         assert!(is_generic("IGC: internal compiler error") && is_generic("status 245 with no message"));
+    }
+
+    #[test]
+    fn a_number_stays_only_if_it_names_the_bug() {
+        let differs = |style: &str| {
+            let [one, other] = ["16", "32"].map(|number| error(&style.replace('#', number), &[]).unwrap());
+            one != other
+        };
+        for style in ["error 40#: no", "error: no vec<#, f32>", "error: no address space #", "error: no i#"] {
+            assert!(differs(style), "{style}");
+        }
+        let passing = [
+            "[2026-12-#T00:31:#Z ERROR cc] no xor",
+            "error: gave up after #ms (1.#s in all) and #KB",
+            "error: cannot spill vreg# or r# for ssa_# in bb#",
+        ];
+        for style in passing {
+            assert!(!differs(style), "{style}");
+        }
+        let counted = |count| error(&format!("no xor\nerror: compilation failed with {count}"), &[]);
+        assert_eq!(counted("1 error"), counted("3 errors"));
+    }
+
+    #[test]
+    fn a_verifiers_fatal_error_keeps_what_it_found() {
+        let log =
+            "Reading k\nPHI nodes not grouped!\n  %5 = phi i32\nlabel %2\nLLVM ERROR: Broken module found, aborted!";
+        assert_eq!(failed_check(log, &[]).unwrap(), "LLVM ERROR: Broken module found, aborted! PHI nodes not grouped!");
+        let log = "*** Bad machine code: no def ***\n- function: k\nLLVM ERROR: Found 2 machine code errors.";
+        assert!(failed_check(log, &[]).unwrap().ends_with("Bad machine code: no def ***"));
     }
 
     #[test]
@@ -270,6 +363,7 @@ mod tests {
             "main.c:120: error: no doubles",
             "main.hlsl(12,4): error: no doubles",
             "error: no doubles at k.cl:4",
+            "error: shader.frag:12: no doubles",
             "error: no doubles\nin file: k.cl:4",
         ];
         for log in logs {
