@@ -93,8 +93,19 @@ fn a_script_that_runs_out_of_time_gets_to_clean_up() {
 }
 
 #[test]
+fn speculation_does_not_stop_a_script_before_it_has_tidied_up() {
+    let case = Case::new(&format!(
+        "mkdir -p litter; touch litter/$$; {HAS_KERNEL}; status=$?; sleep 0.0$(($$ % 10)); rm litter/$$; exit $status"
+    ));
+    assert!(!expect(0, &mut case.with_script(&["-j4"])).stderr.contains("one copy"));
+    assert_eq!(fs::read_dir(case.path("litter")).unwrap().count(), 0);
+    case.assert_reduced();
+}
+
+#[test]
 fn a_script_with_a_fixed_file_runs_one_copy_at_a_time() {
-    let script = r#"cp "$1" fixed.spv; mkdir alone || touch met; sleep 0.1; rmdir alone; grep -aq needle fixed.spv"#;
+    let script = r#"cp "$1" fixed.spv; mkdir alone || touch met; sleep 0.1
+        grep -aq needle fixed.spv; status=$?; rmdir alone; exit $status"#;
     let case = Case::new(script);
     assert!(expect(0, &mut case.with_script(&["-j4"])).stderr.contains("fixed.spv, so one copy runs at a time"));
     assert!(!case.path("met").exists());

@@ -2,7 +2,7 @@
 
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::Result;
 
@@ -22,6 +22,9 @@ const SHARE_OF_A_CORE: f64 = 0.85;
 const SLOW_INPUT_STOPPED_AT: f64 = 1.5;
 /// Being observed cannot account for a run that takes longer than this.
 const MOST_DELAY_BY_OBSERVING: Duration = Duration::from_secs(60);
+/// A run that tidies up after itself gets this long to end, even if its answer is no longer wanted. On SIGTERM, sh
+/// skips its trap for `EXIT` and Python its `finally`.
+const TIME_TO_TIDY_UP: Duration = Duration::from_secs(5);
 
 pub struct Runner {
     pub target: Box<dyn Target>,
@@ -150,7 +153,11 @@ impl Runner {
             return Ok((Outcome::cannot_tell("the run was stopped"), false));
         };
         self.calls.fetch_add(1, Ordering::Relaxed);
-        Ok((self.target.run(candidate, limits)?, turn.had_company()))
+        let mut limits = limits.clone();
+        if self.activity().is_some_and(|activity| activity.tidies_up) {
+            limits.cancel = limits.cancel.not_before(Instant::now() + TIME_TO_TIDY_UP);
+        }
+        Ok((self.target.run(candidate, &limits)?, turn.had_company()))
     }
 }
 

@@ -15,15 +15,17 @@ const SYSTEM_SOCKETS: [&str; 5] = ["/run/nscd", "/var/run/nscd", "/run/systemd",
 
 #[derive(Clone, Debug, Default)]
 pub struct Activity {
-    /// A file that it replaced and then read, under a name that a second copy of it would use too.
+    /// A file that it replaced and then read, or that it made and then removed, under a name that a second copy of it would use too.
     pub fixed_file: Option<PathBuf>,
+    /// Whether it removed a file outside our scratch folder, which a run that is stopped may leave behind.
+    pub tidies_up: bool,
     /// The files that it ran or read and did not write, such as a plug-in or a Python module.
     pub read: BTreeSet<PathBuf>,
     /// Whether it reached another machine or a server, where its files cannot be seen.
     pub connects: bool,
     /// What it wrote to stderr, wherever that led.
     pub errors: Vec<u8>,
-    /// A program that it tried to start and did not find.
+    /// A program that it tried to start and did not find, or was not allowed to run.
     pub missing_program: Option<PathBuf>,
     /// Whether it may have behaved differently for being traced, as a debugger or `sudo` does.
     pub was_disturbed: bool,
@@ -41,6 +43,8 @@ enum Call {
     Opened { name: Name, flags: i32, mode: u64 },
     MadeFolder { name: Name, mode: u64 },
     Replaced(Name),
+    Removed { name: Name, was_there: bool },
+    ReadFrom { descriptor: i32 },
     LookedAt(Name),
     Starting(Name),
     Started,
@@ -53,9 +57,10 @@ enum Call {
 #[derive(Default)]
 pub struct Observer {
     activity: Activity,
-    /// Where each run has files of its own.
+    /// Where each run has files of its own, starting with our scratch folder.
     private: Vec<PathBuf>,
     replaced: BTreeSet<PathBuf>,
+    /// Files that it added to, and folders that it made.
     appended: BTreeSet<PathBuf>,
     tasks: BTreeSet<pid_t>,
     /// By task, until one of its attempts succeeds.
@@ -81,9 +86,22 @@ impl Observer {
             Call::Opened { name, flags, .. } if flags & libc::O_ACCMODE == libc::O_RDONLY => self.read(task, name)?,
             Call::Opened { name, flags, .. } if flags & libc::O_APPEND == 0 => self.replace(name.resolve(task)?),
             Call::Opened { name, .. } => drop(self.appended.insert(name.resolve(task)?)),
-            Call::MadeFolder { .. } => {}
+            Call::MadeFolder { name, .. } => drop(self.appended.insert(name.resolve(task)?)),
+            // Removing a file that is not there yet shows the same intent as replacing it.
+            Call::Removed { name, was_there } => {
+                let path = name.resolve(task)?;
+                self.activity.tidies_up |=
+                    was_there && !self.private.iter().take(1).any(|scratch| path.starts_with(scratch));
+                if was_there && self.appended.contains(&path) && self.is_shared(&path) {
+                    self.depend_on(path.clone());
+                }
+                self.replace(path);
+            }
+            Call::ReadFrom { descriptor } => {
+                self.look_at(|| fs::read_link(format!("/proc/{task}/fd/{descriptor}")).ok())?
+            }
             Call::Replaced(name) => self.replace(name.resolve(task)?),
-            Call::LookedAt(name) => self.look_at(task, name)?,
+            Call::LookedAt(name) => self.look_at(|| name.resolve(task))?,
             Call::Starting(name) => {
                 let changes_user = |file: fs::Metadata| file.mode() & (libc::S_ISUID | libc::S_ISGID) != 0;
                 self.activity.was_disturbed |= name.resolve(task)?.metadata().is_ok_and(changes_user);
@@ -128,22 +146,25 @@ impl Observer {
 
     fn read(&mut self, task: pid_t, name: Name) -> Option<()> {
         let path = name.resolve(task).filter(|path| self.is_shared(path))?;
-        self.activity.read.insert(path);
-        self.look_at(task, name)
+        self.activity.read.insert(path.clone());
+        self.look_at(|| Some(path))
     }
 
-    fn look_at(&mut self, task: pid_t, name: Name) -> Option<()> {
+    fn look_at(&mut self, path: impl FnOnce() -> Option<PathBuf>) -> Option<()> {
         if self.replaced.is_empty() || self.activity.fixed_file.is_some() {
             return Some(());
         }
-        let path = name.resolve(task).filter(|path| self.replaced.contains(path))?;
+        self.depend_on(path().filter(|path| self.replaced.contains(path))?);
+        Some(())
+    }
+
+    fn depend_on(&mut self, path: PathBuf) {
         let text = path.to_string_lossy();
         let mut numbers = text.split(|c: char| !c.is_ascii_digit()).filter_map(|digits| digits.parse().ok());
         // A name with `$$` in it is one run's own.
         if !numbers.any(|number| self.tasks.contains(&number)) {
-            self.activity.fixed_file = Some(path.clone());
+            self.activity.fixed_file.get_or_insert(path);
         }
-        Some(())
     }
 }
 
@@ -184,15 +205,15 @@ fn decode(task: pid_t) -> Option<Call> {
         libc::SYS_ptrace => Call::Tracing,
         _ if is_entering => return None,
         libc::SYS_execve if error == 0 => Call::Started,
-        libc::SYS_execve if error == i64::from(libc::ENOENT) => Call::NotFound(name(first)),
+        libc::SYS_execve if [libc::ENOENT, libc::EACCES].map(i64::from).contains(&error) => Call::NotFound(name(first)),
         libc::SYS_connect if error == 0 || error == i64::from(libc::EINPROGRESS) => {
             Call::Connecting { address: second }
         }
-        // Removing a file that is not there yet shows the same intent.
-        libc::SYS_unlink => Call::Replaced(name(first)),
-        libc::SYS_unlinkat => Call::Replaced(name_at(first, second)),
+        libc::SYS_unlink | libc::SYS_rmdir => Call::Removed { name: name(first), was_there: error == 0 },
+        libc::SYS_unlinkat => Call::Removed { name: name_at(first, second), was_there: error == 0 },
         _ if error > 0 => return None,
         libc::SYS_write if first == 2 => Call::WroteError { address: second, length: third },
+        libc::SYS_read | libc::SYS_pread64 => Call::ReadFrom { descriptor: first as i32 },
         libc::SYS_open => Call::Opened { name: name(first), flags: second as i32, mode: third },
         libc::SYS_openat => Call::Opened { name: name_at(first, second), flags: third as i32, mode: fourth },
         libc::SYS_mkdir => Call::MadeFolder { name: name(first), mode: second },

@@ -81,6 +81,10 @@ fn a_fixed_file_is_one_that_a_second_copy_would_replace_and_read_too() {
         ("cp /bin/true tool; ./tool", true),
         ("rm -f log; echo a >>log; grep a log", true),
         ("mkdir -p deep; cd deep; echo a >$TMPDIR/new; mv $TMPDIR/new ../out; test -s ../out", true),
+        ("echo a >>listing; grep a listing; rm listing", true),
+        ("mkdir lock; rmdir lock", true),
+        ("echo a >both; exec 3<>both; read line <&3", true),
+        ("mkdir kept own.$$; rmdir own.$$; mkdir $TMPDIR/lock; rmdir $TMPDIR/lock", false),
         ("echo a >>calls; wc -l calls; echo a >unread", false),
         ("echo a >$TMPDIR/out; cat $TMPDIR/out /dev/null >/dev/null", false),
         ("echo a >out.$$; cat out.$$", false),
@@ -93,6 +97,13 @@ fn a_fixed_file_is_one_that_a_second_copy_would_replace_and_read_too() {
         let activity = shell(script).current_dir(folder.path()).observe(true).run().unwrap().activity;
         assert_eq!(activity.expect("ptrace is allowed").fixed_file.is_some(), is_fixed, "{script}");
     }
+}
+
+#[test]
+fn a_program_that_may_not_be_run_is_missing() {
+    let folder = tempfile::tempdir().unwrap();
+    let output = shell(": >compiler; ./compiler 2>&1 | grep error").current_dir(folder.path()).observe(true).run();
+    assert_eq!(output.unwrap().activity.expect("ptrace is allowed").missing_program, Some("compiler".into()));
 }
 
 #[test]

@@ -197,7 +197,7 @@ impl Spec {
     pub fn reason_to_take_turns(&self, activity: Option<&Activity>) -> Option<String> {
         let is_script = !self.script.is_empty();
         match activity {
-            Some(Activity { fixed_file: Some(file), .. }) => Some(format!("writes and then reads {}", file.display())),
+            Some(Activity { fixed_file: Some(file), .. }) => Some(format!("uses the fixed path {}", file.display())),
             Some(Activity { connects: true, .. }) if is_script => {
                 Some("works through a server or another machine".into())
             }
