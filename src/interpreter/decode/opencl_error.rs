@@ -124,7 +124,13 @@ fn relaxed(function: Cl) -> Option<ErrorFn> {
             true => epsilons(8.0, width).sqrt(),
             false => f64::INFINITY,
         },
-        Cl::log | Cl::log2 | Cl::log10 | Cl::log1p | Cl::expm1 | Cl::sinh | Cl::tanh | Cl::atanh => {
+        // It may sum the squares as they are, which can overflow or underflow.
+        Cl::hypot => |_, result, width| match float::round(result * result, width) {
+            square if square.is_infinite() => f64::INFINITY,
+            square if square < float::least_normal(width) * f64::from(LOOSE_ULPS) => result,
+            _ => 0.0,
+        },
+        Cl::log | Cl::log2 | Cl::log10 | Cl::log1p | Cl::expm1 | Cl::sinh | Cl::tanh | Cl::atanh | Cl::erfc => {
             |_, _, width| epsilons(8.0, width.min(32))
         }
         Cl::lgamma | Cl::lgamma_r => |_, _, width| epsilons(64.0, width),

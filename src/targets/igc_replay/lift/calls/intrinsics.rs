@@ -98,6 +98,7 @@ impl Builder {
             ("sin", _) => Cl::sin,
             ("cos", _) => Cl::cos,
             ("pow", _) => Cl::pow,
+            ("powi", _) => Cl::pown,
             _ => bail!("unknown"),
         };
         self.library(function, operands)
