@@ -186,6 +186,19 @@ fn a_merge_does_not_take_an_older_compilers_answer_for_a_case_that_was_not_run()
 }
 
 #[test]
+fn a_merge_does_not_take_an_answer_from_before_a_file_that_the_compiler_reads_changed() {
+    let cases = Cases::new(&[("a.spv", "good", 1)]);
+    let rules = cases.dir().join("rules");
+    common::write_script(&cases.dir().join("compiler"), &format!(". '{}'", rules.display()));
+    fs::write(&rules, "exit 0").unwrap();
+    batch(cases.dir(), "out", &["--shard", "1/1"]);
+    for (text, status) in [("exit 0", "passes"), ("exit 1", "not-run")] {
+        fs::write(&rules, text).unwrap();
+        assert_eq!(statuses(&batch(cases.dir(), "out", &["--merge"])), [status]);
+    }
+}
+
+#[test]
 fn a_case_is_checked_again_when_its_launch_changes() {
     let cases = Cases::new(&[("a.spv", "k", 1)]);
     let write = |name: &str, text: &str| fs::write(cases.dir().join("cases").join(name), text).unwrap();

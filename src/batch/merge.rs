@@ -38,7 +38,7 @@ fn gather(
     while let Some((folder, record)) = found.pop() {
         let has_changed = record.setup().is_some() && record.evidence.companions != not_run.evidence.companions;
         let objection = has_changed.then(|| "its oracle file or a file beside it has changed since".into());
-        match objection.or_else(|| freshness.objection(record.setup())) {
+        match objection.or_else(|| freshness.objection(record.setup(), record.evidence.files_read.as_ref())) {
             Some(why) => not_run.evidence.reason = Some(format!("its verdict is out of date: {why}")),
             None if folder == results.root => return Ok(record),
             None => return results.copy_from(folder, case).map(|()| record),

@@ -80,15 +80,30 @@ pub struct FilesRead {
     paths: Vec<PathBuf>,
     /// Of their sizes and dates.
     hash: String,
+    /// Of the stamps of those that are not the system's. A fresh checkout leaves it alone.
+    #[serde(default)]
+    contents: Option<String>,
 }
 
 impl FilesRead {
     pub fn now(paths: Vec<PathBuf>) -> Option<Self> {
-        (!paths.is_empty()).then(|| Self { hash: Self::hash(&paths), paths })
+        (!paths.is_empty()).then(|| Self { hash: Self::hash(&paths), contents: Self::contents(&paths), paths })
     }
 
     pub fn have_changed(&self) -> bool {
         Self::hash(&self.paths) != self.hash
+    }
+
+    /// A file that is gone says nothing.
+    fn were_rewritten(&self) -> bool {
+        self.have_changed()
+            && self.contents.as_ref().is_some_and(|then| Self::contents(&self.paths).is_some_and(|now| now != *then))
+    }
+
+    fn contents(paths: &[PathBuf]) -> Option<String> {
+        let is_own = |path: &&PathBuf| !SYSTEM_LIBRARIES.iter().chain(&["/etc"]).any(|folder| path.starts_with(folder));
+        let stamps = paths.iter().filter(is_own).map(|path| Some(short_hash(Watched::new(path.clone())?.stamp)));
+        stamps.collect::<Option<String>>().map(short_hash)
     }
 
     fn hash(paths: &[PathBuf]) -> String {
@@ -115,18 +130,21 @@ impl Freshness {
     }
 
     /// Why a verdict with this setup is out of date, if it is. Records of release 0.1.0 have none.
-    pub fn objection(&mut self, setup: Option<&Setup>) -> Option<String> {
+    pub fn objection(&mut self, setup: Option<&Setup>, read: Option<&FilesRead>) -> Option<String> {
         let newest = self.newest.as_ref()?;
         let Some(setup) = setup else { return Some("an earlier release than the other shards' gave it".into()) };
         let differs = |(name, hash): &(&String, &String)| newest.shared.get(*name).is_some_and(|other| other != *hash);
         if let Some((name, _)) = setup.shared.iter().find(differs) {
             return Some(format!("a later shard differs in {}", name.trim_end_matches('/')));
         }
-        let mut programs = setup.programs.iter().filter(|_| setup.machine == self.machine);
-        let changed = programs.find(|(path, stamp)| {
+        if setup.machine != self.machine {
+            return None;
+        }
+        let changed = setup.programs.iter().find(|(path, stamp)| {
             let stamp_now = || Watched::new(path.into()).map(|file| short_hash(file.stamp));
             self.stamps.entry((*path).clone()).or_insert_with(stamp_now).as_ref().is_some_and(|now| now != *stamp)
         });
-        changed.map(|(path, _)| format!("{path} has changed since"))
+        let rewritten = || read.filter(|read| read.were_rewritten()).map(|_| "a file that the oracle read");
+        changed.map(|(path, _)| path.as_str()).or_else(rewritten).map(|file| format!("{file} has changed since"))
     }
 }
