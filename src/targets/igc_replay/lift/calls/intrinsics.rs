@@ -97,7 +97,11 @@ impl Builder {
             ("log2", _) => Cl::log2,
             ("sin", _) => Cl::sin,
             ("cos", _) => Cl::cos,
-            ("pow", _) => Cl::pow,
+            // The hardware ignores the base's sign, and IGC's library counts on that.
+            ("pow", &[base, exponent]) => {
+                let size = self.library(Cl::fabs, &[base])?;
+                return self.library(Cl::pow, &[size, exponent]);
+            }
             ("powi", _) => Cl::pown,
             _ => bail!("unknown"),
         };
