@@ -250,6 +250,7 @@ fn a_pass_needs_a_compiler_that_ran_and_names_its_blind_spot() {
         "absent-cc $0 >/dev/null 2>&1; exit 1",
         "/absent/absent-cc $0 2>/dev/null; exit 1",
         "timeout 9 absent-cc $0 2>/dev/null; exit 1",
+        "PATH=$PATH:/etc; group $0 2>&1 | grep -q error",
     ];
     for (shell, script) in ["sh", "bash"].into_iter().flat_map(|shell| scripts.map(|script| (shell, script))) {
         assert_refused(2, &clean_kernel(), &[&["--", shell, "-c", script]], "is missing");

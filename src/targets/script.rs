@@ -12,10 +12,11 @@ use super::{Ending, Limits, Outcome, Settings, Target, excerpt, programs};
 use crate::launch::Candidate;
 use crate::process::find_program;
 
-/// How shells, `timeout` and the loader say that something is not installed.
+/// How shells, `timeout` and the loader say that something is not installed, or may not be run.
 pub static MISSING_PROGRAM: LazyLock<Regex> = LazyLock::new(|| {
-    let pattern = r"(?m)\d: .*: (command )?not found$|failed to run command|error while loading shared libraries";
-    Regex::new(pattern).expect("a valid pattern")
+    let shells = r"\d: .*: (command )?not found$|: (line )?\d+: [^ :]+: Permission denied$";
+    Regex::new(&format!("(?m){shells}|failed to run command|error while loading shared libraries"))
+        .expect("a valid pattern")
 });
 
 struct Script {
