@@ -85,6 +85,18 @@ fn a_launchs_data_survives_and_an_earlier_result_keeps_its_own() {
 }
 
 #[test]
+fn no_link_is_followed_that_the_user_did_not_name() {
+    let job = Job::new("");
+    fs::write(job.path("elsewhere"), "").unwrap();
+    for name in [OUTPUT, JOURNAL, "input.min.launch.toml", "input.min.other-failures"] {
+        std::os::unix::fs::symlink("elsewhere", job.path(name)).unwrap();
+        assert!(expect(2, &mut job.command(&["--global", "8"])).stderr.contains(&format!("{name} is a link")));
+        fs::remove_file(job.path(name)).unwrap();
+    }
+    assert_eq!(job.list("."), ["elsewhere", "input.spv", "oracle.sh", "tmp"]);
+}
+
+#[test]
 fn two_outputs_with_one_stem_have_a_launch_each() {
     let job = Job::new("");
     let launch = |output| job.reduce(&["--global", "8", "--budget", "0", "-o", output])["launch"].clone();

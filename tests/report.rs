@@ -18,6 +18,20 @@ fn report(job: &Job, module: &str, flags: &[&str]) -> (Report, common::Ran) {
 }
 
 #[test]
+fn a_compiler_that_a_script_hides_has_to_start() {
+    let job = Job::new(r#"./wrapper "$1" 2>&1 | grep -q marker || exit 1"#);
+    write_script(&job.path("wrapper"), r#"exec ${COMPILER:-echo} marker"#);
+    job.reduce(&["--budget", "0.001", "--report", "issue", "--attach", "wrapper"]);
+    for (compiler, status) in [("echo", 1), ("true", 0), ("absent-cc", 2)] {
+        let mut repro = std::process::Command::new("sh");
+        expect(
+            status,
+            repro.arg(job.path("issue/repro.sh")).env("COMPILER", compiler).env("SPIRV_SHRINK", common::BINARY),
+        );
+    }
+}
+
+#[test]
 fn a_script_travels_with_what_is_attached() {
     let job = Job::new("");
     write_script(&job.path("has"), r#"spirv-dis "$2" | grep -q "$1""#);

@@ -102,10 +102,10 @@ fn repro_on_cpu(report: &Report) -> Command {
 }
 
 /// Intel's driver executes nothing without a GPU, so only IGC's dumps show what reached it.
-fn dump_of_passing(repro: &mut Command, folder: &Path) -> String {
+fn dump_of(status: i32, repro: &mut Command, folder: &Path) -> String {
     fs::create_dir_all(folder).unwrap();
     repro.env("IGC_ShaderDumpEnable", "1").env("IGC_DumpToCustomDir", folder.join("dump"));
-    assert!(expect(0, repro).stdout.contains("all is well"));
+    assert!(expect(status, repro).stdout.contains(if status == 0 { "all is well" } else { "executed nothing" }));
     fs::read_dir(folder.join("dump")).unwrap().flat_map(|entry| fs::read_to_string(entry.unwrap().path())).collect()
 }
 
@@ -138,7 +138,7 @@ fn a_crash_in_intels_opencl_driver() {
     assert!(report.text("issue.md").contains("- `-cl-opt-disable`"));
     assert!(report.text("host.c").contains("device_name = \"Intel"));
     expect(1, &mut report.repro());
-    let dump = dump_of_passing(report.repro().arg(report.0.join("twin.spv")), folder.path());
+    let dump = dump_of(0, report.repro().arg(report.0.join("twin.spv")), folder.path());
     assert!(dump.contains("-cl-intel-no-prera-scheduling"));
     expect(2, report.repro().env("DEVICE", "absent"));
 }
@@ -156,12 +156,13 @@ fn a_refused_launch_on_intels_level_zero_driver() {
     assert_eq!(ran.json()["failure"]["kind"], "launch-error");
     assert!(expect(1, &mut report.repro()).stdout.contains("zeKernelSetGroupSize"));
 
+    // The launch is then accepted, but this driver leaves no result to compare.
     fs::write(report.0.join("host.c"), report.text("host.c").replace("2048, 1, 1", "16, 1, 1")).unwrap();
-    let dump = dump_of_passing(&mut report.repro(), folder.path());
+    let dump = dump_of(2, &mut report.repro(), folder.path());
     for constant in [", 1000\n", ", 20\n", "select i1 true", "-TotalGRFNum 256"] {
         assert!(dump.contains(constant), "{constant}");
     }
-    let dump = dump_of_passing(report.repro().env("LAUNCHER", tool("with-neo-new")), &folder.path().join("new"));
+    let dump = dump_of(2, report.repro().env("LAUNCHER", tool("with-neo-new")), &folder.path().join("new"));
     assert!(dump.contains("-cl-mad-enable") && !dump.contains("-cl-mad-enable-") && dump.contains("-TotalGRFNum 256"));
 }
 

@@ -1,6 +1,6 @@
 //! `spirv-shrink INPUT [ORACLE]`.
 
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
@@ -55,7 +55,7 @@ pub struct Args {
 pub fn main(args: Args) -> Result<ExitCode> {
     let Args { input, output, module, budget, fresh, report, attach, anonymize, json, verbose, spec, options } = args;
     let input = input.context("name the input")?;
-    let output = output.unwrap_or_else(|| default_output(&input));
+    let output = output.map_or_else(|| default_output(&input), Ok)?;
     let job = Job { input, module, spec, output, options, budget, fresh, interrupt: INTERRUPT.clone() };
     let mut progress = Progress::new(verbose);
     let mut tell = |event| progress.show(event);
@@ -75,9 +75,10 @@ pub fn main(args: Args) -> Result<ExitCode> {
     reported.map(|_| ExitCode::SUCCESS)
 }
 
-fn default_output(input: &Path) -> PathBuf {
+fn default_output(input: &Path) -> Result<PathBuf> {
     let stem = input.file_stem().map(OsString::from).or_else(|| Some(input.canonicalize().ok()?.file_name()?.into()));
-    [stem.unwrap_or("input".into()), ".min.spv".into()].join("".as_ref()).into()
+    let output = PathBuf::from([stem.unwrap_or("input".into()), ".min.spv".into()].join(OsStr::new("")));
+    reduction::ensure_no_link(&output).map(|()| output)
 }
 
 fn describe(summary: &Summary) -> String {

@@ -27,6 +27,7 @@ use anyhow::Result;
 
 pub use flakiness::Tally;
 pub use options::{Options, seconds};
+pub use paths::ensure_no_link;
 pub use start::NoFailure;
 pub use summary::{Shown, Stopped, Summary};
 

@@ -79,14 +79,22 @@ impl Paths {
             "the output {} is not a plain file; give -o a file name",
             self.module.display()
         );
+        [&self.journal, &self.binary, &self.other_failures].into_iter().try_for_each(|path| ensure_no_link(path))?;
         let binary = self.is_text().then_some(&self.binary);
         [&self.module, &self.journal].into_iter().chain(binary).try_for_each(|path| ensure_apart(path, sources))
     }
 
     /// The same for the launch and its data.
     pub fn check_launch(&self, sources: &[PathBuf]) -> Result<()> {
+        [&self.launch, &self.derived_launch].into_iter().try_for_each(|path| ensure_no_link(path))?;
         Launch::data_files(&self.launch).iter().chain([&self.launch]).try_for_each(|path| ensure_apart(path, sources))
     }
+}
+
+/// For a path that the user did not name. A link there may have come with a customer's folder, and lead anywhere.
+pub fn ensure_no_link(path: &Path) -> Result<()> {
+    ensure!(!path.is_symlink(), "{} is a link; remove it, or choose another output with -o", path.display());
+    Ok(())
 }
 
 fn ensure_apart(written: &Path, sources: &[PathBuf]) -> Result<()> {

@@ -234,4 +234,11 @@ while [ $((tries -= 1)) -ge 0 ]; do
     fails && it_is_there
 {% endif %}
 done
+{% if runner == "script" %}
+# A script may hide that its compiler never ran. spirv-shrink traces it, where that is installed.
+if command -v "${SPIRV_SHRINK:-spirv-shrink}" >/dev/null; then
+    "${SPIRV_SHRINK:-spirv-shrink}" check "$work/candidate.spv" --oracle "$here/oracle.toml" --tries 1
+    case $? in 0) it_is_there ;; 1) ;; *) cannot_tell 'spirv-shrink does not take that for a pass' ;; esac
+fi
+{% endif %}
 echo 'The failure is gone.'
