@@ -119,7 +119,12 @@ pub fn on_record(paths: &Paths, journal: &Journal, input: &Module) -> Option<Can
     }
     let launch = has_launch.then(|| Launch::read(&paths.launch)?.fit(&module)).transpose().ok()?;
     let (result, ledger) = (Candidate { module, launch }, journal.ledger());
-    if !journal.answers(Purpose::Search, &result.digest()).contains(&Verdict::Yes) {
+    // An input that nothing was cut from has only repeats.
+    let digest = result.digest();
+    if ![Purpose::Search, Purpose::Repeat]
+        .iter()
+        .any(|&purpose| journal.answers(purpose, &digest).contains(&Verdict::Yes))
+    {
         // Text also loses an id bound that is not the least.
         return (paths.is_text() && ledger.is_ours(&paths.module)).then_some(result);
     }
