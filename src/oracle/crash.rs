@@ -8,7 +8,7 @@ use crate::process::signal_name;
 
 /// A site is this many frames. Fewer would confuse the callers of one helper, and more would keep code in the module
 /// only to reach the fault by the same route.
-const SITE_FRAMES: usize = 3;
+pub const SITE_FRAMES: usize = 3;
 const KEPT_FRAMES: usize = 24;
 /// Faults this close together are taken to be in one function, reading the same bad object.
 const NEAR_BYTES: u64 = 512;

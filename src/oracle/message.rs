@@ -4,6 +4,7 @@ use std::sync::LazyLock;
 
 use regex::{Captures, Regex};
 
+use super::crash::SITE_FRAMES;
 use crate::process::TRACED_HEADING;
 
 const LONGEST: usize = 300;
@@ -53,8 +54,6 @@ static LIBRARY_FRAME: LazyLock<Regex> = LazyLock::new(|| {
 /// What parts the tracebacks of an exception and of the one that it wraps.
 static CHAIN: LazyLock<Regex> =
     LazyLock::new(|| compile(r"^(Caused by: |The above exception was|During handling of the above)"));
-/// As many as make the site of a crash.
-const SITE_FRAMES: usize = 3;
 
 /// A place in the user's source, which goes when the module loses its debug information.
 static SOURCE_POSITION: LazyLock<Regex> = LazyLock::new(|| {

@@ -28,7 +28,7 @@ pub enum Build {
 impl Oracle {
     /// None, unless the target can build for a device that is not there.
     pub fn other_devices(&self) -> Vec<&'static str> {
-        let is_offline = matches!(self.spec().oracle.as_deref(), Some("ocloc" | "igc-replay"));
+        let is_offline = self.spec().is_offline();
         let settings = self.spec().settings();
         DEVICES.into_iter().filter(|device| is_offline && *device != flags::device(&settings)).collect()
     }

@@ -85,8 +85,9 @@ impl Observer {
             Call::MadeFolder { name, mode: 0o700 } => self.private.push(name.resolve(task)?),
             Call::Opened { name, flags, .. } if flags & libc::O_ACCMODE == libc::O_RDONLY => self.read(task, name)?,
             Call::Opened { name, flags, .. } if flags & libc::O_APPEND == 0 => self.replace(name.resolve(task)?),
-            Call::Opened { name, .. } => drop(self.appended.insert(name.resolve(task)?)),
-            Call::MadeFolder { name, .. } => drop(self.appended.insert(name.resolve(task)?)),
+            Call::Opened { name, .. } | Call::MadeFolder { name, .. } => {
+                self.appended.insert(name.resolve(task)?);
+            }
             // Removing a file that is not there yet shows the same intent as replacing it.
             Call::Removed { name, was_there } => {
                 let path = name.resolve(task)?;

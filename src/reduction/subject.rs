@@ -67,7 +67,7 @@ pub fn load(path: &Path, spec: &Spec, choice: Option<&str>) -> Result<Vec<Subjec
                 candidate.launch = Some(launch.clone().fit(&candidate.module)?);
             }
             let notes = notes.into_iter().chain(what_was_taken(&spec, &flags)?).collect();
-            let was_built = was_built && is_offline(&spec) && spec.device == hints.device;
+            let was_built = was_built && spec.is_offline() && spec.device == hints.device;
             subjects.push(Subject { label, origin, spec, candidate, notes, unread: Arc::clone(&unread), was_built });
         }
     }
@@ -90,7 +90,7 @@ impl Plan {
         for command in commands {
             let hinted = command.map(|command| &command.hints).into_iter().chain([&input.hints]);
             let spec = hinted.fold(flags.clone(), with_hints);
-            let is_list = is_offline(&spec) && spec.device.as_ref().is_some_and(|device| device.contains(','));
+            let is_list = spec.is_offline() && spec.device.as_ref().is_some_and(|device| device.contains(','));
             let devices = spec.device.iter().flat_map(|list| list.split(',')).filter(|_| is_list);
             let each = devices.map(|device| Spec { device: Some(device.trim().into()), ..spec.clone() });
             for spec in each.chain((!is_list).then(|| spec.clone())) {
@@ -121,10 +121,6 @@ fn what_was_taken(spec: &Spec, flags: &Spec) -> Result<Option<String>> {
     Ok(Some(format!("{lead} {}", shlex::try_join(words.iter().map(String::as_str))?)))
 }
 
-fn is_offline(spec: &Spec) -> bool {
-    matches!(spec.oracle.as_deref(), Some("ocloc" | "igc-replay"))
-}
-
 fn takes_options(spec: &Spec) -> bool {
     spec.oracle.as_deref().is_some_and(|name| name != "interpreter")
 }
@@ -136,7 +132,7 @@ fn with_hints(flags: Spec, hints: &Hints) -> Spec {
     let spec =
         flags.or(Spec { oracle, options, internal_options, env, spec_constant: spec_constants, ..Spec::default() });
     // A driver names its devices differently.
-    if is_offline(&spec) { spec.or(Spec { device, ocloc_flags, ..Spec::default() }) } else { spec }
+    if spec.is_offline() { spec.or(Spec { device, ocloc_flags, ..Spec::default() }) } else { spec }
 }
 
 pub(super) fn numbered(lines: impl Iterator<Item = impl fmt::Display>) -> String {

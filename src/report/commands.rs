@@ -54,7 +54,7 @@ pub fn steps(case: &Case, spec: &Spec) -> Option<String> {
 
 /// As `NAME=VALUE`. A report's `--run` opens with none of its own.
 pub fn variables(spec: &Spec) -> Vec<String> {
-    let is_offline = matches!(spec.oracle.as_deref(), Some("ocloc" | "igc-replay"));
+    let is_offline = spec.is_offline();
     let env = if is_offline { flags::variables(&spec.settings(), None) } else { spec.env.clone() };
     env.iter().map(|(name, value)| format!("{name}={value}")).collect()
 }

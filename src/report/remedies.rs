@@ -100,7 +100,7 @@ fn may_be_ignored(label: &str, release: Release) -> bool {
 /// The likeliest cures come first, in case time runs out.
 fn variants(spec: &Spec, kind: Kind) -> Result<Vec<Variant>> {
     let target = spec.oracle.as_deref();
-    let is_offline = matches!(target, Some("ocloc" | "igc-replay"));
+    let is_offline = spec.is_offline();
     let mut variants = Vec::new();
     if target.is_some_and(|name| name != "interpreter") {
         variants.push(optimisation_toggled(spec));

@@ -188,6 +188,11 @@ impl Spec {
         self.pattern.is_some() || self.spills_over.is_some() || self.slower_than.is_some()
     }
 
+    /// Whether ocloc builds the module, for a device that need not be there.
+    pub fn is_offline(&self) -> bool {
+        matches!(self.oracle.as_deref(), Some("ocloc" | "igc-replay"))
+    }
+
     /// Whether the target is a script or a command of the user's, which may do anything.
     pub fn is_users_own(&self) -> bool {
         self.run.is_some() || !self.script.is_empty()
