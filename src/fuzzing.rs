@@ -1,21 +1,22 @@
-//! What the fuzzers in `fuzz/` call. Any input may be refused; none may panic, hang or exhaust memory.
+//! What the fuzzers in `.fuzz/` call. Any input may be refused; none may panic, hang or exhaust memory.
 
 use std::hash::BuildHasher;
 use std::ops::RangeInclusive;
 use std::path::Path;
 
-use crate::interpreter::{self, Options, Steps};
+use crate::interpreter::{Checks, Interpreter};
 use crate::launch::{Arg, Candidate, Launch, Trace};
 use crate::passes::{Scene, Selection, Size, unlocking_rewrites};
+use crate::run::Settings;
 use crate::spirv::{Module, Sweep, repair};
-use crate::{input, oracle, targets};
+use crate::{igc, input, oracle};
 
 /// Larger modules are only read and checked, because editing them would slow the fuzzer down.
 const MOST_INSTRUCTIONS_EDITED: usize = 300;
 const PASSES_PER_MODULE: usize = 6;
 /// Types of these sizes are within the limits, and take seconds to fill.
 const SLOW_SIZES: RangeInclusive<u64> = 1 << 14..=1 << 30;
-const BUDGET: Steps = Steps { total: 5_000, per_item: 2_000 };
+const MOST_STEPS: u64 = 5_000;
 
 /// A binary is read, written, checked, repaired, renumbered and edited.
 pub fn module(bytes: &[u8]) {
@@ -34,7 +35,7 @@ pub fn module(bytes: &[u8]) {
 /// For some of the passes, one edit or a group of them.
 fn edit(candidate: &Candidate, random: &mut fastrand::Rng) {
     let (selection, traced) = (Selection::default(), std::cell::OnceCell::new());
-    let run = || trace(&candidate.module, candidate.launch.as_ref()?, false);
+    let run = || trace(candidate, Checks::SPECIFICATION);
     let scene = Scene { candidate, trace: &|| traced.get_or_init(run).as_ref(), selection: &selection };
     for pass in random.choose_multiple(selection.passes(), PASSES_PER_MODULE) {
         let mut edits = pass.edits(&scene);
@@ -56,8 +57,7 @@ fn edit(candidate: &Candidate, random: &mut fastrand::Rng) {
 /// A binary's first kernel runs on a derived launch.
 pub fn interpreter(bytes: &[u8]) {
     let Ok(module) = Module::from_bytes(bytes) else { return };
-    let Some(launch) = derive_launch(&module) else { return };
-    trace(&module, &launch, false);
+    trace(&Candidate { launch: derive_launch(&module), module }, Checks::SPECIFICATION);
 }
 
 /// One of IGC's LLVM dumps is lifted and run. A first line such as `; k blv` names the kernel and the kind of each
@@ -66,15 +66,14 @@ pub fn llvm(bytes: &[u8]) {
     let dump = String::from_utf8_lossy(bytes);
     let mut words = dump.lines().next().unwrap_or_default().split(' ').skip(1);
     let (Some(kernel), Some(kinds)) = (words.next(), words.next()) else { return };
-    let argument = |kind| match kind {
-        'b' => Arg::Buffer(vec![1; 256]),
-        'l' => Arg::Local(256),
-        _ => Arg::Value(vec![2, 0, 0, 0]),
+    let add = |launch: Launch, kind| match kind {
+        'b' => launch.with_buffer(vec![1; 256]),
+        'l' => launch.with(Arg::Local(256)),
+        _ => launch.with(Arg::Value(vec![2, 0, 0, 0])),
     };
-    let args = kinds.chars().map(argument).collect();
-    let launch = Launch { kernel: kernel.into(), global: vec![2], local: vec![2], args };
-    if let Some(module) = targets::igc_replay::fuzz(&dump, &launch) {
-        trace(&module, &launch, true);
+    let launch = kinds.chars().fold(Launch::new(kernel, &[2], &[2]), add);
+    if let Ok(lifted) = igc::lift(&dump, &launch) {
+        trace(&Candidate { module: lifted.module, launch: Some(launch) }, Checks::IGC_IR);
     }
 }
 
@@ -101,7 +100,8 @@ fn derive_launch(module: &Module) -> Option<Launch> {
     Launch::derive(module, Some(&kernel), &[4], &[], 0).ok()
 }
 
-fn trace(module: &Module, launch: &Launch, lowered: bool) -> Option<Trace> {
-    let (options, mut trace) = (Options { lowered, budget: BUDGET, ..Options::default() }, Trace::default());
-    interpreter::run(module, launch, &options, Some(&mut trace)).ok().map(|_| trace)
+fn trace(candidate: &Candidate, checks: Checks) -> Option<Trace> {
+    Interpreter::with_checks(&Settings { max_steps: Some(MOST_STEPS), ..Settings::default() }, checks)
+        .ok()?
+        .trace(candidate)
 }

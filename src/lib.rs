@@ -2,9 +2,11 @@
 
 mod batch;
 mod cli;
+mod drivers;
 mod files;
 #[cfg(fuzzing)]
 pub mod fuzzing;
+mod igc;
 mod input;
 mod interpreter;
 mod launch;
@@ -13,6 +15,7 @@ mod passes;
 mod process;
 mod reduction;
 mod report;
+mod run;
 mod search;
 mod spirv;
 mod targets;

@@ -1,90 +1,82 @@
-//! Which groups an earlier night had too, and what became of the others. A case's name is evidence of nothing.
+//! Which groups the baseline had too, and what became of the others. A case's name is evidence of nothing.
 
-use std::sync::LazyLock;
+use std::collections::BTreeSet;
 
-use regex::Regex;
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::record::{Failure, Record, Status, Witness};
-use super::summary::{Group, Standing};
-use crate::oracle::wandering_fault;
+use super::group::{Group, Standing};
+use super::record::{FailingModule, Failure, Record, Status};
+use crate::oracle::Kind;
 
-/// Something that makes two nights' groups the same one.
+/// Something that makes two runs' groups the same one.
 #[derive(PartialEq, Eq, Hash)]
-enum Likeness<'a> {
+enum Link<'a> {
     Cause(&'a Failure),
     Result {
-        kind: &'a str,
+        kind: Kind,
         digest: &'a str,
     },
-    /// The module has to vouch for a signature that tells no cause, and for offsets and line numbers, which move with
-    /// every build of a compiler.
+    /// The same module with a signature that differs at most in offsets and line numbers.
     Module {
         module: &'a str,
-        blurred: String,
+        failure: Failure,
     },
-    /// A module whose crash had no usual site on one of the nights may have any on the other.
+    /// A module whose crash had no usual site in one of the runs may have any on the other.
     Wandering {
         module: &'a str,
     },
 }
 
 /// The fault of each such module.
-type Wanderers<'a> = FxHashMap<&'a str, &'a str>;
+type WanderingFaults<'a> = FxHashMap<&'a str, &'a str>;
 
-/// Without offsets and line numbers.
-fn blurred(failure: &Failure) -> String {
-    static POSITION: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"0x[0-9a-fA-F]+|:[0-9]+").expect("it is fixed"));
-    POSITION.replace_all(&failure.title(), "").into_owned()
-}
-
-/// What a group's modules are known by. Tonight's answer to their cases' hashes too, which is all that an earlier
-/// night of release 0.1.0 has.
-fn modules(group: &Group, is_tonights: bool) -> impl Iterator<Item = &str> {
-    let keys = group.modules.iter().flat_map(move |it| [Some(it.key()), is_tonights.then_some(&*it.input)]);
+/// What a group's modules are known by. This run's are known by their cases' hashes too, which is all that a baseline
+/// of release 0.1.0 has.
+fn modules(group: &Group, is_current: bool) -> impl Iterator<Item = &str> {
+    let keys = group.modules.iter().flat_map(move |it| [Some(&*it.digest), is_current.then_some(&*it.input)]);
     keys.flatten()
 }
 
 /// The strongest first.
-fn likenesses<'a>(group: &'a Group, is_tonights: bool, wanderers: &Wanderers) -> Vec<Likeness<'a>> {
-    let causes = if is_tonights { &group.causes } else { &group.failures };
-    let mut likenesses: Vec<_> = causes.iter().map(Likeness::Cause).collect();
+fn links<'a>(group: &'a Group, is_current: bool, faults: &WanderingFaults) -> Vec<Link<'a>> {
+    let causes = if is_current { &group.causes } else { &group.failures };
+    let mut links: Vec<_> = causes.iter().map(Link::Cause).collect();
     if let Some(result) = group.reduction.as_ref().filter(|reduction| reduction.finished) {
-        likenesses.push(Likeness::Result { kind: &group.failure.kind, digest: &result.digest });
+        links.push(Link::Result { kind: group.failure.name.kind, digest: &result.digest });
     }
-    for blurred in group.failures.iter().map(blurred).collect::<std::collections::BTreeSet<_>>() {
-        likenesses
-            .extend(modules(group, is_tonights).map(|module| Likeness::Module { module, blurred: blurred.clone() }));
+    let without_positions = |failure: &Failure| Failure { name: failure.name.without_positions(), ..failure.clone() };
+    for failure in group.failures.iter().map(without_positions).collect::<BTreeSet<_>>() {
+        links.extend(modules(group, is_current).map(|module| Link::Module { module, failure: failure.clone() }));
     }
-    let wanders = |module: &&str| wanderers.get(module).is_some_and(|fault| group.failure.signature.starts_with(fault));
-    likenesses.extend(modules(group, is_tonights).filter(wanders).map(|module| Likeness::Wandering { module }));
-    likenesses
+    let wanders = |module: &&str| faults.get(module).is_some_and(|fault| group.failure.name.is_fault(fault));
+    links.extend(modules(group, is_current).filter(wanders).map(|module| Link::Wandering { module }));
+    links
 }
 
-/// For each of tonight's groups, the indices of the `earlier` ones that it is, the likeliest first.
+/// For each of this run's groups, the indices of the `earlier` ones that it is, the likeliest first.
 fn matches(groups: &[Group], earlier: &[&Group]) -> Vec<Vec<usize>> {
-    let mut wanderers = Wanderers::default();
-    for (group, is_tonights) in groups.iter().map(|it| (it, true)).chain(earlier.iter().map(|it| (*it, false))) {
-        if let Some(fault) = wandering_fault(&group.failure.signature) {
-            wanderers.extend(modules(group, is_tonights).map(|module| (module, fault)));
+    let mut faults = WanderingFaults::default();
+    for (group, is_current) in groups.iter().map(|it| (it, true)).chain(earlier.iter().map(|it| (*it, false))) {
+        if let Some(fault) = group.wandering_fault.as_deref() {
+            faults.extend(modules(group, is_current).map(|module| (module, fault)));
         }
     }
     let mut known = FxHashMap::default();
     for (index, group) in earlier.iter().enumerate() {
-        known.extend(likenesses(group, false, &wanderers).into_iter().map(|likeness| (likeness, index)));
+        known.extend(links(group, false, &faults).into_iter().map(|link| (link, index)));
     }
     let find = |group| {
-        let (likenesses, mut seen) = (likenesses(group, true, &wanderers), FxHashSet::default());
-        likenesses.iter().filter_map(|it| known.get(it).copied()).filter(|index| seen.insert(*index)).collect()
+        let (links, mut seen) = (links(group, true, &faults), FxHashSet::default());
+        links.iter().filter_map(|it| known.get(it).copied()).filter(|index| seen.insert(*index)).collect()
     };
     groups.iter().map(find).collect()
 }
 
-/// Marks the known among tonight's `groups`, and adds the `earlier` ones that were not seen again.
+/// Marks the known among this run's `groups`, and adds the `earlier` ones that were not seen again.
 pub fn compare(groups: &mut Vec<Group>, records: &[Record], earlier: &[Group]) {
     // A failure that comes back after its fix is news.
     let earlier: Vec<_> = earlier.iter().filter(|group| group.status != Standing::Fixed).collect();
-    let (matches, tonight) = (matches(groups, &earlier), Tonight::new(records));
+    let (matches, verdicts) = (matches(groups, &earlier), Verdicts::new(records));
     let mut taken: FxHashSet<_> = groups.iter().map(|group| group.id.clone()).collect();
     let mut seen = FxHashSet::default();
     for (group, matches) in groups.iter_mut().zip(matches) {
@@ -95,21 +87,21 @@ pub fn compare(groups: &mut Vec<Group>, records: &[Record], earlier: &[Group]) {
                 group.id.clone_from(&earlier[first].id);
             }
         }
-        // A module whose case gave no answer tonight still has to pass before the group is fixed.
+        // A module whose case gave no answer this time still has to pass before the group is fixed.
         for index in matches.into_iter().filter(|index| seen.insert(*index)) {
-            group.modules.extend(earlier[index].modules.iter().filter(|it| tonight.is_pending(it)).cloned());
+            group.modules.extend(earlier[index].modules.iter().filter(|it| verdicts.is_pending(it)).cloned());
         }
     }
     for (_, &group) in earlier.iter().enumerate().filter(|(index, _)| !seen.contains(index)) {
-        let status = if tonight.is_rid_of(group) { Standing::Fixed } else { Standing::Unchecked };
-        // Its files are among the earlier night's results, not these.
+        let status = if verdicts.show_fixed(group) { Standing::Fixed } else { Standing::Unchecked };
+        // Its files are among the baseline's results, not these.
         groups.push(Group { status, reduction: None, ..group.clone() });
     }
 }
 
-/// What tonight's records show.
+/// What this run's records show.
 #[derive(Default)]
-struct Tonight<'a> {
+struct Verdicts<'a> {
     /// By module and settings, or by a whole case's hash and "": whether each run passed, and under which limits.
     runs: FxHashMap<(&'a str, &'a str), Vec<(bool, &'a str)>>,
     /// Of all modules, also those that do not stand for their case.
@@ -118,41 +110,41 @@ struct Tonight<'a> {
     unanswered: FxHashSet<&'a str>,
 }
 
-impl<'a> Tonight<'a> {
+impl<'a> Verdicts<'a> {
     fn new(records: &'a [Record]) -> Self {
-        let mut tonight = Self::default();
+        let mut verdicts = Self::default();
         for record in records {
             if matches!(record.status, Status::Error | Status::NotRun) {
-                tonight.unanswered.insert(&record.input);
+                verdicts.unanswered.insert(&record.input);
                 continue;
             }
             let limits = &*record.evidence.limits;
-            tonight.runs.entry((&record.input, "")).or_default().push((record.status == Status::Passes, limits));
+            verdicts.runs.entry((&record.input, "")).or_default().push((record.status == Status::Passes, limits));
             for module in &record.evidence.modules {
-                tonight
+                verdicts
                     .runs
                     .entry((&module.digest, &module.settings))
                     .or_default()
                     .push((module.failure.is_none(), limits));
-                tonight.causes.extend(module.failure.iter().filter(|_| module.tells_cause));
+                verdicts.causes.extend(module.failure.iter().filter(|_| module.tells_cause));
             }
         }
-        tonight
+        verdicts
     }
 
-    fn runs_of(&self, witness: &'a Witness) -> &[(bool, &'a str)] {
-        self.runs.get(&(witness.key(), witness.settings.as_deref().unwrap_or_default())).map_or(&[], Vec::as_slice)
+    fn runs_of(&self, failing: &'a FailingModule) -> &[(bool, &'a str)] {
+        self.runs.get(&(&*failing.digest, &*failing.settings)).map_or(&[], Vec::as_slice)
     }
 
-    fn is_pending(&self, witness: &'a Witness) -> bool {
-        self.unanswered.contains(&*witness.input) && self.runs_of(witness).is_empty()
+    fn is_pending(&self, failing: &'a FailingModule) -> bool {
+        self.unanswered.contains(&*failing.input) && self.runs_of(failing).is_empty()
     }
 
     /// A module that fails in another way may only have stopped short of the bug, so each has to pass.
-    fn is_rid_of(&self, group: &'a Group) -> bool {
-        let passes = |witness: &'a Witness| {
-            let runs = self.runs_of(witness);
-            let is_as_strict = |limits: &str| witness.limits.as_deref().is_none_or(|earlier| earlier == limits);
+    fn show_fixed(&self, group: &'a Group) -> bool {
+        let passes = |failing: &'a FailingModule| {
+            let runs = self.runs_of(failing);
+            let is_as_strict = |limits: &str| failing.limits.as_deref().is_none_or(|earlier| earlier == limits);
             runs.iter().all(|(passed, _)| *passed) && runs.iter().any(|(_, limits)| is_as_strict(limits))
         };
         !group.modules.is_empty()

@@ -10,10 +10,10 @@ use anyhow::{Context, Result, ensure};
 use sha2::{Digest, Sha256};
 use walkdir::WalkDir;
 
-use super::results;
+use super::layout::holds_results;
 use crate::input;
-use crate::launch::Launch;
-use crate::oracle::Spec;
+
+use crate::oracle::Flags;
 
 /// A larger file is neither a module nor a launch's data, and is known by its size alone.
 const LARGEST_HASHED: u64 = 1 << 30;
@@ -59,7 +59,7 @@ pub fn find(folder: &Path) -> Result<(Vec<Case>, Vec<PathBuf>)> {
     let entries = fs::read_dir(std::path::absolute(folder)?).with_context(cannot_read)?;
     let mut paths = entries.map(|entry| Ok(entry?.path())).collect::<Result<Vec<_>>>().with_context(cannot_read)?;
     paths.sort();
-    let (results, paths): (Vec<_>, Vec<_>) = paths.into_iter().partition(|path| results::are_in(path));
+    let (results, paths): (Vec<_>, Vec<_>) = paths.into_iter().partition(|path| holds_results(path));
     let (cases, others): (Vec<_>, Vec<_>) = paths.into_iter().partition(|path| is_case(path));
     ensure!(!cases.is_empty(), "{name} has no cases: put module files or a sub-folder for each case in it");
     let case = |path: PathBuf| Case {
@@ -106,12 +106,6 @@ fn oracle_file(case: &Path) -> Option<PathBuf> {
     places.into_iter().find(|place| place.symlink_metadata().is_ok() && !place.is_dir())
 }
 
-/// The modules, the launch and the data that an oracle names. The launch is read only once it has been yielded.
-pub(super) fn named_files(spec: &Spec) -> impl Iterator<Item = PathBuf> {
-    let data = spec.launch.iter().filter(|launch| launch.is_file()).flat_map(|launch| Launch::data_files(launch));
-    spec.link.iter().chain(&spec.launch).cloned().chain(data)
-}
-
 /// A pipe or a device could hold up its reader for ever.
 pub(super) fn ensure_plain(path: &Path) -> Result<()> {
     let facts = fs::metadata(path).with_context(|| format!("cannot read {}", path.display()))?;
@@ -125,10 +119,10 @@ impl Case {
     }
 
     /// What its oracle file says, which is nothing if it has none.
-    pub(super) fn own_spec(&self) -> Result<Spec> {
-        let Some(file) = &self.oracle_file else { return Ok(Spec::default()) };
+    pub(super) fn own_flags(&self) -> Result<Flags> {
+        let Some(file) = &self.oracle_file else { return Ok(Flags::default()) };
         ensure_plain(file)?;
-        Spec::read(file)
+        Flags::read(file)
     }
 
     /// A hash of the case's files, the same wherever and whenever they are checked out.
@@ -142,8 +136,8 @@ impl Case {
 
     /// The same for the files beside it, and those that its oracle file names.
     pub(super) fn fingerprint_of_companions(&self) -> String {
-        let (mut hash, own) = (Sha256::new(), self.own_spec().unwrap_or_default());
-        for path in self.companions.iter().cloned().chain(named_files(&own)) {
+        let (mut hash, own) = (Sha256::new(), self.own_flags().unwrap_or_default());
+        for path in self.companions.iter().cloned().chain(own.data_files()) {
             add_file(&mut hash, path.file_name().unwrap_or_default().as_ref(), &path);
         }
         hex::encode(hash.finalize())

@@ -5,20 +5,21 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, ensure};
 
 use super::cases::Case;
+use super::layout::holds_results;
 use super::record::{Record, Status};
-use super::results::{self, Results};
+use super::results::{Results, read_record};
 use super::setup::Freshness;
 
 /// For each case, the newest record that holds among `shards` and `results`. It is copied there with its files.
 pub fn merge(cases: &[Case], results: &Results, shards: &[PathBuf]) -> Result<Vec<Record>> {
     let mut folders = vec![results.root.clone()];
     for shard in shards.iter().rev() {
-        ensure!(results::are_in(shard), "{} holds no results of a batch; name each shard's -o folder", shard.display());
+        ensure!(holds_results(shard), "{} holds no results of a batch; name each shard's -o folder", shard.display());
         folders.push(shard.canonicalize()?);
     }
     let not_run: Vec<_> = cases.iter().map(Record::not_run).collect();
     let read = |(case, not_run): (&Case, &Record)| -> Vec<(&Path, Record)> {
-        folders.iter().filter_map(|folder| Some((&**folder, Record::read(folder, case, &not_run.input)?))).collect()
+        folders.iter().filter_map(|folder| Some((&**folder, read_record(folder, case, &not_run.input)?))).collect()
     };
     let found: Vec<_> = cases.iter().zip(&not_run).map(read).collect();
     let mut freshness = Freshness::new(found.iter().flatten().filter_map(|(_, record)| record.setup()));

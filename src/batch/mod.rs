@@ -1,23 +1,23 @@
-//! Many cases: triage, groups, reductions within a budget, and the night's summary.
+//! Many cases: triage, groups, reductions within a budget, and a summary.
 
 mod baseline;
 mod budget;
 pub mod cases;
-mod grouping;
-mod identity;
+mod child;
+mod first_release;
+mod group;
+mod layout;
 mod merge;
-mod night;
-mod pages;
+pub mod pages;
 mod record;
 mod results;
+mod run;
 mod setup;
 mod summary;
-mod terminal;
 mod trust;
-mod worker;
 
 pub use budget::Budget;
 pub use merge::merge;
-pub use night::{Night, Settings};
 pub use results::Results;
+pub use run::{BatchRun, Settings};
 pub use summary::Summary;

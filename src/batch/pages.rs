@@ -6,20 +6,20 @@ use anyhow::Result;
 use minijinja::value::Serde;
 use minijinja::{Environment, Value, context};
 
+use super::group::Group;
+use super::layout;
 use super::record::{Failure, Reduction, Status};
-use super::summary::{Group, Summary};
+use super::results::Results;
+use super::summary::Summary;
 
 const TEMPLATES: [(&str, &str); 2] =
-    [("index.html", include_str!("index.html.jinja")), ("junit.xml", include_str!("junit.xml.jinja"))];
+    [(layout::INDEX, include_str!("index.html.jinja")), (layout::JUNIT, include_str!("junit.xml.jinja"))];
 const PLOT_WIDTH: f64 = 400.0;
 const PLOT_HEIGHT: f64 = 120.0;
 
-pub fn names() -> [&'static str; 2] {
-    TEMPLATES.map(|(name, _)| name)
-}
-
-/// Each page's file name and text.
-pub fn render(summary: &Summary) -> Result<Vec<(&'static str, String)>> {
+/// With `summary.json`.
+pub fn write(summary: &Summary, results: &Results) -> Result<()> {
+    results.write(layout::SUMMARY, &summary.to_json()?)?;
     let mut environment = Environment::new();
     environment.add_filter("url", url);
     let title = |group: &Group| (group.id.clone(), format!("{} {}", group.status.name(), group.failure.title()));
@@ -34,9 +34,9 @@ pub fn render(summary: &Summary) -> Result<Vec<(&'static str, String)>> {
     };
     let page = |(name, template)| {
         let text = environment.render_named_str(name, template, values.clone())?;
-        Ok((name, text.replace(is_forbidden, "\u{fffd}")))
+        results.write(name, &text.replace(is_forbidden, "\u{fffd}"))
     };
-    TEMPLATES.into_iter().map(page).collect()
+    TEMPLATES.into_iter().try_for_each(page)
 }
 
 /// XML has no way to write most control characters, and compilers' logs do hold them.

@@ -1,22 +1,12 @@
 //! What is known about one case. Each case has its own file, so shards can share a folder.
 
-use std::path::{Path, PathBuf};
-
-use anyhow::{Context, Result, ensure};
-use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use super::cases::Case;
+use super::layout::FORMAT;
 use super::setup::{FilesRead, Setup};
-use crate::files::read_text;
-use crate::oracle::Kind;
-
-/// Of a case's record and of the summary.
-pub const FORMAT: u32 = 1;
-pub const CASES_FOLDER: &str = "cases";
-/// In a case's folder.
-pub const REPORT_FOLDER: &str = "report";
-pub const FILE_NAME: &str = "result.json";
+use crate::oracle::Named;
+use crate::reduction::summary::Point;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Record {
@@ -71,16 +61,19 @@ pub struct Checked {
     pub settings: String,
     pub failure: Option<Failure>,
     pub tells_cause: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub wandering_fault: Option<String>,
 }
 
 /// A module that showed a group's failure, and has to pass for that to be fixed.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Witness {
+pub struct FailingModule {
     pub case: String,
-    /// The hash of the case's files. A record of release 0.1.0 gives no more.
+    /// The hash of the case's files.
     pub input: String,
-    pub digest: Option<String>,
-    pub settings: Option<String>,
+    /// As in [`Checked`].
+    pub digest: String,
+    pub settings: String,
     /// If the failure is to exceed them.
     pub limits: Option<String>,
 }
@@ -100,8 +93,8 @@ pub enum Status {
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct Failure {
-    pub kind: String,
-    pub signature: String,
+    #[serde(flatten)]
+    pub name: Named,
     /// A script says no more than "interesting", so only the script tells such failures apart.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub script: Option<String>,
@@ -127,45 +120,9 @@ pub struct Reduction {
     pub history: Vec<Point>,
 }
 
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
-pub struct Point {
-    pub oracle_calls: u64,
-    pub instructions: usize,
-}
-
-/// Where a case's results lie, relative to the folder of results.
-pub fn folder_of(case: &Case) -> PathBuf {
-    Path::new(CASES_FOLDER).join(&case.entry)
-}
-
-/// Reads a JSON file that has a `format`, unless a later release wrote it.
-pub fn read_versioned<T: DeserializeOwned>(path: &Path) -> Result<T> {
-    let not_ours = || format!("{} is not a result of spirv-shrink batch", path.display());
-    ensure!(!path.exists() || path.is_file(), not_ours());
-    let value: serde_json::Value = serde_json::from_str(&read_text(path)?).with_context(not_ours)?;
-    let format = value["format"].as_u64().with_context(not_ours)?;
-    ensure!(format <= FORMAT.into(), "{} has format {format}; update spirv-shrink", path.display());
-    serde_json::from_value(value).with_context(not_ours)
-}
-
-/// Whether the file is a record just as release 0.1.0 writes one.
-pub fn is_from_before_ledgers(path: &Path) -> bool {
-    let rewritten = read_versioned(path).ok().filter(|record: &Record| record.evidence.is_empty());
-    rewritten
-        .and_then(|record| serde_json::to_string_pretty(&record).ok())
-        .is_some_and(|text| read_text(path).is_ok_and(|there| there == text))
-}
-
 impl Evidence {
-    fn is_empty(&self) -> bool {
+    pub fn is_empty(&self) -> bool {
         self.companions.is_empty()
-    }
-}
-
-impl Witness {
-    /// What its module is known by.
-    pub fn key(&self) -> &str {
-        self.digest.as_deref().unwrap_or(&self.input)
     }
 }
 
@@ -188,13 +145,6 @@ impl Record {
         }
     }
 
-    /// The record in `results` of this very input. One that is damaged is as good as none.
-    pub fn read(results: &Path, case: &Case, input: &str) -> Option<Self> {
-        read_versioned(&results.join(folder_of(case)).join(FILE_NAME))
-            .ok()
-            .filter(|record: &Self| record.input == input)
-    }
-
     pub fn setup(&self) -> Option<&Setup> {
         self.evidence.setup.as_ref()
     }
@@ -210,36 +160,28 @@ impl Record {
         kept
     }
 
+    /// The module that stands for the case, if it fails.
+    pub fn first_failing(&self) -> Option<&Checked> {
+        self.evidence.modules.iter().find(|module| module.failure.is_some())
+    }
+
     /// `None` unless it fails.
     pub fn cause(&self) -> Option<Cause<'_>> {
-        let failure = self.failure.as_ref()?;
-        Some(match self.evidence.modules.iter().find(|module| module.failure.is_some()) {
-            Some(module) => (failure, (!module.tells_cause).then_some(&*module.digest)),
-            None => (failure, (!failure.seems_to_tell_cause()).then_some(&*self.input)),
-        })
+        let module = self.first_failing()?;
+        Some((module.failure.as_ref()?, (!module.tells_cause).then_some(&*module.digest)))
     }
 
     /// Its modules that show its failure.
-    pub fn witnesses(&self) -> Vec<Witness> {
-        let is_over_limit = |failure: &Failure| {
-            [Kind::Hang, Kind::RunTimeout, Kind::Memory].iter().any(|kind| kind.name() == failure.kind)
-        };
-        let witness = |module: Option<&Checked>| Witness {
+    pub fn failing_modules(&self) -> Vec<FailingModule> {
+        let is_over_a_limit = self.failure.as_ref().is_some_and(|failure| failure.name.kind.is_over_a_limit());
+        let failing = |module: &Checked| FailingModule {
             case: self.name.clone(),
             input: self.input.clone(),
-            digest: module.map(|module| module.digest.clone()),
-            settings: module.map(|module| module.settings.clone()),
-            limits: module
-                .and_then(|it| it.failure.as_ref())
-                .filter(|it| is_over_limit(it))
-                .map(|_| self.evidence.limits.clone()),
+            digest: module.digest.clone(),
+            settings: module.settings.clone(),
+            limits: Some(self.evidence.limits.clone()).filter(|limits| is_over_a_limit && !limits.is_empty()),
         };
-        match self.evidence.is_empty() {
-            true => vec![witness(None)],
-            false => {
-                self.evidence.modules.iter().filter(|it| it.failure == self.failure).map(Some).map(witness).collect()
-            }
-        }
+        self.evidence.modules.iter().filter(|module| module.failure == self.failure).map(failing).collect()
     }
 
     pub fn finished_reduction(&self) -> Option<&Reduction> {
@@ -248,17 +190,8 @@ impl Record {
 }
 
 impl Failure {
-    /// For a record of release 0.1.0, which does not say.
-    fn seems_to_tell_cause(&self) -> bool {
-        let is_bare = !self.signature.contains(' ') || self.signature.contains("with no ");
-        [Kind::Crash, Kind::Rejection, Kind::LaunchError, Kind::Match].iter().any(|kind| kind.name() == self.kind)
-            && !is_bare
-    }
-
     pub fn title(&self) -> String {
-        match &self.script {
-            Some(script) => format!("{}: {} ({script})", self.kind, self.signature),
-            None => format!("{}: {}", self.kind, self.signature),
-        }
+        let script = self.script.as_ref().map(|script| format!(" ({script})")).unwrap_or_default();
+        format!("{}: {}{script}", self.name.kind.name(), self.name.signature)
     }
 }

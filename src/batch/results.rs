@@ -8,18 +8,16 @@ use anyhow::{Context, Result, bail, ensure};
 use walkdir::WalkDir;
 
 use super::cases::Case;
-use super::record::{self, CASES_FOLDER, Record};
-use super::{pages, summary};
+use super::first_release;
+use super::layout::{self, CASE_LEDGER, MARKER, holds_results};
+use super::record::Record;
 use crate::files::{Ledger, cannot_write};
 
-/// Marks a folder of results, so that one inside the folder of cases is not taken for a case. It is also the ledger of
-/// the files beside it.
-const MARKER: &str = "spirv-shrink-batch.txt";
-/// Each case has its own, since shards on several machines cannot append to one file.
-const CASE_LEDGER: &str = ".batch-ledger";
-
-pub(super) fn are_in(folder: &Path) -> bool {
-    folder.join(MARKER).is_file()
+/// The record in `folder` of this very input. One that is damaged is as good as none.
+pub fn read_record(folder: &Path, case: &Case, input: &str) -> Option<Record> {
+    let record: Record =
+        layout::read_versioned(&folder.join(layout::folder_of(&case.entry)).join(layout::RECORD)).ok()?;
+    (record.input == input).then(|| first_release::migrated(record))
 }
 
 pub struct Results<'a> {
@@ -39,8 +37,9 @@ impl<'a> Results<'a> {
             "results in {} would mix with the cases; choose another folder with -o",
             root.display()
         );
-        let mut own_names = [summary::FILE_NAME, CASES_FOLDER].into_iter().chain(pages::names());
-        if let Some(name) = own_names.find(|name| root.join(name).symlink_metadata().is_ok()).filter(|_| !are_in(&root))
+        let mut own_names = [layout::SUMMARY, layout::CASES, layout::INDEX, layout::JUNIT].into_iter();
+        if let Some(name) =
+            own_names.find(|name| root.join(name).symlink_metadata().is_ok()).filter(|_| !holds_results(&root))
         {
             bail!("{} is in the way of the results; choose another folder with -o", folder.join(name).display());
         }
@@ -69,7 +68,7 @@ impl<'a> Results<'a> {
     }
 
     pub(super) fn path(&self, case: &Case, name: impl AsRef<Path>) -> PathBuf {
-        self.root.join(record::folder_of(case)).join(name)
+        self.root.join(layout::folder_of(&case.entry)).join(name)
     }
 
     pub(super) fn write_for(&self, case: &Case, name: &str, contents: &[u8]) -> Result<()> {
@@ -77,19 +76,19 @@ impl<'a> Results<'a> {
     }
 
     pub(super) fn store(&self, case: &Case, record: &Record) -> Result<()> {
-        self.write_for(case, record::FILE_NAME, &serde_json::to_vec_pretty(record)?)
+        self.write_for(case, layout::RECORD, &serde_json::to_vec_pretty(record)?)
     }
 
     /// Copies a case's results from a shard's folder, in place of those that an earlier merge copied.
     pub(super) fn copy_from(&self, shard: &Path, case: &Case) -> Result<()> {
-        let (from, ledger) = (shard.join(record::folder_of(case)), self.ledger(case)?);
+        let (from, ledger) = (shard.join(layout::folder_of(&case.entry)), self.ledger(case)?);
         // The record goes first and comes last, so that it never speaks of other files than are there.
-        ledger.remove(&self.path(case, record::FILE_NAME))?;
+        ledger.remove(&self.path(case, layout::RECORD))?;
         for name in files_in(&self.path(case, ""))?.iter().filter(|name| !from.join(name).exists()) {
             ledger.remove(&self.path(case, name))?;
         }
         let mut names = files_in(&from)?;
-        names.sort_by_key(|name| name == Path::new(record::FILE_NAME));
+        names.sort_by_key(|name| name == Path::new(layout::RECORD));
         for name in names {
             let (source, target) = (from.join(&name), self.path(case, &name));
             let contents = fs::read(&source).with_context(|| format!("cannot read {}", source.display()))?;
@@ -100,9 +99,9 @@ impl<'a> Results<'a> {
     }
 
     fn ledger(&self, case: &Case) -> Result<Ledger> {
-        let (list, stored) = (self.path(case, CASE_LEDGER), self.path(case, record::FILE_NAME));
+        let (list, stored) = (self.path(case, CASE_LEDGER), self.path(case, layout::RECORD));
         let ledger = Ledger::new(&list);
-        if !list.exists() && record::is_from_before_ledgers(&stored) {
+        if !list.exists() && first_release::is_unedited_record(&stored) {
             ledger.adopt(&stored)?;
         }
         Ok(ledger)
@@ -133,7 +132,7 @@ fn files_in(folder: &Path) -> Result<Vec<PathBuf>> {
 fn would_mix(results: &Path, cases: &Path) -> Result<bool> {
     if results.parent() == Some(cases) {
         // Shards start together, so the marker is looked for last: one of them may have just filled the folder.
-        return Ok(fs::read_dir(results)?.next().is_some() && !are_in(results));
+        return Ok(fs::read_dir(results)?.next().is_some() && !holds_results(results));
     }
-    Ok(results.starts_with(cases) || cases.starts_with(results.join(CASES_FOLDER)))
+    Ok(results.starts_with(cases) || cases.starts_with(results.join(layout::CASES)))
 }

@@ -1,15 +1,19 @@
-//! What a verdict was given under, so that a merge can tell whether it is out of date.
+//! What a verdict was given under, so that a later run or a merge can tell whether it is out of date.
 
 use std::collections::BTreeMap;
+use std::ffi::OsString;
 use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, OnceLock};
 use std::time::SystemTime;
 
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
-use super::cases::{add_file, named_files};
-use crate::oracle::{Spec, Watched};
+use super::cases::add_file;
+use crate::oracle::{Config, Flags, Watched};
+use crate::process::lock;
+use crate::targets::OCLOC;
 
 /// Libraries there differ between machines that have the same compiler.
 const SYSTEM_LIBRARIES: [&str; 4] = ["/lib", "/lib64", "/usr/lib", "/usr/lib64"];
@@ -23,41 +27,40 @@ pub struct Setup {
     machine: String,
     /// Of the case's oracle, on that machine.
     programs: Programs,
-    /// What all shards of a night have in common, on whatever machine.
+    /// What all shards of a batch have in common, on whatever machine.
     shared: Shared,
 }
 
 /// A stamp of each file behind an oracle, by its path.
-pub type Programs = BTreeMap<String, String>;
+type Programs = BTreeMap<String, String>;
 
 /// Hashes of the flags on the command line and of the programs behind those, by name.
-pub type Shared = BTreeMap<String, String>;
+type Shared = BTreeMap<String, String>;
 
 fn short_hash(bytes: impl AsRef<[u8]>) -> String {
     hex::encode(&Sha256::digest(bytes)[..12])
 }
 
 fn machine() -> String {
-    std::fs::read_to_string("/proc/sys/kernel/hostname").unwrap_or_default().trim().into()
+    rustix::system::uname().nodename().to_string_lossy().into()
 }
 
-/// An oracle that cannot be opened has none.
-pub fn programs(spec: &Spec) -> Programs {
-    let path = |file: &Watched| std::path::absolute(&file.path).unwrap_or_default().to_string_lossy().into_owned();
-    spec.programs().unwrap_or_default().iter().flatten().map(|file| (path(file), short_hash(&file.stamp))).collect()
+/// The programs, and their libraries. An oracle that cannot be opened has none.
+fn files_behind(flags: &Flags) -> [Vec<Watched>; 2] {
+    Config::new(flags.clone()).and_then(|config| config.programs()).unwrap_or_default()
 }
 
 /// Hashing a compiler takes a moment, so only a shard does.
-pub fn shared(spec: &Spec, is_shard: bool) -> Shared {
+fn shared(flags: &Flags, is_shard: bool) -> Shared {
     // Shards may each take another of a machine's GPUs.
-    let is_driver = matches!(spec.oracle.as_deref(), Some("opencl" | "level-zero"));
-    let asked = Spec { device: spec.device.clone().filter(|_| !is_driver), ..spec.clone() };
-    let mut flags = Sha256::new_with_prefix(asked.settings_digest());
-    let Spec { ocloc, global, local, kernel, seed, .. } = spec;
-    flags.update(format!("{:?}", (ocloc.as_deref().map(Path::file_name), global, local, kernel, seed)));
-    named_files(spec).for_each(|file| add_file(&mut flags, "".as_ref(), &file));
+    let is_driver = flags.target().is_some_and(|target| target.capabilities().picks_a_device);
+    let asked = Flags { device: flags.device.clone().filter(|_| !is_driver), ..flags.clone() };
+    let mut hash_of_flags = Sha256::new_with_prefix(asked.settings_digest());
+    let Flags { ocloc, global, local, kernel, seed, .. } = flags;
+    hash_of_flags.update(format!("{:?}", (ocloc.as_deref().map(Path::file_name), global, local, kernel, seed)));
+    flags.data_files().for_each(|file| add_file(&mut hash_of_flags, "".as_ref(), &file));
 
-    let [files, mut libraries] = if is_shard { spec.programs().unwrap_or_default() } else { Default::default() };
+    let [files, mut libraries] = if is_shard { files_behind(flags) } else { Default::default() };
     libraries.retain(|library| !SYSTEM_LIBRARIES.iter().any(|folder| library.path.starts_with(folder)));
     let by_name = |Watched { path, .. }: &Watched| {
         let mut hash = Sha256::new();
@@ -65,12 +68,60 @@ pub fn shared(spec: &Spec, is_shard: bool) -> Shared {
         (path.file_name().unwrap_or_default().to_string_lossy().into_owned(), short_hash(hash.finalize()))
     };
     let programs = files.iter().chain(&libraries).map(by_name);
-    programs.chain([(FLAGS.into(), short_hash(flags.finalize()))]).collect()
+    programs.chain([(FLAGS.into(), short_hash(hash_of_flags.finalize()))]).collect()
 }
 
-impl Setup {
-    pub fn now(shared: &Shared, programs: &Programs) -> Self {
-        Self { time: SystemTime::now(), machine: machine(), programs: programs.clone(), shared: shared.clone() }
+/// Opening an oracle runs its tools, so each identity is worked out once.
+pub struct Identities {
+    search_flags: Vec<OsString>,
+    shared: Shared,
+    by_oracle_file: Mutex<BTreeMap<String, Arc<OnceLock<Identity>>>>,
+}
+
+struct Identity {
+    hash: String,
+    programs: Programs,
+}
+
+/// A case that names no target is a dump or a capture, and the installed IGC is behind either.
+fn with_target(flags: &Flags) -> Flags {
+    flags.clone().or(Flags { oracle: Some(OCLOC), ..Flags::default() })
+}
+
+impl Identities {
+    pub fn new(oracle: &Flags, search_flags: Vec<OsString>, is_shard: bool) -> Self {
+        Self { search_flags, shared: shared(&with_target(oracle), is_shard), by_oracle_file: Mutex::default() }
+    }
+
+    /// Changes with the flags, the scripts, the compiler and the launch.
+    pub fn of(&self, flags: &Flags) -> String {
+        self.with(flags, |identity| identity.hash.clone())
+    }
+
+    pub fn setup(&self, flags: &Flags) -> Setup {
+        let programs = self.with(flags, |identity| identity.programs.clone());
+        Setup { time: SystemTime::now(), machine: machine(), programs, shared: self.shared.clone() }
+    }
+
+    fn with<T>(&self, flags: &Flags, read: impl FnOnce(&Identity) -> T) -> T {
+        let slot = Arc::clone(lock(&self.by_oracle_file).entry(flags.to_toml()).or_default());
+        read(slot.get_or_init(|| self.work_out(flags)))
+    }
+
+    /// Whatever cannot be opened counts as empty here. Checking the case then gives the reason.
+    fn work_out(&self, flags: &Flags) -> Identity {
+        let mut hash = Sha256::new();
+        hash.update(Config::new(with_target(flags)).and_then(|config| config.identity()).unwrap_or_default().concat());
+        hash.update(flags.to_toml());
+        hash.update(self.search_flags.join("\0".as_ref()).as_encoded_bytes());
+        flags.data_files().for_each(|file| add_file(&mut hash, "".as_ref(), &file));
+        let path = |file: &Watched| std::path::absolute(&file.path).unwrap_or_default().to_string_lossy().into_owned();
+        let programs = files_behind(&with_target(flags))
+            .iter()
+            .flatten()
+            .map(|file| (path(file), short_hash(&file.stamp)))
+            .collect();
+        Identity { hash: hex::encode(hash.finalize()), programs }
     }
 }
 
@@ -112,7 +163,7 @@ impl FilesRead {
     }
 }
 
-/// Judges the setups of a night's records.
+/// Judges the setups of a batch's records.
 pub struct Freshness {
     newest: Option<Setup>,
     machine: String,

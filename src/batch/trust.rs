@@ -6,22 +6,22 @@ use anyhow::{Result, bail};
 
 use super::cases::Case;
 use crate::input::untrusted::{is_inside, is_safe_device, is_safe_ocloc_flags, is_safe_options, is_safe_variable};
-use crate::oracle::{Spec, TARGET_NAMES, values};
+use crate::oracle::{Flags, OracleArgs, values};
 
 type IsSafe = fn(&str) -> bool;
 
 /// Refuses an oracle file that could run a command, load a library, or use a file that is not the case's.
-pub fn screen(case: &Case, own: &Spec) -> Result<()> {
+pub fn screen(case: &Case, own: &Flags) -> Result<()> {
     match objection(case, own) {
         None => Ok(()),
         Some(objection) => bail!("its oracle file {objection}; read the file, and give --trust-cases to allow that"),
     }
 }
 
-fn objection(case: &Case, spec: &Spec) -> Option<String> {
+fn objection(case: &Case, flags: &Flags) -> Option<String> {
     // Every field is named, so that a new one cannot pass unjudged.
-    let Spec {
-        oracle,
+    let Flags {
+        oracle: _,
         run,
         script,
         ocloc,
@@ -51,7 +51,7 @@ fn objection(case: &Case, spec: &Spec) -> Option<String> {
         parallel_launches: _,
         timeout: _,
         memory_limit: _,
-    } = spec;
+    } = flags;
     let programs = [
         ("run", run.is_some()),
         ("script", !script.is_empty()),
@@ -61,8 +61,7 @@ fn objection(case: &Case, spec: &Spec) -> Option<String> {
     if let Some((key, _)) = programs.into_iter().find(|(_, is_given)| *is_given) {
         return Some(format!("names a program in `{key}`"));
     }
-    let settings: [(_, _, IsSafe); 6] = [
-        ("oracle", oracle, |name| TARGET_NAMES.contains(&name)),
+    let settings: [(_, _, IsSafe); 5] = [
         ("device", device, is_safe_device),
         ("reference-device", reference_device, is_safe_device),
         ("options", options, is_safe_options),
@@ -75,11 +74,12 @@ fn objection(case: &Case, spec: &Spec) -> Option<String> {
     if let Some((name, _)) = env.iter().find(|(name, value)| !is_safe_variable(name, value)) {
         return Some(format!("sets the variable {name:?}, which is not known to be harmless"));
     }
-    if let Some(path) = super::cases::named_files(spec).find(|path| !belongs_to(case, path)) {
+    if let Some(path) = flags.data_files().find(|path| !belongs_to(case, path)) {
         return Some(format!("names {path:?}, which is not a file of this case"));
     }
-    control.iter().find_map(|flags| match values::words(flags).and_then(Spec::parse) {
-        Ok(control) => objection(case, &control).map(|objection| format!("has a control that {objection}")),
+    control.iter().find_map(|flags| match values::words(flags).and_then(OracleArgs::parse) {
+        Ok(control) if control.file().is_some() => Some("has a control that names an oracle file".into()),
+        Ok(control) => objection(case, &control.flags).map(|objection| format!("has a control that {objection}")),
         Err(_) => Some("has a control that cannot be read".into()),
     })
 }

@@ -1,7 +1,5 @@
 //! `spirv-shrink batch DIR [ORACLE] -o DIR`.
 
-use std::ffi::OsString;
-
 use std::path::PathBuf;
 use std::process::ExitCode;
 use std::time::{Duration, Instant};
@@ -10,8 +8,8 @@ use anyhow::{Context, Result, ensure};
 
 use super::interrupt::INTERRUPT;
 use crate::batch::cases::{self, Shard};
-use crate::batch::{Budget, Night, Results, Settings, Summary, merge};
-use crate::oracle::Spec;
+use crate::batch::{BatchRun, Budget, Results, Settings, Summary, merge, pages};
+use crate::oracle::OracleArgs;
 use crate::passes::Selection;
 use crate::reduction::{self, Options};
 use crate::report;
@@ -72,7 +70,7 @@ pub struct Args {
     #[arg(long, conflicts_with = "merge", help_heading = SEVERAL_MACHINES)]
     count: bool,
     #[command(flatten)]
-    spec: Spec,
+    oracle: OracleArgs,
     #[command(flatten)]
     options: Options,
 }
@@ -103,8 +101,16 @@ pub fn main(args: Args) -> Result<ExitCode> {
         Some(settings) => {
             let budget = Budget { started, total: args.budget };
             let used_to_fail = baseline.iter().flat_map(Summary::open_modules).collect();
-            Night { settings, cases: &cases, used_to_fail, results: &results, budget, interrupt: &INTERRUPT, say: &say }
-                .run()?
+            BatchRun {
+                settings,
+                cases: &cases,
+                used_to_fail,
+                results: &results,
+                budget,
+                interrupt: &INTERRUPT,
+                say: &say,
+            }
+            .run()?
         }
         None => merge(&cases, &results, args.merge.as_deref().unwrap_or_default())?,
     };
@@ -112,7 +118,7 @@ pub fn main(args: Args) -> Result<ExitCode> {
     let summary = Summary::new(&records, baseline.as_ref().filter(|_| args.shard.is_none()));
     let mut lines = summary.lines(output);
     if args.shard.is_none() {
-        summary.write(&results)?;
+        pages::write(&summary, &results)?;
         lines.push(format!("The overview is {}", output.join("index.html").display()));
     }
     let text: String = lines.iter().map(|line| one_line(line) + "\n").collect();
@@ -125,9 +131,9 @@ pub fn main(args: Args) -> Result<ExitCode> {
 
 /// A mistake in the flags would spoil every case, so it ends the run before the first.
 fn settings(args: &Args) -> Result<Settings> {
-    let oracle = args.spec.clone().resolve()?;
-    if oracle.has_target() {
-        oracle.target().context("the oracle on the command line cannot run")?;
+    let oracle = args.oracle.load()?;
+    if let Some(target) = oracle.target() {
+        target.open(&oracle.settings()).context("the oracle on the command line cannot run")?;
     }
     Selection::new(&args.options.passes, &args.options.skip_passes, &[])?;
     report::check_attachments(&args.attach)?;
@@ -135,30 +141,14 @@ fn settings(args: &Args) -> Result<Settings> {
         oracle,
         trusts_cases: args.trust_cases,
         is_shard: args.shard.is_some(),
-        search_flags: search_flags(&args.options),
+        options: args.options.clone(),
         jobs: args.options.jobs(),
         case_budget: args.case_budget,
         per_group: args.per_group,
         reports: !args.no_reports,
         anonymize: args.anonymize,
         attachments: args.attach.clone(),
-        parallel_script: args.options.parallel_script,
     })
-}
-
-/// The flags that give each reduction these options.
-fn search_flags(options: &Options) -> Vec<OsString> {
-    let Options { jobs: _, parallel_script, passes, skip_passes, keep_kernel, spirv_val, spirv_val_flags, no_validate } =
-        options;
-    let lists = [("passes", passes), ("skip-passes", skip_passes), ("keep-kernel", keep_kernel)];
-    let listed =
-        lists.into_iter().flat_map(|(flag, values)| values.iter().map(move |value| format!("--{flag}={value}")));
-    let mut flags: Vec<OsString> = listed.map(OsString::from).collect();
-    flags.extend(spirv_val.iter().flat_map(|path| ["--spirv-val".into(), path.into()]));
-    flags.extend(spirv_val_flags.iter().map(|text| format!("--spirv-val-flags={text}").into()));
-    flags.extend(parallel_script.then(|| "--parallel-script".into()));
-    flags.extend(no_validate.then(|| "--no-validate".into()));
-    flags
 }
 
 fn say(text: String) {

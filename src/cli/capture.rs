@@ -13,7 +13,7 @@ use serde_json::json;
 use super::say;
 use crate::input::{self, Found, Input};
 use crate::process::{self, Command, Exit};
-use crate::targets::CACHES_OFF;
+use crate::run::CACHES_OFF;
 
 /// IGC cuts the folder's name off at 255 bytes, and then writes nothing.
 const MAX_PATH_BYTES: usize = 250;
@@ -51,7 +51,7 @@ pub fn main(args: Args) -> Result<ExitCode> {
     let run = command.run()?;
     say(format!("{}the application {}", run.text(), run.exit));
 
-    let Found { inputs, unread } = if input::has_dump(&folder) { input::find(&folder)? } else { Found::default() };
+    let Found { inputs, unread, .. } = if input::has_dump(&folder) { input::find(&folder)? } else { Found::default() };
     unread.iter().for_each(|unread| say(format!("warning: {unread}")));
     let text =
         if args.json { describe_json(&args.output, &inputs, run.exit) } else { describe(&args.output, &inputs)? };

@@ -6,16 +6,15 @@ use std::process::ExitCode;
 use std::time::Instant;
 
 use anyhow::{Result, ensure};
-use serde_json::{Value, json};
 
 use super::interrupt::INTERRUPT;
 use super::say;
 use crate::input::Unread;
-use crate::oracle::{Oracle, Pinning, Spec};
-use crate::reduction::subject::{self, Subject};
-use crate::targets::excerpt;
-
-const FORMAT: u32 = 1;
+use crate::oracle::confidence::Purpose;
+use crate::oracle::{Oracle, OracleArgs, Pinning};
+use crate::reduction::subject::{self, Subject, Subjects, Tried};
+use crate::reduction::summary::{CheckSummary, FORMAT, ModuleSummary, PathText, Status};
+use crate::run::excerpt;
 
 /// Say how the input fails, and reduce nothing
 #[derive(clap::Args)]
@@ -35,15 +34,7 @@ pub struct Args {
     #[arg(long)]
     json: bool,
     #[command(flatten)]
-    spec: Spec,
-}
-
-/// Of several modules, the first in this order speaks for the input.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Status {
-    Fails,
-    CannotTell,
-    Passes,
+    oracle: OracleArgs,
 }
 
 struct Checked {
@@ -55,9 +46,9 @@ struct Checked {
 
 pub fn main(args: Args) -> Result<ExitCode> {
     let started = Instant::now();
-    let subjects = subject::load(&args.input, &args.spec, args.module.as_deref())?;
-    let (several, mut all) = (subjects.len() > 1, Vec::new());
-    let (unread, mut said) = (subjects[0].unread.clone(), Vec::new());
+    let Subjects { all: subjects, unread, not_checked } =
+        subject::load(&args.input, &args.oracle.load()?, args.module.as_deref())?;
+    let (several, mut all, mut said) = (subjects.len() > 1, Vec::new(), Vec::new());
     for subject in subjects {
         subject.notes.iter().filter(|note| !said.contains(*note)).for_each(say);
         said.clone_from(&subject.notes);
@@ -79,17 +70,19 @@ pub fn main(args: Args) -> Result<ExitCode> {
     unread.iter().for_each(|unread| say(format!("{}: cannot tell: {}", unread.label, reason(unread))));
     let hidden = unread.first().filter(|_| chosen.status() == Status::Passes);
     if args.json {
-        let mut summary = hidden.map_or_else(|| chosen.to_json(), unread_to_json);
-        summary["format"] = FORMAT.into();
-        summary["oracle_calls"] =
-            all.iter().map(|checked| checked.pinning.calls() + u64::from(checked.misses)).sum::<u64>().into();
-        summary["seconds"] = started.elapsed().as_secs_f64().into();
-        summary["takes_turns"] = all.iter().any(Checked::takes_turns).into();
         let read = all.iter().filter_map(|checked| checked.pinning.activity()).flat_map(|activity| &activity.read);
-        summary["files_read"] = read.collect::<BTreeSet<_>>().iter().map(|file| file.to_string_lossy()).collect();
-        summary["log"] = if hidden.is_some() { "" } else { &chosen.pinning.outcome().log }.into();
-        summary["modules"] = all.iter().map(Checked::to_json).chain(unread.iter().map(unread_to_json)).collect();
-        super::print(format!("{summary}\n"))?;
+        let summary = CheckSummary {
+            format: FORMAT,
+            chosen: hidden.map_or_else(|| chosen.summary(), unread_summary),
+            log: if hidden.is_some() { "" } else { &chosen.pinning.outcome().log }.into(),
+            modules: all.iter().map(Checked::summary).chain(unread.iter().map(unread_summary)).collect(),
+            not_checked,
+            takes_turns: all.iter().any(Checked::takes_turns),
+            files_read: read.collect::<BTreeSet<_>>().into_iter().map(|file| PathText::new(file)).collect(),
+            oracle_calls: all.iter().map(|checked| checked.pinning.calls() + u64::from(checked.misses)).sum(),
+            seconds: started.elapsed().as_secs_f64(),
+        };
+        super::print(serde_json::to_string(&summary)? + "\n")?;
     }
     Ok(ExitCode::from(match chosen.status() {
         Status::Fails => 0,
@@ -102,28 +95,16 @@ fn reason(unread: &Unread) -> String {
     format!("it cannot be read: {:#}", unread.error)
 }
 
-fn unread_to_json(unread: &Unread) -> Value {
-    json!({
-        "module": unread.label,
-        "status": "cannot-tell",
-        "failure": null,
-        "reason": reason(unread),
-        "instructions_before": 0,
-        "instructions_after": 0,
-    })
+fn unread_summary(unread: &Unread) -> ModuleSummary {
+    ModuleSummary { module: unread.label.clone(), reason: Some(reason(unread)), ..ModuleSummary::default() }
 }
 
 impl Checked {
     fn new(subject: Subject) -> Result<Self> {
-        let (started, spec, mut misses) = (Instant::now(), &subject.spec, 0);
-        loop {
-            let pinning = Oracle::pin(spec, &subject.candidate)?;
-            let passes = matches!(pinning, Pinning::Passes { .. });
-            if !passes || spec.is_tried_enough(spec.runs_to_pass(), misses + 1, started.elapsed()) {
-                return Ok(Self { subject, pinning, misses });
-            }
-            misses += 1;
-        }
+        let pin = |subject: &Subject, _| Oracle::pin(&subject.config, &subject.candidate);
+        let Tried { mut pinnings, misses, .. } =
+            subject::try_each(std::slice::from_ref(&subject), |spent| Purpose::Check { spent }, pin)?;
+        Ok(Self { subject, pinning: pinnings.remove(0), misses })
     }
 
     fn status(&self) -> Status {
@@ -136,9 +117,9 @@ impl Checked {
 
     /// Whether another run beside this one could have changed its verdict.
     fn takes_turns(&self) -> bool {
-        let spec = &self.subject.spec;
-        spec.reason_to_take_turns(self.pinning.activity()).is_some()
-            || spec.slower_than.is_some() && self.status() != Status::Passes
+        let config = &self.subject.config;
+        config.target.reason_to_take_turns(self.pinning.activity()).is_some()
+            || config.criteria.slower_than.is_some() && self.status() != Status::Passes
     }
 
     fn verdict(&self) -> String {
@@ -154,8 +135,11 @@ impl Checked {
         let accepts_anything = oracle.accepts_empty_module(&self.subject.candidate.module, &INTERRUPT)?;
         let empty = accepts_anything
             .then(|| "the oracle also accepts an empty module, so the fault may be in the set-up".into());
-        let flaky =
-            (self.misses > 0).then(|| format!("the failure is flaky: it first showed in run {}", self.misses + 1));
+        let flaky = oracle
+            .confidence()
+            .after_misses(self.misses)
+            .is_flaky()
+            .then(|| format!("the failure is flaky: it first showed in run {}", self.misses + 1));
         Ok(oracle
             .warnings()
             .iter()
@@ -166,23 +150,23 @@ impl Checked {
             .collect())
     }
 
-    fn to_json(&self) -> Value {
-        let (status, failure, reason) = match &self.pinning {
-            Pinning::Fails(oracle) => ("fails", Some(oracle.failure()), None),
-            Pinning::Passes { reason, .. } => ("passes", None, Some(reason)),
-            Pinning::CannotTell { reason, .. } => ("cannot-tell", None, Some(reason)),
+    fn summary(&self) -> ModuleSummary {
+        let (failure, reason) = match &self.pinning {
+            Pinning::Fails(oracle) => (Some(oracle.failure().describe()), None),
+            Pinning::Passes { reason, .. } | Pinning::CannotTell { reason, .. } => (None, Some(reason.clone())),
         };
-        let instructions = self.subject.candidate.module.instructions().len();
-        json!({
-            "module": self.subject.label,
-            "digest": hex::encode(self.subject.candidate.digest()),
-            "settings": self.subject.spec.settings_digest(),
-            "notes": self.subject.notes,
-            "status": status,
-            "failure": failure.map(|failure| json!({"kind": failure.kind, "signature": failure.signature, "detail": failure.detail, "tells_cause": failure.tells_cause()})),
-            "reason": reason,
-            "instructions_before": instructions,
-            "instructions_after": instructions,
-        })
+        let Subject { label, candidate, config, notes, .. } = &self.subject;
+        let instructions = candidate.module.instructions().len();
+        ModuleSummary {
+            module: label.clone(),
+            status: self.status(),
+            failure,
+            reason,
+            instructions_before: instructions,
+            instructions_after: instructions,
+            digest: Some(hex::encode(candidate.digest())),
+            settings: Some(config.flags().settings_digest()),
+            notes: notes.clone(),
+        }
     }
 }

@@ -1,5 +1,6 @@
 //! `spirv-shrink completions SHELL`. clap_complete writes the script. It does not expect a first word that is either a
-//! command or a file, nor a value that is either a name or a file, so those parts are mended.
+//! command or a file, nor a value that is either a name or a file, so those parts are mended. Its dynamic
+//! completion needs no mending, but its interface is unstable, so a script that a user has saved could break at any upgrade.
 
 use anyhow::Result;
 use clap::builder::Resettable;
@@ -7,7 +8,7 @@ use clap::{Arg, Command};
 use clap_complete::Shell;
 use regex::Regex;
 
-use crate::oracle::TARGET_NAMES;
+use crate::targets;
 
 const NAME: &str = env!("CARGO_PKG_NAME");
 
@@ -15,14 +16,16 @@ pub fn script(program: &Command, shell: Shell) -> Result<String> {
     let visible: Vec<_> = program.get_subcommands().filter(|command| !command.is_hide_set()).collect();
     let commands: Vec<_> = visible.iter().map(|command| command.get_name()).chain(["help"]).collect();
     // zsh would expect the command after the input.
-    let arguments = program.get_arguments().filter(|argument| shell != Shell::Zsh || !argument.is_positional());
+    let arguments = program
+        .get_arguments()
+        .filter(|argument| !(argument.is_hide_set() || shell == Shell::Zsh && argument.is_positional()));
     let mut offered = Command::new(NAME)
         .version(env!("CARGO_PKG_VERSION"))
         .args(arguments.map(without_conflicts))
         .subcommands(visible.into_iter().cloned());
     let mut script = Vec::new();
     clap_complete::generate(shell, &mut offered, NAME, &mut script);
-    let (script, targets) = (String::from_utf8(script)?, TARGET_NAMES.join(" "));
+    let (script, targets) = (String::from_utf8(script)?, targets::names().join(" "));
     Ok(match shell {
         Shell::Bash => for_bash(&script, &targets),
         Shell::Zsh => for_zsh(&script, &commands, &targets),

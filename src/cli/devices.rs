@@ -7,10 +7,11 @@ use std::time::Duration;
 use anyhow::{Result, ensure};
 use serde::Serialize;
 
-use crate::oracle::{Spec, values};
-use crate::process::{Command, find_program};
-use crate::targets::device::{self, Api, DeviceInfo};
-use crate::targets::{self, Settings, Target};
+use crate::drivers::{self, Api, DeviceInfo};
+use crate::oracle::{Flags, OracleArgs, values};
+use crate::process::{Cancel, Command, find_program};
+use crate::run::{Label, Settings};
+use crate::targets::{IGC_REPLAY, OCLOC, Target};
 
 const FORMAT: u32 = 1;
 const VERSION_TIMEOUT: Duration = Duration::from_secs(30);
@@ -82,7 +83,7 @@ struct Tool {
 
 pub fn main(args: Args) -> Result<ExitCode> {
     let Args { oracle, env, launcher, ocloc, json } = args;
-    let settings = Spec { oracle, ocloc, env, launcher, ..Spec::default() }.resolve()?.settings();
+    let settings = OracleArgs { oracle, flags: Flags { ocloc, env, launcher, ..Flags::default() } }.load()?.settings();
     let apis = vec![drivers(Api::Opencl, GET_OPENCL, &settings)?, drivers(Api::LevelZero, GET_LEVEL_ZERO, &settings)?];
     let inventory = Inventory { format: FORMAT, apis, tools: tools(&settings) };
     let text = if json { serde_json::to_string(&inventory)? + "\n" } else { inventory.text() };
@@ -91,9 +92,11 @@ pub fn main(args: Args) -> Result<ExitCode> {
 }
 
 fn drivers(api: Api, advice: &str, settings: &Settings) -> Result<Drivers> {
-    let listed = device::list(api, settings)?;
+    let listed = drivers::list(api, settings)?;
     let try_out = |info: &DeviceInfo| {
-        let tried = if info.spirv.is_some() { device::executes(api, info, settings) } else { Ok(false) };
+        let chosen = Settings { device: Some(info.index.to_string()), ..settings.clone() };
+        let executes = || drivers::Device::open(api, &chosen)?.executes(&Cancel::default());
+        let tried = if info.spirv.is_some() { executes() } else { Ok(false) };
         let problem = tried.as_ref().err().map(|error| format!("{error:#}"));
         Device { info: info.clone(), executes: tried.unwrap_or(false), problem }
     };
@@ -117,8 +120,8 @@ fn tools(settings: &Settings) -> Vec<Tool> {
         spirv_tool("spirv-val", "keeps candidates valid"),
         spirv_tool("spirv-as", "reads assembly text"),
         spirv_tool("spirv-dis", "writes assembly text"),
-        tool("ocloc", "compiles with no GPU", GET_OCLOC, targets::ocloc::open(&here).map(parts)),
-        tool("igc-replay", "finds miscompiles with no GPU", GET_REPLAY, targets::igc_replay::open(&here).map(parts)),
+        tool(OCLOC.name(), "compiles with no GPU", GET_OCLOC, parts(OCLOC, &here)),
+        tool(IGC_REPLAY.name(), "finds miscompiles with no GPU", GET_REPLAY, parts(IGC_REPLAY, &here)),
     ]
 }
 
@@ -130,9 +133,9 @@ fn version(name: &str) -> Result<String> {
     Ok(format!("{} at {}", words.join(" "), path.display()))
 }
 
-fn parts(target: Box<dyn Target>) -> String {
-    let tools = target.describe().into_iter().filter(|(label, _)| label != "device");
-    tools.map(|(label, value)| format!("{label} {value}")).collect::<Vec<_>>().join(", ")
+fn parts(target: &dyn Target, settings: &Settings) -> Result<String> {
+    let tools = target.open(settings)?.describe().into_iter().filter(|(label, _)| *label != Label::Device);
+    Ok(tools.map(|(label, value)| format!("{label} {value}")).collect::<Vec<_>>().join(", "))
 }
 
 impl Inventory {

@@ -20,7 +20,8 @@ use clap::error::{ContextKind, ContextValue, ErrorKind};
 use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::reduction::NoFailure;
-use crate::{process, targets};
+use crate::reduction::summary::ErrorSummary;
+use crate::{drivers, process};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -52,6 +53,9 @@ struct Cli {
     command: Option<Command>,
     #[command(flatten)]
     reduce: reduce::Args,
+    /// Also print an error as JSON, for the batch that started this process
+    #[arg(long, global = true, hide = true)]
+    for_batch: bool,
 }
 
 #[derive(Subcommand)]
@@ -79,13 +83,17 @@ enum Command {
 
 /// Runs the command line and returns its exit status.
 pub fn main() -> ExitCode {
-    let result = dispatch(Cli::try_parse().unwrap_or_else(|error| with_tip_on_scripts(error).exit()));
+    let cli = Cli::try_parse().unwrap_or_else(|error| with_tip_on_scripts(error).exit());
+    let (for_batch, result) = (cli.for_batch, dispatch(cli));
     process::shutdown();
     if interrupt::INTERRUPT.is_cancelled() {
         return interrupt::EXIT_STATUS.into();
     }
     result.unwrap_or_else(|error| {
         say(format!("error: {error:#}"));
+        if for_batch {
+            let _ = serde_json::to_writer(io::stdout(), &ErrorSummary { error: format!("{error:#}") });
+        }
         ExitCode::from(if error.is::<NoFailure>() { 1 } else { 2 })
     })
 }
@@ -110,7 +118,7 @@ fn dispatch(cli: Cli) -> Result<ExitCode> {
         Some(Command::Batch(args)) => return batch::main(*args),
         Some(Command::Capture(args)) => return capture::main(args),
         Some(Command::Devices(args)) => return devices::main(args),
-        Some(Command::DeviceChild) => match targets::device::serve()? {},
+        Some(Command::DeviceChild) => match drivers::serve()? {},
         Some(Command::Passes) => manuals::passes(),
         Some(Command::Completions { shell }) => completions::script(&Cli::command(), shell)?,
         Some(Command::Man { command }) => manuals::man_page(Cli::command(), command.as_deref())?,

@@ -1,7 +1,6 @@
 //! `spirv-shrink INPUT [ORACLE]`.
 
 use std::ffi::{OsStr, OsString};
-
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::time::Duration;
@@ -10,8 +9,10 @@ use anyhow::{Context, Result};
 
 use super::interrupt::INTERRUPT;
 use super::progress::Progress;
-use crate::oracle::Spec;
-use crate::reduction::{self, Job, Options, Stopped, Summary, Tally};
+use crate::oracle::OracleArgs;
+use crate::oracle::confidence::Tally;
+use crate::reduction::summary::{Stopped, Summary};
+use crate::reduction::{self, Job, Options};
 use crate::report::Report;
 
 #[derive(clap::Args)]
@@ -47,16 +48,17 @@ pub struct Args {
     #[arg(short, long)]
     verbose: bool,
     #[command(flatten)]
-    spec: Spec,
+    oracle: OracleArgs,
     #[command(flatten)]
     options: Options,
 }
 
 pub fn main(args: Args) -> Result<ExitCode> {
-    let Args { input, output, module, budget, fresh, report, attach, anonymize, json, verbose, spec, options } = args;
+    let Args { input, output, module, budget, fresh, report, attach, anonymize, json, verbose, oracle, options } = args;
     let input = input.context("name the input")?;
     let output = output.map_or_else(|| default_output(&input), Ok)?;
-    let job = Job { input, module, spec, output, options, budget, fresh, interrupt: INTERRUPT.clone() };
+    let (flags, oracle_file) = (oracle.load()?, oracle.file().map(PathBuf::from));
+    let job = Job { input, module, flags, oracle_file, output, options, budget, fresh, interrupt: INTERRUPT.clone() };
     let mut progress = Progress::new(verbose);
     let mut tell = |event| progress.show(event);
     let report = report.map(|folder| Report { folder, anonymize, attachments: attach });

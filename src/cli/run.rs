@@ -6,11 +6,12 @@ use std::process::ExitCode;
 use anyhow::{Result, bail, ensure};
 
 use super::say;
-use crate::launch::{Candidate, Signature};
-use crate::oracle::Spec;
+use crate::launch::{Buffer, Candidate, Signature};
+use crate::oracle::{Flags, LaunchSource, OracleArgs};
 use crate::process::signal_name;
-use crate::reduction::subject::{self, Subject};
-use crate::targets::{Buffer, Ending, Outcome};
+use crate::reduction::subject::{self, Subject, Subjects};
+use crate::run::{Ending, Outcome};
+use crate::targets::INTERPRETER;
 
 const FORMAT: u32 = 1;
 const SHOWN_VALUES: usize = 64;
@@ -33,26 +34,26 @@ pub struct Args {
     #[arg(long, conflicts_with = "hex")]
     json: bool,
     #[command(flatten)]
-    spec: Spec,
+    oracle: OracleArgs,
 }
 
 pub fn main(args: Args) -> Result<ExitCode> {
-    let mut flags = args.spec.resolve()?;
+    let mut flags = args.oracle.load()?;
     // This goes before the ocloc that a dump or a report implies, which executes nothing.
-    if !flags.has_target() && (flags.launch.is_some() || !flags.global.is_empty()) {
-        flags.oracle = Some("interpreter".into());
+    if flags.launch.is_some() || !flags.global.is_empty() {
+        flags = flags.or(Flags { oracle: Some(INTERPRETER), ..Flags::default() });
     }
-    let mut subjects = subject::load(&args.input, &flags, args.module.as_deref())?;
-    let unread = subjects[0].unread.iter().map(|unread| unread.label.as_str());
+    let Subjects { all: mut subjects, unread, .. } = subject::load(&args.input, &flags, args.module.as_deref())?;
+    let unread = unread.iter().map(|unread| unread.label.as_str());
     let labels: Vec<_> = subjects.iter().map(|subject| subject.label.as_str()).chain(unread).collect();
     ensure!(labels.len() == 1, "the input holds several modules; choose one with --module: {}", labels.join(", "));
-    let Subject { spec, candidate, notes, .. } = subjects.swap_remove(0);
+    let Subject { config, candidate, notes, .. } = subjects.swap_remove(0);
     notes.iter().for_each(say);
-    if !spec.global.is_empty() {
+    if matches!(config.launch, LaunchSource::Derived { .. }) {
         keep_derived_launch(&args.input, &candidate)?;
     }
     ensure!(candidate.launch.is_some() || !args.hex, "--hex needs a launch: give --launch FILE or --global N");
-    let outcome = spec.target()?.run(&candidate, &spec.limits())?;
+    let outcome = config.open()?.run(&candidate, &config.limits)?;
     if !outcome.log.trim().is_empty() {
         say(outcome.log.trim());
     }
@@ -64,7 +65,7 @@ pub fn main(args: Args) -> Result<ExitCode> {
         );
     }
     let text = if args.json {
-        json(&outcome, failure.as_deref())
+        json(&outcome, &candidate, failure.as_deref())
     } else if args.hex {
         outcome.buffers.iter().flatten().map(|buffer| hex::encode(&buffer.bytes) + "\n").collect()
     } else {
@@ -118,25 +119,26 @@ fn summary(outcome: &Outcome, Candidate { module, launch }: &Candidate) -> Resul
         return Ok(outcome.kernels.iter().flatten().map(|name| format!("built kernel {name:?}\n")).collect());
     };
     let signature = Signature::of(module, Some(&launch.kernel))?;
-    let line = |buffer: &Buffer| {
-        let mut values = signature.values(buffer.argument, &buffer.bytes);
+    let line = |(allocation, buffer): (usize, &Buffer)| {
+        let argument = launch.argument_of(allocation);
+        let mut values = signature.values(argument, &buffer.bytes);
         let shown = values.by_ref().take(SHOWN_VALUES).collect::<Vec<_>>().join(" ");
         let more = values.next().map_or("", |_| " ... (--hex prints it all)");
-        format!("{}: {shown}{more}\n", signature.label(buffer.argument))
+        format!("{}: {shown}{more}\n", signature.label(argument))
     };
-    Ok(buffers.iter().map(line).collect())
+    Ok(buffers.iter().enumerate().map(line).collect())
 }
 
-fn json(outcome: &Outcome, failure: Option<&str>) -> String {
-    let buffer =
-        |buffer: &Buffer| serde_json::json!({ "argument": buffer.argument, "hex": hex::encode(&buffer.bytes) });
+fn json(outcome: &Outcome, candidate: &Candidate, failure: Option<&str>) -> String {
+    let argument = |allocation| candidate.launch.as_ref().map(|launch| launch.argument_of(allocation));
+    let buffer = |(allocation, buffer): (usize, &Buffer)| serde_json::json!({ "argument": argument(allocation), "hex": hex::encode(&buffer.bytes) });
     let object = serde_json::json!({
         "format": FORMAT,
         "failure": failure,
         "seconds": outcome.elapsed.as_secs_f64(),
         "kernels": outcome.kernels,
         "spill_bytes": outcome.spill_bytes,
-        "buffers": outcome.buffers.as_ref().map(|buffers| buffers.iter().map(buffer).collect::<Vec<_>>()),
+        "buffers": outcome.buffers.as_ref().map(|buffers| buffers.iter().enumerate().map(buffer).collect::<Vec<_>>()),
     });
     format!("{object}\n")
 }

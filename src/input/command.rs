@@ -7,7 +7,8 @@ use anyhow::Context;
 use regex::{Captures, Regex};
 
 use super::untrusted::{Screen, spelled_words};
-use super::{Hints, ImpliedOracle, read_optional_text};
+use super::{Hints, read_optional_text};
+use crate::targets::OCLOC;
 
 /// ocloc's flags that only say what to read and write, each with the number of its values.
 #[rustfmt::skip]
@@ -122,7 +123,7 @@ fn assignment(word: &str) -> Option<(String, String)> {
 
 fn command(line: usize, variables: impl Iterator<Item = (String, String)>, arguments: &[String]) -> Command {
     let (source, mut screen) = (format!("the ocloc command at line {line}"), Screen::default());
-    let mut hints = Hints { oracle: Some(ImpliedOracle::Ocloc), ..settings(arguments, &mut screen) };
+    let mut hints = Hints { oracle: Some(OCLOC), ..settings(arguments, &mut screen) };
     hints.env = variables.filter_map(|(name, value)| screen.variable(&name, &value).map(|kept| (name, kept))).collect();
     let notes = [format!("read settings from {source}")].into_iter().chain(screen.note(&source)).collect();
     Command { line, hints, notes }

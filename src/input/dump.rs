@@ -8,8 +8,9 @@ use anyhow::{Context, Result, ensure};
 use regex::Regex;
 
 use super::untrusted::Screen;
-use super::{Hints, ImpliedOracle, Input, dump_device, load_file, read_optional_text, untrusted};
-use crate::targets::ocloc::flags::BINDFUL;
+use super::{Hints, Input, dump_device, load_file, read_optional_text, untrusted};
+use crate::igc::ocloc::flags::BINDFUL;
+use crate::targets::OCLOC;
 
 static NAME: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"^(.*)(OCL|VC)(_asm[0-9a-f]{16})(.*)$").unwrap());
 
@@ -98,7 +99,7 @@ pub fn add_settings(input: &mut Input, path: &Path) -> Result<()> {
     let (command, mut screen) = (command.unwrap_or_default(), Screen::default());
     let mut safe = |text: Option<String>| Some(screen.options(&text?)).filter(|text| !text.is_empty());
     input.hints = Hints {
-        oracle: Some(ImpliedOracle::Ocloc),
+        oracle: Some(OCLOC),
         device: dump_device::find(path, &command)?,
         options: safe(name.options("options")?),
         internal_options: safe(internal_options),

@@ -50,10 +50,11 @@ impl Folder<'_> {
         }
     }
 
-    fn note(&mut self, what: &str, paths: &[PathBuf]) {
-        if !paths.is_empty() {
-            self.notes.push(format!("{what}: {}", some_of(paths.iter().map(|path| self.label(path)))));
-        }
+    fn note(&mut self, what: &str, paths: &[PathBuf]) -> Option<String> {
+        let note =
+            (!paths.is_empty()).then(|| format!("{what}: {}", some_of(paths.iter().map(|path| self.label(path)))));
+        self.notes.extend(note.clone());
+        note
     }
 
     /// The regular files in order of name, and apart from them our own results. What may hide a module is unread.
@@ -113,8 +114,13 @@ impl Folder<'_> {
         let sizes = dumped.iter().chain(&binaries).filter_map(|file| Some(file.metadata().ok()?.len()));
         check_size(bytes + sizes.sum::<u64>())
             .context("too much to read at once; name one module or capture in this folder")?;
-        self.note("not checked, since an archive has to be unpacked first", &archives);
-        self.note("not checked, since IGC was given LLVM bitcode, as it is once it has linked modules", &bitcode);
+        for (why, paths) in [
+            ("an archive has to be unpacked first", archives),
+            ("IGC was given LLVM bitcode, as it is once it has linked modules", bitcode),
+        ] {
+            let note = self.note(&format!("not checked, since {why}"), &paths);
+            self.found.not_checked.extend(note);
+        }
 
         for capture in captures {
             self.found.add(self.label(capture), intercept::load(self.label(capture), capture));

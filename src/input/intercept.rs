@@ -10,9 +10,10 @@ use regex::Regex;
 use rspirv::spirv::Decoration;
 
 use super::untrusted::Screen;
-use super::{ImpliedOracle, Input, foreign, read_inside, read_optional_text};
+use super::{Input, foreign, read_inside, read_optional_text};
 use crate::launch::{Arg, Kind, Launch, Signature};
 use crate::spirv::Module;
+use crate::targets::OPENCL;
 
 /// The capture that `file` marks, if it is a capture's list of work sizes.
 pub fn folder_of(file: &Path) -> Option<&Path> {
@@ -29,7 +30,7 @@ pub fn is_loaded(file: &Path) -> bool {
 /// A launch that cannot be used is a note, since the module may fail to build anyway.
 pub fn load(label: String, folder: &Path) -> Result<Input> {
     let mut input = Input::new(label, module(folder)?);
-    input.hints.oracle = Some(ImpliedOracle::OpenCl);
+    input.hints.oracle = Some(OPENCL);
     let options = read_optional_text(&folder.join("buildOptions.txt"))?.unwrap_or_default();
     let options = options.lines().map(trim).filter(|line| !line.is_empty()).collect::<Vec<_>>().join(" ");
     let mut screen = Screen::default();
@@ -92,31 +93,31 @@ fn launch(folder: &Path, module: &Module, notes: &mut Vec<String>) -> Result<Lau
     }
     let (signature, buffers) = (Signature::of(module, Some(&kernel))?, buffers(folder));
     let mut owners = BTreeMap::new();
-    let mut args = Vec::new();
+    let mut launch = Launch::new(&kernel, &global, &local);
     for (index, parameter) in signature.parameters.iter().enumerate() {
         let (label, name) = (signature.label(index), format!("Argument{index}.bin"));
         let value = || read_inside(&folder.join(&name), folder).with_context(|| name.clone());
-        args.push(match (&parameter.kind, buffers.get(&index)) {
+        launch = match (&parameter.kind, buffers.get(&index)) {
             (Kind::Buffer, Some((path, allocation))) => {
                 let owner = *owners.entry(allocation).or_insert(index);
                 if owner != index {
                     notes.push(format!("{label} shared its memory with argument {owner}, and now has its own copy"));
                 }
-                Arg::Buffer(contents(folder, index, path)?)
+                launch.with_buffer(contents(folder, index, path)?)
             }
             (Kind::Buffer, None) if value().is_ok_and(|handle| handle.iter().any(|&byte| byte != 0)) => {
                 bail!("Pre/ does not hold the contents of {label}")
             }
             (Kind::Buffer, None) => {
                 notes.push(format!("{label} was a null pointer, and is now an empty buffer"));
-                Arg::Buffer(Vec::new())
+                launch.with_buffer(Vec::new())
             }
-            (Kind::Local, _) => Arg::Local(number(folder, &format!("Local{index}.txt"))?),
-            (Kind::Value, _) => Arg::Value(value()?),
+            (Kind::Local, _) => launch.with(Arg::Local(number(folder, &format!("Local{index}.txt"))?)),
+            (Kind::Value, _) => launch.with(Arg::Value(value()?)),
             (Kind::Unsupported(what), _) => bail!("{label} is {what}, which a launch cannot supply"),
-        });
+        };
     }
-    Launch { kernel, global, local, args }.fit(module)
+    launch.fit(module)
 }
 
 /// By argument: the file with its contents before the enqueue, and the number of its allocation.

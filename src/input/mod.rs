@@ -15,7 +15,7 @@ pub mod untrusted;
 
 use std::fs::OpenOptions;
 use std::io::Read;
-use std::os::fd::AsRawFd;
+
 use std::os::unix::fs::{FileTypeExt, OpenOptionsExt};
 use std::path::Path;
 
@@ -30,7 +30,9 @@ pub use text::fuzz;
 
 use crate::files::read_at_most;
 use crate::launch::Launch;
+use crate::run::Variable;
 use crate::spirv::{self, Module};
+use crate::targets::Target;
 
 const MOST_COMMANDS: usize = 32;
 
@@ -61,39 +63,25 @@ pub struct Unread {
 pub struct Found {
     pub inputs: Vec<Input>,
     pub unread: Vec<Unread>,
+    /// What may hold a module and is not looked into, one sentence for each kind.
+    pub not_checked: Vec<String>,
 }
 
 /// How the module was compiled and run where it came from. The user's flags override these.
 /// Every setting here has passed [`untrusted`].
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Hints {
-    pub oracle: Option<ImpliedOracle>,
+    pub oracle: Option<&'static dyn Target>,
     /// As ocloc's `-device` takes it.
     pub device: Option<String>,
     pub options: Option<String>,
     pub internal_options: Option<String>,
     pub ocloc_flags: Option<String>,
     /// IGC flags that were set, as environment variables.
-    pub env: Vec<(String, String)>,
+    pub env: Vec<Variable>,
     /// `(SpecId, bits)`.
     pub spec_constants: Vec<(u32, u64)>,
     pub launch: Option<Launch>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum ImpliedOracle {
-    Ocloc,
-    OpenCl,
-}
-
-impl ImpliedOracle {
-    /// As `--oracle` takes it.
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Ocloc => "ocloc",
-            Self::OpenCl => "opencl",
-        }
-    }
 }
 
 impl Input {
@@ -135,7 +123,7 @@ impl std::fmt::Display for Unread {
 
 impl From<Input> for Found {
     fn from(input: Input) -> Self {
-        Self { inputs: vec![input], unread: Vec::new() }
+        Self { inputs: vec![input], ..Self::default() }
     }
 }
 
@@ -193,8 +181,7 @@ fn read(path: &Path) -> Result<Vec<u8>> {
 /// Waits for what a writer sends, as with `<(COMMAND)`, but never for a writer to come.
 fn read_pipe(path: &Path) -> Result<Vec<u8>> {
     let pipe = OpenOptions::new().read(true).custom_flags(libc::O_NONBLOCK).open(path)?;
-    // SAFETY: the descriptor is open, and the call only clears its O_NONBLOCK.
-    unsafe { libc::fcntl(pipe.as_raw_fd(), libc::F_SETFL, 0) };
+    rustix::fs::fcntl_setfl(&pipe, rustix::fs::OFlags::empty())?;
     let mut bytes = Vec::new();
     spirv::check_size(pipe.take(spirv::MAX_BYTES + 1).read_to_end(&mut bytes)? as u64)?;
     ensure!(!bytes.is_empty(), "it is a pipe that nothing writes to; give a file");

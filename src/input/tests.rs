@@ -7,6 +7,7 @@ use super::*;
 use crate::launch::Arg;
 use crate::process;
 use crate::spirv::tools::assemble;
+use crate::targets::{OCLOC, OPENCL};
 
 const KERNEL: &str = r#"; SPIR-V
 ; Version: 1.2
@@ -113,7 +114,7 @@ fn each_module_of_a_report_gets_its_own_commands() {
 fn a_report_gives_each_module_and_notes_the_broken_one() {
     let broken = KERNEL.replace("OpReturn", "...");
     let report = folder(&[("r.md", format!("a\n```\n{KERNEL}```\n```\n{broken}```\n```\n{KERNEL}```\n").as_bytes())]);
-    let Found { inputs, unread } = find(&report.path().join("r.md")).unwrap();
+    let Found { inputs, unread, .. } = find(&report.path().join("r.md")).unwrap();
     assert_eq!(inputs.iter().map(|input| &input.label).collect::<Vec<_>>(), ["line 3", "line 49"]);
     assert!(format!("{}: {}", unread[0].label, unread[0].error).starts_with("line 26: line 45"), "{unread:?}");
 }
@@ -134,7 +135,7 @@ fn an_oversized_file_is_refused() {
 }
 
 fn labels(folder: &TempDir) -> (Vec<String>, Vec<String>) {
-    let Found { inputs, unread } = find(folder.path()).unwrap();
+    let Found { inputs, unread, .. } = find(folder.path()).unwrap();
     (inputs.into_iter().map(|input| input.label).collect(), unread.into_iter().map(|unread| unread.label).collect())
 }
 
@@ -153,7 +154,7 @@ fn a_folder_gives_its_modules_whatever_their_names_but_not_their_copies() {
         ("mail.eml", other.as_bytes()),
     ]);
     assert_eq!(labels(&work).0, [dumped, ".hidden", "a.min.i32.SPV", &deep, "mail.eml"]);
-    assert!(load(work.path()).unwrap().iter().all(|input| input.hints.oracle == Some(ImpliedOracle::Ocloc)));
+    assert!(load(work.path()).unwrap().iter().all(|input| input.hints.oracle == Some(OCLOC)));
 }
 
 #[test]
@@ -225,10 +226,9 @@ fn a_capture_gives_its_launch() {
         ("Replay/Enqueue_3_k/Argument3.bin", &[7, 0, 0, 0]),
     ]);
     let Input { hints, notes, .. } = load(capture.path()).unwrap().remove(0);
-    let buffers = [Arg::Buffer(b"abcdefgh".into()), Arg::Buffer(b"efgh".into())];
-    let args = [buffers, [Arg::Local(64), Arg::Value(vec![7, 0, 0, 0])]].concat();
-    assert_eq!(hints.launch, Some(Launch { kernel: "k".into(), global: vec![8, 2], local: vec![8, 2], args }));
-    assert_eq!((hints.oracle, hints.options.as_deref()), (Some(ImpliedOracle::OpenCl), Some("-cl-mad-enable")));
+    let launch = Launch::new("k", &[8, 2], &[8, 2]).with_buffer(b"abcdefgh".to_vec()).with_buffer(b"efgh".to_vec());
+    assert_eq!(hints.launch, Some(launch.with(Arg::Local(64)).with(Arg::Value(vec![7, 0, 0, 0]))));
+    assert_eq!((hints.oracle, hints.options.as_deref()), (Some(OPENCL), Some("-cl-mad-enable")));
     assert!(notes[0].contains("shared its memory with argument 0"));
 
     fs::remove_file(capture.path().join("Replay/Enqueue_3_k/Local2.txt")).unwrap();

@@ -13,7 +13,7 @@ impl Conversion {
         }
         let integer: i128 = if self.from_signed { signed(input.bits, from.bits).into() } else { input.bits.into() };
         if to.is_float() {
-            return Lane::known(float::compose(integer < 0, integer.unsigned_abs() as u64, 0, to.bits, self.rounding));
+            return Lane::known(float::from_integer(integer, to.bits, self.rounding));
         }
         self.fit(integer, to).map_or(Lane::undefined(Cause::Operands, site), Lane::known)
     }

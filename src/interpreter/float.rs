@@ -1,5 +1,8 @@
 //! IEEE formats of 16, 32 and 64 bits, with every rounding mode. Arithmetic is done in `f64` and rounded here.
 
+use rustc_apfloat::ieee::{Double, Half, Single};
+use rustc_apfloat::{Float, FloatConvert, Round};
+
 use super::number::Number;
 use super::value::{Cause, Lane, Origin, Site, mask};
 use crate::launch::Bounds;
@@ -16,6 +19,15 @@ impl Rounding {
     /// From SPIR-V's FP Rounding Mode.
     pub fn from_word(word: u32) -> Option<Self> {
         [Self::Nearest, Self::Zero, Self::Up, Self::Down].get(word as usize).copied()
+    }
+
+    fn mode(self) -> Round {
+        match self {
+            Self::Nearest => Round::NearestTiesToEven,
+            Self::Zero => Round::TowardZero,
+            Self::Up => Round::TowardPositive,
+            Self::Down => Round::TowardNegative,
+        }
     }
 
     pub fn to_integer(self, value: f64) -> f64 {
@@ -98,18 +110,19 @@ pub fn decode(bits: u64, width: u32) -> f64 {
 
 #[inline]
 pub fn encode(value: f64, width: u32, rounding: Rounding) -> u64 {
-    if width == 64 {
-        return value.to_bits();
+    fn narrowed<F: Float>(value: f64, rounding: Rounding) -> u64
+    where
+        Double: FloatConvert<F>,
+    {
+        Double::from_bits(value.to_bits().into()).convert_r(rounding.mode(), &mut false).value.to_bits() as u64
     }
-    if width == 32 && matches!(rounding, Rounding::Nearest) {
-        return (value as f32).to_bits().into();
+    match (width, rounding) {
+        (64, _) => value.to_bits(),
+        (32, Rounding::Nearest) => (value as f32).to_bits().into(),
+        _ if value.is_nan() => quiet_nan(width),
+        (32, _) => narrowed::<Single>(value, rounding),
+        _ => narrowed::<Half>(value, rounding),
     }
-    if !value.is_finite() {
-        let sign = if value < 0.0 { sign_bit(width) } else { 0 };
-        return if value.is_nan() { quiet_nan(width) } else { sign | infinity(width) };
-    }
-    let ((fraction, exponent), digits) = (libm::frexp(value.abs()), f64::MANTISSA_DIGITS as i32);
-    compose(value.is_sign_negative(), libm::ldexp(fraction, digits) as u64, exponent - digits, width, rounding)
 }
 
 #[inline]
@@ -117,29 +130,14 @@ pub fn round(value: f64, width: u32) -> f64 {
     decode(encode(value, width, Rounding::Nearest), width)
 }
 
-/// The bits of `±magnitude × 2^exponent`, rounded once.
-pub fn compose(negative: bool, magnitude: u64, exponent: i32, width: u32, rounding: Rounding) -> u64 {
-    let sign = if negative { sign_bit(width) } else { 0 };
-    if magnitude == 0 {
-        return sign;
-    }
-    let fraction = fraction_bits(width) as i32;
-    let bias = (1 << (width as i32 - fraction - 2)) - 1;
-    // The exponent of the result, and how many low bits of the magnitude do not fit. Far enough down, all are alike.
-    let top = (magnitude.ilog2() as i32 + exponent).max(1 - bias);
-    let dropped = (top - fraction - exponent).min(100);
-    let magnitude = u128::from(magnitude);
-    let (kept, rest, half) = match dropped {
-        ..=0 => (magnitude << -dropped, 0, 1),
-        _ => (magnitude >> dropped, magnitude & ((1 << dropped) - 1), 1 << (dropped - 1)),
+/// The bits of the float for an integer, rounded once.
+pub fn from_integer(integer: i128, width: u32, rounding: Rounding) -> u64 {
+    let bits = match width {
+        16 => Half::from_i128_r(integer, rounding.mode()).value.to_bits(),
+        32 => Single::from_i128_r(integer, rounding.mode()).value.to_bits(),
+        _ => Double::from_i128_r(integer, rounding.mode()).value.to_bits(),
     };
-    let outward = rounding == if negative { Rounding::Down } else { Rounding::Up };
-    let nearest = rounding == Rounding::Nearest;
-    let carry = if nearest { rest > half || (rest == half && kept & 1 == 1) } else { outward && rest != 0 };
-    // The hidden bit of `kept`, and any carry out of it, add to the exponent field.
-    let bits = (((top + bias - 1) as u128) << fraction) + kept + u128::from(carry);
-    let largest = infinity(width) - u64::from(!nearest && !outward);
-    sign | bits.min(largest.into()) as u64
+    bits as u64
 }
 
 /// The lane for a computed result. Which NaN an operation gives is up to the device.
@@ -219,11 +217,11 @@ mod tests {
         for _ in 0..20_000 {
             let (magnitude, exponent) = (random.u64(..) >> random.u32(11..64), random.i32(-220..140));
             let value = libm::ldexp(magnitude as f64, exponent);
-            assert_eq!(compose(false, magnitude, exponent, 32, Rounding::Nearest), u64::from((value as f32).to_bits()));
+
             let single = f64::from(value as f32);
             assert_eq!(encode(single, 16, Rounding::Nearest), u64::from(half::f16::from_f32(value as f32).to_bits()));
             let integer = random.u64(..);
-            assert_eq!(compose(false, integer, 0, 64, Rounding::Nearest), (integer as f64).to_bits());
+            assert_eq!(from_integer(integer.into(), 64, Rounding::Nearest), (integer as f64).to_bits());
         }
     }
 

@@ -4,6 +4,7 @@
 //! otherwise. What else a device may choose (addresses, the sub-group size) is found out by running again with other
 //! choices, when the first run met any.
 
+mod checks;
 mod combine;
 mod conversion;
 mod decode;
@@ -18,6 +19,7 @@ mod options;
 mod precision;
 mod program;
 mod rule;
+mod tool;
 mod total;
 mod value;
 mod variation;
@@ -25,26 +27,24 @@ mod vector;
 
 use std::time::Instant;
 
-pub use fault::Kind;
+pub use checks::Checks;
 pub use options::FloatOptions;
+pub use tool::Interpreter;
 pub use value::mask;
 
-use crate::launch::{Bounds, Launch, Trace};
+use crate::launch::{Buffer, Launch, Trace};
 use crate::process::Cancel;
 use crate::spirv::Module;
 use fault::Ran;
 use lanewise::Lean;
-use machine::{Choices, Placement};
+use machine::Choices;
 
-#[derive(Clone, Default)]
 pub struct Options<'a> {
     pub spec_constants: &'a [(u32, u64)],
     pub libraries: &'a [Module],
     /// For a kernel that does not require one.
     pub sub_group_size: Option<u32>,
-    /// The module is IGC's own optimised code. It then runs once, as on an Intel GPU: local and private addresses fit
-    /// in 32 bits, generic pointers are tagged, claims such as alignment go unchecked, and open output is unspecified.
-    pub lowered: bool,
+    pub checks: Checks,
     pub floats: FloatOptions,
     /// With one, imprecise floats get no bounds. Further runs move them, and must agree within it.
     pub tolerance: Option<f64>,
@@ -66,21 +66,9 @@ impl Default for Steps {
     }
 }
 
-/// A buffer argument after the launch.
-pub struct Output {
-    pub argument: usize,
-    pub bytes: Vec<u8>,
-    /// The sorted offsets of the bytes that hold padding, or the open bits of a NaN that is not output as a float.
-    pub unspecified: Vec<usize>,
-    /// Of the imprecise floats, by offset and in its order.
-    pub bounds: Vec<(usize, Bounds)>,
-}
-
 pub struct Execution {
-    pub outputs: Vec<Output>,
+    pub outputs: Vec<Buffer>,
     pub steps: Steps,
-    /// Whether the kernel has an operation whose error the specification does not bound.
-    pub is_estimated: bool,
 }
 
 const USUAL_SUB_GROUP: u32 = 16;
@@ -93,21 +81,22 @@ pub fn run(module: &Module, launch: &Launch, options: &Options, mut trace: Optio
     let program = decode::decode(whole, launch, options, traced_ids)?;
     let fixed_sub_group = program.sub_group_size.or(options.sub_group_size);
     let usual = Choices {
-        placement: if options.lowered { Placement::Lowered } else { Placement::Scattered },
+        placement: options.checks.placement,
         sub_group_size: fixed_sub_group.unwrap_or(USUAL_SUB_GROUP),
-        lean: if options.lowered || options.tolerance.is_some() { Lean::None } else { Lean::Every },
+        lean: if options.checks.precision && options.tolerance.is_none() { Lean::Every } else { Lean::None },
     };
     let mut run_with = |choices| machine::run(whole, &program, launch, options, choices, trace.as_deref_mut());
     let mut first = run_with(usual)?;
-    if options.lowered {
+    if !options.checks.device_choices {
         return Ok(first.execution);
     }
 
     let any_sub_group = program.uses_sub_groups && fixed_sub_group.is_none();
     for variation in variation::needed(whole, &first, usual, any_sub_group) {
         let again = run_with(variation.choices).map_err(|fault| fault.and(&format!(", {}", variation.change)))?;
-        for (output, again) in first.execution.outputs.iter_mut().zip(again.execution.outputs) {
-            variation.compare(module, launch, options, output, again)?;
+        for (allocation, (output, again)) in first.execution.outputs.iter_mut().zip(again.execution.outputs).enumerate()
+        {
+            variation.compare(module, launch, launch.argument_of(allocation), options, output, again)?;
         }
     }
     Ok(first.execution)

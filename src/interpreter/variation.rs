@@ -1,10 +1,10 @@
 //! The further runs that show whether the output depends on what a device may choose.
 
+use super::Options;
 use super::fault::{Kind, Ran, quote};
 use super::lanewise::Lean;
 use super::machine::{Choices, Finished, Placement};
-use super::{Options, Output};
-use crate::launch::{Allowance, Bounds, Launch, Signature};
+use crate::launch::{Allowance, Bounds, Buffer, Launch, Signature};
 use crate::spirv::Module;
 
 /// With the usual size, those that IGC chooses from.
@@ -51,9 +51,10 @@ impl Variation {
         &self,
         module: &Module,
         launch: &Launch,
+        argument: usize,
         options: &Options,
-        output: &mut Output,
-        again: Output,
+        output: &mut Buffer,
+        again: Buffer,
     ) -> Ran {
         output.unspecified.extend(again.unspecified);
         output.unspecified.sort_unstable();
@@ -66,7 +67,7 @@ impl Variation {
             allowance.tolerance = options.tolerance.unwrap_or(0.0);
             allowance.any_zero = options.floats.ignore_zero_signs();
         }
-        if let Some(place) = first_change(module, launch, output, &again.bytes, &allowance) {
+        if let Some(place) = first_change(module, launch, argument, output, &again.bytes, &allowance) {
             return Err(self.kind.because(format!("{place} changes {}", self.change)));
         }
         output.bounds.extend(again.bounds);
@@ -83,16 +84,17 @@ impl Variation {
 fn first_change(
     module: &Module,
     launch: &Launch,
-    output: &Output,
+    argument: usize,
+    output: &Buffer,
     again: &[u8],
     allowance: &Allowance,
 ) -> Option<String> {
-    let Output { argument, bytes, unspecified, .. } = output;
+    let Buffer { bytes, unspecified, .. } = output;
     let offset = (0..bytes.len()).find(|at| bytes[*at] != again[*at] && unspecified.binary_search(at).is_err())?;
     if (allowance.tolerance > 0.0 || allowance.any_zero || !allowance.bounds.is_empty())
         && let Ok(signature) = Signature::of(module, Some(&launch.kernel))
     {
-        let difference = signature.first_difference(*argument, bytes, again, allowance)?;
+        let difference = signature.first_difference(argument, bytes, again, allowance)?;
         return Some(format!("element {} of argument {argument}", difference.index));
     }
     Some(format!("byte {offset} of argument {argument}"))

@@ -1,5 +1,6 @@
-//! What an oracle is asked about.
+//! What an oracle is asked about, and what it answers.
 
+use serde::{Deserialize, Serialize};
 use sha2::{Digest as _, Sha256};
 
 use super::{Arg, Launch};
@@ -13,6 +14,14 @@ pub type Digest = [u8; 32];
 pub struct Candidate {
     pub module: Module,
     pub launch: Option<Launch>,
+}
+
+/// The answer to "does this candidate still show the failure?"
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Verdict {
+    Yes,
+    No,
+    CannotTell,
 }
 
 impl Candidate {
@@ -34,7 +43,7 @@ impl Candidate {
             launch.global.iter().chain(&launch.local).for_each(|extent| field(b'r', &extent.to_le_bytes()));
             for arg in &launch.args {
                 match arg {
-                    Arg::Buffer(bytes) => field(b'b', bytes),
+                    Arg::Pointer { .. } => field(b'b', launch.bytes(arg)),
                     Arg::Local(size) => field(b'l', &size.to_le_bytes()),
                     Arg::Value(bytes) => field(b'v', bytes),
                 }

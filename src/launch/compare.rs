@@ -8,6 +8,30 @@ use super::scalar::Scalar;
 use super::signature::Field;
 use super::{Bounds, Signature};
 
+/// A correct compiler can miss estimated bounds by about their own width.
+const MARGIN_OF_AN_ESTIMATE: f64 = 64.0;
+
+/// An allocation after the launch. A run gives one for each, in the launch's order.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Buffer {
+    pub bytes: Vec<u8>,
+    /// The sorted offsets of bytes that no comparison may look at, such as copied padding.
+    pub unspecified: Vec<usize>,
+    /// From the interpreter: what else each imprecise float may be, by offset and in its order.
+    pub bounds: Vec<(usize, Bounds)>,
+    /// Whether those may rest on an operation that the specification does not bound.
+    pub is_estimated: bool,
+}
+
+impl Buffer {
+    /// How a right result may differ from this one of the reference's.
+    pub fn allowance(&self, tolerance: Option<f64>, any_zero: bool) -> Allowance {
+        let (unspecified, bounds) = (self.unspecified.clone(), self.bounds.clone());
+        let margin = if self.is_estimated { MARGIN_OF_AN_ESTIMATE } else { 0.0 };
+        Allowance { unspecified, bounds, margin, any_zero, tolerance: tolerance.unwrap_or(0.0), doubt: 0.0 }
+    }
+}
+
 /// How a buffer may differ from the reference's. Beyond this, values must have the same bits, or both be NaN.
 #[derive(Clone, Debug, Default)]
 pub struct Allowance {

@@ -27,7 +27,7 @@ impl Launch {
         let side = global.iter().copied().filter(|&extent| extent > 1).min().unwrap_or(1);
         let mut random = Random(seed);
         let mut total = 0u64;
-        let mut args = Vec::new();
+        let mut launch = Self::new(&signature.kernel, global, &local);
         for (index, parameter) in signature.parameters.iter().enumerate() {
             let shape = &parameter.shape;
             let element = shape.size as u64;
@@ -48,14 +48,14 @@ impl Launch {
                 "{} takes the launch over the limit of {MAX_BYTES} bytes; use a smaller --global",
                 signature.label(index)
             );
-            args.push(match parameter.kind {
-                Kind::Buffer => Arg::Buffer(fill(shape, size, &mut random, 0, items - 1)),
-                Kind::Local => Arg::Local(size),
-                _ if shape.fields.len() == 1 => Arg::Value(fill(shape, size, &mut random, side, side)),
-                _ => Arg::Value(fill(shape, size, &mut random, 1, side)),
-            });
+            launch = match parameter.kind {
+                Kind::Buffer => launch.with_buffer(fill(shape, size, &mut random, 0, items - 1)),
+                Kind::Local => launch.with(Arg::Local(size)),
+                _ if shape.fields.len() == 1 => launch.with(Arg::Value(fill(shape, size, &mut random, side, side))),
+                _ => launch.with(Arg::Value(fill(shape, size, &mut random, 1, side))),
+            };
         }
-        Ok(Self { kernel: signature.kernel, global: global.to_vec(), local, args })
+        Ok(launch)
     }
 }
 

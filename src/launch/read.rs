@@ -52,26 +52,21 @@ impl Launch {
     /// Data files are relative to `folder`.
     pub fn parse(text: &str, folder: &Path) -> Result<Self> {
         let file: LaunchFile = toml::from_str(text).map_err(|error| explain(text, &error))?;
-        let mut room = MAX_BYTES;
-        let mut args = Vec::new();
-        for (index, data) in file.arg.iter().enumerate() {
-            let arg = argument(data, folder, room).with_context(|| format!("argument {index}"))?;
-            room -= arg.size();
-            args.push(arg);
-        }
         let local = file.local.map(Vec::from).unwrap_or_default();
-        Ok(Self { kernel: file.kernel, global: file.global.into(), local, args })
+        let (mut launch, mut room) = (Self::new(file.kernel, &Vec::from(file.global), &local), MAX_BYTES);
+        for (index, data) in file.arg.iter().enumerate() {
+            let add: fn(Self, Vec<u8>) -> Self = match data.kind.as_deref() {
+                Some("buffer") => Self::with_buffer,
+                Some("value") => |launch, bytes| launch.with(Arg::Value(bytes)),
+                Some("local") => |launch, bytes| launch.with(Arg::Local(bytes.len() as u64)),
+                _ => bail!("argument {index}: `kind` must be \"buffer\", \"local\" or \"value\""),
+            };
+            let bytes = data.lay_out(folder, room).with_context(|| format!("argument {index}"))?.bytes;
+            room -= bytes.len() as u64;
+            launch = add(launch, bytes);
+        }
+        Ok(launch)
     }
-}
-
-fn argument(data: &Data, folder: &Path, room: u64) -> Result<Arg> {
-    let make = match data.kind.as_deref() {
-        Some("buffer") => Arg::Buffer,
-        Some("value") => Arg::Value,
-        Some("local") => |bytes: Vec<u8>| Arg::Local(bytes.len() as u64),
-        _ => bail!("`kind` must be \"buffer\", \"local\" or \"value\""),
-    };
-    Ok(make(data.lay_out(folder, room)?.bytes))
 }
 
 /// Names the line and the argument. toml's own message would quote the line, which can hold a whole buffer.

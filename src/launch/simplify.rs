@@ -1,5 +1,7 @@
 //! Lighter launches for the search to try. Whether one still fits the kernel is for [`Launch::check`] to say.
 
+use std::sync::Arc;
+
 use super::scalar::Scalar;
 use super::{Arg, Launch};
 
@@ -32,12 +34,12 @@ const STEPS: [(Scope, Step); 14] = [
     }),
     (Scope::Dimensions, halve_groups),
     (Scope::Dimensions, halve_group_size),
-    (Scope::Arguments, |launch, at| truncate(&mut launch.args[at], |_| 8)),
-    (Scope::Arguments, |launch, at| truncate(&mut launch.args[at], |size| size / 16)),
-    (Scope::Arguments, |launch, at| truncate(&mut launch.args[at], |size| size / 2)),
-    (Scope::Arguments, |launch, at| zero(&mut launch.args[at], 0, 2)),
-    (Scope::Arguments, |launch, at| zero(&mut launch.args[at], 1, 2)),
-    (Scope::Arguments, |launch, at| zero(&mut launch.args[at], 0, 1)),
+    (Scope::Arguments, |launch, at| truncate(launch, at, |_| 8)),
+    (Scope::Arguments, |launch, at| truncate(launch, at, |size| size / 16)),
+    (Scope::Arguments, |launch, at| truncate(launch, at, |size| size / 2)),
+    (Scope::Arguments, |launch, at| zero(launch, at, 0, 2)),
+    (Scope::Arguments, |launch, at| zero(launch, at, 1, 2)),
+    (Scope::Arguments, |launch, at| zero(launch, at, 0, 1)),
     (Scope::Arguments, |launch, at| lessen(&mut launch.args[at], |_| 1)),
     (Scope::Arguments, |launch, at| lessen(&mut launch.args[at], |count| count / 2)),
     (Scope::Arguments, |launch, at| lessen(&mut launch.args[at], |count| if count < 16 { count - 1 } else { count })),
@@ -49,8 +51,8 @@ impl Launch {
             work_items: self.global.iter().product(),
             group_items: self.local.iter().product(),
             dimensions: self.global.len(),
-            bytes: self.args.iter().map(Arg::size).sum(),
-            nonzero_bytes: self.args.iter().flat_map(Arg::bytes).filter(|&&byte| byte != 0).count(),
+            bytes: self.total_size(),
+            nonzero_bytes: self.args.iter().flat_map(|arg| self.bytes(arg)).filter(|&&byte| byte != 0).count(),
             counts: self.args.iter().filter_map(count).map(u128::from).sum(),
         }
     }
@@ -98,20 +100,27 @@ fn whole(size: u64) -> u64 {
     size.next_multiple_of(8)
 }
 
-fn truncate(arg: &mut Arg, keep: fn(u64) -> u64) -> Option<()> {
-    let kept = whole(keep(arg.size()).max(1));
-    match arg {
-        Arg::Buffer(bytes) => bytes.truncate(kept as usize),
+fn truncate(launch: &mut Launch, at: usize, keep: fn(u64) -> u64) -> Option<()> {
+    let kept = whole(keep(launch.size(&launch.args[at])).max(1));
+    match &mut launch.args[at] {
+        Arg::Pointer { allocation } => {
+            let bytes = &mut launch.allocations[*allocation];
+            *bytes = Arc::new(bytes.get(..kept as usize)?.to_vec());
+        }
         Arg::Local(size) => *size = kept,
         Arg::Value(_) => return None,
     }
     Some(())
 }
 
-fn zero(arg: &mut Arg, from_half: u64, to_half: u64) -> Option<()> {
-    let size = arg.size();
+fn zero(launch: &mut Launch, at: usize, from_half: u64, to_half: u64) -> Option<()> {
+    let size = launch.size(&launch.args[at]);
     let [from, to] = [from_half, to_half].map(|half| whole(size * half / 2).min(size) as usize);
-    let (Arg::Buffer(bytes) | Arg::Value(bytes)) = arg else { return None };
+    let bytes = match &mut launch.args[at] {
+        Arg::Pointer { allocation } => Arc::make_mut(&mut launch.allocations[*allocation]),
+        Arg::Value(bytes) => bytes,
+        Arg::Local(_) => return None,
+    };
     // Half of a short value is all of it, which the first step has tried.
     (to_half - from_half == 2 || size > 8).then(|| bytes[from..to].fill(0))
 }

@@ -1,6 +1,7 @@
 use std::path::Path;
+use std::sync::Arc;
 
-use super::{Allowance, Arg, Bounds, Kind, Launch, Signature};
+use super::{Allowance, Arg, Bounds, Candidate, Kind, Launch, Signature};
 use crate::spirv::{Module, tools};
 
 /// `k(global Pair *pairs, global float4 *vectors, local int *scratch, int count, float3 scale, Pair first)`, where a
@@ -49,7 +50,7 @@ fn data(keys: &str) -> Result<Vec<u8>, String> {
     let text =
         format!("kernel = 'k'\nglobal = 1\n[[arg]]\nkind = 'local'\nbytes = 1\n[[arg]]\nkind = 'buffer'\n{keys}");
     let launch = Launch::parse(&text, Path::new("")).map_err(|error| format!("{error:#}"))?;
-    Ok(launch.args[1].bytes().to_vec())
+    Ok(launch.allocations[0].to_vec())
 }
 
 fn floats(values: &[f32]) -> Vec<u8> {
@@ -111,7 +112,7 @@ fn a_written_launch_reads_back_bit_for_bit_however_it_is_saved() {
     let (mut random, ledger) = (fastrand::Rng::with_seed(1), crate::files::Ledger::new(&folder.path().join("list")));
     for size in [0, 3, 16, 70_000, 64, 4096] {
         let mut launch = derived();
-        launch.args[1] = Arg::Buffer(std::iter::repeat_with(|| random.u8(..)).take(size).collect());
+        launch.allocations[1] = Arc::new(std::iter::repeat_with(|| random.u8(..)).take(size).collect());
         launch.args[4] = Arg::Value(floats(&[-0.0, f32::NAN, f32::INFINITY, 1e-45]));
         launch.replace(&path, &module, &ledger).unwrap();
         assert_eq!(Launch::read(&path).unwrap(), launch);
@@ -134,7 +135,9 @@ fn a_launch_that_does_not_fit_names_the_argument() {
     };
     let wide = misfit(|launch| launch.args[3] = Arg::Value(vec![0; 8]));
     assert_eq!(wide, "argument 3 (\"count\") has 8 bytes, but the kernel takes 4");
-    assert!(misfit(|launch| launch.args[2] = Arg::Buffer(vec![0])).starts_with("argument 2 has kind \"buffer\""));
+    assert!(
+        misfit(|launch| launch.args[2] = Arg::Pointer { allocation: 0 }).starts_with("argument 2 has kind \"buffer\"")
+    );
     assert!(misfit(|launch| launch.args.truncate(5)).starts_with("argument 5 is missing"));
     assert!(misfit(|launch| launch.args.push(Arg::Local(1))).starts_with("argument 6 is one too many"));
     assert!(misfit(|launch| launch.local[0] = 4).contains("not a multiple"));
@@ -146,7 +149,7 @@ fn tail_padding_and_the_group_size_may_be_left_out() {
     let mut launch = derived();
     (launch.args[4], launch.args[5], launch.local) = (Arg::Value(vec![1; 12]), Arg::Value(vec![1; 10]), Vec::new());
     let launch = launch.fit(&module()).unwrap();
-    assert_eq!((launch.args[4].size(), launch.args[5].size(), launch.local), (16, 16, vec![6, 4]));
+    assert_eq!((launch.size(&launch.args[4]), launch.size(&launch.args[5]), launch.local), (16, 16, vec![6, 4]));
 }
 
 #[test]
@@ -204,7 +207,7 @@ fn simplifications_fit_and_end_at_the_lightest_launch() {
     let module = module();
     for boldest in [true, false] {
         let mut launch = Launch::derive(&module, None, &[6, 2], &[3, 1], 1).unwrap();
-        launch.args[..2].fill(Arg::Buffer(vec![7; 100]));
+        launch.allocations.fill(Arc::new(vec![7; 100]));
         loop {
             let lighter: Vec<_> = launch.simplifications().map(|(_, lighter)| lighter).collect();
             lighter.iter().for_each(|lighter| lighter.check(&module).unwrap());
@@ -212,6 +215,31 @@ fn simplifications_fit_and_end_at_the_lightest_launch() {
             launch = next.clone();
         }
         assert_eq!(launch.global, [1]);
-        assert!(launch.args.iter().all(|arg| arg.size() <= 16 && arg.bytes().iter().all(|&byte| byte == 0)));
+        assert!(
+            launch.args.iter().all(|arg| launch.size(arg) <= 16 && launch.bytes(arg).iter().all(|&byte| byte == 0))
+        );
     }
+}
+
+/// Journals store these. Both are what release 0.1.0 computes.
+#[test]
+fn digests_never_change() {
+    let header = [0x0723_0203u32, 0x1_0000, 0, 1, 0].map(u32::to_le_bytes).concat();
+    let launch = Launch::new("k", &[8, 2], &[4, 1]).with_buffer(b"ab".to_vec()).with(Arg::Local(64));
+    let launch = launch.with(Arg::Value(vec![7])).with_buffer(Vec::new());
+    let candidate = Candidate { module: Module::from_bytes(&header).unwrap(), launch: Some(launch) };
+    assert_eq!(hex::encode(candidate.digest()), "8cfa2eb1aef61217b8479a1675cb3c74c74f5112ac4fdd785f4412b5c0093daa");
+    assert_eq!(
+        hex::encode(candidate.without_launch().digest()),
+        "e6aeff096f41512037d3bfdaa70b95ab0b107e7c264554a90f5f88a077c9e0d2"
+    );
+}
+
+#[test]
+fn a_simplification_shares_the_allocations_that_it_leaves_alone() {
+    let launch = Launch::new("k", &[8], &[4]).with_buffer(vec![1; 64]).with_buffer(vec![2; 64]);
+    let copies = |(_, lighter): (u32, Launch)| {
+        launch.allocations.iter().zip(&lighter.allocations).filter(|(old, new)| !Arc::ptr_eq(old, new)).count()
+    };
+    assert_eq!(launch.simplifications().map(copies).max(), Some(1));
 }

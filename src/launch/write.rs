@@ -45,7 +45,7 @@ impl Launch {
         let stem = path.file_stem().unwrap_or_default().to_string_lossy();
         let is_free = |file: PathBuf| file.symlink_metadata().is_err() || stale.contains(&file);
         let (mut names, mut files) = (Vec::new(), Vec::new());
-        for (index, bytes) in self.args.iter().map(Arg::bytes).enumerate() {
+        for (index, bytes) in self.args.iter().map(|arg| self.bytes(arg)).enumerate() {
             let suffixes = std::iter::once(String::new()).chain((2..).map(|number| format!("-{number}")));
             let mut choices = suffixes.map(|suffix| format!("{stem}.arg{index}{suffix}.bin"));
             let is_large = bytes.len() > MAX_INLINE_BYTES && !is_zero(bytes);
@@ -67,11 +67,11 @@ impl Launch {
             let name = parameter.and_then(|parameter| parameter.name.as_ref());
             let name = name.map(|name| format!(": {}", name.escape_debug())).unwrap_or_default();
             text += &format!("\n# Argument {index}{name}\n[[arg]]\nkind = \"{}\"\n", arg.kind());
-            let bytes = arg.bytes();
+            let bytes = self.bytes(arg);
             text += &match files.get(index) {
                 Some(Some(file)) => format!("file = {}\n", quoted(file)),
                 _ if is_zero(bytes) && !(matches!(arg, Arg::Value(_)) && bytes.len() <= 64) => {
-                    format!("bytes = {}\n", arg.size())
+                    format!("bytes = {}\n", self.size(arg))
                 }
                 _ => values(bytes, parameter.map(|parameter| &parameter.shape)),
             };

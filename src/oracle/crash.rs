@@ -12,7 +12,6 @@ pub const SITE_FRAMES: usize = 3;
 const KEPT_FRAMES: usize = 24;
 /// Faults this close together are taken to be in one function, reading the same bad object.
 const NEAR_BYTES: u64 = 512;
-const VARYING_SITES: &str = " at varying sites";
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Crash {
@@ -106,27 +105,31 @@ impl Crash {
         runs.iter().filter(|run| self.covers(run)).count()
     }
 
-    /// The signature of what [`Self::merge`] made of `runs`. A site that takes three runs in four gives its name, so
+    /// What names the crash that [`Self::merge`] made of `runs`: a site that takes three runs in four, if one does, so
     /// that the signature does not depend on whether a rare one happened to show.
-    pub fn signature_over(&self, runs: &[&Self]) -> String {
-        runs.iter().find(|run| 4 * run.count_in(runs) >= 3 * runs.len()).unwrap_or(&self).signature()
+    pub fn usual_among<'a>(&'a self, runs: &[&'a Self]) -> &'a Self {
+        runs.iter().find(|run| 4 * run.count_in(runs) >= 3 * runs.len()).unwrap_or(&self)
+    }
+
+    /// What happened, without where. A signature starts with it.
+    pub fn fault(&self) -> String {
+        let words = self.check.clone().or(self.sentence.as_ref().map(|said| format!("abort after \"{said}\"")));
+        words.or(self.last_words.clone()).or(self.signal.map(signal_name)).unwrap_or_else(|| "a fault".into())
     }
 
     pub fn signature(&self) -> String {
         if let Some(check) = self.check.as_ref().filter(|_| self.stacks.is_empty()) {
             return check.clone();
         }
-        let words = self.check.clone().or(self.sentence.as_ref().map(|said| format!("abort after \"{said}\"")));
-        let words = words.or(self.last_words.clone());
-        let fault = words.or(self.signal.map(signal_name)).unwrap_or_else(|| "a fault".into());
+        let fault = self.fault();
         match (&self.stacks[..], self.recursion.first()) {
             (_, Some(frame)) => format!("stack overflow through {frame}"),
             ([], _) => format!("{fault} with no backtrace"),
             ([stack], _) => format!("{fault} in {}", describe(stack)),
             ([first, others @ ..], _) => {
                 match first.iter().find(|frame| others.iter().all(|stack| stack.contains(frame))) {
-                    Some(caller) => format!("{fault}{VARYING_SITES} under {caller}"),
-                    None => format!("{fault}{VARYING_SITES}, such as {}", describe(first)),
+                    Some(caller) => format!("{fault} at varying sites under {caller}"),
+                    None => format!("{fault} at varying sites, such as {}", describe(first)),
                 }
             }
         }
@@ -136,11 +139,6 @@ impl Crash {
         let sites: Vec<String> = self.stacks.iter().map(|stack| describe(stack)).collect();
         self.has_moved().then(|| format!("the site moves between runs: {}", sites.join("; ")))
     }
-}
-
-/// If this is the signature of a crash that has no usual site, the part that it always starts with.
-pub fn wandering_fault(signature: &str) -> Option<&str> {
-    signature.split_once(VARYING_SITES).map(|(fault, _)| fault)
 }
 
 /// The innermost frames. Any bug can end deep inside LLVM, so they reach out to the code that called it.
@@ -202,7 +200,7 @@ mod tests {
         let runs = [&stray, &usual, &usual, &related, &usual, &usual];
         let (pinned, typical) = Crash::merge(&runs);
         assert_eq!((typical, pinned.covers(&stray)), (1, false));
-        assert_eq!(pinned.signature_over(&runs), "SIGSEGV at varying sites under libigc.so+0x4000");
+        assert_eq!(pinned.usual_among(&runs).signature(), "SIGSEGV at varying sites under libigc.so+0x4000");
         assert!(pinned.covers(&crash(&[0x7014, 0x8000, 0x9000, 0x4000])));
         assert!(pinned.covers(&crash(&[0x7014, 0x5000, 0x4000])));
         assert!(!pinned.covers(&crash(&[0x7014, 0x5000, 0x6000])));

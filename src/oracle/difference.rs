@@ -1,12 +1,12 @@
 //! Whether a run's results differ from the reference's by more than is allowed.
 
-use anyhow::{Result, bail};
+use anyhow::{Context, Result, bail};
 
-use super::Spec;
-use crate::interpreter::FloatOptions;
-use crate::launch::{Allowance, Bounds, Candidate, Signature};
+use super::Config;
+use crate::interpreter::{FloatOptions, Interpreter};
+use crate::launch::{Allowance, Bounds, Buffer, Candidate, Launch, Signature};
+use crate::run::{Limits, Settings, Tool};
 use crate::spirv::Op;
-use crate::targets::{self, Buffer, Limits, Settings};
 
 /// With nothing but a device's result to go by, floats agree if they differ by this share of their size.
 const DEVICE_TOLERANCE: f64 = 1e-4;
@@ -14,7 +14,7 @@ const DEVICE_TOLERANCE: f64 = 1e-4;
 /// The interpreter runs beside a device reference only if the launch takes it no more than some seconds.
 const STEPS_FOR_BOUNDS: u64 = 100_000_000;
 
-impl Spec {
+impl Config {
     /// The first wrong value that a run of the candidate's launch left. It is an error if there may be one.
     pub fn first_difference(
         &self,
@@ -22,16 +22,13 @@ impl Spec {
         expected: &[Buffer],
         actual: &[Buffer],
     ) -> Result<Option<String>> {
-        let signature = signature(candidate)?;
-        let of_argument = |argument| actual.iter().find(|actual| actual.argument == argument);
-        if expected.iter().all(|it| of_argument(it.argument).is_none_or(|actual| actual.bytes == it.bytes)) {
+        if expected.iter().zip(actual).all(|(expected, actual)| expected.bytes == actual.bytes) {
             return Ok(None);
         }
-        let mut doubtful = None;
-        for (expected, allowance) in expected.iter().zip(self.allowances(candidate, expected)?) {
-            let Some(actual) = of_argument(expected.argument) else { continue };
-            let allowance = allowance.leaving_out(&actual.unspecified);
-            match signature.first_difference(expected.argument, &expected.bytes, &actual.bytes, &allowance) {
+        let ((launch, signature), mut doubtful) = (launch_of(candidate)?, None);
+        for (allocation, (actual, allowance)) in actual.iter().zip(self.allowances(candidate, expected)?).enumerate() {
+            let (argument, allowance) = (launch.argument_of(allocation), allowance.leaving_out(&actual.unspecified));
+            match signature.first_difference(argument, &expected[allocation].bytes, &actual.bytes, &allowance) {
                 Some(difference) if difference.is_wrong => return Ok(Some(difference.to_string())),
                 difference => doubtful = doubtful.or(difference),
             }
@@ -44,35 +41,40 @@ impl Spec {
 
     /// How far a right result may be from each of the buffers that the reference left.
     pub fn allowances(&self, candidate: &Candidate, expected: &[Buffer]) -> Result<Vec<Allowance>> {
-        let settings = self.settings();
+        let settings = &self.settings;
         let options = FloatOptions::among(settings.build_options());
-        let of = |buffer: &Buffer| buffer.allowance(self.tolerance, options.ignore_zero_signs());
-        if self.tolerance.is_some() || self.reference_name() == "interpreter" {
+        let of = |buffer: &Buffer| buffer.allowance(settings.tolerance, options.ignore_zero_signs());
+        if settings.tolerance.is_some() || self.reference.guards() {
             return Ok(expected.iter().map(of).collect());
         }
         // A device gives one result of the many that may be right, and the interpreter knows which those are.
-        let max_steps = Some(self.max_steps.unwrap_or(STEPS_FOR_BOUNDS));
-        let interpreter = targets::interpreter::open(&Settings { max_steps, ..settings })?;
+        let max_steps = Some(settings.max_steps.unwrap_or(STEPS_FOR_BOUNDS));
+        let interpreter = Interpreter::new(&Settings { max_steps, ..settings.clone() })?;
         let interpreted = interpreter.run(candidate, &Limits::default())?.buffers.unwrap_or_default();
         let has_floats = candidate.module.globals().iter().any(|global| global.op == Op::TypeFloat);
         let doubt = if has_floats && options.relax() { f64::INFINITY } else { DEVICE_TOLERANCE };
-        let signature = signature(candidate)?;
-        let allowance = |buffer: &Buffer| match interpreted.iter().find(|it| it.argument == buffer.argument) {
+        let (launch, signature) = launch_of(candidate)?;
+        let allowance = |(allocation, buffer): (usize, &Buffer)| match interpreted.get(allocation) {
             Some(interpreted) => of(interpreted),
             None if doubt.is_infinite() => Allowance { doubt, ..of(buffer) },
-            None => Allowance { bounds: bounds_around(&signature, buffer), doubt, ..of(buffer) },
+            None => Allowance {
+                bounds: bounds_around(&signature, launch.argument_of(allocation), buffer),
+                doubt,
+                ..of(buffer)
+            },
         };
-        Ok(expected.iter().map(allowance).collect())
+        Ok(expected.iter().enumerate().map(allowance).collect())
     }
 }
 
-fn signature(candidate: &Candidate) -> Result<Signature> {
-    Signature::of(&candidate.module, candidate.launch.as_ref().map(|launch| launch.kernel.as_str()))
+fn launch_of(candidate: &Candidate) -> Result<(&Launch, Signature)> {
+    let launch = candidate.launch.as_ref().context("there is no launch")?;
+    Ok((launch, Signature::of(&candidate.module, Some(&launch.kernel))?))
 }
 
 /// For each float other than zero, [`DEVICE_TOLERANCE`] or its last two bits either way.
-fn bounds_around(signature: &Signature, buffer: &Buffer) -> Vec<(usize, Bounds)> {
-    let floats = signature.scalars(buffer.argument, buffer.bytes.len()).filter(|(_, scalar)| scalar.is_float());
+fn bounds_around(signature: &Signature, argument: usize, buffer: &Buffer) -> Vec<(usize, Bounds)> {
+    let floats = signature.scalars(argument, buffer.bytes.len()).filter(|(_, scalar)| scalar.is_float());
     let around = floats.filter_map(|(offset, scalar)| {
         let bits = scalar.load(&buffer.bytes[offset..]);
         let value = Some(scalar.float(bits)).filter(|value| value.is_finite() && *value != 0.0)?;

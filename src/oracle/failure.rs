@@ -1,13 +1,16 @@
 //! What is wrong with an outcome, and whether two outcomes have the same thing wrong.
 
 use std::fmt;
+use std::sync::LazyLock;
 
+use regex::Regex;
 use serde::{Deserialize, Serialize};
 
+use super::confidence::Site;
 use super::crash::Crash;
 use super::message;
 use crate::launch::Candidate;
-use crate::targets::{Ending, Outcome};
+use crate::run::{Ending, Outcome};
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Failure {
@@ -21,9 +24,32 @@ pub struct Failure {
     /// Whether launches run although the interpreter cannot vouch for them.
     pub(super) unguarded: bool,
     evidence: Evidence,
+    /// See [`Described::wandering_fault`].
+    #[serde(skip)]
+    wandering_fault: Option<String>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+/// What a failure is called.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct Named {
+    pub kind: Kind,
+    pub signature: String,
+}
+
+/// A failure as `check --json` has it.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Described {
+    #[serde(flatten)]
+    pub name: Named,
+    pub detail: Option<String>,
+    /// Whether the signature tells this bug from others, so that two modules that share it have the same bug.
+    pub tells_cause: bool,
+    /// For a crash that has no usual site, what happens at each.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub wandering_fault: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Kind {
     Script,
@@ -64,7 +90,15 @@ pub(super) enum Evidence {
 
 impl Failure {
     pub(super) fn new(kind: Kind, signature: impl Into<String>, evidence: Evidence) -> Self {
-        Self { kind, signature: signature.into(), detail: None, needs_launch: false, unguarded: false, evidence }
+        Self {
+            kind,
+            signature: signature.into(),
+            detail: None,
+            needs_launch: false,
+            unguarded: false,
+            evidence,
+            wandering_fault: None,
+        }
     }
 
     /// The failure that an outcome shows by itself, with no reference and no flag to say what to look for.
@@ -143,14 +177,12 @@ impl Failure {
             }
     }
 
-    /// Whether only its backtrace tells it from others, so that it may be seen at several sites.
-    pub(super) fn may_move(&self) -> bool {
-        matches!(&self.evidence, Evidence::Crash(crash) if crash.is_known_by_site())
-    }
-
-    /// Whether it is a crash that the input showed at several sites.
-    pub fn has_moved(&self) -> bool {
-        matches!(&self.evidence, Evidence::Crash(crash) if crash.has_moved())
+    pub fn site(&self) -> Site {
+        match &self.evidence {
+            Evidence::Crash(crash) if crash.has_moved() => Site::Moving,
+            Evidence::Crash(crash) if crash.is_known_by_site() => Site::Fixed,
+            _ => Site::None,
+        }
     }
 
     /// One failure from the crashes of several runs of the same input, with the index of a typical run.
@@ -159,8 +191,13 @@ impl Failure {
             runs.iter().map(|run| if let Evidence::Crash(crash) = &run.evidence { Some(crash) } else { None });
         let crashes = crashes.collect::<Option<Vec<_>>>()?;
         let (crash, typical) = Crash::merge(&crashes);
-        let (signature, detail) = (crash.signature_over(&crashes), crash.describe_sites());
-        Some((Self { signature, detail, evidence: Evidence::Crash(crash), ..runs[0].clone() }, typical))
+        let usual = crash.usual_among(&crashes);
+        let (signature, detail, wandering_fault) =
+            (usual.signature(), crash.describe_sites(), usual.has_moved().then(|| usual.fault()));
+        Some((
+            Self { signature, detail, wandering_fault, evidence: Evidence::Crash(crash), ..runs[0].clone() },
+            typical,
+        ))
     }
 
     /// The flag whose limit the build passes, if that is the failure.
@@ -173,9 +210,14 @@ impl Failure {
         }
     }
 
-    /// Whether the signature tells this bug from others, so that two modules that share it have the same bug.
-    pub fn tells_cause(&self) -> bool {
-        matches!(self.kind, Kind::Crash | Kind::Rejection | Kind::LaunchError | Kind::Match) && !self.is_vague()
+    pub fn name(&self) -> Named {
+        Named { kind: self.kind, signature: self.signature.clone() }
+    }
+
+    pub fn describe(&self) -> Described {
+        let (tells_cause, wandering_fault) =
+            (self.kind.can_tell_cause() && !self.is_vague(), self.wandering_fault.clone());
+        Described { name: self.name(), detail: self.detail.clone(), tells_cause, wandering_fault }
     }
 
     /// Whether the compiler said too little to tell this failure from unrelated ones.
@@ -188,7 +230,31 @@ impl Failure {
     }
 }
 
+impl Named {
+    /// Without the offsets and line numbers that move with every build of a compiler.
+    pub fn without_positions(&self) -> Self {
+        static POSITION: LazyLock<Regex> =
+            LazyLock::new(|| Regex::new(r"0x[0-9a-fA-F]+|:[0-9]+").expect("it is fixed"));
+        Self { kind: self.kind, signature: POSITION.replace_all(&self.signature, "").into() }
+    }
+
+    /// Whether it is that [`Described::wandering_fault`], at any site.
+    pub fn is_fault(&self, fault: &str) -> bool {
+        self.signature.starts_with(fault)
+    }
+}
+
 impl Kind {
+    /// Whether a signature of this kind can tell one bug from another.
+    pub fn can_tell_cause(self) -> bool {
+        matches!(self, Self::Crash | Self::Rejection | Self::LaunchError | Self::Match)
+    }
+
+    /// Whether it is to run out of time or memory.
+    pub fn is_over_a_limit(self) -> bool {
+        matches!(self, Self::Hang | Self::RunTimeout | Self::Memory)
+    }
+
     /// As in JSON.
     pub fn name(self) -> String {
         serde_json::json!(self).as_str().unwrap_or_default().into()

@@ -1,13 +1,13 @@
 //! The oracle's parsers, for the fuzzers.
 
 use super::crash::Crash;
-use super::{Spec, message};
+use super::{Flags, message};
 
 /// An oracle file that is accepted can be written, and reads back the same.
 pub fn file(text: &str) {
-    let Ok(spec) = Spec::from_toml(text) else { return };
-    let again = Spec::from_toml(&spec.to_toml()).expect("a written oracle file can be read");
-    assert_eq!(again.to_toml(), spec.to_toml());
+    let Ok(flags) = Flags::from_toml(text) else { return };
+    let again = Flags::from_toml(&flags.to_toml()).expect("a written oracle file can be read");
+    assert_eq!(again.to_toml(), flags.to_toml());
 }
 
 /// The crash in a log covers itself.

@@ -10,32 +10,33 @@ struct Load {
     running: usize,
     started: u64,
     /// Runs that have the machine to themselves, or are waiting for it.
-    loners: usize,
+    exclusive: usize,
 }
 
-static LOAD: Mutex<Load> = Mutex::new(Load { running: 0, started: 0, loners: 0 });
+static LOAD: Mutex<Load> = Mutex::new(Load { running: 0, started: 0, exclusive: 0 });
 static LOAD_FELL: Condvar = Condvar::new();
 
-pub struct Turn {
+/// Counts as load until it is dropped.
+pub struct Run {
     alone: bool,
     /// `Load::started` just after this run started, if nothing else was running.
     first_of: Option<u64>,
 }
 
-impl Turn {
+impl Run {
     /// `None` if it was cancelled while it waited.
-    pub fn take(alone: bool, cancel: &Cancel) -> Option<Self> {
+    pub fn start(alone: bool, cancel: &Cancel) -> Option<Self> {
         let mut load = lock(&LOAD);
-        load.loners += usize::from(alone);
+        load.exclusive += usize::from(alone);
         while !cancel.is_cancelled() {
-            if (if alone { load.running } else { load.loners }) == 0 {
+            if (if alone { load.running } else { load.exclusive }) == 0 {
                 load.running += 1;
                 load.started += 1;
                 return Some(Self { alone, first_of: (load.running == 1).then_some(load.started) });
             }
             load = LOAD_FELL.wait_timeout(load, Duration::from_millis(20)).unwrap_or_else(PoisonError::into_inner).0;
         }
-        load.loners -= usize::from(alone);
+        load.exclusive -= usize::from(alone);
         None
     }
 
@@ -44,11 +45,11 @@ impl Turn {
     }
 }
 
-impl Drop for Turn {
+impl Drop for Run {
     fn drop(&mut self) {
         let mut load = lock(&LOAD);
         load.running -= 1;
-        load.loners -= usize::from(self.alone);
+        load.exclusive -= usize::from(self.alone);
         LOAD_FELL.notify_all();
     }
 }

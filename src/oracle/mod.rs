@@ -1,12 +1,14 @@
 //! Failures, their signatures, and the question "does this candidate still show that failure?"
 
 mod backtrace;
-mod bench;
+pub mod confidence;
+mod config;
 mod crash;
 mod criteria;
 mod difference;
-mod explain;
+mod evaluator;
 mod failure;
+mod flags;
 #[cfg(fuzzing)]
 pub mod fuzzing;
 mod identity;
@@ -16,23 +18,15 @@ mod message;
 mod other_devices;
 mod pin;
 mod runner;
-mod spec;
-pub mod values;
 mod watch;
 
-pub use crash::wandering_fault;
-pub use failure::{Failure, Kind};
-pub use judge::{Examination, Margin, Oracle, Showing, SlowRun, empty_module};
-pub use other_devices::{Build, DEVICES};
+pub use config::{Config, LaunchSource};
+pub use criteria::SlowRun;
+pub use evaluator::{Evaluation, Finding};
+pub use failure::{Described, Failure, Kind, Named};
+pub use flags::{Flags, OracleArgs, values};
+pub use judge::{Margin, Oracle, empty_module};
+pub use other_devices::Build;
 pub use pin::Pinning;
 pub use runner::FIRST_TIMEOUT;
-pub use spec::{Spec, TARGET_NAMES};
 pub use watch::Watched;
-
-/// The answer to "does this candidate still show the failure?"
-#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
-pub enum Verdict {
-    Yes,
-    No,
-    CannotTell,
-}

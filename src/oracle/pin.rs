@@ -1,21 +1,15 @@
 //! Running the input to learn how it fails.
 
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use anyhow::{Result, bail, ensure};
 
-use super::bench::{Bench, Benches, Reading};
-use super::criteria::Finding;
-use super::{Failure, Kind, Oracle, Spec, explain};
+use super::confidence::{Purpose, Site};
+use super::evaluator::{Evaluation, Evaluator, Evaluators, Finding};
+use super::{Config, Failure, Kind, Oracle};
 use crate::launch::Candidate;
 use crate::process::{Activity, Cancel};
-use crate::targets::{Outcome, excerpt};
-
-/// How often a crash is run to see whether its site moves, and how often if it does.
-const STEADY_RUNS: usize = 6;
-const MOVING_RUNS: usize = 16;
-/// The repeats of a slow compile stop after about this long.
-const REPEAT_TIME: Duration = Duration::from_secs(120);
+use crate::run::{Outcome, excerpt};
 
 pub enum Pinning {
     Fails(Box<Oracle>),
@@ -41,7 +35,7 @@ impl Pinning {
     /// What the input's first run did, if it was traced.
     pub fn activity(&self) -> Option<&Activity> {
         match self {
-            Self::Fails(oracle) => oracle.benches.main.runner.activity(),
+            Self::Fails(oracle) => oracle.evaluators.main.runner.activity(),
             _ => self.outcome().activity.as_ref(),
         }
     }
@@ -53,34 +47,34 @@ impl Pinning {
 
 impl Oracle {
     /// Runs the input and pins its failure. `Err` is a bad set-up, which includes a control that does not pass.
-    pub fn pin(spec: &Spec, input: &Candidate) -> Result<Pinning> {
-        Self::pin_on(Benches::open(spec)?, input)
+    pub fn pin(config: &Config, input: &Candidate) -> Result<Pinning> {
+        Self::pin_on(Evaluators::open(config)?, input)
     }
 
     /// The same for an oracle that goes on to judge candidates, so that its programs must not change.
-    pub fn pin_and_watch(spec: &Spec, input: &Candidate) -> Result<Pinning> {
-        let benches = Benches::open(spec)?;
-        for bench in benches.all() {
+    pub fn pin_and_watch(config: &Config, input: &Candidate) -> Result<Pinning> {
+        let evaluators = Evaluators::open(config)?;
+        for evaluator in evaluators.iter() {
             // Listed before the first run, to tell them from what a script writes itself.
-            bench.runner.libraries();
+            evaluator.runner.libraries();
         }
-        let pinning = Self::pin_on(benches, input)?;
+        let pinning = Self::pin_on(evaluators, input)?;
         if let Pinning::Fails(oracle) = &pinning {
             oracle.watch_files();
         }
         Ok(pinning)
     }
 
-    fn pin_on(benches: Benches, input: &Candidate) -> Result<Pinning> {
+    fn pin_on(evaluators: Evaluators, input: &Candidate) -> Result<Pinning> {
         let mut warnings = Vec::new();
-        let (reading, launched) = first_reading(&benches.main, input, &mut warnings)?;
-        benches.main.calibrate(&reading);
-        let Reading { finding, outcome, expected } = reading;
+        let (evaluation, launched) = first_evaluation(&evaluators.main, input, &mut warnings)?;
+        evaluators.main.calibrate(&evaluation);
+        let Evaluation { finding, outcome, expected } = evaluation;
         let Finding::Fails(mut failure) = finding else {
-            return Ok(explain::no_failure(&benches.main, finding, outcome, launched));
+            return Ok(without_failure(&evaluators.main, finding, outcome, launched));
         };
         failure.needs_launch = launched;
-        let mut oracle = Self { benches, failure, outcome, warnings, elsewhere: Default::default() };
+        let mut oracle = Self { evaluators, failure, outcome, warnings, elsewhere: Default::default() };
         let bare = oracle.bare(input);
         let input = bare.as_ref().unwrap_or(input);
         oracle.gather_sites(input, expected.as_ref())?;
@@ -96,13 +90,13 @@ impl Oracle {
     }
 
     /// The oracle that pinned `failure` on `input` and saw `outcome`, without a single run.
-    pub fn resume(spec: &Spec, input: &Candidate, failure: Failure, outcome: Outcome) -> Result<Self> {
-        let (benches, failure) = (Benches::open(spec)?, failure.reread(&outcome, input));
-        benches.main.runner.calibrate(outcome.elapsed);
+    pub fn resume(config: &Config, input: &Candidate, failure: Failure, outcome: Outcome) -> Result<Self> {
+        let (evaluators, failure) = (Evaluators::open(config)?, failure.reread(&outcome, input));
+        evaluators.main.runner.calibrate(outcome.elapsed);
         if failure.unguarded {
-            benches.all().for_each(Bench::drop_reference);
+            evaluators.iter().for_each(Evaluator::drop_reference);
         }
-        let mut oracle = Self { benches, failure, outcome, warnings: Vec::new(), elsewhere: Default::default() };
+        let mut oracle = Self { evaluators, failure, outcome, warnings: Vec::new(), elsewhere: Default::default() };
         oracle.watch_files();
         oracle.add_warnings();
         Ok(oracle)
@@ -111,12 +105,15 @@ impl Oracle {
     /// A use after free or a stray write faults wherever the heap's layout takes it.
     fn gather_sites(&mut self, input: &Candidate, expected: Option<&Outcome>) -> Result<()> {
         let (mut crashes, mut outcomes) = (vec![self.failure.clone()], vec![self.outcome.clone()]);
-        let (started, mut runs, mut wanted) = (Instant::now(), 1, STEADY_RUNS);
-        while self.failure.may_move() && runs < wanted && self.outcome.elapsed + started.elapsed() < REPEAT_TIME {
-            let Reading { finding, outcome, .. } = self.benches.main.read(input, expected, &Cancel::default())?;
+        let (started, mut runs, mut has_moved) = (Instant::now(), 1, false);
+        while runs
+            < self.confidence().runs(Purpose::Sites { spent: self.outcome.elapsed + started.elapsed(), has_moved })
+        {
+            let Evaluation { finding, outcome, .. } =
+                self.evaluators.main.evaluate(input, expected, &Cancel::default())?;
             runs += 1;
             if let Finding::Fails(seen @ Failure { kind: Kind::Crash, .. }) = finding {
-                wanted = if self.failure.covers(&seen) { wanted } else { MOVING_RUNS };
+                has_moved |= !self.failure.covers(&seen);
                 crashes.push(seen);
                 outcomes.push(outcome);
             }
@@ -128,89 +125,126 @@ impl Oracle {
     }
 
     fn check_controls(&mut self, input: &Candidate, expected: Option<&Outcome>) -> Result<()> {
-        self.failure.unguarded = self.benches.main.is_unguarded();
-        let affordable = REPEAT_TIME.div_duration_f64(self.outcome.elapsed) as u32;
-        let runs = self.clean_runs().min(affordable).max(self.control_runs());
-        for (control, flags) in self.benches.controls.iter().zip(&self.spec().control) {
+        self.failure.unguarded = self.evaluators.main.is_unguarded();
+        let runs = self.confidence().runs(Purpose::ControlOnInput { each: self.outcome.elapsed });
+        for (control, (flags, _)) in self.evaluators.controls.iter().zip(&self.config().controls) {
             if self.failure.unguarded {
                 control.drop_reference();
             }
-            let reading = self.read_control(control, runs, input, expected, &Cancel::default())?;
-            let why = match reading.finding {
+            let evaluation = self.evaluate_control(control, runs, input, expected, &Cancel::default())?;
+            let why = match evaluation.finding {
                 Finding::Clean => continue,
                 Finding::Fails(failure) | Finding::FailsOtherwise(failure) => failure.to_string(),
                 Finding::Undefined(why) | Finding::NoReference(why) | Finding::CannotTell(why) => why,
             };
             bail!(
                 "--control '{flags}' must pass on the input, but does not ({why}); change or drop it{}",
-                excerpt(&reading.outcome.log)
+                excerpt(&evaluation.outcome.log)
             );
         }
         Ok(())
     }
 
     fn watch_files(&self) {
-        self.benches.all().for_each(|bench| bench.runner.watch_files());
+        self.evaluators.iter().for_each(|evaluator| evaluator.runner.watch_files());
     }
 
     fn add_warnings(&mut self) {
-        let (spec, failure) = (self.spec(), &self.failure);
-        let on_device =
-            failure.needs_launch && self.benches.main.has_reference() && spec.reference_name() != "interpreter";
+        let (config, failure) = (self.config(), &self.failure);
+        let on_device = failure.needs_launch && self.evaluators.main.has_reference() && !config.reference.guards();
         let warnings = [
             (
                 on_device || failure.unguarded,
                 "undefined behaviour is unguarded without the interpreter as the reference, so check that the result is a correct program",
             ),
             (
-                spec.oracle.as_deref() == Some("igc-replay") && failure.needs_launch,
-                "igc-replay sees IGC's optimiser and not its code generation; confirm the result on hardware",
-            ),
-            (
                 failure.is_vague(),
                 "the compiler says too little to tell this failure from others like it; check the result, or add a --control",
             ),
             (
-                failure.has_moved(),
+                failure.site() == Site::Moving,
                 "a site that moves often means a use after free; --env GLIBC_TUNABLES=glibc.malloc.tcache_count=0:glibc.malloc.perturb=165 may steady it",
             ),
             (
-                failure.kind == Kind::Hang && spec.timeout.is_none(),
+                failure.kind == Kind::Hang && config.limits.timeout.is_none(),
                 "every candidate that hangs will take ten minutes; set --timeout",
             ),
-            (
-                spec.oracle.as_deref() == Some("ocloc") && spec.device.is_none(),
-                "no --device was given, so ocloc compiles for dg2",
-            ),
         ];
-        self.warnings.extend(warnings.into_iter().filter(|(applies, _)| *applies).map(|(_, text)| text.to_string()));
+        let own = config.target.warnings(&config.settings, failure.needs_launch);
+        let general = warnings.into_iter().filter(|(applies, _)| *applies).map(|(_, text)| text);
+        self.warnings.extend(general.chain(own).map(String::from));
     }
 }
 
-/// The input's reading, and whether its launch had a part in it. The build goes first, because its failure needs
+/// The input's evaluation, and whether its launch had a part in it. The build goes first, because its failure needs
 /// neither a launch nor a reference.
-fn first_reading(bench: &Bench, input: &Candidate, warnings: &mut Vec<String>) -> Result<(Reading, bool)> {
+fn first_evaluation(
+    evaluator: &Evaluator,
+    input: &Candidate,
+    warnings: &mut Vec<String>,
+) -> Result<(Evaluation, bool)> {
     let cancel = Cancel::default();
     if input.launch.is_none() {
-        return Ok((bench.read(input, None, &cancel)?, false));
+        return Ok((evaluator.evaluate(input, None, &cancel)?, false));
     }
-    if bench.spec.script.is_empty() && bench.spec.oracle.as_deref() != Some("interpreter") {
-        let build = bench.read(&input.without_launch(), None, &cancel)?;
-        if matches!(build.finding, Finding::Fails(_)) || !bench.spec.launches() {
+    if evaluator.config.can().builds {
+        let build = evaluator.evaluate(&input.without_launch(), None, &cancel)?;
+        if matches!(build.finding, Finding::Fails(_)) || !evaluator.config.can().launches {
             return Ok((build, false));
         }
     }
-    let reading = bench.read(input, None, &cancel)?;
-    if let (Finding::NoReference(reason), None, None) =
-        (&reading.finding, &bench.spec.reference, &bench.spec.reference_device)
+    let evaluation = evaluator.evaluate(input, None, &cancel)?;
+    if let Finding::NoReference(reason) = &evaluation.finding
+        && evaluator.config.reference.is_default
     {
         // Nobody asked for the interpreter, and only a wrong result cannot do without it.
-        bench.drop_reference();
-        let unguarded = bench.read(input, None, &cancel)?;
+        evaluator.drop_reference();
+        let unguarded = evaluator.evaluate(input, None, &cancel)?;
         if matches!(unguarded.finding, Finding::Fails(_)) {
             warnings.push(format!("the interpreter cannot run the input: {reason}"));
             return Ok((unguarded, true));
         }
     }
-    Ok((reading, true))
+    Ok((evaluation, true))
+}
+
+/// What counts as a pass. `launched` says whether the input's launch had a part in the outcome.
+fn without_failure(evaluator: &Evaluator, finding: Finding, outcome: Outcome, launched: bool) -> Pinning {
+    let reason = match finding {
+        Finding::Clean => match evaluator.config.target.doubt_about_pass(&outcome) {
+            Some(doubt) => doubt,
+            None => return Pinning::Passes { reason: how_it_passes(evaluator, &outcome, launched), outcome },
+        },
+        // It may have ended before it could show what was asked for.
+        Finding::Fails(failure) | Finding::FailsOtherwise(failure) => format!(
+            "the input shows not what was asked for, but {failure}. To reduce that, leave out --match, --spills-over \
+             and --slower-than"
+        ),
+        Finding::Undefined(message) => {
+            format!("the input's launch has undefined behaviour, so no result is the right one: {message}")
+        }
+        Finding::NoReference(reason) if evaluator.config.reference.guards() => format!(
+            "the interpreter cannot run the input: {reason}. Choose a device as the reference, with --reference opencl \
+             --reference-device DEVICE; undefined behaviour is then unguarded"
+        ),
+        Finding::NoReference(reason) => format!("the reference cannot run the input: {reason}"),
+        Finding::CannotTell(reason) => reason,
+    };
+    Pinning::CannotTell { reason, outcome }
+}
+
+fn how_it_passes(evaluator: &Evaluator, outcome: &Outcome, launched: bool) -> String {
+    let Config { target, settings, criteria, .. } = &evaluator.config;
+    match outcome.spill_bytes {
+        Some(bytes) if criteria.spills_over.is_some() => format!("the input builds, and spills {bytes} bytes"),
+        _ if criteria.pattern.is_some() => "the input builds, and the output does not match".into(),
+        _ if criteria.slower_than.is_some() => format!("the input takes only {:.2} s", outcome.elapsed.as_secs_f64()),
+        _ => target.describe_pass(settings, outcome, launched).unwrap_or_else(|| {
+            String::from(match launched {
+                true if evaluator.has_reference() => "the input builds, runs, and agrees with the reference",
+                true => "the input runs; its result is compared with nothing",
+                false => "the input builds; nothing ran, so to look for a wrong result give --launch or --global",
+            })
+        }),
+    }
 }

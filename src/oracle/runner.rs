@@ -6,12 +6,13 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 
-use super::load::Turn;
+use super::criteria::Criteria;
+use super::load::Run;
 use super::watch::Watched;
-use super::{Spec, values};
 use crate::launch::Candidate;
 use crate::process::{Activity, Cancel};
-use crate::targets::{Limits, Outcome, Target, programs};
+use crate::run::{Limits, Outcome, Settings, Tool, Variable, programs};
+use crate::targets::Target;
 
 /// Long enough for the slowest real compiles. An input that takes longer hangs.
 pub const FIRST_TIMEOUT: Duration = Duration::from_secs(600);
@@ -27,14 +28,14 @@ const MOST_DELAY_BY_OBSERVING: Duration = Duration::from_secs(60);
 const TIME_TO_TIDY_UP: Duration = Duration::from_secs(5);
 
 pub struct Runner {
-    pub target: Box<dyn Target>,
+    pub tool: Box<dyn Tool>,
     given: Limits,
     slower_than: Option<Duration>,
     /// Whether a run that is slow enough has answered the question, since its output is not needed.
     stops_once_slow: bool,
     /// How long the input took.
     input_time: OnceLock<Duration>,
-    env: Vec<(String, String)>,
+    env: Vec<Variable>,
     files: OnceLock<Vec<Watched>>,
     libraries: OnceLock<Vec<Watched>>,
     /// Those of `files` and `libraries` that are checked after each run.
@@ -45,14 +46,14 @@ pub struct Runner {
 }
 
 impl Runner {
-    pub fn open(spec: &Spec) -> Result<Self> {
+    pub fn open(target: &dyn Target, settings: &Settings, limits: &Limits, criteria: &Criteria) -> Result<Self> {
         Ok(Self {
-            target: spec.target()?,
-            given: spec.limits(),
-            slower_than: values::duration(spec.slower_than),
-            stops_once_slow: spec.pattern.is_none() && spec.spills_over.is_none(),
+            tool: target.open(settings)?,
+            given: limits.clone(),
+            slower_than: criteria.slower_than.map(Duration::from_secs_f64),
+            stops_once_slow: criteria.pattern.is_none() && criteria.spills_over.is_none(),
             input_time: OnceLock::new(),
-            env: spec.env.clone(),
+            env: settings.env.clone(),
             files: OnceLock::new(),
             libraries: OnceLock::new(),
             watched: OnceLock::new(),
@@ -68,7 +69,7 @@ impl Runner {
 
     /// As they were when this was first called.
     pub fn files(&self) -> &[Watched] {
-        self.files.get_or_init(|| self.target.files().into_iter().filter_map(Watched::new).collect())
+        self.files.get_or_init(|| self.tool.files().into_iter().filter_map(Watched::new).collect())
     }
 
     /// The same for the shared libraries of those files.
@@ -149,7 +150,7 @@ impl Runner {
 
     /// Also says whether any other run overlapped this one.
     fn run_once(&self, candidate: &Candidate, limits: &Limits, alone: bool) -> Result<(Outcome, bool)> {
-        let Some(turn) = Turn::take(alone, &limits.cancel) else {
+        let Some(run) = Run::start(alone, &limits.cancel) else {
             return Ok((Outcome::cannot_tell("the run was stopped"), false));
         };
         self.calls.fetch_add(1, Ordering::Relaxed);
@@ -157,7 +158,7 @@ impl Runner {
         if self.activity().is_some_and(|activity| activity.tidies_up) {
             limits.cancel = limits.cancel.not_before(Instant::now() + TIME_TO_TIDY_UP);
         }
-        Ok((self.target.run(candidate, &limits)?, turn.had_company()))
+        Ok((self.tool.run(candidate, &limits)?, run.had_company()))
     }
 }
 
@@ -168,7 +169,8 @@ mod tests {
     #[test]
     fn a_slow_candidate_must_get_halfway_to_the_inputs_time() {
         let needed = |input: u64| {
-            let runner = Runner::open(&Spec { run: Some("true".into()), slower_than: Some(100.0), ..Spec::default() });
+            let criteria = Criteria { slower_than: Some(100.0), ..Criteria::default() };
+            let runner = Runner::open(crate::targets::INTERPRETER, &Settings::default(), &Limits::default(), &criteria);
             runner.inspect(|runner| runner.calibrate(Duration::from_secs(input))).unwrap().timeout().as_secs()
         };
         assert_eq!([110, 150, 900].map(needed), [105, 125, 125]);

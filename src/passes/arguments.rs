@@ -13,7 +13,7 @@ pub fn follow_signature(scene: &Scene, launch: &Launch, edited: &Module, origins
     let (before, after) = (kernel(base, launch)?, kernel(edited, launch)?);
     let signature = Signature::of(edited, Some(&launch.kernel)).ok()?;
     let elements = launch.global.iter().product::<u64>().min(MOST_NEW_ELEMENTS);
-    let argument = |index: usize| {
+    let add = |new: Launch, index: usize| {
         let (position, kind, shape) =
             (after.parameters[index], &signature.parameters[index].kind, &signature.parameters[index].shape);
         let id = edited[position].result;
@@ -24,9 +24,10 @@ pub fn follow_signature(scene: &Scene, launch: &Launch, edited: &Module, origins
             (_, Kind::Unsupported(_)) => None,
             (Some(Arg::Value(old)), _) => {
                 bytes.iter_mut().zip(old).for_each(|(new, old)| *new = *old);
-                Some(Arg::Value(bytes))
+                Some(new.with(Arg::Value(bytes)))
             }
-            (Some(old), _) => Some(old.clone()),
+            (Some(&Arg::Pointer { allocation }), _) => Some(new.with_buffer(launch.allocations[allocation].clone())),
+            (Some(local), _) => Some(new.with(local.clone())),
             (None, Kind::Value) => {
                 let origin = origins.iter().find(|&&(parameter, _)| parameter == id);
                 let lanes = origin
@@ -37,15 +38,14 @@ pub fn follow_signature(scene: &Scene, launch: &Launch, edited: &Module, origins
                     edited.layout(edited.lanes(edited[position].result_type).0).map_or(1, |lane| lane.size as usize);
                 let held = lanes.flat_map(|lane| lane.to_le_bytes().into_iter().take(width));
                 bytes.iter_mut().zip(held).for_each(|(new, held)| *new = held);
-                Some(Arg::Value(bytes))
+                Some(new.with(Arg::Value(bytes)))
             }
-            (None, Kind::Buffer) => Some(Arg::Buffer(bytes.repeat(elements as usize))),
-            (None, Kind::Local) => Some(Arg::Local(shape.size as u64 * elements)),
+            (None, Kind::Buffer) => Some(new.with_buffer(bytes.repeat(elements as usize))),
+            (None, Kind::Local) => Some(new.with(Arg::Local(shape.size as u64 * elements))),
         }
     };
-    let args = (0..after.parameters.len()).map(argument).collect::<Option<_>>()?;
     let launch =
-        Launch { kernel: launch.kernel.clone(), global: launch.global.clone(), local: launch.local.clone(), args };
+        (0..after.parameters.len()).try_fold(Launch::new(&launch.kernel, &launch.global, &launch.local), add)?;
     launch.check(edited).ok()?;
     Some(launch)
 }

@@ -44,7 +44,7 @@ pub use registry::catalogue;
 pub use scene::Scene;
 pub use selection::Selection;
 pub use size::Size;
-pub use unlocking::unlocking_rewrites;
+pub use unlocking::{UNLOCKING_PASS, unlocking_rewrites};
 
 use crate::launch::{Candidate, Trace};
 use crate::spirv::{Function, Id, Key, Patch, Sweep};

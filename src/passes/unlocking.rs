@@ -7,6 +7,8 @@ use super::inline::{INLINE, can_inline};
 use crate::launch::Candidate;
 use crate::spirv::{Id, NO_ID, Operand, Patch, Sweep};
 
+/// The pass that they belong to.
+pub const UNLOCKING_PASS: &str = INLINE.name;
 /// A copy pays only if a search can then take it apart, which is not worth trying on a large function.
 const MAX_COPIED: usize = 100;
 

@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 use std::io::{PipeReader, Read};
-use std::os::fd::{AsRawFd, RawFd};
+use std::os::fd::{AsFd, BorrowedFd};
 
 /// The most that is kept of each end.
 pub const KEPT_BYTES: usize = 2 << 20;
@@ -21,9 +21,9 @@ impl Capture {
         Self { pipe: Some(pipe), head_limit, head: Vec::new(), tail: VecDeque::new(), dropped: 0 }
     }
 
-    /// Negative, which `poll` skips, once the stream has ended.
-    pub fn descriptor(&self) -> RawFd {
-        self.pipe.as_ref().map_or(-1, AsRawFd::as_raw_fd)
+    /// `None` once the stream has ended.
+    pub fn descriptor(&self) -> Option<BorrowedFd<'_>> {
+        self.pipe.as_ref().map(AsFd::as_fd)
     }
 
     /// Call it only when the pipe is ready, or it blocks.

@@ -4,13 +4,14 @@ use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
 use std::fs::File;
 use std::io::{self, Seek, Write};
-use std::os::fd::{AsFd, AsRawFd, BorrowedFd, RawFd};
+use std::os::fd::{AsFd, BorrowedFd};
 use std::os::unix::process::ExitStatusExt;
 use std::path::PathBuf;
 use std::thread;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, anyhow, ensure};
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
 
 use super::activity::Observer;
 use super::capture::{CHUNK_BYTES, Capture, KEPT_BYTES};
@@ -20,7 +21,7 @@ use super::{Activity, Cancel, Exit, FAULTS, Output, fault, find_program, spawn, 
 use crate::files::cannot_write;
 
 /// How often limits are looked at. Output and the child's end are noticed at once.
-const TICK_MILLISECONDS: i32 = 10;
+const TICK: Timespec = Timespec { tv_sec: 0, tv_nsec: 10_000_000 };
 const MEMORY_INTERVAL: Duration = Duration::from_millis(40);
 /// Longer than a GPU takes to reset, which a killed process may have to wait for.
 const TIME_TO_DIE: Duration = Duration::from_secs(60);
@@ -151,11 +152,11 @@ impl Command {
             drop(ended_end);
             traced
         })?;
-        let stopped = self.watch(session, started, &mut captures, ended.as_raw_fd());
+        let stopped = self.watch(session, started, &mut captures, ended.as_fd());
         let (elapsed, cpu_time) = (started.elapsed(), (stopped == Some(Exit::TimedOut)).then(|| session.cpu_time()));
         supervisor::end(session);
         let killed = Instant::now();
-        while let [_, _, false] = read_ready(&mut captures, ended.as_raw_fd(), TICK_MILLISECONDS) {
+        while let [_, _, false] = read_ready(&mut captures, Some(ended.as_fd()), TICK) {
             ensure!(
                 killed.elapsed() < TIME_TO_DIE,
                 "{} (process {}) cannot be killed, so it is probably stuck in a driver; reset the device or restart \
@@ -169,7 +170,7 @@ impl Command {
         let status = spawn::reap(session)?;
         // Take what is in the pipes without waiting for their end, which a daemon may hold off for ever.
         for _ in 0..=PIPE_BYTES / CHUNK_BYTES {
-            if read_ready(&mut captures, -1, 0) == [false; 3] {
+            if read_ready(&mut captures, None, Timespec::default()) == [false; 3] {
                 break;
             }
         }
@@ -220,10 +221,16 @@ impl Command {
     }
 
     /// Collects output until the child ends by itself (`None`) or has to be stopped.
-    fn watch(&self, session: Session, started: Instant, captures: &mut [Capture; 2], ended: RawFd) -> Option<Exit> {
+    fn watch(
+        &self,
+        session: Session,
+        started: Instant,
+        captures: &mut [Capture; 2],
+        ended: BorrowedFd,
+    ) -> Option<Exit> {
         let mut weighed = started;
         loop {
-            if let [_, _, true] = read_ready(captures, ended, TICK_MILLISECONDS) {
+            if let [_, _, true] = read_ready(captures, Some(ended), TICK) {
                 return None;
             }
             if self.cancel.is_cancelled() {
@@ -256,12 +263,13 @@ fn trace(session: Session, faults: bool, mut observer: Option<Observer>) -> Opti
 }
 
 /// Waits for either stream or for `other`, reads the streams that are ready, and says which of the three were.
-fn read_ready(captures: &mut [Capture; 2], other: RawFd, milliseconds: i32) -> [bool; 3] {
+fn read_ready(captures: &mut [Capture; 2], other: Option<BorrowedFd>, timeout: Timespec) -> [bool; 3] {
     let descriptors = [captures[0].descriptor(), captures[1].descriptor(), other];
-    let mut polled = descriptors.map(|fd| libc::pollfd { fd, events: libc::POLLIN, revents: 0 });
-    // SAFETY: the count is the array's length.
-    unsafe { libc::poll(polled.as_mut_ptr(), 3, milliseconds) };
-    let ready = polled.map(|entry| entry.revents != 0);
+    let mut polled: Vec<_> = descriptors.iter().flatten().map(|open| PollFd::new(open, PollFlags::IN)).collect();
+    // After a signal none is ready, and the caller asks again.
+    let _ = poll(&mut polled, Some(&timeout));
+    let mut events = polled.iter().map(PollFd::revents);
+    let ready = descriptors.map(|open| open.and_then(|_| events.next()).is_some_and(|events| !events.is_empty()));
     captures.iter_mut().zip(ready).filter(|(_, ready)| *ready).for_each(|(capture, _)| capture.read_some());
     ready
 }

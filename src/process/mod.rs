@@ -7,6 +7,7 @@ mod command;
 mod fault;
 mod open_files;
 mod output;
+mod proc_files;
 mod session;
 mod spawn;
 mod supervisor;
@@ -22,6 +23,7 @@ pub use command::Command;
 pub use fault::{FAULTS, TRACED_HEADING};
 pub use open_files::possible_jobs;
 pub use output::{Exit, Output, signal_name};
+pub use proc_files::mapped_files;
 pub use spawn::find_program;
 pub use supervisor::{scratch, shutdown};
 

@@ -5,36 +5,36 @@ use std::fs;
 use std::thread;
 use std::time::{Duration, Instant};
 
-use libc::pid_t;
+use procfs_core::process::{Stat, Status};
+use rustix::process::{Pid, Signal, kill_process, kill_process_group};
+
+use super::proc_files;
 
 /// For a script to clean up after SIGTERM.
 pub const GRACE: Duration = Duration::from_secs(2);
 
 /// Named by its leader's process id, which stays reserved until the leader is reaped.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub struct Session(pub pid_t);
+pub struct Session(pub Pid);
 
 impl Session {
-    fn members(self) -> impl Iterator<Item = pid_t> {
+    fn members(self) -> impl Iterator<Item = Pid> {
         let entries = fs::read_dir("/proc").into_iter().flatten().flatten();
-        let processes = entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok());
-        // SAFETY: getsid takes any number and touches no memory.
-        processes.filter(move |&process| unsafe { libc::getsid(process) } == self.0)
+        let processes = entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok().and_then(Pid::from_raw));
+        // SAFETY: getsid takes any number and touches no memory. rustix's cannot return the 0 that a kernel thread has.
+        processes.filter(move |&process| unsafe { libc::getsid(process.as_raw_pid()) } == self.0.as_raw_pid())
     }
 
     /// The members that have not ended.
-    fn running(self) -> impl Iterator<Item = pid_t> {
-        self.members().filter(|member| {
-            let stat = fs::read_to_string(format!("/proc/{member}/stat")).unwrap_or_default();
-            stat.rsplit_once(") ").is_some_and(|(_, fields)| !fields.starts_with('Z'))
-        })
+    fn running(self) -> impl Iterator<Item = Pid> {
+        self.members().filter(|member| proc_files::read(member, "stat").is_some_and(|stat: Stat| stat.state != 'Z'))
     }
 
     /// Sends SIGTERM, and says whether any member was there to get it.
     pub fn ask_to_end(self) -> bool {
         // Listed first, so that what a script starts in order to clean up is spared.
         let running: Vec<_> = self.running().collect();
-        running.iter().for_each(|&member| send(libc::SIGTERM, member));
+        running.iter().for_each(|&member| _ = kill_process(member, Signal::TERM));
         !running.is_empty()
     }
 
@@ -43,18 +43,17 @@ impl Session {
         while Instant::now() < deadline && self.running().next().is_some() {
             thread::sleep(Duration::from_millis(2));
         }
-        let kill = |process_or_group| send(libc::SIGKILL, process_or_group);
+
         let mut killed = vec![self.0];
-        kill(-self.0);
+        let _ = kill_process_group(self.0, Signal::KILL);
         // A member may fork between the listing and the signal.
         loop {
-            let fresh: Vec<pid_t> = self.members().filter(|member| !killed.contains(member)).collect();
+            let fresh: Vec<Pid> = self.members().filter(|member| !killed.contains(member)).collect();
             if fresh.is_empty() {
                 return;
             }
             for &member in &fresh {
-                kill(-member);
-                kill(member);
+                let _ = (kill_process_group(member, Signal::KILL), kill_process(member, Signal::KILL));
             }
             killed.extend(fresh);
         }
@@ -62,27 +61,14 @@ impl Session {
 
     /// Of the members, and of the children that they have waited for.
     pub fn cpu_time(self) -> Duration {
-        const MILLISECONDS_PER_TICK: u64 = 10;
-        let ticks = |member| {
-            let stat = fs::read_to_string(format!("/proc/{member}/stat")).ok()?;
-            let after_name = stat.rsplit(')').next()?.split_whitespace();
-            after_name.skip(11).take(4).map(|field| field.parse::<u64>().ok()).sum::<Option<u64>>()
-        };
-        Duration::from_millis(self.members().filter_map(ticks).sum::<u64>() * MILLISECONDS_PER_TICK)
+        let stats = self.members().filter_map(|member| proc_files::read::<Stat>(member, "stat"));
+        let ticks: u64 = stats.map(|stat| stat.utime + stat.stime + (stat.cutime + stat.cstime) as u64).sum();
+        Duration::from_secs(ticks) / rustix::param::clock_ticks_per_second() as u32
     }
 
     /// Resident and swapped memory. Address space would be no measure: GPU drivers reserve terabytes of it.
     pub fn memory_bytes(self) -> u64 {
-        let kibibytes = |line: &str| {
-            let amount = line.strip_prefix("VmRSS:").or(line.strip_prefix("VmSwap:"))?;
-            amount.split_whitespace().next()?.parse::<u64>().ok()
-        };
-        let statuses = self.members().filter_map(|member| fs::read_to_string(format!("/proc/{member}/status")).ok());
-        statuses.map(|status| status.lines().filter_map(kibibytes).sum::<u64>() * 1024).sum()
+        let statuses = self.members().filter_map(|member| proc_files::read::<Status>(member, "status"));
+        statuses.map(|status| (status.vmrss.unwrap_or(0) + status.vmswap.unwrap_or(0)) * 1024).sum()
     }
-}
-
-fn send(signal: i32, process_or_group: pid_t) {
-    // SAFETY: kill touches no memory.
-    unsafe { libc::kill(process_or_group, signal) };
 }

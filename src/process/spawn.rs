@@ -11,6 +11,8 @@ use std::path::{Path, PathBuf};
 use std::process::ExitStatus;
 
 use anyhow::{Result, bail};
+use rustix::io::retry_on_intr;
+use rustix::process::{Pid, WaitId, WaitIdOptions, WaitOptions, waitid, waitpid};
 
 use super::session::Session;
 
@@ -73,30 +75,15 @@ pub fn spawn(
         libc::posix_spawn_file_actions_destroy(actions);
         error
     };
-    if error == 0 { Ok(Session(child)) } else { Err(io::Error::from_raw_os_error(error)) }
+    Pid::from_raw(child).filter(|_| error == 0).map(Session).ok_or(io::Error::from_raw_os_error(error))
 }
 
 /// Blocks until the leader has ended, and leaves it to be reaped.
 pub fn await_end(session: Session) {
-    let mut details = MaybeUninit::zeroed();
-    let (leader, flags) = (session.0 as libc::id_t, libc::WEXITED | libc::WNOWAIT);
-    // SAFETY: `details` has room for what waitid writes.
-    let _ = retry(|| unsafe { libc::waitid(libc::P_PID, leader, details.as_mut_ptr(), flags) });
+    let _ = retry_on_intr(|| waitid(WaitId::Pid(session.0), WaitIdOptions::EXITED | WaitIdOptions::NOWAIT));
 }
 
 pub fn reap(session: Session) -> io::Result<ExitStatus> {
-    let mut status = 0;
-    // SAFETY: waitpid writes one integer.
-    retry(|| unsafe { libc::waitpid(session.0, &mut status, 0) })?;
-    Ok(ExitStatus::from_raw(status))
-}
-
-pub fn retry(mut call: impl FnMut() -> i32) -> io::Result<()> {
-    while call() < 0 {
-        let error = io::Error::last_os_error();
-        if error.kind() != io::ErrorKind::Interrupted {
-            return Err(error);
-        }
-    }
-    Ok(())
+    let ended = retry_on_intr(|| waitpid(Some(session.0), WaitOptions::empty()))?;
+    Ok(ExitStatus::from_raw(ended.map_or(0, |(_, status)| status.as_raw())))
 }

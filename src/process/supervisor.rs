@@ -8,6 +8,7 @@ use std::sync::{Mutex, MutexGuard};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
+use rustix::process::{Resource, Rlimit, setrlimit, setsid};
 use tempfile::TempDir;
 
 use super::lock;
@@ -15,7 +16,7 @@ use super::session::{GRACE, Session};
 
 /// Cleans up once we have ended, even by SIGKILL. Each line of its input lists the live sessions, and the input ends
 /// when we do.
-const WARDEN: &str = r#"
+const CLEANER: &str = r#"
 trap '' HUP INT TERM
 root=$1 grace=$2
 while read -r line; do sessions=$line; done
@@ -33,7 +34,7 @@ rm -rf "$root" || { sleep 1; chmod -R u+rwx "$root"; rm -rf "$root"; }
 
 struct Supervisor {
     root: Option<PathBuf>,
-    warden: Option<Child>,
+    cleaner: Option<Child>,
     sessions: Vec<Session>,
     /// Those that have had SIGTERM. A second one would end their cleaning up.
     asked: Vec<Session>,
@@ -41,7 +42,7 @@ struct Supervisor {
 }
 
 static SUPERVISOR: Mutex<Supervisor> =
-    Mutex::new(Supervisor { root: None, warden: None, sessions: Vec::new(), asked: Vec::new(), shut_down: false });
+    Mutex::new(Supervisor { root: None, cleaner: None, sessions: Vec::new(), asked: Vec::new(), shut_down: false });
 
 fn supervisor() -> MutexGuard<'static, Supervisor> {
     lock(&SUPERVISOR)
@@ -54,19 +55,15 @@ impl Supervisor {
             return Ok(root.clone());
         }
         let root = tempfile::Builder::new().prefix("spirv-shrink-").tempdir().context(NO_SCRATCH)?.keep();
-        disable_core_dumps();
-        let mut warden = Command::new("/bin/sh");
-        warden.args(["-c", WARDEN, "warden"]).arg(&root).arg(GRACE.as_secs().to_string());
-        warden.current_dir("/").env("LC_ALL", "C");
+        // Children inherit the limit, so starting one needs no code between fork and exec.
+        setrlimit(Resource::Core, Rlimit { current: Some(0), maximum: Some(0) })?;
+        let mut cleaner = Command::new("/bin/sh");
+        cleaner.args(["-c", CLEANER, "cleaner"]).arg(&root).arg(GRACE.as_secs().to_string());
+        cleaner.current_dir("/").env("LC_ALL", "C");
         // A session of its own keeps it alive when ours is killed whole, as a batch does to its children.
-        let leave_session = || {
-            // SAFETY: setsid takes no pointers.
-            unsafe { libc::setsid() };
-            Ok(())
-        };
         // SAFETY: setsid is async-signal-safe, and nothing else runs between fork and exec.
-        unsafe { warden.pre_exec(leave_session) };
-        self.warden = warden.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null()).spawn().ok();
+        unsafe { cleaner.pre_exec(|| Ok(setsid().map(drop)?)) };
+        self.cleaner = cleaner.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null()).spawn().ok();
         Ok(self.root.insert(root).clone())
     }
 
@@ -79,22 +76,16 @@ impl Supervisor {
         session.ask_to_end()
     }
 
-    fn tell_warden(&mut self) {
+    fn tell_cleaner(&mut self) {
         let line: String = self.sessions.iter().map(|session| format!("{} ", session.0)).chain(["\n".into()]).collect();
-        if let Some(input) = self.warden.as_mut().and_then(|warden| warden.stdin.as_mut()) {
-            // Without a warden, only the cleaning after a SIGKILL is lost.
+        if let Some(input) = self.cleaner.as_mut().and_then(|cleaner| cleaner.stdin.as_mut()) {
+            // Without a cleaner, only the cleaning after a SIGKILL is lost.
             let _ = input.write_all(line.as_bytes());
         }
     }
 }
 
 const NO_SCRATCH: &str = "cannot make a scratch folder; set TMPDIR to a writable folder with free space";
-
-/// Children inherit the limit, so starting one needs no code between fork and exec.
-fn disable_core_dumps() {
-    // SAFETY: setrlimit only reads the struct.
-    unsafe { libc::setrlimit(libc::RLIMIT_CORE, &libc::rlimit { rlim_cur: 0, rlim_max: 0 }) };
-}
 
 pub(super) fn root() -> Result<PathBuf> {
     supervisor().root()
@@ -113,7 +104,7 @@ pub(super) fn start(spawn: impl FnOnce() -> io::Result<Session>) -> io::Result<O
     }
     let session = spawn()?;
     supervisor.sessions.push(session);
-    supervisor.tell_warden();
+    supervisor.tell_cleaner();
     Ok(Some(session))
 }
 
@@ -128,7 +119,7 @@ pub(super) fn forget(session: Session) {
     let mut supervisor = supervisor();
     supervisor.sessions.retain(|live| *live != session);
     supervisor.asked.retain(|live| *live != session);
-    supervisor.tell_warden();
+    supervisor.tell_cleaner();
 }
 
 pub(super) fn is_shut_down() -> bool {
@@ -143,12 +134,12 @@ pub fn shutdown() {
     let (sessions, deadline) = (std::mem::take(&mut supervisor.sessions), Instant::now() + GRACE);
     sessions.iter().for_each(|&session| _ = supervisor.ask_to_end(session));
     sessions.iter().for_each(|session| session.end_by(deadline));
-    supervisor.tell_warden();
+    supervisor.tell_cleaner();
     if let Some(root) = supervisor.root.take() {
-        // If a dying child still writes there, the warden tries again.
+        // If a dying child still writes there, the cleaner tries again.
         let _ = std::fs::remove_dir_all(root);
     }
-    if let Some(mut warden) = supervisor.warden.take() {
-        let _ = warden.wait();
+    if let Some(mut cleaner) = supervisor.cleaner.take() {
+        let _ = cleaner.wait();
     }
 }

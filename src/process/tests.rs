@@ -64,12 +64,17 @@ fn a_daemon_that_floods_the_pipe_does_not_hold_us() {
 
 #[test]
 fn cancelling_stops_a_running_child() {
-    let cancel = Cancel::default();
+    let (cancel, folder) = (Cancel::default(), tempfile::tempdir().unwrap());
     std::thread::scope(|scope| {
-        let running = scope.spawn(|| shell("sleep 600").cancel(&cancel).run().unwrap());
-        std::thread::sleep(Duration::from_millis(100));
+        let running = scope
+            .spawn(|| shell("echo $$; : >started; exec sleep 600").current_dir(folder.path()).cancel(&cancel).run());
+        while !folder.path().join("started").exists() && !running.is_finished() {
+            std::thread::sleep(Duration::from_millis(5));
+        }
         cancel.cancel();
-        assert_eq!(running.join().unwrap().exit, Exit::Cancelled);
+        let output = running.join().unwrap().unwrap();
+        assert_eq!(output.exit, Exit::Cancelled);
+        assert_all_end(&output, 1);
     });
 }
 

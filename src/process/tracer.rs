@@ -1,8 +1,11 @@
 //! Follows a child and all that it starts, through ptrace.
 
+use std::io;
 use std::mem::MaybeUninit;
 
 use libc::{c_int, c_uint, pid_t};
+
+use rustix::process::{Signal, kill_process};
 
 use super::session::Session;
 
@@ -21,14 +24,14 @@ pub enum Stop {
 
 /// Tells `stopped` of each stop of a gated child's tasks until the leader ends. Returns false at once where ptrace is
 /// forbidden. The calling thread must have no children, and must end soon after.
-pub fn follow(Session(leader): Session, system_calls: bool, mut stopped: impl FnMut(pid_t, Stop)) -> bool {
+pub fn follow(session: Session, system_calls: bool, mut stopped: impl FnMut(pid_t, Stop)) -> bool {
+    let leader = session.0.as_raw_pid();
     if peek(libc::P_PID, leader, 0).is_none() {
         return false;
     }
     let children = libc::PTRACE_O_TRACEFORK | libc::PTRACE_O_TRACEVFORK | libc::PTRACE_O_TRACECLONE;
     let attached = request(libc::PTRACE_SEIZE as c_uint, leader, children | libc::PTRACE_O_TRACESYSGOOD);
-    // SAFETY: kill touches no memory.
-    unsafe { libc::kill(leader, libc::SIGCONT) };
+    let _ = kill_process(session.0, Signal::CONT);
     let resume = if system_calls { libc::PTRACE_SYSCALL } else { libc::PTRACE_CONT } as c_uint;
     while let Some((task, is_stopped)) = attached.then(|| peek(libc::P_ALL, 0, libc::__WNOTHREAD)).flatten() {
         if task == leader && !is_stopped {
@@ -64,12 +67,18 @@ pub fn registers(task: pid_t) -> Option<libc::user_regs_struct> {
     unsafe { (libc::ptrace(libc::PTRACE_GETREGS, task, 0usize, all.as_mut_ptr()) == 0).then(|| all.assume_init()) }
 }
 
-/// Waits for a task to stop (`true`) or end, and leaves the event to be collected.
+/// Waits for a task to stop (`true`) or end, and leaves the event to be collected. rustix's waitid does not say
+/// which task it was.
 fn peek(which: libc::idtype_t, id: pid_t, flags: c_int) -> Option<(pid_t, bool)> {
     let mut event = MaybeUninit::<libc::siginfo_t>::zeroed();
     let flags = flags | libc::WEXITED | libc::WSTOPPED | libc::WNOWAIT | libc::__WALL;
     // SAFETY: `event` has room for what waitid writes.
-    super::spawn::retry(|| unsafe { libc::waitid(which, id as libc::id_t, event.as_mut_ptr(), flags) }).ok()?;
+    let mut wait = || unsafe { libc::waitid(which, id as libc::id_t, event.as_mut_ptr(), flags) };
+    while wait() < 0 {
+        if io::Error::last_os_error().kind() != io::ErrorKind::Interrupted {
+            return None;
+        }
+    }
     // SAFETY: waitid has filled in a child's event.
     let (task, code) = unsafe { (event.assume_init().si_pid(), event.assume_init().si_code) };
     Some((task, matches!(code, libc::CLD_TRAPPED | libc::CLD_STOPPED)))

@@ -1,7 +1,6 @@
 //! Candidates that are rarely needed again, so their modules wait on disk and not in memory.
 
 use std::fs;
-use std::sync::Arc;
 
 use anyhow::{Context, Result};
 use tempfile::TempDir;
@@ -19,7 +18,7 @@ pub struct Checkpoint {
     pub digest: Digest,
     instructions: usize,
     folder: TempDir,
-    launch: Option<Arc<Launch>>,
+    launch: Option<Launch>,
 }
 
 impl Checkpoint {
@@ -27,12 +26,12 @@ impl Checkpoint {
         let (folder, instructions) = (process::scratch()?, candidate.module.instructions().len());
         let written = fs::write(folder.path().join(MODULE), candidate.module.to_bytes());
         written.with_context(|| cannot_write(&std::env::temp_dir()))?;
-        Ok(Self { digest, instructions, folder, launch: candidate.launch.clone().map(Arc::new) })
+        Ok(Self { digest, instructions, folder, launch: candidate.launch.clone() })
     }
 
     pub fn restore(&self) -> Result<Candidate> {
         let module = Module::from_bytes(&fs::read(self.folder.path().join(MODULE))?)?;
-        Ok(Candidate { module, launch: self.launch.as_deref().cloned() })
+        Ok(Candidate { module, launch: self.launch.clone() })
     }
 }
 
@@ -42,11 +41,7 @@ pub struct EarlierBests(Vec<Checkpoint>);
 
 impl EarlierBests {
     pub fn push(&mut self, candidate: &Candidate, digest: Digest) -> Result<()> {
-        let mut saved = Checkpoint::save(candidate, digest)?;
-        if let Some(last) = self.0.last().filter(|last| last.launch == saved.launch) {
-            saved.launch = last.launch.clone();
-        }
-        self.0.push(saved);
+        self.0.push(Checkpoint::save(candidate, digest)?);
         if let Some(at) = self.0.len().checked_sub(LATEST_KEPT + 1).filter(|&at| at > 0)
             && self.0[at - 1].instructions * 10 < self.0[at].instructions * 11
         {

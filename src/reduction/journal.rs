@@ -14,32 +14,31 @@ use rustc_hash::FxHashMap;
 use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 
-use super::summary::Named;
 use crate::files::{Ledger, cannot_write, ensure_room};
-use crate::launch::Digest;
-use crate::oracle::{Failure, Verdict};
-use crate::targets::Outcome;
+use crate::launch::{Digest, Verdict};
+use crate::oracle::{Failure, Named};
+use crate::run::Outcome;
 
 const FORMAT: u32 = 1;
 const START: &[u8] = br#"{"spirv_shrink_journal":"#;
 
 #[derive(Serialize, Deserialize)]
-struct Header<P> {
+struct FirstLine<P> {
     spirv_shrink_journal: u32,
-    premise: P,
+    #[serde(rename = "premise")]
+    header: P,
 }
 
 /// What the verdicts are about.
 #[derive(Clone, Serialize, Deserialize)]
-pub struct Premise {
+pub struct JournalHeader {
     /// A hash of the input, the oracle and the settings.
     pub job: String,
     /// Of the shared libraries of the oracle's programs. The first release did not look at them.
     #[serde(default)]
     pub libraries: Option<String>,
     /// Of the input alone, to say what has changed.
-    #[serde(default)]
-    pub input: Option<String>,
+    pub input: String,
     /// Which of the input's modules it is.
     pub label: String,
     pub instructions: usize,
@@ -56,7 +55,7 @@ pub struct Premise {
 /// Why the oracle was asked. Each purpose numbers its own answers, so that speculation cannot shift a repeat.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Purpose {
+pub enum Asked {
     Search,
     /// To measure how often a module reproduces.
     Repeat,
@@ -74,7 +73,7 @@ pub struct Example {
 
 #[derive(Serialize, Deserialize)]
 struct Record {
-    purpose: Purpose,
+    purpose: Asked,
     candidate: String,
     verdict: Verdict,
 }
@@ -83,10 +82,10 @@ struct Record {
 pub struct Journal {
     path: PathBuf,
     file: File,
-    answers: FxHashMap<(Purpose, Digest), Vec<Verdict>>,
+    answers: FxHashMap<(Asked, Digest), Vec<Verdict>>,
     examples: BTreeMap<Named, (usize, usize)>,
     ledger: Arc<Ledger>,
-    premise: Option<Premise>,
+    header: Option<JournalHeader>,
     last_yes_end: u64,
     /// Where the search's last yes for each candidate ends, and where the header does.
     accepted_ends: FxHashMap<Digest, u64>,
@@ -113,12 +112,12 @@ impl Journal {
         let mut lines = bytes.split_inclusive(|&byte| byte == b'\n').filter(|line| line.ends_with(b"\n"));
         let first = lines.next().unwrap_or_default();
         ensure!(
-            !serde_json::from_slice::<Header<IgnoredAny>>(first)
-                .is_ok_and(|header| header.spirv_shrink_journal > FORMAT),
+            !serde_json::from_slice::<FirstLine<IgnoredAny>>(first)
+                .is_ok_and(|first| first.spirv_shrink_journal > FORMAT),
             "{} was written by a later release; use that one, or delete the file to start again",
             path.display()
         );
-        let premise = serde_json::from_slice::<Header<Premise>>(first).ok().map(|header| header.premise);
+        let header = serde_json::from_slice::<FirstLine<JournalHeader>>(first).ok().map(|first| first.header);
         let end = first.len() as u64;
         let mut journal = Self {
             path: path.into(),
@@ -126,13 +125,13 @@ impl Journal {
             answers: FxHashMap::default(),
             examples: BTreeMap::new(),
             ledger: Arc::new(Ledger::new(path)),
-            premise,
+            header,
             last_yes_end: end,
             accepted_ends: FxHashMap::default(),
             header_end: end,
             end,
         };
-        if journal.premise.is_some() {
+        if journal.header.is_some() {
             for line in lines {
                 let (record, example) = (parse(line), || serde_json::from_slice::<Example>(line).ok());
                 let example = record.is_none().then(example).flatten();
@@ -148,8 +147,8 @@ impl Journal {
         Ok(journal)
     }
 
-    pub fn premise(&self) -> Option<&Premise> {
-        self.premise.as_ref()
+    pub fn header(&self) -> Option<&JournalHeader> {
+        self.header.as_ref()
     }
 
     /// The files that were written for this output, by this job or an earlier one.
@@ -158,13 +157,12 @@ impl Journal {
     }
 
     /// Discards all but the ledger.
-    pub fn begin(&mut self, mut premise: Premise) -> Result<()> {
-        premise.outcome.buffers = None;
+    pub fn begin(&mut self, header: JournalHeader) -> Result<()> {
         self.answers.clear();
         self.examples.clear();
         self.accepted_ends.clear();
-        self.cut(0, &line(&Header { spirv_shrink_journal: FORMAT, premise: &premise })?)?;
-        (self.premise, self.last_yes_end, self.header_end) = (Some(premise), self.end, self.end);
+        self.cut(0, &line(&FirstLine { spirv_shrink_journal: FORMAT, header: &header })?)?;
+        (self.header, self.last_yes_end, self.header_end) = (Some(header), self.end, self.end);
         Ok(())
     }
 
@@ -183,24 +181,26 @@ impl Journal {
         self.answers.values().map(Vec::len).sum()
     }
 
-    /// Whether a module that had failed has ever passed.
-    pub fn has_missed(&self) -> bool {
-        let missed = |answers: &[Verdict]| answers.iter().any(|&answer| answer != Verdict::Yes);
-        self.answers.iter().any(|((purpose, _), answers)| *purpose == Purpose::Repeat && missed(answers))
+    /// How often a module that is known to fail has not.
+    pub fn misses(&self) -> u32 {
+        let repeats =
+            self.answers.iter().filter(|((purpose, _), _)| *purpose == Asked::Repeat).flat_map(|(_, answers)| answers);
+        repeats.filter(|&&answer| answer != Verdict::Yes).count() as u32
+            + self.header.as_ref().map_or(0, |header| header.misses)
     }
 
     /// The answers on record, oldest first.
-    pub fn answers(&self, purpose: Purpose, digest: &Digest) -> &[Verdict] {
+    pub fn answers(&self, purpose: Asked, digest: &Digest) -> &[Verdict] {
         self.answers.get(&(purpose, *digest)).map_or(&[], Vec::as_slice)
     }
 
-    pub fn record(&mut self, purpose: Purpose, digest: &Digest, verdict: Verdict) -> Result<()> {
+    pub fn record(&mut self, purpose: Asked, digest: &Digest, verdict: Verdict) -> Result<()> {
         if verdict != Verdict::Yes {
             // A script often writes here too, and the journal's last block can have room when the disk has none.
             ensure_room(std::path::absolute(&self.path)?.parent().unwrap_or(&self.path))?;
         }
         self.append(&line(&Record { purpose, candidate: hex::encode(digest), verdict })?)?;
-        if (purpose, verdict) == (Purpose::Search, Verdict::Yes) {
+        if (purpose, verdict) == (Asked::Search, Verdict::Yes) {
             // The output is trusted only with its yes on record, also after a driver has brought the machine down.
             self.file.sync_data().with_context(|| cannot_write(&self.path))?;
         }
@@ -218,11 +218,11 @@ impl Journal {
         self.cut(self.accepted_ends.get(accepted).copied().unwrap_or(self.header_end), &[])
     }
 
-    fn remember(&mut self, purpose: Purpose, digest: Digest, verdict: Verdict) {
+    fn remember(&mut self, purpose: Asked, digest: Digest, verdict: Verdict) {
         self.answers.entry((purpose, digest)).or_default().push(verdict);
-        if verdict == Verdict::Yes && purpose != Purpose::OtherDevice {
+        if verdict == Verdict::Yes && purpose != Asked::OtherDevice {
             self.last_yes_end = self.end;
-            self.accepted_ends.extend((purpose == Purpose::Search).then_some((digest, self.end)));
+            self.accepted_ends.extend((purpose == Asked::Search).then_some((digest, self.end)));
         }
     }
 
@@ -262,7 +262,7 @@ fn line(value: &impl Serialize) -> Result<Vec<u8>> {
     Ok((serde_json::to_string(value)? + "\n").into_bytes())
 }
 
-fn parse(line: &[u8]) -> Option<(Purpose, Digest, Verdict)> {
+fn parse(line: &[u8]) -> Option<(Asked, Digest, Verdict)> {
     let Record { purpose, candidate, verdict } = serde_json::from_slice(line).ok()?;
     Some((purpose, hex::decode(candidate).ok()?.try_into().ok()?, verdict))
 }

@@ -8,11 +8,11 @@ use anyhow::{Result, ensure};
 use rustc_hash::FxHashMap;
 use sha2::{Digest as _, Sha256};
 
-use super::flakiness::Policy;
-use super::journal::{Journal, Purpose};
+use super::journal::{Asked, Journal};
 use super::other_failures;
-use crate::launch::{Candidate, Digest, Trace};
-use crate::oracle::{Build, Margin, Oracle, Verdict};
+use crate::launch::{Candidate, Digest, Trace, Verdict};
+use crate::oracle::confidence::Policy;
+use crate::oracle::{Build, Margin, Oracle};
 use crate::process::{Cancel, lock};
 use crate::search::Judge;
 
@@ -62,11 +62,6 @@ impl<'a> JournalledOracle<'a> {
         self.other_calls + self.oracle.calls()
     }
 
-    /// As `--tries` asks.
-    pub fn tries(&self) -> u32 {
-        self.oracle.spec().tries.unwrap_or(0)
-    }
-
     pub fn policy(&self) -> Policy {
         self.state().policy
     }
@@ -105,15 +100,15 @@ impl<'a> JournalledOracle<'a> {
     pub fn repeat(&self, candidate: &Candidate, digest: &Digest) -> Result<Verdict> {
         let mut state = self.state();
         let used = *state.repeats_used.entry(*digest).and_modify(|used| *used += 1).or_insert(1);
-        let recorded = state.journal.answers(Purpose::Repeat, digest).get(used - 1).copied();
+        let recorded = state.journal.answers(Asked::Repeat, digest).get(used - 1).copied();
         drop(state);
-        recorded.map_or_else(|| self.ask(Purpose::Repeat, candidate, digest, self.interrupt), Ok)
+        recorded.map_or_else(|| self.ask(Asked::Repeat, candidate, digest, self.interrupt), Ok)
     }
 
     /// Makes the next repeat of this candidate a real call.
     pub fn skip_recorded_repeats(&self, digest: &Digest) {
         let mut state = self.state();
-        let recorded = state.journal.answers(Purpose::Repeat, digest).len();
+        let recorded = state.journal.answers(Asked::Repeat, digest).len();
         state.repeats_used.insert(*digest, recorded);
     }
 
@@ -125,15 +120,15 @@ impl<'a> JournalledOracle<'a> {
         self.state().journal.forget_since(accepted)
     }
 
-    /// How the oracle answers now, whatever it said before.
-    pub fn off_the_record(&self, candidate: &Candidate) -> Result<Verdict> {
+    /// How the oracle answers now, whatever it said before. The journal does not hear of it.
+    pub fn ask_afresh(&self, candidate: &Candidate) -> Result<Verdict> {
         let (verdict, _) = self.oracle.judge(candidate, Margin::Required, self.interrupt)?;
         self.check_interrupt().map(|()| verdict)
     }
 
-    fn ask(&self, purpose: Purpose, candidate: &Candidate, digest: &Digest, cancel: &Cancel) -> Result<Verdict> {
+    fn ask(&self, purpose: Asked, candidate: &Candidate, digest: &Digest, cancel: &Cancel) -> Result<Verdict> {
         let started = Instant::now();
-        let margin = if purpose == Purpose::Search { Margin::Required } else { Margin::None };
+        let margin = if purpose == Asked::Search { Margin::Required } else { Margin::None };
         let (verdict, other) = self.oracle.judge(candidate, margin, cancel)?;
         self.check_interrupt()?;
         // A call that was cut short says nothing, but a yes can only come from one that finished.
@@ -154,7 +149,7 @@ impl<'a> JournalledOracle<'a> {
 
     fn build(&self, device: &'static str, candidate: &Candidate, digest: &Digest, cancel: &Cancel) -> Result<Verdict> {
         let key = on_device(device, digest);
-        if let Some(&verdict) = self.state().journal.answers(Purpose::OtherDevice, &key).first() {
+        if let Some(&verdict) = self.state().journal.answers(Asked::OtherDevice, &key).first() {
             return Ok(verdict);
         }
         let verdict = match self.oracle.build_for(device, candidate, cancel)? {
@@ -164,7 +159,7 @@ impl<'a> JournalledOracle<'a> {
         };
         self.check_interrupt()?;
         if !cancel.is_cancelled() {
-            self.state().journal.record(Purpose::OtherDevice, &key, verdict)?;
+            self.state().journal.record(Asked::OtherDevice, &key, verdict)?;
         }
         Ok(verdict)
     }
@@ -172,14 +167,14 @@ impl<'a> JournalledOracle<'a> {
 
 impl State<'_> {
     fn shows_failure(&self, digest: &Digest) -> Option<Verdict> {
-        self.policy.settle(self.journal.answers(Purpose::Search, digest))
+        self.policy.settle(self.journal.answers(Asked::Search, digest))
     }
 
     /// The verdict, or else what it waits for: a build for this device, or with `None` a run of the oracle.
     fn settle(&self, digest: &Digest) -> Result<Verdict, Option<&'static str>> {
         let verdict = self.shows_failure(digest).ok_or(None)?;
         for &device in self.required_devices.iter().filter(|_| verdict == Verdict::Yes) {
-            let built = self.journal.answers(Purpose::OtherDevice, &on_device(device, digest)).first();
+            let built = self.journal.answers(Asked::OtherDevice, &on_device(device, digest)).first();
             if *built.ok_or(Some(device))? == Verdict::No {
                 return Ok(Verdict::No);
             }
@@ -199,7 +194,7 @@ impl Judge for JournalledOracle<'_> {
             match settled {
                 Ok(verdict) => return Ok(verdict),
                 Err(_) if cancel.is_cancelled() => return Ok(Verdict::CannotTell),
-                Err(None) => self.ask(Purpose::Search, candidate, digest, cancel)?,
+                Err(None) => self.ask(Asked::Search, candidate, digest, cancel)?,
                 Err(Some(device)) => self.build(device, candidate, digest, cancel)?,
             };
         }

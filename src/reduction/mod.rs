@@ -1,54 +1,52 @@
 //! One whole job: pin the failure, search, and keep the output and the journal. It knows no terminal.
 
-mod blame;
-mod budget;
 mod checkpoint;
-mod descent;
-mod flakiness;
 mod journal;
 mod judge;
-mod opening;
+mod lost_device;
 mod options;
 mod other_failures;
 mod output;
 mod paths;
 mod repeats;
-mod sentinel;
+mod search;
 mod start;
 pub mod subject;
-mod summary;
-mod validity;
+pub mod summary;
 
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::thread;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
 
-pub use flakiness::Tally;
 pub use options::{Options, seconds};
 pub use paths::ensure_no_link;
 pub use start::NoFailure;
-pub use summary::{Shown, Stopped, Summary};
 
-use crate::launch::{Candidate, Launch};
-use crate::oracle::{Oracle, Spec};
+use crate::launch::Candidate;
+use crate::oracle::confidence::{Confidence, Purpose, Tally};
+use crate::oracle::{Flags, LaunchSource, Oracle};
 use crate::process::Cancel;
 use crate::search::Search;
 use crate::spirv::Gate;
-use descent::Descent;
 use journal::Journal;
 use judge::JournalledOracle;
 use output::Output;
 use paths::Paths;
-use repeats::Repeater;
+use search::CheckedSearch;
 use subject::Subject;
+use summary::{PathText, Stopped, Summary};
 
 pub struct Job {
     pub input: PathBuf,
     /// Which of the input's modules, if not the one that fails.
     pub module: Option<String>,
-    pub spec: Spec,
+    pub flags: Flags,
+    /// Where some of those came from.
+    pub oracle_file: Option<PathBuf>,
     pub output: PathBuf,
     pub options: Options,
     pub budget: Option<Duration>,
@@ -69,6 +67,7 @@ pub struct Reduced {
     /// What the output holds, unless the job was interrupted.
     pub result: Arc<Candidate>,
     pub oracle: Oracle,
+    pub confidence: Confidence,
     /// What the result passed.
     pub gate: Gate,
     /// How many runs of the oracle may overlap.
@@ -80,22 +79,24 @@ impl Job {
     /// far, and the same job carries on from there.
     pub fn run(&self, tell: &mut dyn FnMut(Event)) -> Result<Reduced> {
         let (started, paths, selection) = (Instant::now(), Paths::new(&self.output), self.options.selection()?);
-        // An earlier run may have written into the input's folder. There `opening` protects just the module that fails.
+        // An earlier run may have written into the input's folder. There `start` protects just the module that fails.
         let was_output = self.input.is_dir() && paths.journal.exists();
-        let sources = if was_output { self.oracle_files()? } else { self.sources()? };
+        let sources = if was_output { self.oracle_files() } else { self.sources() };
         paths.check(&sources)?;
         let mut journal = Journal::open(&paths.journal)?;
-        let shares_stem = journal.premise().map_or_else(|| paths.is_stem_taken(), |premise| premise.shares_stem);
+        let shares_stem = journal.header().map_or_else(|| paths.is_stem_taken(), |header| header.shares_stem);
         let paths = if shares_stem { paths.with_launches_of_its_own() } else { paths };
         paths.check_launch(&sources)?;
-        let gate = self.gate(tell)?;
+        let mut gate = self.gate(tell)?;
         let (start::Pinned { subject, oracle, misses, other_calls }, earlier) =
-            opening::open(self, &paths, &gate, &mut journal, tell)?;
-        let gate = validity::as_strict_as(&subject.candidate.module, gate, &self.interrupt, tell)?;
-        let premise = journal.premise().expect("an open job has one");
+            start::open(self, &paths, &gate, &mut journal, tell)?;
+        if let Some(environment) = gate.hold_to_environment_of(&subject.candidate.module, &self.interrupt)? {
+            tell(Event::Note(format!("the input is valid for {environment}, so the result will be too")));
+        }
+        let header = journal.header().expect("an open job has one");
         let (instructions_before, repair, resumed_verdicts) =
-            (premise.instructions, premise.repair.clone(), journal.verdicts());
-        let missed_earlier = journal.has_missed();
+            (header.instructions, header.repair.clone(), journal.verdicts());
+
         let mut output = Output::open(&paths, &journal, earlier);
         output.offer(&subject.candidate, tell)?;
         let derived_launch = keep_derived_launch(&subject, &paths, &journal, tell)?;
@@ -104,17 +105,17 @@ impl Job {
         let jobs = self.jobs(&oracle, tell);
         let search = Search { judge: &judge, gate: &gate, selection: &selection, jobs, stop: Cancel::default() };
         let input = Arc::new(subject.candidate);
-        let mut descent = Descent::new(&search, &judge, &mut output, tell, input.clone())?;
+        let mut checked = CheckedSearch::new(&search, &judge, &mut output, tell, input.clone())?;
         let (pinned, interrupt) = (&oracle, &self.interrupt);
         let empty = move || Ok(resumed_verdicts == 0 && pinned.accepts_empty_module(&input.module, interrupt)?);
         // Just enough of the budget must be left to confirm the result.
         let is_spent = || self.budget.is_some_and(|budget| started.elapsed() + judge.latest_yes_took() >= budget);
-        let ended = budget::stopping_when(
+        let ended = stopping_when(
             || interrupt.is_cancelled() || is_spent(),
             &search.stop,
-            || descent.begin(misses, empty).and_then(|()| descent.run()),
+            || checked.begin(misses, empty).and_then(|()| checked.run()),
         );
-        let Descent { best: result, history, repeater: Repeater { seen, .. }, .. } = descent;
+        let CheckedSearch { best: result, history, .. } = checked;
 
         judge.take_notes().into_iter().for_each(|note| tell(Event::Note(note)));
         let (stopped, reproduction) = match ended {
@@ -124,17 +125,18 @@ impl Job {
         let (mut guilty_pass, mut binary, mut slow_run) = (None, None, None);
         if stopped != Stopped::Interrupted {
             output.finish(&result, tell)?;
-            let tries = oracle.spec().runs_to_pass().max(2 * judge.policy().noes);
-            let fails = |as_read: &Candidate| oracle.fails_within(tries, as_read, interrupt);
-            binary = output.keep_binary_if_needed(&result, fails, tell)?.map(Shown::new);
+            let runs = oracle.confidence().runs(Purpose::ReadBack(judge.policy()));
+            let fails = |as_read: &Candidate| oracle.fails_within(runs, as_read, interrupt);
+            binary = output.keep_binary_if_needed(&result, fails, tell)?.map(PathText::new);
             slow_run = oracle.time(&result, interrupt)?;
-            guilty_pass = blame::guilty_pass(&oracle, &result, &self.interrupt).unwrap_or_else(|error| {
+            guilty_pass = oracle.blame(&result, interrupt).unwrap_or_else(|error| {
                 tell(Event::Warning(format!("cannot name the guilty pass: {error:#}")));
                 None
             });
         }
-        let (oracle_calls, is_trusting) = (judge.calls(), judge.policy() == flakiness::Policy::TRUSTING);
+        let oracle_calls = judge.calls();
         drop(judge);
+        let confidence = oracle.confidence().after_misses(journal.misses());
         let summary = Summary {
             format: summary::FORMAT,
             instructions_before,
@@ -142,24 +144,24 @@ impl Job {
             oracle_calls,
             resumed_verdicts,
             seconds: started.elapsed().as_secs_f64(),
-            failure: oracle.failure().into(),
+            failure: oracle.failure().name(),
             stopped,
-            output: Shown::new(&paths.module),
+            output: PathText::new(&paths.module),
             binary,
-            launch: result.launch.as_ref().map(|_| Shown::new(&paths.launch)),
+            launch: result.launch.as_ref().map(|_| PathText::new(&paths.launch)),
             derived_launch,
             report: None,
             report_calls: 0,
             needed_names: None,
             repair,
             reproduction,
-            flaky: !is_trusting || seen.misses() > 0 || missed_earlier,
+            flaky: confidence.is_flaky(),
             slow_run,
             guilty_pass,
             other_failures: other_failures::list(&paths.other_failures, &journal),
             history,
         };
-        Ok(Reduced { summary, result, oracle, gate, jobs })
+        Ok(Reduced { summary, result, oracle, confidence, gate, jobs })
     }
 
     fn jobs(&self, oracle: &Oracle, tell: &mut dyn FnMut(Event)) -> usize {
@@ -175,16 +177,14 @@ impl Job {
     }
 
     /// The user's own files, which no output may replace.
-    pub fn sources(&self) -> Result<Vec<PathBuf>> {
+    pub fn sources(&self) -> Vec<PathBuf> {
         let inputs = walkdir::WalkDir::new(&self.input).into_iter().flatten().map(walkdir::DirEntry::into_path);
-        Ok(inputs.chain(self.oracle_files()?).collect())
+        inputs.chain(self.oracle_files()).collect()
     }
 
-    fn oracle_files(&self) -> Result<Vec<PathBuf>> {
-        let spec = self.spec.clone().resolve()?;
-        let named = spec.script.iter().take(1).map(PathBuf::from).chain(self.spec.oracle.iter().map(PathBuf::from));
-        let data = spec.launch.as_deref().map(Launch::data_files).unwrap_or_default();
-        Ok(named.chain(spec.launch).chain(data).chain(spec.link).collect())
+    fn oracle_files(&self) -> Vec<PathBuf> {
+        let script = self.flags.script.first().map(PathBuf::from);
+        script.into_iter().chain(self.oracle_file.clone()).chain(self.flags.data_files()).collect()
     }
 
     fn gate(&self, tell: &mut dyn FnMut(Event)) -> Result<Gate> {
@@ -202,9 +202,9 @@ fn keep_derived_launch(
     paths: &Paths,
     journal: &Journal,
     tell: &mut dyn FnMut(Event),
-) -> Result<Option<Shown>> {
+) -> Result<Option<PathText>> {
     let Candidate { module, launch: Some(launch) } = &subject.candidate else { return Ok(None) };
-    if subject.spec.global.is_empty() {
+    if !matches!(subject.config.launch, LaunchSource::Derived { .. }) {
         return Ok(None);
     }
     if journal.verdicts() == 0 || !paths.derived_launch.exists() {
@@ -212,5 +212,21 @@ fn keep_derived_launch(
         kept.into_iter().for_each(|kept| tell(Event::Note(output::kept_note(&paths.derived_launch, &kept))));
     }
     tell(Event::Note(format!("the derived launch is in {}; edit it for --launch", paths.derived_launch.display())));
-    Ok(Some(Shown::new(&paths.derived_launch)))
+    Ok(Some(PathText::new(&paths.derived_launch)))
+}
+
+/// Does `work`, and sets `stop` meanwhile if `is_due` comes true.
+fn stopping_when<T>(is_due: impl Fn() -> bool + Send, stop: &Cancel, work: impl FnOnce() -> T) -> T {
+    thread::scope(|scope| {
+        let (_working, done) = mpsc::channel::<()>();
+        scope.spawn(move || {
+            while !is_due() {
+                if done.recv_timeout(Duration::from_millis(20)) != Err(RecvTimeoutError::Timeout) {
+                    return;
+                }
+            }
+            stop.cancel();
+        });
+        work()
+    })
 }

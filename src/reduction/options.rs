@@ -1,5 +1,6 @@
 //! The flags that steer a search.
 
+use std::ffi::OsString;
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use std::time::Duration;
@@ -55,11 +56,11 @@ impl Options {
         if self.no_validate { Ok(None) } else { Validator::find(self.spirv_val.as_deref(), &flags) }
     }
 
-    /// Everything here that decides which candidates the search asks about.
-    pub(super) fn route(&self) -> String {
+    /// As a command line has them, without `-j`.
+    pub fn to_words(&self) -> Vec<OsString> {
         let Self {
             jobs: _,
-            parallel_script: _,
+            parallel_script,
             passes,
             skip_passes,
             keep_kernel,
@@ -67,6 +68,20 @@ impl Options {
             spirv_val_flags,
             no_validate,
         } = self;
+        let lists = [("passes", passes), ("skip-passes", skip_passes), ("keep-kernel", keep_kernel)];
+        let listed =
+            lists.into_iter().flat_map(|(flag, values)| values.iter().map(move |value| format!("--{flag}={value}")));
+        let mut flags: Vec<OsString> = listed.map(OsString::from).collect();
+        flags.extend(spirv_val.iter().flat_map(|path| ["--spirv-val".into(), path.into()]));
+        flags.extend(spirv_val_flags.iter().map(|text| format!("--spirv-val-flags={text}").into()));
+        flags.extend(parallel_script.then(|| "--parallel-script".into()));
+        flags.extend(no_validate.then(|| "--no-validate".into()));
+        flags
+    }
+
+    /// Everything here that decides which candidates the search asks about. Journals hash it.
+    pub(super) fn identity(&self) -> String {
+        let Self { passes, skip_passes, keep_kernel, spirv_val, spirv_val_flags, no_validate, .. } = self;
         let spirv_val = spirv_val.as_ref().map(|path| path.to_string_lossy());
         serde_json::json!([passes, skip_passes, keep_kernel, spirv_val, spirv_val_flags, no_validate]).to_string()
     }

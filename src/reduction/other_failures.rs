@@ -8,10 +8,10 @@ use sha2::{Digest as _, Sha256};
 
 use super::journal::{Example, Journal};
 use super::output::kept_note;
-use super::summary::{Named, OtherFailure, Shown};
+use super::summary::{OtherFailure, PathText};
 use crate::files::cannot_write;
 use crate::launch::Candidate;
-use crate::oracle::Failure;
+use crate::oracle::{Failure, Named};
 
 /// A compiler that words every refusal differently must not fill the disk with examples.
 const MOST_EXAMPLES: usize = 32;
@@ -19,7 +19,7 @@ const MOST_EXAMPLES: usize = 32;
 /// Writes the candidate and a note beside it, unless a smaller example is on record. Returns what to tell the user.
 pub fn keep(folder: &Path, journal: &mut Journal, failure: &Failure, candidate: &Candidate) -> Result<Vec<String>> {
     let Candidate { module, launch } = candidate;
-    let example = Example { other_failure: failure.into(), size: (module.instructions().len(), module.word_count()) };
+    let example = Example { other_failure: failure.name(), size: (module.instructions().len(), module.word_count()) };
     let known = journal.examples().get(&example.other_failure);
     if !known.map_or(journal.examples().len() < MOST_EXAMPLES, |size| example.size < *size) {
         return Ok(Vec::new());
@@ -39,7 +39,7 @@ pub fn keep(folder: &Path, journal: &mut Journal, failure: &Failure, candidate: 
 /// Those of all the job's runs.
 pub fn list(folder: &Path, journal: &Journal) -> Vec<OtherFailure> {
     let listed =
-        |failure: &Named| OtherFailure { failure: failure.clone(), module: Shown(module_path(folder, failure)) };
+        |failure: &Named| OtherFailure { failure: failure.clone(), module: PathText(module_path(folder, failure)) };
     journal.examples().keys().map(listed).filter(|other| other.module.0.exists()).collect()
 }
 

@@ -7,11 +7,10 @@ use std::sync::Arc;
 use anyhow::{Context, Result};
 
 use super::Event;
-use super::journal::{Journal, Purpose};
+use super::journal::{Asked, Journal};
 use super::paths::Paths;
 use crate::files::{Ledger, cannot_write, read_text, remove_unfinished};
-use crate::launch::{Candidate, Launch};
-use crate::oracle::Verdict;
+use crate::launch::{Candidate, Launch, Verdict};
 use crate::spirv::tools::{Style, assemble, disassemble};
 use crate::spirv::{Header, Module};
 
@@ -19,7 +18,7 @@ use crate::spirv::{Header, Module};
 type Size = (usize, usize, u64);
 
 fn size(candidate: &Candidate) -> Size {
-    let data = candidate.launch.iter().flat_map(|launch| &launch.args).map(|arg| arg.size()).sum();
+    let data = candidate.launch.as_ref().map_or(0, Launch::total_size);
     (candidate.module.instructions().len(), candidate.module.word_count(), data)
 }
 
@@ -111,7 +110,7 @@ pub fn kept_note(path: &Path, kept: &Path) -> String {
 /// The result that an earlier run of this job left, with the header of `input` where text has lost it. A module that
 /// the oracle never accepted is none, nor is one that a kill parted from its launch.
 pub fn on_record(paths: &Paths, journal: &Journal, input: &Module) -> Option<Candidate> {
-    let has_launch = journal.premise()?.failure.needs_launch;
+    let has_launch = journal.header()?.failure.needs_launch;
     let mut module = (journal.verdicts() > 0).then(|| read_module(paths).ok())??;
     if paths.is_text() {
         let Header { big_endian, generator, schema, .. } = input.header;
@@ -121,9 +120,7 @@ pub fn on_record(paths: &Paths, journal: &Journal, input: &Module) -> Option<Can
     let (result, ledger) = (Candidate { module, launch }, journal.ledger());
     // An input that nothing was cut from has only repeats.
     let digest = result.digest();
-    if ![Purpose::Search, Purpose::Repeat]
-        .iter()
-        .any(|&purpose| journal.answers(purpose, &digest).contains(&Verdict::Yes))
+    if ![Asked::Search, Asked::Repeat].iter().any(|&purpose| journal.answers(purpose, &digest).contains(&Verdict::Yes))
     {
         // Text also loses an id bound that is not the least.
         return (paths.is_text() && ledger.is_ours(&paths.module)).then_some(result);
@@ -140,9 +137,9 @@ pub fn on_record(paths: &Paths, journal: &Journal, input: &Module) -> Option<Can
 
 /// Moves an earlier job's result out of a new job's way, unless it is no smaller than its input was.
 pub fn keep_previous(paths: &Paths, journal: &Journal, tell: &mut dyn FnMut(Event)) -> Result<()> {
-    let (Some(premise), Ok(module)) = (journal.premise(), read_module(paths)) else { return Ok(()) };
-    if module.instructions().len() < premise.instructions {
-        let kept = keep(paths, &journal.ledger(), premise.failure.needs_launch)?;
+    let (Some(header), Ok(module)) = (journal.header(), read_module(paths)) else { return Ok(()) };
+    if module.instructions().len() < header.instructions {
+        let kept = keep(paths, &journal.ledger(), header.failure.needs_launch)?;
         tell(Event::Note(format!("the earlier result is kept as {}", kept.module.display())));
     }
     Ok(())

@@ -4,22 +4,18 @@ use anyhow::{Result, bail};
 use rayon::prelude::*;
 
 use super::checkpoint::Checkpoint;
-use super::flakiness::Tally;
-use super::judge::JournalledOracle;
-use crate::launch::{Candidate, Digest};
-use crate::oracle::Verdict;
 
-/// The runs that a module gets once it is in doubt, and the failures of the input that it is compared with.
-pub const SAMPLE: u32 = 10;
-/// The most runs for measuring the input's rate, before it has failed and after. `--tries` can raise both.
-const RUNS_FOR_A_FAILURE: u32 = 30;
-const RUNS_FOR_A_RATE: u32 = 100;
+use super::judge::JournalledOracle;
+use crate::launch::{Candidate, Digest, Verdict};
+use crate::oracle::confidence::{Confidence, Purpose, SAMPLE, Tally};
 
 pub struct Repeater<'a, 'job> {
     oracle: &'a JournalledOracle<'job>,
     jobs: usize,
     /// The repeats of modules that are taken to fail.
     pub seen: Tally,
+    /// Those of modules that did not hold up.
+    rejected: Tally,
     pub input: Checkpoint,
     input_rate: Option<Tally>,
 }
@@ -28,8 +24,13 @@ impl<'a, 'job> Repeater<'a, 'job> {
     pub fn new(oracle: &'a JournalledOracle<'job>, jobs: usize, input: &Candidate) -> Result<Self> {
         let input = Checkpoint::save(input, input.digest())?;
         // A slow run counts only if it had the machine to itself.
-        let jobs = if oracle.oracle.spec().slower_than.is_some() { 1 } else { jobs };
-        Ok(Self { oracle, jobs, seen: Tally::default(), input, input_rate: None })
+        let jobs = if oracle.oracle.config().criteria.slower_than.is_some() { 1 } else { jobs };
+        Ok(Self { oracle, jobs, seen: Tally::default(), rejected: Tally::default(), input, input_rate: None })
+    }
+
+    /// From this run's repeats alone. A resumed run has later ones on record, which must not change its choices.
+    pub fn confidence(&self) -> Confidence {
+        self.oracle.oracle.confidence().after_misses(self.seen.misses() + self.rejected.misses())
     }
 
     /// Whether the candidate holds up, and in which runs: this many, or more if it misses.
@@ -37,9 +38,7 @@ impl<'a, 'job> Repeater<'a, 'job> {
         let mut repeats = Tally::default();
         self.repeat(candidate, &digest, &mut repeats, runs)?;
         let holds_up = self.holds_up(candidate, &digest, &mut repeats)?;
-        if holds_up {
-            self.seen.add(repeats);
-        }
+        if holds_up { &mut self.seen } else { &mut self.rejected }.add(repeats);
         Ok((holds_up, repeats))
     }
 
@@ -76,9 +75,7 @@ impl<'a, 'job> Repeater<'a, 'job> {
         }
         let input = self.input.restore()?;
         let mut rate = Tally::default();
-        let most_runs = |rate: Tally| {
-            if rate.reproduced == 0 { RUNS_FOR_A_FAILURE } else { RUNS_FOR_A_RATE }.max(self.oracle.tries())
-        };
+        let most_runs = |rate: Tally| self.confidence().runs(Purpose::InputRate { has_failed: rate.reproduced > 0 });
         while rate.reproduced < SAMPLE && rate.runs < most_runs(rate) {
             rate.count(self.oracle.repeat(&input, &self.input.digest)?);
         }

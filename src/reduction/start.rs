@@ -1,17 +1,23 @@
-//! Finds the module of the input that fails, and pins its failure.
+//! How a job begins: from where its journal left off, or by pinning the failure of the input's one failing module.
 
 use std::fmt;
-use std::time::Instant;
 
-use anyhow::{Error, Result, anyhow, bail};
+use anyhow::{Error, Result, anyhow, bail, ensure};
+use sha2::{Digest as _, Sha256};
 
-use super::Event;
-use super::subject::{Subject, numbered};
+use super::journal::{Journal, JournalHeader};
+use super::paths::Paths;
+use super::subject::{self, Subject, Subjects, Tried, numbered};
+use super::{Event, Job, output};
+use crate::launch::Candidate;
+use crate::oracle::confidence::Purpose;
 use crate::oracle::{Oracle, Pinning};
-use crate::targets::excerpt;
+use crate::process::Cancel;
+use crate::run::excerpt;
+use crate::spirv::{self, Gate, Module};
 
-/// A failure that shows 7 times in 10 hides from this many runs less than once in a thousand.
-const TRIES: u32 = 6;
+/// A larger input is not validated just for the sake of a remark.
+const MOST_WORDS_FOR_A_REMARK: usize = 1_000_000;
 
 pub struct Pinned {
     pub subject: Subject,
@@ -44,50 +50,154 @@ impl fmt::Display for NoFailure {
 
 impl std::error::Error for NoFailure {}
 
-/// Finds the one subject that fails, and says what it saw. While none does, they are all tried again.
-pub fn pin(mut subjects: Vec<Subject>, tell: &mut dyn FnMut(Event)) -> Result<Pinned> {
-    let (started, several) = (Instant::now(), subjects.len() > 1);
-    let (mut misses, mut calls, unread) = (0, 0, subjects[0].unread.clone());
-    unread.iter().for_each(|unread| tell(Event::Warning(unread.to_string())));
-    loop {
-        let mut pinnings = Vec::new();
-        for subject in &subjects {
-            let pinning = Oracle::pin_and_watch(&subject.spec, &subject.candidate)?;
-            calls += pinning.calls();
-            if several && misses == 0 {
-                tell(Event::Note(format!("{}: {}", subject.label, describe(&pinning))));
+/// Leaves the journal ready for verdicts about the subject that it returns, with any result that is on record.
+pub fn open(
+    job: &Job,
+    paths: &Paths,
+    gate: &Gate,
+    journal: &mut Journal,
+    tell: &mut dyn FnMut(Event),
+) -> Result<(Pinned, Option<Candidate>)> {
+    let mut loaded = subject::load(&job.input, &job.flags, job.module.as_deref())?;
+    let subjects = &mut loaded.all;
+    let mut spent = 0;
+    if let Some(header) = journal.header().filter(|_| !job.fresh).cloned() {
+        let index = subjects.iter().position(|subject| subject.label == header.label);
+        let index = index.or((subjects.len() == 1).then_some(0));
+        match index {
+            Some(index) if Identity::of(job, &subjects[index])?.is_that_of(&header) => {
+                let Subject { config, candidate: input, .. } = &subjects[index];
+                let oracle = Oracle::resume(config, input, header.failure.clone(), header.outcome.clone())?;
+                let runs = oracle.confidence().after_misses(journal.misses()).runs(Purpose::Resume);
+                let earlier = output::on_record(paths, journal, &input.module);
+                if oracle.fails_within(runs, earlier.as_ref().unwrap_or(input), &job.interrupt)? {
+                    let pinned = resume(subjects.swap_remove(index), oracle, header, tell);
+                    let (count, path) = (journal.verdicts(), paths.journal.display());
+                    tell(Event::Note(format!("resuming from {count} verdicts in {path}; --fresh discards them")));
+                    return Ok((pinned, earlier));
+                }
+                spent = oracle.calls();
+                tell(Event::Note("the earlier result no longer fails, so this run starts from the input".into()));
             }
-            pinnings.push(pinning);
-        }
-        let mut failing: Vec<_> = (0..subjects.len()).filter(|&at| matches!(pinnings[at], Pinning::Fails(_))).collect();
-        failing.dedup_by_key(|at| subjects[*at].origin);
-
-        if failing.len() > 1 {
-            let line = |(subject, pinning): (&Subject, _)| format!("{}: {}", subject.label, describe(pinning));
-            let list = numbered(subjects.iter().zip(&pinnings).map(line));
-            bail!("{} modules fail; choose one with --module NUMBER:{list}", failing.len());
-        }
-        if let [index] = failing[..]
-            && let Pinning::Fails(oracle) = pinnings.swap_remove(index)
-        {
-            let (subject, other_calls) = (subjects.swap_remove(index), calls - oracle.calls());
-            return Ok(Pinned { subject, oracle: *oracle, misses, other_calls }.announced(tell));
-        }
-        misses += 1;
-        let any_passes = pinnings.iter().any(|pinning| matches!(pinning, Pinning::Passes { .. }));
-        if subjects[0].spec.is_tried_enough(TRIES, misses, started.elapsed()) || !any_passes {
-            subjects[0].notes.drain(..).for_each(|note| tell(Event::Note(note)));
-            if let Some(first) = unread.first() {
-                bail!("cannot tell whether the input fails: no module that was read does, but {first}");
+            _ => {
+                let is_input = |subject: &Subject| header.input == hex::encode(subject.candidate.digest());
+                let changed = match subjects.iter().any(is_input) {
+                    true => "a flag, a program or a variable of the oracle",
+                    false => "the input or its launch",
+                };
+                tell(Event::Note(format!("{changed} has changed, so this run starts afresh")));
             }
-            return Err(refusal(pinnings, misses));
         }
     }
+    let (mut pinned, header) = begin(job, paths, loaded, gate, tell)?;
+    if job.input.is_dir() {
+        paths.check(&[job.input.join(&header.label)])?;
+    }
+    if !job.fresh || journal.header().is_some_and(|earlier| earlier.job != header.job) {
+        output::keep_previous(paths, journal, tell)?;
+    }
+    journal.begin(header)?;
+    pinned.other_calls += spent;
+    Ok((pinned, None))
+}
+
+fn resume(subject: Subject, oracle: Oracle, header: JournalHeader, tell: &mut dyn FnMut(Event)) -> Pinned {
+    let mut pinned = Pinned { subject, oracle, misses: header.misses, other_calls: 0 }.announced(tell);
+    let module = &mut pinned.subject.candidate.module;
+    if let Some((repaired, _)) = header.repair.and_then(|_| spirv::repair(module)) {
+        *module = repaired;
+    }
+    pinned
+}
+
+fn begin(
+    job: &Job,
+    paths: &Paths,
+    subjects: Subjects,
+    gate: &Gate,
+    tell: &mut dyn FnMut(Event),
+) -> Result<(Pinned, JournalHeader)> {
+    // Taken first, because an oracle may change the files that they cover.
+    let identities = subjects.all.iter().map(|subject| Ok((subject.label.clone(), Identity::of(job, subject)?)));
+    let identities = identities.collect::<Result<Vec<_>>>()?;
+    let mut pinned = pin(subjects, tell)?;
+    let Pinned { subject, oracle, misses, .. } = &mut pinned;
+    job.options.selection()?.check(&subject.candidate.module)?;
+    let instructions = subject.candidate.module.instructions().len();
+    let repair = repair(&mut subject.candidate, gate, oracle, &job.interrupt, tell)?;
+    ensure!(!job.interrupt.is_cancelled(), "interrupted");
+    let (label, Identity { job, libraries, input }) =
+        identities.into_iter().find(|(label, _)| *label == subject.label).expect("it is one of them");
+    let (failure, outcome) = (oracle.failure().clone(), oracle.outcome().clone());
+    let header = JournalHeader {
+        job,
+        libraries: Some(libraries),
+        input,
+        label,
+        instructions,
+        failure,
+        outcome,
+        misses: *misses,
+        repair,
+        shares_stem: paths.shares_stem,
+    };
+    Ok((pinned, header))
+}
+
+/// As a [`JournalHeader`] has them.
+struct Identity {
+    job: String,
+    libraries: String,
+    input: String,
+}
+
+impl Identity {
+    fn of(job: &Job, subject: &Subject) -> Result<Self> {
+        let (input, [oracle, libraries]) = (subject.candidate.digest(), subject.config.identity()?);
+        let job =
+            Sha256::new().chain_update(input).chain_update(oracle).chain_update(job.options.identity()).finalize();
+        Ok(Self { job: hex::encode(job), libraries: hex::encode(libraries), input: hex::encode(input) })
+    }
+
+    fn is_that_of(&self, header: &JournalHeader) -> bool {
+        self.job == header.job && header.libraries.as_ref().is_none_or(|libraries| *libraries == self.libraries)
+    }
+}
+
+/// Finds the one subject that fails, and says what it saw.
+fn pin(Subjects { all: mut subjects, unread, .. }: Subjects, tell: &mut dyn FnMut(Event)) -> Result<Pinned> {
+    unread.iter().for_each(|unread| tell(Event::Warning(unread.to_string())));
+    let line = |subject: &Subject, pinning: &Pinning| format!("{}: {}", subject.label, describe(pinning));
+    let pin = |subject: &Subject, misses| {
+        let pinning = Oracle::pin_and_watch(&subject.config, &subject.candidate)?;
+        if subjects.len() > 1 && misses == 0 {
+            tell(Event::Note(line(subject, &pinning)));
+        }
+        Ok(pinning)
+    };
+    let Tried { mut pinnings, misses, calls } = subject::try_each(&subjects, |spent| Purpose::Start { spent }, pin)?;
+    let mut failing: Vec<_> = (0..subjects.len()).filter(|&at| matches!(pinnings[at], Pinning::Fails(_))).collect();
+    failing.dedup_by_key(|at| subjects[*at].origin);
+    if failing.len() > 1 {
+        let list = numbered(subjects.iter().zip(&pinnings).map(|(subject, pinning)| line(subject, pinning)));
+        bail!("{} modules fail; choose one with --module NUMBER:{list}", failing.len());
+    }
+    if let [index] = failing[..]
+        && let Pinning::Fails(oracle) = pinnings.swap_remove(index)
+    {
+        let (subject, other_calls) = (subjects.swap_remove(index), calls - oracle.calls());
+        return Ok(Pinned { subject, oracle: *oracle, misses, other_calls }.announced(tell));
+    }
+    subjects[0].notes.drain(..).for_each(|note| tell(Event::Note(note)));
+    if let Some(first) = unread.first() {
+        bail!("cannot tell whether the input fails: no module that was read does, but {first}");
+    }
+    Err(refusal(pinnings, misses + 1))
 }
 
 impl Pinned {
     /// Tells what was pinned, and drops a launch that the failure does not need.
-    pub fn announced(mut self, tell: &mut dyn FnMut(Event)) -> Self {
+    fn announced(mut self, tell: &mut dyn FnMut(Event)) -> Self {
         let (subject, failure) = (&mut self.subject, self.oracle.failure());
         subject.notes.drain(..).for_each(|note| tell(Event::Note(note)));
 
@@ -123,4 +233,39 @@ fn refusal(pinnings: Vec<Pinning>, runs: u32) -> Error {
         }
     }
     NoFailure { reason, runs, log }.into()
+}
+
+/// Repairs the input if that mends an error and keeps the failure, and returns what was done.
+fn repair(
+    input: &mut Candidate,
+    gate: &Gate,
+    oracle: &Oracle,
+    cancel: &Cancel,
+    tell: &mut dyn FnMut(Event),
+) -> Result<Option<String>> {
+    let repair = spirv::repair(&input.module);
+    if repair.is_none() && input.module.word_count() > MOST_WORDS_FOR_A_REMARK {
+        return Ok(None);
+    }
+    let Some(complaint) = gate.inspect(&input.module, cancel)? else { return Ok(None) };
+    let rejects = format!("spirv-val rejects the input ({})", complaint.message.lines().next().unwrap_or_default());
+    if let Some((module, done)) = repair {
+        let error = |module: &Module| anyhow::Ok(gate.inspect(module, cancel)?.map(|complaint| complaint.message));
+        let left = error(&module)?;
+        // spirv-val gives one error. One in debug information, which the search soon removes, can hide the others.
+        let helps = left.as_ref() != Some(&complaint.message)
+            || match (input.module.without_debug_info(), module.without_debug_info()) {
+                (Some(before), Some(after)) => error(&before)? != error(&after)?,
+                _ => false,
+            };
+        let repaired = Candidate { module, launch: input.launch.clone() };
+        if helps && oracle.fails_within(oracle.confidence().runs(Purpose::Pass), &repaired, cancel)? {
+            let state = if left.is_none() { "is valid" } else { "has fewer errors" };
+            tell(Event::Note(format!("{rejects}; repaired by {done}, it {state} and still fails")));
+            *input = repaired;
+            return Ok(Some(done));
+        }
+    }
+    tell(Event::Note(format!("{rejects}; it is reduced as it is")));
+    Ok(None)
 }

@@ -2,25 +2,33 @@
 
 use std::fmt;
 use std::path::Path;
-use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use anyhow::{Result, bail};
 
 use crate::input::{self, Found, Hints, Input, Unread};
 use crate::launch::Candidate;
-use crate::oracle::{Failure, Kind, Spec};
+use crate::oracle::confidence::Purpose;
+use crate::oracle::{Config, Failure, Flags, Kind, Pinning, values};
+use crate::targets::Capabilities;
+
+pub struct Subjects {
+    /// Never empty.
+    pub all: Vec<Subject>,
+    /// While there is one, the input cannot be said to pass.
+    pub unread: Vec<Unread>,
+    pub not_checked: Vec<String>,
+}
 
 /// A module under one set of settings.
 pub struct Subject {
     pub label: String,
     /// The place of its module in the input. A module with several commands or devices is several subjects.
     pub origin: usize,
-    /// Resolved, with the input's hints under the user's flags.
-    pub spec: Spec,
+    /// With the input's hints under the user's flags.
+    pub config: Config,
     pub candidate: Candidate,
     pub notes: Vec<String>,
-    /// What could not be read of the same input, which therefore cannot be said to pass.
-    pub unread: Arc<[Unread]>,
     /// Whether it is from a dump that shows a finished compile, and is compiled for the dump's device.
     was_built: bool,
 }
@@ -37,11 +45,11 @@ impl Subject {
 }
 
 /// The modules at `path`, or just the one that `choice` gives by label, by number or by a part of its label.
-pub fn load(path: &Path, spec: &Spec, choice: Option<&str>) -> Result<Vec<Subject>> {
-    let (flags, Found { inputs, mut unread }) = (spec.clone().resolve()?, input::find(path)?);
+pub fn load(path: &Path, flags: &Flags, choice: Option<&str>) -> Result<Subjects> {
+    let Found { inputs, mut unread, not_checked } = input::find(path)?;
     let mut plans = Vec::new();
     for (origin, input) in inputs.iter().enumerate() {
-        plans.extend(Plan::all(input, origin, &flags));
+        plans.extend(Plan::all(input, origin, flags));
     }
     if let Some(choice) = choice {
         if let Some(at) = unread.iter().position(|unread| unread.label == choice) {
@@ -56,54 +64,82 @@ pub fn load(path: &Path, spec: &Spec, choice: Option<&str>) -> Result<Vec<Subjec
         };
         (plans, unread) = (vec![plans.swap_remove(index)], Vec::new());
     }
-    let (unread, mut subjects) = (Arc::from(unread), Vec::new());
+    let mut all = Vec::new();
     let mut plans = plans.into_iter();
     for (origin, Input { module, hints, was_built, .. }) in inputs.into_iter().enumerate() {
         let count = plans.as_slice().partition_point(|plan| plan.origin == origin);
         for (module, plan) in std::iter::repeat_n(module, count).zip(&mut plans) {
-            let Plan { label, spec, notes, .. } = plan;
-            let mut candidate = spec.candidate(module)?;
+            let (label, config) = (plan.label, Config::new(plan.flags)?);
+            let mut candidate = config.candidate(module)?;
             if let (None, Some(launch)) = (&candidate.launch, &hints.launch) {
                 candidate.launch = Some(launch.clone().fit(&candidate.module)?);
             }
-            let notes = notes.into_iter().chain(what_was_taken(&spec, &flags)?).collect();
-            let was_built = was_built && spec.is_offline() && spec.device == hints.device;
-            subjects.push(Subject { label, origin, spec, candidate, notes, unread: Arc::clone(&unread), was_built });
+            let notes = plan.notes.into_iter().chain(what_was_taken(&config, flags)).collect();
+            let was_built = was_built && config.can().is_offline && config.settings.device == hints.device;
+            all.push(Subject { label, origin, config, candidate, notes, was_built });
         }
     }
-    Ok(subjects)
+    Ok(Subjects { all, unread, not_checked })
+}
+
+pub struct Tried {
+    /// Of the last round, for each subject.
+    pub pinnings: Vec<Pinning>,
+    /// The rounds before it.
+    pub misses: u32,
+    pub calls: u64,
+}
+
+/// Pins every subject, round after round, until one fails, none passes, or they have passed often enough.
+pub fn try_each(
+    subjects: &[Subject],
+    purpose: fn(Duration) -> Purpose,
+    mut pin: impl FnMut(&Subject, u32) -> Result<Pinning>,
+) -> Result<Tried> {
+    let (started, mut misses, mut calls) = (Instant::now(), 0, 0);
+    loop {
+        let pinnings = subjects.iter().map(|subject| pin(subject, misses)).collect::<Result<Vec<_>>>()?;
+        calls += pinnings.iter().map(Pinning::calls).sum::<u64>();
+        let any_fails = pinnings.iter().any(|pinning| matches!(pinning, Pinning::Fails(_)));
+        let any_passes = pinnings.iter().any(|pinning| matches!(pinning, Pinning::Passes { .. }));
+        if any_fails || !any_passes || misses + 1 >= subjects[0].config.confidence.runs(purpose(started.elapsed())) {
+            return Ok(Tried { pinnings, misses, calls });
+        }
+        misses += 1;
+    }
 }
 
 /// A subject without its module.
 struct Plan {
     label: String,
     origin: usize,
-    spec: Spec,
+    flags: Flags,
     notes: Vec<String>,
 }
 
 impl Plan {
     /// One for each of the input's commands and each device in a list, as far as they differ under the user's flags.
-    fn all(input: &Input, origin: usize, flags: &Spec) -> Vec<Self> {
+    fn all(input: &Input, origin: usize, given: &Flags) -> Vec<Self> {
         let commands = input.commands.iter().map(Some).chain(input.commands.is_empty().then_some(None));
         let mut plans: Vec<Self> = Vec::new();
         for command in commands {
             let hinted = command.map(|command| &command.hints).into_iter().chain([&input.hints]);
-            let spec = hinted.fold(flags.clone(), with_hints);
-            let is_list = spec.is_offline() && spec.device.as_ref().is_some_and(|device| device.contains(','));
-            let devices = spec.device.iter().flat_map(|list| list.split(',')).filter(|_| is_list);
-            let each = devices.map(|device| Spec { device: Some(device.trim().into()), ..spec.clone() });
-            for spec in each.chain((!is_list).then(|| spec.clone())) {
+            let flags = hinted.fold(given.clone(), with_hints);
+            let is_list = can(&flags).is_offline && flags.device.as_ref().is_some_and(|device| device.contains(','));
+            let devices = flags.device.iter().flat_map(|list| list.split(',')).filter(|_| is_list);
+            let each = devices.map(|device| Flags { device: Some(device.trim().into()), ..flags.clone() });
+            for flags in each.chain((!is_list).then(|| flags.clone())) {
                 // Only a compiler of ours is given the options and the device.
-                let differs = |plan: &Self| plan.spec != spec && (takes_options(&spec) || plan.spec.env != spec.env);
+                let differs =
+                    |plan: &Self| plan.flags != flags && (can(&flags).takes_options || plan.flags.env != flags.env);
                 if plans.iter().all(differs) {
                     let mut label = input.label.clone();
                     label.extend(
                         command.filter(|_| !plans.is_empty()).map(|by| format!(" (command at line {})", by.line)),
                     );
-                    label.extend(spec.device.iter().filter(|_| is_list).map(|device| format!(" on {device}")));
+                    label.extend(flags.device.iter().filter(|_| is_list).map(|device| format!(" on {device}")));
                     let notes = input.notes.iter().chain(command.iter().flat_map(|command| &command.notes));
-                    plans.push(Self { label, origin, spec, notes: notes.cloned().collect() });
+                    plans.push(Self { label, origin, flags, notes: notes.cloned().collect() });
                 }
             }
         }
@@ -111,28 +147,31 @@ impl Plan {
     }
 }
 
-fn what_was_taken(spec: &Spec, flags: &Spec) -> Result<Option<String>> {
-    let (lead, taken) = match spec.script.is_empty() && spec.run.is_none() {
-        true if spec != flags => ("the oracle is", spec.clone()),
-        false if spec.env != flags.env => ("the command runs with", Spec { env: spec.env.clone(), ..Spec::default() }),
-        _ => return Ok(None),
+fn what_was_taken(config: &Config, given: &Flags) -> Option<String> {
+    let flags = config.flags();
+    let (lead, taken) = match config.can().is_users_own {
+        false if flags != given => ("the oracle is", flags.clone()),
+        true if flags.env != given.env => {
+            ("the command runs with", Flags { env: flags.env.clone(), ..Flags::default() })
+        }
+        _ => return None,
     };
-    let words: Vec<_> = taken.to_flags().iter().map(|word| word.to_string_lossy().into_owned()).collect();
-    Ok(Some(format!("{lead} {}", shlex::try_join(words.iter().map(String::as_str))?)))
+    let words = taken.to_words();
+    Some(format!("{lead} {}", values::join(&words.iter().map(|word| word.to_string_lossy()).collect::<Vec<_>>())))
 }
 
-fn takes_options(spec: &Spec) -> bool {
-    spec.oracle.as_deref().is_some_and(|name| name != "interpreter")
+fn can(flags: &Flags) -> Capabilities {
+    flags.target().map(|target| target.capabilities()).unwrap_or_default()
 }
 
-fn with_hints(flags: Spec, hints: &Hints) -> Spec {
+fn with_hints(flags: Flags, hints: &Hints) -> Flags {
     let Hints { oracle, device, options, internal_options, ocloc_flags, env, spec_constants, launch: _ } =
         hints.clone();
-    let oracle = oracle.map(|oracle| oracle.name().to_string());
-    let spec =
-        flags.or(Spec { oracle, options, internal_options, env, spec_constant: spec_constants, ..Spec::default() });
+
+    let flags =
+        flags.or(Flags { oracle, options, internal_options, env, spec_constant: spec_constants, ..Flags::default() });
     // A driver names its devices differently.
-    if spec.is_offline() { spec.or(Spec { device, ocloc_flags, ..Spec::default() }) } else { spec }
+    if can(&flags).is_offline { flags.or(Flags { device, ocloc_flags, ..Flags::default() }) } else { flags }
 }
 
 pub(super) fn numbered(lines: impl Iterator<Item = impl fmt::Display>) -> String {

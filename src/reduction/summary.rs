@@ -1,15 +1,16 @@
-//! What a job achieved. This is the `--json` object, so its keys are a promise.
+//! What a reduction and `check` print under `--json`. Their keys are a promise to users, and a batch reads them too.
 
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize, Serializer};
 
-use super::flakiness::Tally;
-use crate::oracle::{Failure, Kind, SlowRun};
+use crate::igc::Blame;
+use crate::oracle::confidence::Tally;
+use crate::oracle::{Described, Named, SlowRun};
 
 pub const FORMAT: u32 = 1;
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Summary {
     pub format: u32,
     pub instructions_before: usize,
@@ -23,12 +24,12 @@ pub struct Summary {
     pub seconds: f64,
     pub failure: Named,
     pub stopped: Stopped,
-    pub output: Shown,
+    pub output: PathText,
     /// The result as a binary, if the output is text and the failure does not survive that.
-    pub binary: Option<Shown>,
-    pub launch: Option<Shown>,
-    pub derived_launch: Option<Shown>,
-    pub report: Option<Shown>,
+    pub binary: Option<PathText>,
+    pub launch: Option<PathText>,
+    pub derived_launch: Option<PathText>,
+    pub report: Option<PathText>,
     /// What `--anonymize` had to leave in the report.
     pub needed_names: Option<Vec<String>>,
     /// What was repaired in the input.
@@ -38,31 +39,20 @@ pub struct Summary {
     pub flaky: bool,
     /// How long the result takes by itself, under `--slower-than`.
     pub slow_run: Option<SlowRun>,
-    pub guilty_pass: Option<String>,
+    #[serde(skip_deserializing)]
+    pub guilty_pass: Option<Blame>,
     pub other_failures: Vec<OtherFailure>,
     pub history: Vec<Point>,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub struct Named {
-    pub kind: Kind,
-    pub signature: String,
-}
-
-impl From<&Failure> for Named {
-    fn from(failure: &Failure) -> Self {
-        Self { kind: failure.kind, signature: failure.signature.clone() }
-    }
-}
-
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct OtherFailure {
     #[serde(flatten)]
     pub failure: Named,
-    pub module: Shown,
+    pub module: PathText,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Stopped {
     /// No single edit succeeds.
@@ -72,23 +62,70 @@ pub enum Stopped {
 }
 
 /// The size of the best module after so many calls.
-#[derive(Clone, Copy, Debug, Serialize)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Point {
     pub oracle_calls: u64,
     pub instructions: usize,
 }
 
-/// A path that JSON can hold even when it is not UTF-8.
-#[derive(Clone, Debug)]
-pub struct Shown(pub PathBuf);
+#[derive(Serialize, Deserialize)]
+pub struct CheckSummary {
+    pub format: u32,
+    /// The one that speaks for the input.
+    #[serde(flatten)]
+    pub chosen: ModuleSummary,
+    pub log: String,
+    pub modules: Vec<ModuleSummary>,
+    /// What may hold a module and was not looked into.
+    pub not_checked: Vec<String>,
+    /// Whether other runs beside these could have changed a verdict.
+    pub takes_turns: bool,
+    pub files_read: Vec<PathText>,
+    pub oracle_calls: u64,
+    pub seconds: f64,
+}
 
-impl Shown {
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct ModuleSummary {
+    pub module: String,
+    pub status: Status,
+    pub failure: Option<Described>,
+    pub reason: Option<String>,
+    pub instructions_before: usize,
+    pub instructions_after: usize,
+    /// Of the module with its launch, and of the oracle's settings. A module that cannot be read has neither.
+    pub digest: Option<String>,
+    pub settings: Option<String>,
+    pub notes: Vec<String>,
+}
+
+/// Of several modules, the first in this order speaks for the input.
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Status {
+    Fails,
+    #[default]
+    CannotTell,
+    Passes,
+}
+
+/// The last line that the child of a batch prints if it ends with an error.
+#[derive(Serialize, Deserialize)]
+pub struct ErrorSummary {
+    pub error: String,
+}
+
+/// A path that JSON can hold even when it is not UTF-8.
+#[derive(Clone, Debug, Deserialize)]
+pub struct PathText(pub PathBuf);
+
+impl PathText {
     pub fn new(path: &Path) -> Self {
         Self(path.into())
     }
 }
 
-impl Serialize for Shown {
+impl Serialize for PathText {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         serializer.collect_str(&self.0.display())
     }

@@ -8,8 +8,7 @@ use regex::Regex;
 use rspirv::grammar::OperandKind;
 use rspirv::spirv::Decoration;
 
-use super::needed;
-use super::witness::Witness;
+use super::oracle::{ReportOracle, needed_among};
 use crate::launch::Candidate;
 use crate::spirv::{Instruction, Module, Op, Operand};
 
@@ -21,7 +20,7 @@ static RESERVED: LazyLock<Regex> = LazyLock::new(|| {
 type Renames = BTreeMap<String, String>;
 
 /// The candidate with neutral names, and the texts without which it does not fail.
-pub fn module(witness: &Witness, failing: &Candidate) -> Result<(Candidate, Vec<String>)> {
+pub fn module(oracle: &ReportOracle, failing: &Candidate) -> Result<(Candidate, Vec<String>)> {
     let mut wanted: Vec<(String, String)> = Vec::new();
     let mut known = rustc_hash::FxHashSet::default();
     for instruction in failing.module.instructions() {
@@ -37,7 +36,7 @@ pub fn module(witness: &Witness, failing: &Candidate) -> Result<(Candidate, Vec<
         kept.iter().for_each(|(text, _)| drop(renames.remove(text)));
         rename(failing, &renames)
     };
-    let kept = needed::among(&wanted, |kept| witness.fails(None, &renamed(kept)))?;
+    let kept = needed_among(&wanted, |kept| oracle.fails(None, &renamed(kept)))?;
     Ok((renamed(&kept), kept.into_iter().map(|(text, _)| text).collect()))
 }
 

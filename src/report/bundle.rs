@@ -1,7 +1,6 @@
 //! The oracle as it is handed on. The user's script and the files that they attach are copied into the report, and no
 //! other file is.
 
-use std::ffi::OsString;
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
@@ -10,12 +9,11 @@ use std::sync::LazyLock;
 use anyhow::{Context, Result, ensure};
 use regex::Regex;
 
-use super::commands;
 use super::redact::{self, Cut};
 use super::settings::ASSIGNMENT;
 use crate::files::read_at_most;
-use crate::oracle::Spec;
-use crate::targets::script::separate_words;
+use crate::oracle::{Config, Flags};
+use crate::targets::separate_words;
 
 /// The report's folder for the user's files.
 pub const FILES: &str = "files/";
@@ -36,31 +34,33 @@ pub fn check(attachments: &[PathBuf]) -> Result<()> {
     Ok(())
 }
 
-/// The spec with absolute paths, and the report's launch and linked modules.
-pub fn anchored(spec: &Spec, has_launch: bool, draft: &Path) -> Result<Spec> {
-    let mut spec = Spec { script: separate_words(&spec.script), ..spec.clone() }.anchored(&std::env::current_dir()?);
-    (spec.global, spec.local, spec.kernel, spec.seed) = Default::default();
-    spec.launch = has_launch.then(|| "launch.toml".into());
-    for (index, linked) in spec.link.iter_mut().enumerate() {
+/// The flags with absolute paths, and the report's launch and linked modules.
+pub fn anchored(flags: &Flags, has_launch: bool, draft: &Path) -> Result<Flags> {
+    let mut flags =
+        Flags { script: separate_words(&flags.script), ..flags.clone() }.anchored(&std::env::current_dir()?);
+    (flags.global, flags.local, flags.kernel, flags.seed) = Default::default();
+    flags.launch = has_launch.then(|| "launch.toml".into());
+    for (index, linked) in flags.link.iter_mut().enumerate() {
         let name = format!("linked{index}.spv");
         fs::write(draft.join(&name), fs::read(&linked)?)?;
         *linked = name.into();
     }
-    Ok(spec)
+    Ok(flags)
 }
 
-/// Makes the copies. Returns the anchored `spec` with them in place of their originals, and the files that it names
+/// Makes the copies. Returns the `anchored` oracle with them in place of their originals, and the files that it names
 /// and the report lacks.
 pub fn with_copies(
-    spec: &Spec,
+    anchored: &Config,
     attachments: &[PathBuf],
     cut: Option<Cut>,
     draft: &Path,
-) -> Result<(Spec, Vec<String>)> {
-    let words = commands::users_command(spec);
+) -> Result<(Config, Vec<String>)> {
+    let repro = anchored.target.repro(&anchored.settings, false);
+    let words = repro.users_words();
     let name_of = |file: &Path| file.file_name().unwrap_or_default().to_string_lossy().into_owned();
     let mut copies: Vec<_> = attachments.iter().map(|file| (file.as_path(), name_of(file))).collect();
-    if let Some(script) = script_in(&words).filter(|script| !attachments.iter().any(|file| is_same(file, script))) {
+    if let Some(script) = script_in(words).filter(|script| !attachments.iter().any(|file| is_same(file, script))) {
         let mut name = if cut.is_none() { name_of(script) } else { NEUTRAL_NAME.into() };
         while copies.iter().any(|(_, taken)| *taken == name) {
             name.insert(0, '_');
@@ -70,7 +70,7 @@ pub fn with_copies(
     for (file, name) in &copies {
         copy(file, &draft.join(FILES).join(name), cut).with_context(|| format!("cannot copy {}", file.display()))?;
     }
-    let (mut portable, mut lacking) = (spec.clone(), Vec::new());
+    let mut lacking = Vec::new();
     let relocate = |word: &String| {
         let (flag, path) = split_flag(word);
         let is_named = Path::new(path).is_absolute();
@@ -81,11 +81,7 @@ pub fn with_copies(
         if cut.is_none() { word.clone() } else { flag.to_owned() + &redact::word(path) }
     };
     let words: Vec<_> = words.iter().map(relocate).collect();
-    match &mut portable.run {
-        Some(command) => *command = shlex::try_join(words.iter().map(String::as_str))?,
-        None => portable.script = words.into_iter().map(OsString::from).collect(),
-    }
-    Ok((portable, lacking))
+    Ok((anchored.edited(|flags| flags.set_command(&words))?, lacking))
 }
 
 /// `--flag=` and what follows, or nothing and the word.

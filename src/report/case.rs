@@ -2,16 +2,16 @@
 
 use anyhow::{Result, bail};
 
-use super::commands::Runner;
 use super::listing::listing;
+use super::oracle::ReportOracle;
 use super::settings::Trial;
-use super::witness::Witness;
 use super::{anonymize, redact};
-use crate::launch::Candidate;
-use crate::oracle::{Failure, Kind, Spec};
+use crate::launch::{Buffer, Candidate};
+use crate::oracle::{Config, Failure, Kind};
 use crate::reduction::Event;
+use crate::run::Description;
 use crate::spirv::tools::{self, Style};
-use crate::targets::Buffer;
+use crate::targets::Repro;
 
 /// The failing module as it is published, and what it does. Nothing here comes from the input, so that nothing of the
 /// input can slip into an anonymised report.
@@ -20,8 +20,8 @@ pub struct Case {
     pub assembly: Option<String>,
     pub style: Style,
     /// The settings under which it fails.
-    pub spec: Spec,
-    pub runner: Runner,
+    pub config: Config,
+
     pub failure: Failure,
     pub log: String,
     pub spill_bytes: Option<u64>,
@@ -29,52 +29,55 @@ pub struct Case {
     pub expected: Vec<Buffer>,
     /// The seconds that a run must outlast, if that is the failure.
     pub time_limit: Option<f64>,
-    /// Tools, versions and device, as `(label, value)`.
-    pub environment: Vec<(String, String)>,
+    pub environment: Description,
     pub anonymous: bool,
     /// What could be private, and had to stay.
     pub needed: Vec<String>,
 }
 
 impl Case {
-    pub fn new(witness: &Witness, result: &Candidate, anonymous: bool, tell: &mut dyn FnMut(Event)) -> Result<Self> {
-        let oracle = witness.oracle;
+    pub fn new(
+        oracle: &ReportOracle,
+        result: &Candidate,
+        anonymous: bool,
+        tell: &mut dyn FnMut(Event),
+    ) -> Result<Self> {
         let (mut candidate, needed) =
-            if anonymous { anonymize::module(witness, result)? } else { (result.clone(), Vec::new()) };
-        let mut trial = Trial { witness, candidate: &candidate, spec: oracle.spec().clone(), needed };
+            if anonymous { anonymize::module(oracle, result)? } else { (result.clone(), Vec::new()) };
+        let mut trial = Trial { oracle, candidate: &candidate, config: oracle.pinned.config().clone(), needed };
         trial.drop_variables(anonymous)?;
         trial.drop_ocloc_flags()?;
         if anonymous {
             trial.anonymize()?;
         }
-        let Trial { mut spec, needed, .. } = trial;
+        let Trial { mut config, needed, .. } = trial;
         if !needed.is_empty() {
             tell(Event::Warning(format!("the failure needs these, so they stay in the report: {needed:?}")));
         }
-        let runner = Runner::of(&spec, candidate.launch.is_some());
-        if runner == Runner::Ocloc && !spec.spec_constant.is_empty() {
-            specialise(witness, &mut candidate, &mut spec)?;
+        let repro = config.target.repro(&config.settings, candidate.launch.is_some());
+        if matches!(repro, Repro::Ocloc(compile) if !compile.constants.is_empty()) {
+            specialise(oracle, &mut candidate, &mut config)?;
         }
-        let Some((mut failure, examination)) = witness.sighting(Some(&spec), &candidate)? else {
+        let Some((mut failure, evaluation)) = oracle.sighting(Some(&config), &candidate)? else {
             bail!("the result did not fail when it was run for the report; run the same command again");
         };
-        let (style, assembly) = assembly(witness, &candidate, &spec, tell);
+        let (style, assembly) = assembly(oracle, &candidate, &config, tell);
         let clean = |text: &str| if anonymous { redact::text(text) } else { text.into() };
         // The user's command is shown as the report has it.
-        let described = oracle.describe().into_iter().filter(|_| !spec.is_users_own());
+        let described = oracle.pinned.describe().into_iter().filter(|_| !config.can().is_users_own);
         (failure.signature, failure.detail) = (clean(&failure.signature), failure.detail.as_deref().map(clean));
         let hangs = matches!(failure.kind, Kind::Hang | Kind::RunTimeout);
         Ok(Self {
-            log: clean(&examination.outcome.log),
-            spill_bytes: examination.outcome.spill_bytes,
-            expected: examination.expected.and_then(|outcome| outcome.buffers).unwrap_or_default(),
-            time_limit: spec.slower_than.or(hangs.then(|| oracle.timeout().as_secs_f64())),
+            log: clean(&evaluation.outcome.log),
+            spill_bytes: evaluation.outcome.spill_bytes,
+            expected: evaluation.expected.and_then(|outcome| outcome.buffers).unwrap_or_default(),
+            time_limit: config.criteria.slower_than.or(hangs.then(|| oracle.pinned.timeout().as_secs_f64())),
             environment: described.map(|(label, value)| (label, clean(&value))).collect(),
             candidate,
             assembly,
             style,
-            spec,
-            runner,
+            config,
+
             failure,
             anonymous,
             needed,
@@ -85,9 +88,9 @@ impl Case {
         self.candidate.module.entry_points().filter(|entry| entry.is_kernel).map(|entry| entry.name).collect()
     }
 
-    /// Whether the launch ran on a CPU in a GPU's place.
-    pub fn is_replayed(&self) -> bool {
-        self.runner == Runner::Host && self.spec.oracle.as_deref() == Some("igc-replay")
+    /// How to run it without spirv-shrink, under these settings.
+    pub fn repro(&self, config: &Config) -> Repro {
+        config.target.repro(&config.settings, self.candidate.launch.is_some())
     }
 
     pub fn assembler_flags(&self) -> String {
@@ -98,26 +101,26 @@ impl Case {
 }
 
 /// Moves the given spec constants into the module if the failure stays, since not every ocloc has a flag for them.
-fn specialise(witness: &Witness, candidate: &mut Candidate, spec: &mut Spec) -> Result<()> {
-    let module = candidate.module.specialised(&spec.spec_constant);
+fn specialise(oracle: &ReportOracle, candidate: &mut Candidate, config: &mut Config) -> Result<()> {
+    let module = candidate.module.specialised(&config.settings.spec_constants);
     let specialised = Candidate { module, launch: candidate.launch.clone() };
-    let without_constants = Spec { spec_constant: Vec::new(), ..spec.clone() };
-    if witness.fails(Some(&without_constants), &specialised)? {
-        (*candidate, *spec) = (specialised, without_constants);
+    let without_constants = config.edited(|flags| flags.spec_constant.clear())?;
+    if oracle.fails(Some(&without_constants), &specialised)? {
+        (*candidate, *config) = (specialised, without_constants);
     }
     Ok(())
 }
 
 /// With names for ids, unless the renumbering that they cause loses the failure.
 fn assembly(
-    witness: &Witness,
+    oracle: &ReportOracle,
     candidate: &Candidate,
-    spec: &Spec,
+    config: &Config,
     tell: &mut dyn FnMut(Event),
 ) -> (Style, Option<String>) {
     let keeps_failure = |text: &String| {
         let again = tools::assemble(text).map(|module| Candidate { module, launch: candidate.launch.clone() });
-        again.and_then(|again| witness.fails(Some(spec), &again)).unwrap_or(false)
+        again.and_then(|again| oracle.fails(Some(config), &again)).unwrap_or(false)
     };
     match listing(&candidate.module, Style::Readable) {
         Ok(text) if keeps_failure(&text) => (Style::Readable, Some(text)),

@@ -1,71 +1,60 @@
-//! The runs that a report can do without, and the time that a budget leaves for them.
-
-use std::sync::atomic::{AtomicBool, Ordering};
-use std::time::{Duration, Instant};
+//! The runs that a report can do without: the search for a twin, and each of the target's variants.
 
 use anyhow::Result;
+use rayon::prelude::*;
+use serde::Serialize;
 
-use super::Case;
-use super::remedies::{self, Remedies};
+use super::case::Case;
+use super::oracle::{Deadline, ReportOracle};
 use super::twin::{self, Twin};
-use super::witness::Witness;
+use crate::oracle::{Finding, Kind};
 use crate::spirv::Gate;
+use crate::targets::Variant;
 
-/// The search may well spend the whole budget. This much more is enough for all the experiments on a quick compiler.
-const LONGEST_OVERTIME: Duration = Duration::from_secs(60);
-
-#[derive(Default)]
+#[derive(Default, Serialize)]
 pub struct Experiments {
     pub twin: Option<Twin>,
-    pub remedies: Remedies,
+    remedies: Remedies,
     /// False if some were left out.
     pub finished: bool,
 }
 
+/// The variants that were tried, by how it went.
+#[derive(Default, Serialize)]
+struct Remedies {
+    cures: Vec<String>,
+    /// It fails in another way, or there is no answer.
+    changes: Vec<String>,
+    no_effect: Vec<String>,
+}
+
 impl Experiments {
-    pub fn run(case: &Case, witness: &Witness, gate: &Gate, deadline: &Deadline, jobs: usize) -> Result<Self> {
+    pub fn run(case: &Case, oracle: &ReportOracle, gate: &Gate, deadline: &Deadline, jobs: usize) -> Result<Self> {
         // The twin comes first because it mostly takes the fewest runs.
-        let twin = twin::find(case, witness, gate, deadline)?;
-        let remedies = remedies::find(witness, case, deadline, jobs)?;
-        Ok(Self { twin, remedies, finished: !deadline.has_refused.load(Ordering::Relaxed) })
+        let twin = twin::find(case, oracle, gate, deadline)?;
+        let remedies = remedies(case, oracle, deadline, jobs)?;
+        Ok(Self { twin, remedies, finished: !deadline.has_refused() })
     }
 }
 
-/// When the last run of an experiment may start.
-pub struct Deadline {
-    at: Option<Instant>,
-    has_refused: AtomicBool,
-}
-
-impl Deadline {
-    /// For a job that has `spent` this much of its budget.
-    pub fn new(budget: Option<Duration>, spent: Duration) -> Self {
-        let at = time_left(budget, spent).and_then(|left| Instant::now().checked_add(left));
-        Self { at, has_refused: false.into() }
+fn remedies(case: &Case, oracle: &ReportOracle, deadline: &Deadline, jobs: usize) -> Result<Remedies> {
+    let variants = case.config.target.variants(&case.config.settings, case.failure.kind == Kind::LaunchError)?;
+    let ask = |(order, Variant { label, change, may_be_ignored })| {
+        let config = case.config.changed(change).ok().filter(|config| config.flags() != case.config.flags())?;
+        Some((order, label, may_be_ignored, oracle.experiment(Some(&config), &case.candidate, deadline).ok()??))
+    };
+    let in_time = variants.into_iter().enumerate().take_while(|_| deadline.allows_another());
+    let pool = rayon::ThreadPoolBuilder::new().num_threads(jobs).build()?;
+    let mut answers: Vec<_> = pool.install(|| in_time.par_bridge().filter_map(ask).collect());
+    answers.sort_by_key(|&(order, ..)| order);
+    let mut remedies = Remedies::default();
+    for (_, label, may_be_ignored, finding) in answers {
+        match finding {
+            Finding::Clean => remedies.cures.push(label),
+            Finding::Fails(_) if may_be_ignored => {}
+            Finding::Fails(_) => remedies.no_effect.push(label),
+            _ => remedies.changes.push(label),
+        }
     }
-
-    /// Ask only about an experiment that is wanted: a refusal marks the report as incomplete.
-    pub fn allows_another(&self) -> bool {
-        let has_passed = self.at.is_some_and(|at| Instant::now() >= at);
-        self.has_refused.fetch_or(has_passed, Ordering::Relaxed);
-        !has_passed
-    }
-}
-
-/// A budget of 0 sets no limit. It asks for no search, and so for nothing but the report.
-fn time_left(budget: Option<Duration>, spent: Duration) -> Option<Duration> {
-    let budget = budget.filter(|budget| !budget.is_zero())?;
-    Some(budget.saturating_add(budget.min(LONGEST_OVERTIME)).saturating_sub(spent))
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn overtime_is_a_minute_or_the_budget_again() {
-        let left = |budget, spent| time_left(Some(Duration::from_secs(budget)), Duration::from_secs(spent));
-        let seconds = [left(600, 100), left(600, 600), left(5, 6), left(5, 99), left(0, 99)];
-        assert_eq!(seconds.map(|left| left.map(|left| left.as_secs())), [Some(560), Some(60), Some(4), Some(0), None]);
-    }
+    Ok(remedies)
 }

@@ -29,7 +29,8 @@ struct Manifest {
 fn earlier_files(folder: &Path) -> Vec<PathBuf> {
     let manifest = Some(folder.join(MANIFEST)).filter(|path| path.is_file());
     let bytes = manifest.and_then(|path| read_at_most(&path, 16 << 20).ok()).unwrap_or_default();
-    let Ok(Manifest { files, .. }) = serde_json::from_slice(&bytes) else { return Vec::new() };
+    // What a later release wrote is left alone, as the user's own files are.
+    let Ok(Manifest { format: FORMAT, files }) = serde_json::from_slice(&bytes) else { return Vec::new() };
     let is_own = |file: &PathBuf| {
         file.components().all(|part| matches!(part, Component::Normal(_)))
             && is_inside(&folder.join(file).with_file_name(""), folder)

@@ -4,81 +4,86 @@ use std::fs;
 use std::path::Path;
 
 use anyhow::Result;
-use minijinja::{Value, context};
+use serde::Serialize;
 
-use super::{Case, template};
-use crate::launch::{Allowance, Arg, Bounds, Signature};
-use crate::oracle::Spec;
+use super::case::Case;
+use super::template;
+use crate::drivers::{Constant, constants_of};
+use crate::launch::{Allowance, Arg, Bounds, Buffer, Launch, Signature};
+use crate::oracle::Config;
+use crate::run::Label;
 use crate::spirv::Module;
-use crate::targets::Buffer;
+use crate::targets::Host;
 
-pub struct Api {
-    name: &'static str,
-    /// Its part of the program.
-    template: &'static str,
-    pub linker_flag: &'static str,
+#[derive(Serialize)]
+struct HostData<'a> {
+    host: &'a Host,
+    api: String,
+    /// For each module.
+    constants: Vec<Vec<Constant>>,
+    arguments: Vec<Argument>,
+    linked: Vec<String>,
+    options: &'a str,
+    /// The name of the one that showed the failure, and how the user chose it.
+    device: &'a str,
+    choice: &'a str,
+    kernels: Vec<String>,
+    kernel: Option<&'a str>,
+    dimensions: usize,
+    global: [u64; 3],
+    local: [u64; 3],
 }
 
-impl Api {
-    pub fn of(spec: &Spec) -> Self {
-        match spec.oracle.as_deref() {
-            Some("level-zero") => Self { name: "Level Zero", template: "level_zero.c", linker_flag: "-lze_loader" },
-            _ => Self { name: "OpenCL", template: "opencl.c", linker_flag: "-lOpenCL" },
-        }
-    }
+#[derive(Serialize)]
+struct Argument {
+    kind: &'static str,
+    size: u64,
+    files: Vec<String>,
 }
 
-pub fn write(case: &Case, spec: &Spec, draft: &Path) -> Result<()> {
-    let (api, launch) = (Api::of(spec), case.candidate.launch.as_ref());
-    let mut constants = constants_of(0, &case.candidate.module, spec);
-    for (index, linked) in (1..).zip(&spec.link) {
-        constants.extend(constants_of(index, &Module::from_bytes(&fs::read(draft.join(linked))?)?, spec));
+pub fn write(case: &Case, Config { settings, .. }: &Config, host: &Host, draft: &Path) -> Result<()> {
+    let mut constants = vec![constants_of(&case.candidate.module, &settings.spec_constants)];
+    for linked in &settings.linked {
+        constants.push(constants_of(&Module::read(&draft.join(linked))?, &settings.spec_constants));
     }
-    let args = launch.iter().flat_map(|launch| &launch.args).enumerate();
+    let launch = case.candidate.launch.as_ref();
     let allowances =
-        if case.expected.is_empty() { Vec::new() } else { case.spec.allowances(&case.candidate, &case.expected)? };
-    let arguments =
-        args.map(|(index, arg)| argument(case, index, arg, &allowances, draft)).collect::<Result<Vec<_>>>()?;
+        if case.expected.is_empty() { Vec::new() } else { case.config.allowances(&case.candidate, &case.expected)? };
+    let arguments = launch
+        .iter()
+        .flat_map(|launch| (0..launch.args.len()).map(|index| argument(case, launch, index, &allowances, draft)));
     let (global, local) = launch.map_or((&[1][..], &[1][..]), |launch| (&launch.global, &launch.local));
-    let in_three_dimensions = |range: &[u64]| range.iter().copied().chain([1; 3]).take(3).collect::<Vec<_>>();
-    let device = case.environment.iter().find(|(label, _)| label == "device").filter(|_| !case.is_replayed());
-    let context = context! {
-        api => api.name,
-        driver => api.template,
-        library => api.linker_flag,
+    let in_three_dimensions = |range: &[u64]| [0, 1, 2].map(|axis| range.get(axis).copied().unwrap_or(1));
+    let device = case.environment.iter().find(|(label, _)| *label == Label::Device).filter(|_| !host.is_replayed);
+    let data = HostData {
+        host,
+        api: host.api.to_string(),
         constants,
-        arguments,
-        linked => spec.link.iter().map(|path| path.display().to_string()).collect::<Vec<_>>(),
-        options => spec.options.clone().unwrap_or_default(),
-        device => device.map(|(_, name)| name.clone()).unwrap_or_default(),
-        choice => spec.device.clone().filter(|_| device.is_some()).unwrap_or_default(),
-        kernels => case.kernels(),
-        kernel => launch.map(|launch| launch.kernel.clone()),
-        dimensions => global.len(),
-        global => in_three_dimensions(global),
-        local => in_three_dimensions(local),
+        arguments: arguments.collect::<Result<_>>()?,
+        linked: settings.linked.iter().map(|path| path.display().to_string()).collect(),
+        options: settings.options.as_deref().unwrap_or_default(),
+        device: device.map_or("", |(_, name)| name),
+        choice: device.and(settings.device.as_deref()).unwrap_or_default(),
+        kernels: case.kernels(),
+        kernel: launch.map(|launch| &*launch.kernel),
+        dimensions: global.len(),
+        global: in_three_dimensions(global),
+        local: in_three_dimensions(local),
     };
-    Ok(fs::write(draft.join("host.c"), template::render("host.c", context)?)?)
+    Ok(fs::write(draft.join("host.c"), template::render("host/main.c", &data)?)?)
 }
 
-/// The given spec constants that the module of this index has.
-fn constants_of(index: usize, module: &Module, spec: &Spec) -> Vec<Value> {
-    let entries = module.given_constants(&spec.spec_constant).into_iter().filter_map(|given| {
-        let size = module.layout(module[given.position].result_type)?.size.min(8);
-        Some(context! { module => index, size, id => given.spec_id, bits => given.bits })
-    });
-    entries.collect()
-}
-
-/// Writes the argument's data files, and returns its entry in the program's table.
-fn argument(case: &Case, index: usize, arg: &Arg, allowances: &[Allowance], draft: &Path) -> Result<Value> {
-    let mut contents = Vec::new();
+/// Writes the argument's data files.
+fn argument(case: &Case, launch: &Launch, index: usize, allowances: &[Allowance], draft: &Path) -> Result<Argument> {
+    let (arg, mut contents) = (&launch.args[index], Vec::new());
     if !matches!(arg, Arg::Local(_)) {
-        contents.push(("before.bin", arg.bytes().to_vec()));
+        contents.push(("before.bin", launch.bytes(arg).to_vec()));
     }
-    if let Some((expected, allowance)) = case.expected.iter().zip(allowances).find(|(it, _)| it.argument == index) {
-        let kernel = case.candidate.launch.as_ref().map(|launch| launch.kernel.as_str());
-        let layout = layout(&Signature::of(&case.candidate.module, kernel)?, expected, allowance);
+    if let Arg::Pointer { allocation } = *arg
+        && let Some(allowance) = allowances.get(allocation)
+    {
+        let expected = &case.expected[allocation];
+        let layout = layout(&Signature::of(&case.candidate.module, Some(&launch.kernel))?, index, expected, allowance);
         contents.extend([
             ("expected.bin", expected.bytes.clone()),
             ("layout.txt", layout),
@@ -92,19 +97,14 @@ fn argument(case: &Case, index: usize, arg: &Arg, allowances: &[Allowance], draf
         fs::write(draft.join(&name), bytes)?;
         files.push(name);
     }
-    let kind = match arg {
-        Arg::Buffer(_) => "BUFFER",
-        Arg::Local(_) => "LOCAL",
-        Arg::Value(_) => "VALUE",
-    };
-    Ok(context! { kind, size => arg.size(), files })
+    Ok(Argument { kind: arg.kind(), size: launch.size(arg), files })
 }
 
 /// A mark at the first byte of each value that has to agree, as the host program's `compare` reads them.
-fn layout(signature: &Signature, expected: &Buffer, allowance: &Allowance) -> Vec<u8> {
+fn layout(signature: &Signature, argument: usize, expected: &Buffer, allowance: &Allowance) -> Vec<u8> {
     let mut layout = vec![b'.'; expected.bytes.len()];
     let counts = |byte: &usize| allowance.unspecified.binary_search(byte).is_err();
-    for (start, scalar) in signature.scalars(expected.argument, layout.len()) {
+    for (start, scalar) in signature.scalars(argument, layout.len()) {
         if !(start..start + scalar.size).all(|byte| counts(&byte)) {
             (start..start + scalar.size).filter(counts).for_each(|byte| layout[byte] = b'1');
             continue;

@@ -1,70 +1,94 @@
 //! `issue.md`: the first line is the title, and the rest is the body.
 
 use anyhow::Result;
-use minijinja::context;
-use minijinja::value::Serde;
+use serde::Serialize;
 
-use super::commands::{self, Runner};
+use super::case::Case;
 use super::experiments::Experiments;
-use super::{Case, quote, template};
-use crate::oracle::{Kind, Spec};
-use crate::reduction::{Stopped, Summary};
+use super::repro::Published;
+use super::{commands, quote, template};
+use crate::oracle::confidence::{Purpose, Site, Tally};
+use crate::oracle::{Config, Kind, values};
+use crate::reduction::Reduced;
+use crate::reduction::summary::Stopped;
+use crate::targets::Repro;
 
 /// GitHub takes 65,536 characters in a body and 256 in a title. Bytes are never fewer than characters.
 const MOST_BYTES: usize = 65_000;
 const LONGEST_SIGNATURE_IN_TITLE: usize = 160;
 
-pub struct Issue<'a> {
-    pub case: &'a Case,
-    /// The oracle as the report has it.
-    pub spec: &'a Spec,
-    pub withheld: &'a [String],
-    pub summary: &'a Summary,
+/// All that the issue says.
+#[derive(Default, Serialize)]
+pub struct ReportData {
+    title: String,
+    environment: Vec<(String, String)>,
+    expected: String,
+    signature: String,
+    detail: Option<String>,
+    guilty_pass: Option<String>,
+    replayed: bool,
+    reproduction: Tally,
+    flaky: bool,
+    site_moves: bool,
+    /// The runs that a twin or a cure passed.
+    clean_runs: u32,
+    log: String,
+    instructions: usize,
+    instructions_before: usize,
+    version: &'static str,
+    finished: bool,
     /// spirv-val's first error.
     pub invalid: Option<String>,
+    needed: Vec<String>,
+    withheld: Vec<String>,
+    has_launcher: bool,
+    assembly: Option<String>,
+    /// The bytes that the assembly may take.
+    room: usize,
+    launch: Option<String>,
+    steps: Option<String>,
+    has_host: bool,
     pub has_lit: bool,
-    /// The runs that a twin or a cure passed.
-    pub clean_runs: u32,
-    pub site_moves: bool,
+    pub experiments: Experiments,
 }
 
-impl Issue<'_> {
-    pub fn render(&self, experiments: &Experiments) -> Result<String> {
-        let &Self { case, spec, summary, has_lit, clean_runs, site_moves, .. } = self;
-        let values = context! {
-            title => title(case),
-            environment => Serde(environment(case, spec)),
-            expected => expectation(case.failure.kind, spec),
-            signature => case.failure.signature.clone(),
-            detail => case.failure.detail.clone(),
-            guilty_pass => summary.guilty_pass.clone(),
-            replayed => case.is_replayed(),
-            reproduced => summary.reproduction.reproduced,
-            runs => summary.reproduction.runs,
-            flaky => summary.flaky,
-            site_moves,
-            clean_runs,
-            log => case.log.trim(),
-            instructions => case.candidate.module.instructions().len(),
-            instructions_before => summary.instructions_before,
-            version => env!("CARGO_PKG_VERSION"),
-            finished => summary.stopped == Stopped::Finished,
-            invalid => self.invalid.clone(),
-            needed => if case.anonymous { case.needed.clone() } else { Vec::new() },
-            withheld => self.withheld.to_vec(),
-            has_launcher => case.spec.launcher.is_some(),
-            assembly => case.assembly.clone(),
-            launch => case.candidate.launch.as_ref().map(|launch| launch.to_toml(&case.candidate.module)),
-            steps => commands::steps(case, spec),
-            has_host => case.runner == Runner::Host,
-            has_lit,
-            remedies => Serde(&experiments.remedies),
-            twin => experiments.twin.as_ref().map(|twin| context! { pass => twin.pass, diff => twin.diff.clone() }),
-            experiments_finished => experiments.finished,
-        };
-        let with_room = |room: usize| template::render("issue.md", context! { room, ..values.clone() });
+impl ReportData {
+    /// The public fields are left for the caller.
+    pub fn new(case: &Case, Published { config, withheld, .. }: &Published, reduced: &Reduced) -> Self {
+        let (Reduced { summary, confidence, .. }, repro) = (reduced, case.repro(config));
+        Self {
+            title: title(case),
+            environment: environment(case, config, &repro),
+            expected: expectation(case.failure.kind, config),
+            signature: case.failure.signature.clone(),
+            detail: case.failure.detail.clone(),
+            guilty_pass: summary.guilty_pass.clone().map(String::from),
+            replayed: repro.is_replayed(),
+            reproduction: summary.reproduction,
+            flaky: confidence.is_flaky(),
+            site_moves: confidence.site == Site::Moving,
+            clean_runs: confidence.runs(Purpose::Cure),
+            log: case.log.trim().into(),
+            instructions: case.candidate.module.instructions().len(),
+            instructions_before: summary.instructions_before,
+            version: env!("CARGO_PKG_VERSION"),
+            finished: summary.stopped == Stopped::Finished,
+            needed: if case.anonymous { case.needed.clone() } else { Vec::new() },
+            withheld: withheld.clone(),
+            has_launcher: !case.config.settings.launcher.is_empty(),
+            assembly: case.assembly.clone(),
+            launch: case.candidate.launch.as_ref().map(|launch| launch.to_toml(&case.candidate.module)),
+            steps: commands::steps(case, config),
+            has_host: matches!(repro, Repro::Host(_)),
+            ..Self::default()
+        }
+    }
+
+    pub fn render(&mut self) -> Result<String> {
         // The assembly gets whatever the rest leaves.
-        with_room(MOST_BYTES.saturating_sub(with_room(0)?.len()))
+        self.room = 0;
+        self.room = MOST_BYTES.saturating_sub(template::render("issue.md", self)?.len());
+        template::render("issue.md", self)
     }
 }
 
@@ -74,33 +98,34 @@ fn title(case: &Case) -> String {
     format!("{}{}: {}", kind[..1].to_uppercase(), &kind[1..], quote::code(&signature))
 }
 
-fn environment(case: &Case, spec: &Spec) -> Vec<(String, String)> {
-    let constants: Vec<_> = spec.spec_constant.iter().map(|(id, bits)| format!("{id}={bits}")).collect();
+fn environment(case: &Case, config: &Config, repro: &Repro) -> Vec<(String, String)> {
+    let flags = config.flags();
+    let constants: Vec<_> = flags.spec_constant.iter().map(|(id, bits)| format!("{id}={bits}")).collect();
     let settings = [
-        (if spec.run.is_some() { "command" } else { "script" }, quote::sh_words(commands::users_command(spec))),
-        ("options", spec.options.clone().unwrap_or_default()),
-        ("internal options", spec.internal_options.clone().unwrap_or_default()),
-        ("ocloc's flags", spec.ocloc_flags.clone().unwrap_or_default()),
-        ("environment", commands::variables(spec).join(" ")),
+        (config.target.name(), values::join(repro.users_words())),
+        ("options", flags.options.clone().unwrap_or_default()),
+        ("internal options", flags.internal_options.clone().unwrap_or_default()),
+        ("ocloc's flags", flags.ocloc_flags.clone().unwrap_or_default()),
+        ("environment", commands::variables(config).join(" ")),
         ("spec constants", constants.join(" ")),
-        ("passes with", spec.control.join("; ")),
-        ("reference", if case.expected.is_empty() { "" } else { spec.reference_name() }.into()),
+        ("passes with", flags.control.join("; ")),
+        ("reference", if case.expected.is_empty() { "" } else { config.reference.target.name() }.into()),
     ];
     let given = settings.into_iter().filter(|(_, value)| !value.is_empty()).map(|(label, value)| (label.into(), value));
-    case.environment.iter().cloned().chain(given).collect()
+    case.environment.iter().map(|(label, value)| (label.to_string(), value.clone())).chain(given).collect()
 }
 
-fn expectation(kind: Kind, spec: &Spec) -> String {
+fn expectation(kind: Kind, config: &Config) -> String {
     match kind {
         Kind::Script => "The script does not find its failure.".into(),
         Kind::Crash => "The module compiles, or is refused with a message.".into(),
         Kind::Rejection => "The module compiles.".into(),
         Kind::Hang => "The build finishes.".into(),
-        Kind::Memory => format!("The build needs at most {} MiB.", spec.memory_limit.unwrap_or(0) >> 20),
+        Kind::Memory => format!("The build needs at most {} MiB.", config.limits.memory_bytes.unwrap_or(0) >> 20),
         Kind::MissingKernel => "A build that reports success holds every kernel of the module.".into(),
         Kind::Match => "The output has no such message.".into(),
-        Kind::Spill => format!("No kernel spills over {} bytes.", spec.spills_over.unwrap_or(0)),
-        Kind::Slow => format!("It takes at most {} s.", spec.slower_than.unwrap_or(0.0)),
+        Kind::Spill => format!("No kernel spills over {} bytes.", config.criteria.spills_over.unwrap_or(0)),
+        Kind::Slow => format!("It takes at most {} s.", config.criteria.slower_than.unwrap_or(0.0)),
         Kind::LaunchError | Kind::DeviceLost | Kind::RunTimeout => "The launch runs to its end.".into(),
         Kind::WrongResult => "The launch gives the same result as the reference.".into(),
     }

@@ -1,11 +1,13 @@
 //! A regression test in the form of IGC's `ocloc_tests`. It fails until the bug is fixed.
 
-use super::{Case, commands, quote};
-use crate::oracle::{Kind, Spec};
-use crate::targets::ocloc::{self, flags};
+use super::case::Case;
+use super::{commands, quote};
+use crate::igc::ocloc::{self, flags};
+use crate::oracle::{Config, Kind};
+use crate::run::Settings;
 
 /// `None` if the module has no text, a setting does not fit on one line, or lit could not see the failure.
-pub fn test(case: &Case, spec: &Spec) -> Option<String> {
+pub fn test(case: &Case, config: &Config) -> Option<String> {
     let assembly = case.assembly.as_ref().filter(|_| case.failure.kind != Kind::Memory)?;
     // Names in the module must not read as directives.
     let mut prefixes = std::iter::once("CHECK".to_owned()).chain((1..).map(|number| format!("CHECK{number}")));
@@ -16,42 +18,42 @@ pub fn test(case: &Case, spec: &Spec) -> Option<String> {
     };
 
     let mut runs = vec![format!("spirv-as {} -o %t.spv %s", case.assembler_flags())];
-    for (index, line) in flags::constant_lines(&spec.settings()).iter().enumerate() {
+    for (index, line) in flags::constant_lines(&config.settings).iter().enumerate() {
         runs.push(format!("echo '{line}' {} %t.constants", if index == 0 { ">" } else { ">>" }));
     }
-    let compile = compile_command(case, spec)?;
+    let compile = compile_command(case, config)?;
     let mut checks = vec![format!("{prefix}: Build succeeded")];
     if case.failure.kind == Kind::MissingKernel {
         runs.push(format!("{compile} --format zebin -output test -output_no_suffix"));
         runs.push(format!("cat %t.out/test* | {file_check}"));
         checks = case.kernels().iter().map(|name| format!("{prefix}-DAG: {}", section_pattern(name))).collect();
-    } else if let Some(pattern) = commands::grep_pattern(spec) {
+    } else if let Some(pattern) = commands::grep_pattern(config) {
         runs.push(format!("{compile} > %t.log 2>&1"));
         runs.push(format!("{file_check} < %t.log"));
         runs.push(format!("not grep -aPzq -e {} %t.log", quote::lit(&pattern)?));
     } else {
         runs.push(format!("{compile} 2>&1 | {file_check}"));
-        if spec.spills_over.is_some() {
+        if config.criteria.spills_over.is_some() {
             checks.insert(0, format!("{prefix}-NOT: spilled"));
         }
     }
 
     let runs = runs.iter().map(|run| format!("RUN: {run}"));
-    let directives = [requirements(&case.spec)].into_iter().chain(runs).chain(checks).chain(["END.".into()]);
+    let directives = [requirements(&case.config.settings)].into_iter().chain(runs).chain(checks).chain(["END.".into()]);
     let header: String = directives.map(|directive| format!("; {directive}\n")).collect();
     Some(format!("{header}\n{assembly}"))
 }
 
-fn compile_command(case: &Case, spec: &Spec) -> Option<String> {
+fn compile_command(case: &Case, config: &Config) -> Option<String> {
     let mut parts = Vec::new();
-    let variables = commands::variables(spec);
+    let variables = commands::variables(config);
     if !variables.is_empty() {
         parts.push(format!("env {}", words(variables)?));
     }
     parts.extend(case.time_limit.map(|seconds| format!("timeout {seconds}")));
-    let build = words(flags::build_flags(&spec.settings()))?;
+    let build = words(flags::build_flags(&config.settings))?;
     parts.push(format!("ocloc compile -spirv_input -file %t.spv {build} -out_dir %t.out"));
-    if !spec.spec_constant.is_empty() {
+    if !config.settings.spec_constants.is_empty() {
         parts.push("-spec_const %t.constants".into());
     }
     Some(parts.join(" "))
@@ -74,10 +76,9 @@ fn section_pattern(kernel: &str) -> String {
 }
 
 /// IGC's suite has a feature for each device in ocloc's help. A test that requires any other is never run.
-fn requirements(spec: &Spec) -> String {
-    let settings = spec.settings();
-    let device = flags::device(&settings);
-    let listed = ocloc::listed_devices(spec.ocloc.as_deref().unwrap_or("ocloc".as_ref()), &spec.env);
+fn requirements(settings: &Settings) -> String {
+    let device = flags::device(settings);
+    let listed = ocloc::listed_devices(flags::program(settings), &settings.env);
     match listed.iter().flatten().any(|name| name == device) {
         true => format!("REQUIRES: spirv-as, {device}-supported"),
         false => "REQUIRES: spirv-as".into(),

@@ -10,15 +10,14 @@ mod host;
 mod issue;
 mod listing;
 mod lit;
-mod needed;
+mod oracle;
 mod quote;
 mod redact;
-mod remedies;
+
 mod repro;
 mod settings;
 mod template;
 mod twin;
-mod witness;
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -28,16 +27,17 @@ use anyhow::{Result, ensure};
 
 use crate::input::untrusted::is_inside;
 use crate::launch::Candidate;
-use crate::oracle::{Kind, Spec};
+use crate::oracle::{Config, Kind};
 use crate::process;
-use crate::reduction::{Event, Job, Reduced, Shown};
+use crate::reduction::summary::PathText;
+use crate::reduction::{Event, Job, Reduced};
+use crate::targets::Repro;
 pub use bundle::check as check_attachments;
 use case::Case;
-use commands::Runner;
-use experiments::{Deadline, Experiments};
-use issue::Issue;
-use repro::{Published, Repro};
-use witness::Witness;
+use experiments::Experiments;
+use issue::ReportData;
+use oracle::{Deadline, ReportOracle};
+use repro::ReproWriter;
 
 pub use folder::remove_unchanged;
 
@@ -58,15 +58,14 @@ pub fn is_in(folder: &Path) -> bool {
 impl Report {
     /// Refuses before the job what [`Self::write`] would refuse after it.
     pub fn check(&self, job: &Job) -> Result<()> {
-        let links = !job.spec.clone().resolve()?.link.is_empty();
         ensure!(
-            !(self.anonymize && links),
+            !self.anonymize || job.flags.link.is_empty(),
             "--anonymize cannot clean the modules of --link; join them with spirv-link first"
         );
         bundle::check(&self.attachments)?;
         // An earlier report inside the input's folder is no part of the input.
         let is_within_input = is_inside(&self.folder, &job.input) && !is_inside(&job.input, &self.folder);
-        let sources = job.sources()?.into_iter().filter(|file| !(is_within_input && is_inside(file, &self.folder)));
+        let sources = job.sources().into_iter().filter(|file| !(is_within_input && is_inside(file, &self.folder)));
         folder::check(&self.folder, &sources.chain([job.output.clone()]).collect::<Vec<_>>())
     }
 
@@ -75,26 +74,19 @@ impl Report {
         tell(Event::Note(format!("writing the report to {}", self.folder.display())));
         let (started, calls_before, draft) = (Instant::now(), reduced.oracle.calls(), process::scratch()?);
         let deadline = Deadline::new(job.budget, Duration::from_secs_f64(reduced.summary.seconds));
-        let witness = Witness::new(&reduced.oracle, &reduced.summary, &job.interrupt);
-        let mut case = Case::new(&witness, &reduced.result, self.anonymize, tell)?;
+        let oracle = ReportOracle::new(reduced, &job.interrupt);
+        let mut case = Case::new(&oracle, &reduced.result, self.anonymize, tell)?;
         if let Some(run) = reduced.summary.slow_run.filter(|_| case.failure.kind == Kind::Slow) {
             case.failure.detail = Some(run.to_string());
         }
         write_module(&case, draft.path())?;
-        let repro = Repro { case: &case, witness: &witness, attachments: &self.attachments, draft: draft.path() };
-        let Published { spec, withheld, .. } = repro.write(tell)?;
-        let issue = Issue {
-            case: &case,
-            spec: &spec,
-            withheld: &withheld,
-            summary: &reduced.summary,
-            invalid: reduced.gate.inspect(&case.candidate.module, &job.interrupt)?.map(|finding| finding.message),
-            has_lit: withheld.is_empty() && write_lit_test(&case, &spec, draft.path())?,
-            clean_runs: witness.clean_runs,
-            site_moves: reduced.oracle.failure().has_moved(),
-        };
-        let mut publish = |experiments: &Experiments| {
-            fs::write(draft.path().join(ISSUE), issue.render(experiments)?)?;
+        let repro = ReproWriter { case: &case, oracle: &oracle, attachments: &self.attachments, draft: draft.path() };
+        let published = repro.write(tell)?;
+        let mut data = ReportData::new(&case, &published, reduced);
+        data.invalid = reduced.gate.inspect(&case.candidate.module, &job.interrupt)?.map(|complaint| complaint.message);
+        data.has_lit = published.withheld.is_empty() && write_lit_test(&case, &published.config, draft.path())?;
+        let mut publish = |data: &mut ReportData| {
+            fs::write(draft.path().join(ISSUE), data.render()?)?;
             ensure!(!job.interrupt.is_cancelled(), "interrupted");
             if let Some(kept) = folder::publish(draft.path(), &self.folder)? {
                 let what = "files of the earlier report that may have been edited";
@@ -103,18 +95,18 @@ impl Report {
             Ok(())
         };
         // The experiments can take far longer than all the rest, which a kill should not lose.
-        publish(&Experiments::default())?;
-        let experiments = Experiments::run(&case, &witness, &reduced.gate, &deadline, reduced.jobs)?;
-        experiments.twin.iter().try_for_each(|twin| twin.write(&case, draft.path()))?;
-        publish(&experiments)?;
-        if !experiments.finished {
+        publish(&mut data)?;
+        data.experiments = Experiments::run(&case, &oracle, &reduced.gate, &deadline, reduced.jobs)?;
+        data.experiments.twin.iter().try_for_each(|twin| twin.write(&case, draft.path()))?;
+        publish(&mut data)?;
+        if !data.experiments.finished {
             let advice = "for all of them, leave --budget out, or give --budget 0 to search no further";
             tell(Event::Note(format!("the budget left no time for some of the report's experiments; {advice}")));
         }
 
-        let report_calls = reduced.oracle.calls() - calls_before + witness.other_calls();
+        let report_calls = reduced.oracle.calls() - calls_before + oracle.other_calls();
         let summary = &mut reduced.summary;
-        summary.report = Some(Shown::new(&self.folder));
+        summary.report = Some(PathText::new(&self.folder));
         summary.needed_names = self.anonymize.then_some(case.needed);
         summary.report_calls = report_calls;
         summary.oracle_calls += report_calls;
@@ -140,8 +132,10 @@ fn write_module(case: &Case, draft: &Path) -> Result<()> {
 }
 
 /// Says whether there is one.
-fn write_lit_test(case: &Case, spec: &Spec, draft: &Path) -> Result<bool> {
-    let Some(test) = (case.runner == Runner::Ocloc).then(|| lit::test(case, spec)).flatten() else { return Ok(false) };
+fn write_lit_test(case: &Case, config: &Config, draft: &Path) -> Result<bool> {
+    let Some(test) = matches!(case.repro(config), Repro::Ocloc(_)).then(|| lit::test(case, config)).flatten() else {
+        return Ok(false);
+    };
     fs::write(draft.join("test.spvasm"), test)?;
     Ok(true)
 }

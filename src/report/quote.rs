@@ -8,16 +8,6 @@ use regex::Regex;
 const LONGEST_INLINE: usize = 400;
 const LONGEST_PLAIN_FENCE: usize = 16;
 
-/// One word of POSIX sh.
-pub fn sh(word: &str) -> String {
-    shlex::try_quote(&word.replace('\0', "")).expect("it has no NUL").into()
-}
-
-/// Words of POSIX sh, with spaces between.
-pub fn sh_words(words: impl IntoIterator<Item = String>) -> String {
-    words.into_iter().map(|word| sh(&word)).collect::<Vec<_>>().join(" ")
-}
-
 /// A C string literal. `?` is escaped because it could start a trigraph.
 pub fn c(text: &str) -> String {
     let escape = |byte: u8| match byte {

@@ -1,20 +1,19 @@
 //! Which of the oracle's settings a report holds. One that could be private stays only if the failure needs it, which
 //! is found out by running without it.
 
-use std::ffi::OsString;
 use std::path::Path;
 use std::sync::LazyLock;
 
 use anyhow::Result;
 use regex::Regex;
 
-use super::witness::Witness;
-use super::{needed, redact};
+use super::oracle::{ReportOracle, needed_among};
+use super::redact;
 use crate::input::untrusted::{self, split_options};
 use crate::launch::Candidate;
-use crate::oracle::Spec;
-use crate::targets::command::split_assignments;
-use crate::targets::script::separate_words;
+use crate::oracle::{Config, Flags};
+use crate::run::Variable;
+use crate::targets::split_assignments;
 
 /// Without it, a trial would run on a GPU that the user did not choose.
 const CHOICE_OF_GPU: &str = "ZE_AFFINITY_MASK";
@@ -22,8 +21,7 @@ const CHOICE_OF_GPU: &str = "ZE_AFFINITY_MASK";
 pub static ASSIGNMENT: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r"(?s)^([A-Za-z_]\w*)=(.*)$").expect("it is fixed"));
 
-pub type Variable = (String, String);
-type Options = fn(&mut Spec) -> &mut Option<String>;
+type Options = fn(&mut Flags) -> &mut Option<String>;
 
 /// Whether a report that is not anonymised may hold it unasked.
 pub fn is_harmless((name, value): &Variable) -> bool {
@@ -32,38 +30,37 @@ pub fn is_harmless((name, value): &Variable) -> bool {
 }
 
 pub struct Trial<'a> {
-    pub witness: &'a Witness<'a>,
+    pub oracle: &'a ReportOracle<'a>,
     pub candidate: &'a Candidate,
-    pub spec: Spec,
+    pub config: Config,
     /// What could be private, and had to stay.
     pub needed: Vec<String>,
 }
 
 impl Trial<'_> {
     /// Takes the change if the failure stays. One that breaks the set-up loses it.
-    fn attempt(&mut self, change: impl FnOnce(&mut Spec)) -> Result<bool> {
-        let mut spec = self.spec.clone();
-        change(&mut spec);
-        let stays = spec == self.spec || self.witness.still_fails(&spec, self.candidate)?;
+    fn attempt(&mut self, change: impl FnOnce(&mut Flags)) -> Result<bool> {
+        let Ok(config) = self.config.edited(change) else { return Ok(false) };
+        let stays = config.flags() == self.config.flags() || self.oracle.still_fails(&config, self.candidate)?;
         if stays {
-            self.spec = spec;
+            self.config = config;
         }
         Ok(stays)
     }
 
     /// For every report.
     pub fn drop_variables(&mut self, anonymous: bool) -> Result<()> {
-        if let Some(words) = self.spec.run.as_deref().and_then(shlex::split)
-            && let (env, command) = split_assignments(&words)
-            && !env.is_empty()
-        {
-            self.spec.run = Some(shlex::try_join(command.iter().map(String::as_str))?);
-            self.spec = self.spec.clone().or(Spec { env, ..Spec::default() });
+        let (env, command) = split_assignments(&self.config.settings.command_text());
+        if self.config.flags().run.is_some() && !env.is_empty() {
+            let mut flags = self.config.flags().clone().or(Flags { env, ..Flags::default() });
+            flags.set_command(&command);
+            self.config = Config::new(flags)?;
         }
         let is_exempt = |variable: &Variable| variable.0 == CHOICE_OF_GPU || !anonymous && is_harmless(variable);
-        let doubtful: Vec<_> = self.spec.env.iter().filter(|variable| !is_exempt(variable)).cloned().collect();
-        let kept = needed::among(&doubtful, |kept| {
-            self.attempt(|spec| spec.env.retain(|variable| is_exempt(variable) || kept.contains(variable)))
+        let doubtful: Vec<_> =
+            self.config.flags().env.iter().filter(|variable| !is_exempt(variable)).cloned().collect();
+        let kept = needed_among(&doubtful, |kept| {
+            self.attempt(|flags| flags.env.retain(|variable| is_exempt(variable) || kept.contains(variable)))
         })?;
         self.needed.extend(kept.into_iter().filter(|variable| !is_harmless(variable)).map(|(name, _)| name));
         self.drop_variables_of_command(is_exempt)
@@ -71,7 +68,7 @@ impl Trial<'_> {
 
     /// Those that the user's command passes on, as `env` and `docker run -e` do.
     fn drop_variables_of_command(&mut self, is_exempt: impl Fn(&Variable) -> bool) -> Result<()> {
-        let words = self.words();
+        let words = self.config.settings.command_text();
         let (mut doubtful, mut follows_env) = (Vec::new(), false);
         for (at, word) in words.iter().enumerate() {
             let is_for_env = word.starts_with('-') || ASSIGNMENT.is_match(word) || at > 0 && words[at - 1] == "-u";
@@ -84,7 +81,7 @@ impl Trial<'_> {
             }
         }
         doubtful.retain(|(_, variable)| !is_exempt(variable));
-        let kept = needed::among(&doubtful, |kept| {
+        let kept = needed_among(&doubtful, |kept| {
             let is_dropped = |at| doubtful.iter().any(|entry| entry.0.contains(&at) && !kept.contains(entry));
             self.attempt_command((0..words.len()).filter(|&at| !is_dropped(at)).map(|at| words[at].clone()).collect())
         })?;
@@ -93,37 +90,25 @@ impl Trial<'_> {
         Ok(())
     }
 
-    /// Of the user's command or script.
-    fn words(&self) -> Vec<String> {
-        match &self.spec.run {
-            Some(command) => shlex::split(command).unwrap_or_default(),
-            None => separate_words(&self.spec.script).iter().map(|word| word.to_string_lossy().into()).collect(),
-        }
-    }
-
     fn attempt_command(&mut self, words: Vec<String>) -> Result<bool> {
-        let command = shlex::try_join(words.iter().map(String::as_str))?;
-        self.attempt(|spec| match &mut spec.run {
-            Some(run) => *run = command,
-            None => spec.script = words.into_iter().map(OsString::from).collect(),
-        })
+        self.attempt(|flags| flags.set_command(&words))
     }
 
     /// Not every ocloc has these flags.
     pub fn drop_ocloc_flags(&mut self) -> Result<()> {
-        self.attempt(|spec| spec.ocloc_flags = None).map(drop)
+        self.attempt(|flags| flags.ocloc_flags = None).map(drop)
     }
 
     /// For an anonymised report.
     pub fn anonymize(&mut self) -> Result<()> {
         let all: [Options; 3] =
-            [|spec| &mut spec.options, |spec| &mut spec.internal_options, |spec| &mut spec.ocloc_flags];
+            [|flags| &mut flags.options, |flags| &mut flags.internal_options, |flags| &mut flags.ocloc_flags];
         all.into_iter().try_for_each(|options| self.drop_options(options))?;
         self.drop_macros_of_command()?;
         let has_path = |pattern: &&String| pattern.contains('/') || pattern.contains(r"\\");
-        if let Some(pattern) = self.spec.pattern.iter().find(has_path).cloned() {
+        if let Some(pattern) = self.config.flags().pattern.iter().find(has_path).cloned() {
             let cut = redact::text(&pattern.replace(r"\.", "."));
-            if !self.attempt(|spec| spec.pattern = Some(cut))? {
+            if !self.attempt(|flags| flags.pattern = Some(cut))? {
                 self.needed.push(pattern);
             }
         }
@@ -132,8 +117,8 @@ impl Trial<'_> {
 
     fn drop_options(&mut self, field: Options) -> Result<()> {
         let join = |options: &[String]| Some(options.join(" ")).filter(|text| !text.is_empty());
-        let all = split_options(field(&mut self.spec).as_deref().unwrap_or_default());
-        let mut options = needed::among(&all, |kept| self.attempt(|spec| *field(spec) = join(kept)))?;
+        let all = split_options(field(&mut self.config.flags().clone()).as_deref().unwrap_or_default());
+        let mut options = needed_among(&all, |kept| self.attempt(|flags| *field(flags) = join(kept)))?;
         for index in 0..options.len() {
             // The words after an option that is needed, and the entries of its list, may not be.
             for separator in [',', ' '] {
@@ -147,9 +132,9 @@ impl Trial<'_> {
                 let parts: Vec<_> = list.split(separator).collect();
                 if parts.len() > 1 {
                     let with = |kept: &[&str]| format!("{before}{}{after}", kept.join(&separator.to_string()));
-                    let kept = needed::among(&parts, |kept| {
+                    let kept = needed_among(&parts, |kept| {
                         options[index] = with(kept);
-                        Ok(!kept.is_empty() && self.attempt(|spec| *field(spec) = join(&options))?)
+                        Ok(!kept.is_empty() && self.attempt(|flags| *field(flags) = join(&options))?)
                     })?;
                     options[index] = with(&kept);
                 }
@@ -161,7 +146,7 @@ impl Trial<'_> {
 
     /// The rest of a user's command is not tried without, since a command that lacks some words may do anything.
     fn drop_macros_of_command(&mut self) -> Result<()> {
-        let words = self.words();
+        let words = self.config.settings.command_text();
         let (mut kept, mut dropped, mut rest) = (Vec::new(), Vec::new(), words.iter());
         while let Some(word) = rest.next() {
             let is_macro = ["-D", "-U", "-I"].iter().any(|flag| word.starts_with(flag));
@@ -190,24 +175,24 @@ fn is_plain(options: &str) -> bool {
     is_known && redact::without_macros(options) == options
 }
 
-/// The spec without what no run can show to be needless, and the names of needed variables whose values are withheld.
-pub fn published(mut spec: Spec, anonymous: bool) -> (Spec, Vec<String>) {
+/// The flags without what no run can show to be needless, and the names of needed variables whose values are withheld.
+pub fn published(mut flags: Flags, anonymous: bool) -> (Flags, Vec<String>) {
     // It names the user's machines and keys.
-    spec.launcher = None;
-    let is_public = |flags: &String| {
-        let Ok(own) = Spec::default().with_flags(flags) else { return false };
-        let is_ours = !own.is_users_own() && own.launcher.is_none() && own.env.iter().all(is_harmless);
+    flags.launcher = None;
+    let is_public = |control: &String| {
+        let Ok(own) = Flags::default().for_control(control) else { return false };
+        let is_ours = own.command().is_empty() && own.launcher.is_none() && own.env.iter().all(is_harmless);
         let texts = [&own.options, &own.internal_options, &own.ocloc_flags].into_iter().flatten();
         let is_anonymous = own.env.iter().all(|(name, value)| untrusted::is_safe_variable(name, value))
             && texts.into_iter().all(|options| is_plain(options))
-            && !flags.contains(['/', '\\']);
+            && !control.contains(['/', '\\']);
         is_ours && (is_anonymous || !anonymous)
     };
-    spec.control.retain(is_public);
+    flags.control.retain(is_public);
     if !anonymous {
-        return (spec, Vec::new());
+        return (flags, Vec::new());
     }
-    spec.ocloc = spec.ocloc.as_deref().and_then(Path::file_name).map(Into::into);
-    let withheld = spec.env.extract_if(.., |(_, value)| redact::text(value) != *value).map(|(name, _)| name).collect();
-    (spec, withheld)
+    flags.ocloc = flags.ocloc.as_deref().and_then(Path::file_name).map(Into::into);
+    let withheld = flags.env.extract_if(.., |(_, value)| redact::text(value) != *value).map(|(name, _)| name).collect();
+    (flags, withheld)
 }

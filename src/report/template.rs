@@ -2,22 +2,40 @@
 
 use anyhow::Result;
 use minijinja::syntax::SyntaxConfig;
+use minijinja::value::Serde;
 use minijinja::{Environment, Value};
+use serde::Serialize;
 
 use super::quote;
+use crate::oracle::values;
 
-const TEMPLATES: [(&str, &str); 5] = [
-    ("issue.md", include_str!("templates/issue.md")),
-    ("repro.sh", include_str!("templates/repro.sh")),
-    ("host.c", include_str!("templates/host.c")),
-    ("opencl.c", include_str!("templates/opencl.c")),
-    ("level_zero.c", include_str!("templates/level_zero.c")),
+macro_rules! templates {
+    ($($name:literal),* $(,)?) => { [$(($name, include_str!(concat!("templates/", $name)))),*] };
+}
+
+const TEMPLATES: [(&str, &str); 11] = templates![
+    "issue.md",
+    "host/main.c",
+    "host/opencl.c",
+    "host/level-zero.c",
+    "repro/base.sh",
+    "repro/run.sh",
+    "repro/check.sh",
+    "repro/command.sh",
+    "repro/host.sh",
+    "repro/ocloc.sh",
+    "repro/script.sh",
 ];
 
-pub fn render(name: &str, context: Value) -> Result<String> {
+pub fn render(name: &str, data: &impl Serialize) -> Result<String> {
+    render_value(name, Serde(data).into())
+}
+
+fn render_value(name: &str, context: Value) -> Result<String> {
     let mut templates = Environment::new();
     templates.set_syntax(SyntaxConfig::builder().trim_blocks(true).keep_trailing_newline(true).build()?);
     templates.add_filter("sh", sh);
+    templates.add_filter("in_log", in_log);
     templates.add_filter("c", quote::c);
     templates.add_filter("code", quote::code);
     templates.add_filter("fenced", quote::fenced);
@@ -28,7 +46,13 @@ pub fn render(name: &str, context: Value) -> Result<String> {
 /// A word, or a list of words.
 fn sh(words: &Value) -> Result<String, minijinja::Error> {
     match words.as_str() {
-        Some(word) => Ok(quote::sh(word)),
-        None => Ok(quote::sh_words(words.try_iter()?.map(|word| word.to_string()))),
+        Some(word) => Ok(values::join(&[word])),
+        None => Ok(values::join(&words.try_iter()?.map(|word| word.to_string()).collect::<Vec<_>>())),
     }
+}
+
+/// A command of `repro.sh` that succeeds if the last run printed one of the phrases.
+fn in_log(phrases: Vec<String>) -> String {
+    let patterns: Vec<_> = phrases.iter().flat_map(|phrase| ["-e", phrase]).collect();
+    format!("grep -aqF {} \"$work/log\"", values::join(&patterns))
 }

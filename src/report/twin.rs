@@ -5,13 +5,13 @@ use std::path::Path;
 
 use anyhow::Result;
 use rustc_hash::FxHashMap;
+use serde::Serialize;
 
-use super::Case;
-use super::experiments::Deadline;
+use super::case::Case;
 use super::listing::listing;
-use super::witness::Witness;
+use super::oracle::{Deadline, ReportOracle};
 use crate::launch::Candidate;
-use crate::oracle::Showing;
+use crate::oracle::Finding;
 use crate::passes;
 use crate::spirv::{Gate, Instruction, Module};
 
@@ -22,11 +22,14 @@ const MOST_ASKED: usize = 16;
 /// How many are put to the validator.
 const MOST_VALIDATED: usize = 4 * MOST_ASKED;
 
+#[derive(Serialize)]
 pub struct Twin {
     /// The pass that made the edit.
-    pub pass: &'static str,
-    pub diff: String,
+    pass: &'static str,
+    diff: String,
+    #[serde(skip)]
     candidate: Candidate,
+    #[serde(skip)]
     assembly: String,
 }
 
@@ -43,21 +46,21 @@ impl Twin {
     }
 }
 
-pub fn find(case: &Case, witness: &Witness, gate: &Gate, deadline: &Deadline) -> Result<Option<Twin>> {
+pub fn find(case: &Case, oracle: &ReportOracle, gate: &Gate, deadline: &Deadline) -> Result<Option<Twin>> {
     let Some(failing) = &case.assembly else { return Ok(None) };
     if !deadline.allows_another() {
         return Ok(None);
     }
-    let (must_be_valid, mut asked) = (gate.inspect(&case.candidate.module, witness.interrupt)?.is_none(), 0);
+    let (must_be_valid, mut asked) = (gate.inspect(&case.candidate.module, oracle.interrupt)?.is_none(), 0);
     for (pass, candidate) in nearest_first(&case.candidate).into_iter().take(MOST_VALIDATED) {
         if asked == MOST_ASKED || !deadline.allows_another() {
             break;
         }
-        if must_be_valid && gate.inspect(&candidate.module, witness.interrupt)?.is_some() {
+        if must_be_valid && gate.inspect(&candidate.module, oracle.interrupt)?.is_some() {
             continue;
         }
         asked += 1;
-        if let Some(Showing::Clean) = witness.experiment(Some(&case.spec), &candidate, deadline)? {
+        if let Some(Finding::Clean) = oracle.experiment(Some(&case.config), &candidate, deadline)? {
             let assembly = listing(&candidate.module, case.style).ok();
             return Ok(assembly.map(|assembly| Twin { pass, diff: diff(failing, &assembly), candidate, assembly }));
         }

@@ -1,8 +1,8 @@
 //! Decides which edits to try. It knows no opcode and no compiler.
 
+mod answers;
 mod forecast;
 mod groups;
-mod ledger;
 mod node;
 #[cfg(test)]
 mod soundness;
@@ -16,14 +16,14 @@ use std::sync::Arc;
 
 use anyhow::Result;
 
-use self::ledger::Ledger;
+use self::answers::Answers;
 use self::node::Node;
 use self::speculation::{Branch, Planner};
 use self::state::{Context, State};
 use self::tactic::Tactic;
 use self::workers::Workers;
-use crate::launch::{Candidate, Digest, Trace};
-use crate::oracle::Verdict;
+use crate::launch::{Candidate, Digest, Trace, Verdict};
+
 use crate::passes::Selection;
 use crate::process::Cancel;
 use crate::spirv::Gate;
@@ -65,18 +65,18 @@ impl Search<'_> {
     /// Reduces `start`, which must fail. `observe` hears of every step and can end the search.
     pub fn run(&self, start: Arc<Candidate>, observe: &mut dyn FnMut(Step) -> Result<ControlFlow<()>>) -> Result<()> {
         let context = Context { search: self, tactics: Tactic::all(self.selection) };
-        let (mut ledger, mut planner) = (Ledger::default(), Planner::default());
+        let (mut answers, mut planner) = (Answers::default(), Planner::default());
         let mut next = State::new_round(Arc::new(Node::new(start, self)), &context).ask(&context).map(Branch::new);
         Workers::scope(self, |workers| {
             while let Some(branch) = next.take().filter(|_| !self.stop.is_cancelled()) {
                 let question = &branch.question;
-                let yes = match ledger.answer(question, self) {
+                let yes = match answers.answer(question, self) {
                     Ok(yes) => yes,
                     Err(needed) => {
                         workers.need(needed)?;
                         // A running task may slip some way down the plan before it is given up.
-                        workers.follow(planner.plan(&branch, 2 * self.jobs + 1, &ledger, &context));
-                        workers.wait(&mut ledger);
+                        workers.follow(planner.plan(&branch, 2 * self.jobs + 1, &answers, &context));
+                        workers.wait(&mut answers);
                         next = Some(branch);
                         continue;
                     }
@@ -87,7 +87,7 @@ impl Search<'_> {
                     candidate,
                     digest,
                     accepted: yes && question.offers_best(),
-                    refused: ledger.verdict(digest, self) == Some(Verdict::No),
+                    refused: answers.verdict(digest, self) == Some(Verdict::No),
                 };
                 if observe(step)?.is_continue() {
                     next = branch.after(yes, &context);

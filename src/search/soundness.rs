@@ -7,12 +7,13 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
+use crate::interpreter::Interpreter;
 use crate::launch::{Candidate, Launch};
 use crate::passes::{Edit, Pass, Scene, Selection, catalogue};
 use crate::process::Cancel;
+use crate::run::Settings;
 use crate::spirv::tools::{Style, Validator, disassemble};
 use crate::spirv::{Flaw, Gate, Module, Op, Sweep, repair};
-use crate::targets::{Settings, interpreter};
 
 /// These leave it to the gate to say what an environment requires.
 const BLIND_TO_ENVIRONMENTS: [&str; 3] = ["decorations", "execution-modes", "entry-points"];
@@ -54,14 +55,14 @@ struct Walk {
 }
 
 impl Walk {
-    fn finding(&self, module: &Module) -> Option<String> {
-        self.validator.validate(module, &Cancel::default()).unwrap().map(|finding| finding.message)
+    fn complaint(&self, module: &Module) -> Option<String> {
+        self.validator.validate(module, &Cancel::default()).unwrap().map(|complaint| complaint.message)
     }
 
     /// Applies some of the pass's edits, and checks what they make.
     fn step(&mut self, path: &Path, before: &Candidate, was_valid: bool, pass: &Pass) -> Option<Candidate> {
         let trace = std::cell::OnceCell::new();
-        let run = || before.launch.as_ref().and_then(|_| interpreter::trace(&Settings::default(), before));
+        let run = || Interpreter::new(&Settings::default()).unwrap().trace(before);
         let scene =
             Scene { candidate: before, trace: &|| trace.get_or_init(run).as_ref(), selection: &Selection::default() };
         let edits = Some(some_of(&pass.edits(&scene), &mut self.random)).filter(|edits| !edits.is_empty())?;
@@ -78,7 +79,7 @@ impl Walk {
             self.exercised.insert(pass.name);
             return Some(after);
         };
-        if flaw.is_none() && BLIND_TO_ENVIRONMENTS.contains(&pass.name) && self.finding(&after.module).is_none() {
+        if flaw.is_none() && BLIND_TO_ENVIRONMENTS.contains(&pass.name) && self.complaint(&after.module).is_none() {
             return None;
         }
         let folder = tempfile::tempdir().unwrap().keep();
@@ -100,11 +101,11 @@ impl Walk {
         let launch = launch.map(|launch| Launch { global: vec![1], local: vec![1], ..launch });
         let module = Module::from_bytes(&std::fs::read(path).unwrap()).unwrap();
         let repaired = repair(&module);
-        if let Some((_, done)) = repaired.as_ref().filter(|_| self.finding(&module).is_none()) {
+        if let Some((_, done)) = repaired.as_ref().filter(|_| self.complaint(&module).is_none()) {
             self.faults.push(format!("{} is valid, yet it is repaired by {done}", path.display()));
         }
         let mut current = Candidate { module: repaired.map_or(module, |(repaired, _)| repaired), launch };
-        let was_valid = self.finding(&current.module).is_none();
+        let was_valid = self.complaint(&current.module).is_none();
         self.gate = Gate::new(Some(self.validator.clone()));
         self.gate.hold_to_environment_of(&current.module, &Cancel::default()).unwrap();
         let mut passes: Vec<_> = Selection::default().passes().collect();

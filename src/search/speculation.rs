@@ -5,8 +5,8 @@ use std::rc::Rc;
 
 use rustc_hash::FxHashMap;
 
+use super::answers::{Answers, Task};
 use super::forecast::{Forecast, Losses};
-use super::ledger::{Ledger, Task};
 use super::state::{Context, Question};
 use crate::launch::Digest;
 
@@ -42,9 +42,9 @@ pub struct Planner {
 
 impl Planner {
     /// Up to `count` tasks that the search is likeliest to need, likeliest first. The first is needed for certain.
-    pub fn plan(&mut self, root: &Rc<Branch>, count: usize, ledger: &Ledger, context: &Context) -> Vec<Task> {
+    pub fn plan(&mut self, root: &Rc<Branch>, count: usize, answers: &Answers, context: &Context) -> Vec<Task> {
         self.awaited.retain(|digest, losses| {
-            ledger.is_yes(digest).map(|yes| self.forecast.learn(losses.clone(), yes)).is_none()
+            answers.is_yes(digest).map(|yes| self.forecast.learn(losses.clone(), yes)).is_none()
         });
         // Cancelled candidates never get a verdict, and each holds on to a list as long as its module.
         if self.awaited.len() > 16 * count {
@@ -57,7 +57,7 @@ impl Planner {
             if let Some(branch) = next {
                 let node = &branch.question.node;
                 held += node.size.instructions;
-                let yes = match ledger.answer(&branch.question, context.search) {
+                let yes = match answers.answer(&branch.question, context.search) {
                     Ok(yes) => f64::from(u8::from(yes)),
                     Err(task) => {
                         tasks.extend(tasks.iter().all(|planned| planned.id() != task.id()).then_some(task));

@@ -8,7 +8,7 @@ use super::groups::Groups;
 use super::node::Node;
 use super::tactic::{STAGES, Tactic};
 use crate::launch::Candidate;
-use crate::passes::{self, Edit, Odds, Scene};
+use crate::passes::{self, Edit, Odds, Scene, UNLOCKING_PASS};
 
 /// A group that gains nothing is halved without a call, but each half is built. In a larger module that would take
 /// quadratic time, so there the other tactics go first.
@@ -172,7 +172,7 @@ impl Question {
         match self.kind {
             Kind::CompactIds => ("compact-ids", Odds::Likely),
             Kind::Edits(_) => (context.tactics[self.before.tactic].pass.name, context.tactics[self.before.tactic].odds),
-            Kind::Rewrite => ("inline", Odds::Likely),
+            Kind::Rewrite => (UNLOCKING_PASS, Odds::Likely),
         }
     }
 

@@ -8,7 +8,7 @@ use anyhow::{Error, Result, anyhow};
 use rustc_hash::FxHashMap;
 
 use super::Search;
-use super::ledger::{Asked, Ledger, Reply, Task};
+use super::answers::{Answers, Asked, Reply, Task};
 use crate::launch::Digest;
 use crate::process::Cancel;
 
@@ -79,14 +79,14 @@ impl<'scope> Workers<'_, 'scope> {
     }
 
     /// Records the replies that are in, after waiting for the first or for a request to stop.
-    pub fn wait(&mut self, ledger: &mut Ledger) {
+    pub fn wait(&mut self, answers: &mut Answers) {
         let is_wanted = || !self.search.stop.is_cancelled();
         let first =
             std::iter::from_fn(|| is_wanted().then(|| self.receiver.recv_timeout(PATIENCE).ok())).flatten().next();
         for (id, reply) in first.into_iter().chain(self.receiver.try_iter()) {
             if self.running.remove(&id).is_some_and(|cancel| !cancel.is_cancelled()) && is_wanted() {
                 match reply {
-                    Ok(reply) => ledger.record(id.1, reply),
+                    Ok(reply) => answers.record(id.1, reply),
                     Err(error) => self.errors.extend([(id, error)]),
                 }
             }

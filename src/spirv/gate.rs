@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use anyhow::Result;
 use regex::Regex;
 
-use super::tools::{Finding, Validator};
+use super::tools::{Complaint, Validator};
 use super::{Instruction, Key, Module, Op, Operand};
 use crate::process::Cancel;
 
@@ -46,15 +46,15 @@ impl Gate {
         Ok(None)
     }
 
-    pub fn inspect(&self, module: &Module, cancel: &Cancel) -> Result<Option<Finding>> {
+    pub fn inspect(&self, module: &Module, cancel: &Cancel) -> Result<Option<Complaint>> {
         self.validator.as_ref().map_or(Ok(None), |validator| validator.validate(module, cancel))
     }
 }
 
 /// Whether `edited`'s first error was in `base` already: it is the same error, or one that the base's first error hid.
-pub fn is_inherited((base, old): (&Module, &Finding), (edited, new): (&Module, &Finding)) -> bool {
+pub fn is_inherited((base, old): (&Module, &Complaint), (edited, new): (&Module, &Complaint)) -> bool {
     static IDS: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"\d+\[%[^\]]*\]|%\w+|\d+").expect("a fixed pattern"));
-    let blamed = |module: &Module, finding: &Finding| Some(module.instructions().get(finding.position?)?.key);
+    let blamed = |module: &Module, complaint: &Complaint| Some(module.instructions().get(complaint.position?)?.key);
     let (old_key, new_key) = (blamed(base, old), blamed(edited, new));
     if old_key == new_key && IDS.replace_all(&old.message, "") == IDS.replace_all(&new.message, "") {
         return true;

@@ -1,96 +1,133 @@
-//! Things that take a module. A target reports what happened and judges nothing.
+//! What a candidate can be given to. Each target answers for itself, so nothing outside this folder compares its name.
 
-pub mod command;
-mod compiler;
-pub mod device;
-pub mod igc_replay;
-pub mod interpreter;
-pub mod ocloc;
-mod outcome;
-pub mod programs;
-pub mod script;
-mod workspace;
+mod command;
+mod device;
+mod igc_replay;
+mod interpreter;
+mod ocloc;
+mod repro;
+mod script;
+mod variants;
 
-use std::ffi::OsString;
-use std::path::PathBuf;
-use std::time::Duration;
+use std::fmt;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 
-pub use compiler::{CAUGHT_FAULTS, SIGNAL_BASE};
-pub use outcome::{Buffer, Ending, Outcome, excerpt};
-pub use workspace::FULL_DISK;
+pub use command::{COMMAND, PLACEHOLDER, anchor_arguments, split_assignments};
+pub use device::{LEVEL_ZERO, OPENCL};
+pub use igc_replay::IGC_REPLAY;
+pub use interpreter::INTERPRETER;
+pub use ocloc::OCLOC;
+pub use repro::{Compile, Host, Repro};
+pub use script::{SCRIPT, separate_words};
+pub use variants::{Change, Variant};
 
-use crate::launch::Candidate;
-use crate::process::Cancel;
-use crate::spirv::Module;
+use crate::igc::{Blame, IsWrong};
+use crate::launch::{Candidate, Trace};
+use crate::process::Activity;
+use crate::run::{Outcome, Settings, Tool, Variable};
 
-/// A build that comes from a cache has no log, no crash and no dump, and may be another compiler's.
-pub const CACHES_OFF: [(&str, &str); 8] = [
-    ("NEO_CACHE_PERSISTENT", "0"),
-    // Older drivers use a cache whenever this folder exists.
-    ("cl_cache_dir", "/dev/null/none"),
-    ("l0_cache_dir", "/dev/null/none"),
-    ("POCL_KERNEL_CACHE", "0"),
-    ("SYCL_CACHE_PERSISTENT", "0"),
-    ("PYOPENCL_NO_CACHE", "1"),
-    ("TRITON_ALWAYS_COMPILE", "1"),
-    ("CHIP_MODULE_CACHE_DIR", ""),
-];
+/// Those that `--oracle` takes by name.
+pub const REGISTRY: [&dyn Target; 5] = [OCLOC, OPENCL, LEVEL_ZERO, IGC_REPLAY, INTERPRETER];
 
-pub trait Target: Send + Sync {
-    /// Builds the candidate and runs its launch, if it has one and this target executes.
-    /// `Err` means that the set-up is broken (a tool is missing, the device is gone), never that the module is bad.
-    fn run(&self, candidate: &Candidate, limits: &Limits) -> Result<Outcome>;
-
-    /// What is being tested, as `(label, value)` lines for a report: tools, versions, device.
-    fn describe(&self) -> Vec<(String, String)>;
-
-    /// The programs and libraries whose replacement could change an outcome.
-    fn files(&self) -> Vec<PathBuf>;
+pub fn named(name: &str) -> Option<&'static dyn Target> {
+    REGISTRY.into_iter().find(|target| target.name() == name)
 }
 
-#[derive(Clone, Debug, Default)]
-pub struct Limits {
-    pub timeout: Option<Duration>,
-    pub memory_bytes: Option<u64>,
-    pub cancel: Cancel,
-    /// Asks for [`Outcome::activity`].
-    pub observe: bool,
+pub fn names() -> [&'static str; REGISTRY.len()] {
+    REGISTRY.map(Target::name)
 }
 
-/// How a target is set up. Each takes what applies to it.
-#[derive(Clone, Debug, Default)]
-pub struct Settings {
-    pub device: Option<String>,
-    pub options: Option<String>,
-    pub internal_options: Option<String>,
-    pub env: Vec<(String, String)>,
-    pub ocloc: Option<PathBuf>,
-    pub ocloc_flags: Vec<String>,
-    /// `(SpecId, bits)`.
-    pub spec_constants: Vec<(u32, u64)>,
-    /// SPIR-V binaries that are linked with the candidate and never reduced.
-    pub linked: Vec<PathBuf>,
-    /// Words that go before the child's command, such as `ssh HOST`.
-    pub launcher: Vec<OsString>,
-    /// Lets launches on one GPU overlap.
-    pub parallel_launches: bool,
-    pub sub_group_size: Option<u32>,
-    /// The interpreter's step budget.
-    pub max_steps: Option<u64>,
-    /// How far floats in the output may differ. `None` is what the specification allows for each.
-    pub tolerance: Option<f64>,
-}
+/// In each method, `launched` says whether a launch had a part in the run.
+pub trait Target: Sync {
+    fn name(&self) -> &'static str;
 
-impl Settings {
-    /// Each word of `options` and `internal_options`.
-    pub fn build_options(&self) -> impl Iterator<Item = &str> {
-        [&self.options, &self.internal_options].into_iter().flatten().flat_map(|text| text.split_whitespace())
+    fn capabilities(&self) -> Capabilities;
+
+    /// `Err` says what is missing, and how to get it.
+    fn open(&self, settings: &Settings) -> Result<Box<dyn Tool>>;
+
+    /// How to show a failure without spirv-shrink.
+    fn repro(&self, settings: &Settings, launched: bool) -> Repro;
+
+    /// The variables that a compiler needs for these settings.
+    fn variables(&self, settings: &Settings) -> Vec<Variable> {
+        settings.env.clone()
     }
 
-    fn linked_modules(&self) -> Result<Vec<Module>> {
-        let read = |path: &PathBuf| Module::read(path).with_context(|| format!("the linked module {}", path.display()));
-        self.linked.iter().map(read).collect()
+    /// What the user should know before trusting a failure, one sentence each.
+    fn warnings(&self, _settings: &Settings, _launched: bool) -> Vec<&'static str> {
+        Vec::new()
+    }
+
+    /// Why a run in which nothing failed is no pass, if it is not.
+    fn doubt_about_pass(&self, _outcome: &Outcome) -> Option<String> {
+        None
+    }
+
+    /// What a pass shows and what it cannot, if the general wording would claim too much.
+    fn describe_pass(&self, _settings: &Settings, _outcome: &Outcome, _launched: bool) -> Option<String> {
+        None
+    }
+
+    /// Why two runs at once could spoil each other's verdict. `activity` is what one did, if it could be traced.
+    fn reason_to_take_turns(&self, _activity: Option<&Activity>) -> Option<String> {
+        None
+    }
+
+    /// Settings that may make a failure go away, the likeliest first.
+    fn variants(&self, _settings: &Settings, _launch_is_refused: bool) -> Result<Vec<Variant>> {
+        Ok(Vec::new())
+    }
+
+    /// The devices that it can build for besides the chosen one.
+    fn other_devices(&self, _settings: &Settings) -> Vec<&'static str> {
+        Vec::new()
+    }
+
+    /// How to find the compiler's pass that makes a result wrong, if it can.
+    fn blame(&self) -> Option<FindBlame> {
+        None
+    }
+
+    /// What the candidate's launch does, if it can say.
+    fn trace(&self, _settings: &Settings, _candidate: &Candidate) -> Option<Trace> {
+        None
+    }
+}
+
+pub type FindBlame = fn(&Settings, &Candidate, IsWrong) -> Result<Option<Blame>>;
+
+#[derive(Clone, Copy, Default)]
+pub struct Capabilities {
+    /// It can fail on a module that has no launch.
+    pub builds: bool,
+    /// It does something with a launch.
+    pub launches: bool,
+    /// It gives `--options` to a compiler.
+    pub takes_options: bool,
+    /// It builds through ocloc, so it takes ocloc's flags and its names for devices, which need not be there.
+    pub is_offline: bool,
+    /// `--device` chooses among the devices of one machine.
+    pub picks_a_device: bool,
+    /// It may be `--reference`.
+    pub is_reference: bool,
+    /// It refuses undefined behaviour, and gives each float its bounds.
+    pub guards: bool,
+    /// It runs a program of the user's, which may do anything.
+    pub is_users_own: bool,
+    /// Its exit status is the verdict.
+    pub decides: bool,
+}
+
+impl PartialEq for dyn Target {
+    fn eq(&self, other: &Self) -> bool {
+        self.name() == other.name()
+    }
+}
+
+impl fmt::Debug for dyn Target {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        out.write_str(self.name())
     }
 }

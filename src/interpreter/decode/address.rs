@@ -24,7 +24,7 @@ impl Decoder<'_> {
     /// A pointer operand that claims `align`. The claims in IGC's code are not checked.
     pub(super) fn aligned(&mut self, id: Id, align: u64) -> Decoded<Pointer> {
         require(align.is_power_of_two())?;
-        Ok(Pointer { align: if self.lowered { 1 } else { align }, ..self.pointer(id)? })
+        Ok(Pointer { align: if self.checks.alignment { align } else { 1 }, ..self.pointer(id)? })
     }
 
     /// The type that the value `id` points to, which is `NO_ID` if it is untyped.
@@ -95,7 +95,7 @@ impl Decoder<'_> {
                 indices.push(self.index(index, self.layout(ty)?.size)?);
             }
         }
-        let in_bounds = name.contains("InBounds") && !self.lowered;
+        let in_bounds = name.contains("InBounds") && self.checks.provenance;
         self.emit(Code::Chain(Chain { to: to.register, base, offset, indices: indices.into(), in_bounds }));
         Ok(())
     }

@@ -111,7 +111,7 @@ impl Decoder<'_> {
                 (self.operand(instruction, 0)?.element()?, self.operand(instruction, count - 1)?.element()?);
             let is_shift = matches!(rule, Rule::Int(_, Spread::Moved, _));
             require(!first.is_float() && (first == last || is_shift))?;
-            let claims = |kind| !self.lowered && self.decoration(id, kind).is_some();
+            let claims = |kind| self.checks.promises && self.decoration(id, kind).is_some();
             let checked = match (claims(Decoration::NoSignedWrap), claims(Decoration::NoUnsignedWrap)) {
                 (true, true) => no_wrap_rule::<true, true>(op),
                 (true, false) => no_wrap_rule::<true, false>(op),

@@ -85,7 +85,7 @@ impl<'a> Decoder<'a> {
         let id = instruction.result;
         let Some(value) = self.values.get(&id).cloned() else { return };
         match value.shape.element.map(|scalar| scalar.class) {
-            Some(Class::Pointer(space)) if !self.lowered && instruction.op != Op::Variable => {
+            Some(Class::Pointer(space)) if self.checks.alignment && instruction.op != Op::Variable => {
                 if let Some(align) = self.alignment(id) {
                     self.emit(Code::Aligned(Pointer { register: value.register, space, align }));
                 }

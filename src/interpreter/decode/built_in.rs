@@ -34,7 +34,7 @@ impl Decoder<'_> {
         let (shape, (lanes, is_of_sub_groups)) = (self.shape(held)?, form(which).ok_or(UNKNOWN)?);
         let scalar = shape.element.ok_or(MALFORMED)?;
         require(scalar.class == Class::Int && shape.leaves.len() == lanes)?;
-        require(lanes != 3 || scalar.bits == self.program.pointer_bits || self.lowered)?;
+        require(lanes != 3 || scalar.bits == self.program.pointer_bits || !self.checks.built_in_widths)?;
         self.program.uses_sub_groups |= is_of_sub_groups;
         Ok(Contents::BuiltIn { which, scalar, lanes })
     }

@@ -143,7 +143,7 @@ impl Decoder<'_> {
     /// What the module and the build's options together allow for the instruction with this result.
     pub(super) fn fast_math(&self, id: Id) -> FastMath {
         use FPFastMathMode as Mode;
-        if self.lowered {
+        if !self.checks.precision {
             return FastMath::default();
         }
         let word = self.decoration(id, Decoration::FPFastMathMode).unwrap_or(self.default_fast_math);

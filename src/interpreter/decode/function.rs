@@ -62,7 +62,7 @@ impl Decoder<'_> {
         // Some producers swap these two, so only what both promise is checked.
         let control = FunctionControl::from_bits_truncate(module[function.span.start].word(0));
         self.program.functions[index as usize].writes_nothing =
-            control.intersects(FunctionControl::PURE | FunctionControl::CONST) && !self.lowered;
+            control.intersects(FunctionControl::PURE | FunctionControl::CONST) && self.checks.promises;
         for &position in &function.parameters {
             self.attempt(position, |this, parameter| this.parameter(parameter.result, index));
         }
@@ -88,7 +88,7 @@ impl Decoder<'_> {
                 .map(|claim| self.has_attribute(id, claim));
         let no_alias = no_alias || self.decoration(id, Decoration::Restrict).is_some();
         // The kernel's own arguments never alias, and are read-only objects if it promises not to write them.
-        if (no_write || no_read || no_alias || no_capture) && function != KERNEL && !self.lowered {
+        if (no_write || no_read || no_alias || no_capture) && function != KERNEL && self.checks.promises {
             let promise =
                 Promise { parameter: pointer.register, site: self.site, no_write, no_read, no_alias, no_capture };
             self.program.functions[function as usize].promises.push(promise);

@@ -36,9 +36,9 @@ impl Decoder<'_> {
             self.function(self.program.functions.len() as u32);
         }
         self.program.prologue = self.pc();
-        for (index, (&position, arg)) in kernel.parameters.iter().zip(&launch.args).enumerate() {
+        for (index, &position) in kernel.parameters.iter().enumerate() {
             self.site = position as Site;
-            self.argument(module[position].result, index, arg).map_err(|reason| refuse(self.site, reason))?;
+            self.argument(module[position].result, index, launch).map_err(|reason| refuse(self.site, reason))?;
         }
         self.prologue();
         self.emit(Code::Return { from: ZERO, lanes: 0 });
@@ -82,15 +82,17 @@ impl Decoder<'_> {
         Ok(())
     }
 
-    fn argument(&mut self, parameter: Id, index: usize, arg: &Arg) -> Decoded {
+    fn argument(&mut self, parameter: Id, index: usize, launch: &Launch) -> Decoded {
         const MISFIT: &str = "the launch's argument does not fit the parameter";
-        let value = self.incoming(parameter)?;
+        let (value, arg) = (self.incoming(parameter)?, &launch.args[index]);
         let pointee = self.pointee(parameter).ok();
         let layout = self.layout(pointee.unwrap_or(self.module.type_of(parameter))).ok();
         let natural = layout.map_or(1, |layout| layout.align).max(self.alignment(parameter).unwrap_or(1));
         let (space, align) = match (value.shape.element.map(|scalar| scalar.class), arg) {
-            (Some(Class::Pointer(Space::Generic)), Arg::Buffer(_)) => (Space::Global, BUFFER_ALIGN),
-            (Some(Class::Pointer(space @ (Space::Global | Space::Constant))), Arg::Buffer(_)) => (space, BUFFER_ALIGN),
+            (Some(Class::Pointer(Space::Generic)), Arg::Pointer { .. }) => (Space::Global, BUFFER_ALIGN),
+            (Some(Class::Pointer(space @ (Space::Global | Space::Constant))), Arg::Pointer { .. }) => {
+                (space, BUFFER_ALIGN)
+            }
             // Drivers pack local arguments, each by its declared alignment or its element's.
             (Some(Class::Pointer(Space::Local)), Arg::Local(_)) => (Space::Local, natural),
             (Some(Class::Pointer(Space::Private)), Arg::Value(_)) => (Space::Private, natural),
@@ -99,12 +101,12 @@ impl Decoder<'_> {
             _ => return Err(MISFIT),
         };
         let contents = if space == Space::Local { Contents::Uninitialised } else { Contents::Argument(index) };
-        let object = self.add_object(self.site, space, arg.size(), align, contents)?;
+        let object = self.add_object(self.site, space, launch.size(arg), align, contents)?;
         let padding = pointee.and_then(|pointee| self.padding(pointee));
         let never_written =
             [Attribute::NoWrite, Attribute::NoReadWrite].map(|claim| self.has_attribute(parameter, claim));
         let Object { read_only, padding: pattern, .. } = &mut self.program.objects[object as usize];
-        *read_only |= never_written.contains(&true) && !self.lowered;
+        *read_only |= never_written.contains(&true) && self.checks.promises;
         *pattern = padding;
         if pointee.is_some() {
             self.emit(Code::Variable { to: value.register, object });

@@ -46,7 +46,7 @@ impl Decoder<'_> {
                 let to = self.aligned(first, target.unwrap_or(1))?;
                 Code::CopyMemory { to, from: self.aligned(instruction.word(1), source.unwrap_or(1))?, size }
             }
-            Op::LifetimeStart | Op::LifetimeStop if self.lowered => return Ok(()),
+            Op::LifetimeStart | Op::LifetimeStop if !self.checks.lifetimes => return Ok(()),
             Op::LifetimeStart | Op::LifetimeStop => {
                 Code::Lifetime { pointer: self.pointer(first)?, starts: instruction.op == Op::LifetimeStart }
             }

@@ -31,6 +31,7 @@ use rustc_hash::FxHashMap;
 
 pub use opencl::extended_name;
 
+use super::Checks;
 use super::fault::{Kind, Ran};
 use super::float::Flushes;
 use super::program::{Code, LANES_PER_STEP, Move, Pc, Program, Shape, Step, ZERO};
@@ -97,7 +98,7 @@ impl Value {
 struct Decoder<'a> {
     module: &'a Module,
     program: Program,
-    lowered: bool,
+    checks: Checks,
     /// If the program is traced: the ids below this.
     traced_ids: Option<Id>,
     /// Whether a product may be fused with a sum.
@@ -127,19 +128,20 @@ pub fn decode(module: &Module, launch: &Launch, options: &Options, traced_ids: O
     let Some(pointer_bytes) = module.pointer_bytes() else {
         return Err(Kind::CannotTell.because("it runs kernels with physical addressing, and not shaders"));
     };
-    let (lowered, floats) = (options.lowered, if options.lowered { FloatOptions::default() } else { options.floats });
+    let checks = options.checks;
+    let floats = if checks.precision { options.floats } else { FloatOptions::default() };
     let program = Program {
         registers: vec![Lane::known(0)],
         pointer_bits: pointer_bytes as u32 * 8,
-        flushes: Flushes(if lowered { 0 } else { 16 | 32 | if floats.flush { 64 } else { 0 } }),
+        flushes: Flushes(if checks.precision { 16 | 32 | if floats.flush { 64 } else { 0 } } else { 0 }),
         ..Program::default()
     };
     let mut decoder = Decoder {
         module,
         program,
-        lowered,
+        checks,
         traced_ids,
-        may_contract: !lowered,
+        may_contract: checks.precision,
         floats,
         default_fast_math: 0,
         has_collectives: module.instructions().iter().any(|instruction| group::is_collective(instruction.op)),

@@ -56,7 +56,7 @@ impl Decoder<'_> {
     pub(super) fn function_variable(&mut self, variable: &Instruction) -> Decoded {
         require(variable.word(0) == StorageClass::Function as u32)?;
         let (held, initialiser) = self.variable_parts(variable)?;
-        let dormant = initialiser.is_none() && !self.lowered && self.has_lifetime(variable.result);
+        let dormant = initialiser.is_none() && self.checks.lifetimes && self.has_lifetime(variable.result);
         let object = self.private_variable(variable.result, held, dormant)?;
         if let Some(initialiser) = initialiser {
             let value = self.value_of_type(initialiser, held)?;

@@ -96,7 +96,7 @@ impl Machine<'_> {
         }
         // A generic pointer that was made from an integer, and not by a cast, may lack the tag of its space.
         let lacks_tag = || {
-            !self.options.lowered
+            self.options.checks.provenance
                 && object.space != Space::Private
                 && self.addresses.tagged(self.addresses.untagged(lane.bits, Space::Generic), object.space) != lane.bits
         };

@@ -13,8 +13,8 @@ pub enum Placement {
     Mirrored,
     /// Close to 0, and aligned to pages.
     Low,
-    /// What IGC's optimised code assumes: low and tagged.
-    Lowered,
+    /// What IGC's optimised code assumes.
+    LowAndTagged,
 }
 
 /// A generic pointer has the tag of its space in the bits from here on.
@@ -65,7 +65,7 @@ pub struct Addresses {
 impl Addresses {
     pub fn new(program: &Program, placement: Placement, group_size: u64) -> Ran<Self> {
         let (bits, objects) = (program.pointer_bits, &program.objects);
-        let is_low = matches!(placement, Placement::Low | Placement::Lowered);
+        let is_low = matches!(placement, Placement::Low | Placement::LowAndTagged);
         let rank = |object: &Object| match object.space {
             Space::Local => 2,
             Space::Private => 1,
@@ -78,7 +78,7 @@ impl Addresses {
         }
         let room = if bits == 64 && !is_low { WIDE } else { NARROW };
         let mut next = match placement {
-            Placement::Lowered => PAGE,
+            Placement::LowAndTagged => PAGE,
             Placement::Low => 0,
             Placement::Scattered | Placement::Mirrored => room.start,
         };
@@ -92,7 +92,7 @@ impl Addresses {
             let gap = (index as u64).wrapping_mul(SCRAMBLE) >> (64 - room.gap_bits);
             let mut base = match placement {
                 _ if next == 0 => object.align,
-                Placement::Low | Placement::Lowered => next.next_multiple_of(object.align.max(PAGE)),
+                Placement::Low | Placement::LowAndTagged => next.next_multiple_of(object.align.max(PAGE)),
                 // An odd multiple of the alignment.
                 Placement::Scattered | Placement::Mirrored => {
                     (next + span + gap).next_multiple_of(object.align * 2) + object.align
@@ -130,7 +130,7 @@ impl Addresses {
     }
 
     fn has_tags(&self) -> bool {
-        self.bits == 64 && matches!(self.placement, Placement::Mirrored | Placement::Lowered)
+        self.bits == 64 && matches!(self.placement, Placement::Mirrored | Placement::LowAndTagged)
     }
 
     /// The generic pointer to `address` in `space`.
@@ -145,7 +145,7 @@ impl Addresses {
     /// The address in a pointer to `space`.
     #[inline]
     pub fn untagged(&self, pointer: u64, space: Space) -> u64 {
-        let may_be_tagged = matches!(space, Space::Generic) || matches!(self.placement, Placement::Lowered);
+        let may_be_tagged = matches!(space, Space::Generic) || matches!(self.placement, Placement::LowAndTagged);
         if may_be_tagged && self.bits == 64 { signed(pointer, TAG_SHIFT) as u64 } else { pointer }
     }
 

@@ -44,7 +44,7 @@ impl Machine<'_> {
     pub(super) fn fence(&self, item: &mut Item, scope: Register, semantics: Register) -> Ran {
         let scope = self.fixed(item, scope, "a scope")?;
         let semantics = self.fixed(item, semantics, "memory semantics")? as u32;
-        if semantics & ORDERINGS.bits() == 0 && !self.options.lowered {
+        if semantics & ORDERINGS.bits() == 0 && self.options.checks.fence_semantics {
             return Ok(());
         }
         // Scopes are numbered from the widest.

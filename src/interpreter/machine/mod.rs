@@ -112,7 +112,7 @@ pub fn run(
             arithmetic: Arithmetic {
                 lean: choices.lean,
                 flushes: program.flushes,
-                maskable_poison: options.lowered,
+                maskable_poison: !options.checks.poison,
                 imprecise: None,
             },
             shared: Bytes::zeroed(program.shared_bytes),
@@ -133,11 +133,7 @@ pub fn run(
         machine.fill(launch);
         machine.launch()?;
         if is_second || machine.contended.is_empty() || !machine.reads_atomics {
-            let execution = Execution {
-                outputs: machine.outputs(launch)?,
-                steps: machine.steps,
-                is_estimated: program.is_estimated,
-            };
+            let execution = Execution { outputs: machine.outputs(launch)?, steps: machine.steps };
             return Ok(Finished { execution, exposed: machine.exposed, imprecise: machine.arithmetic.imprecise });
         }
         contended = machine.contended;
@@ -149,7 +145,7 @@ impl Machine<'_> {
         for object in &self.program.objects {
             match object.contents {
                 Contents::Argument(index) => {
-                    self.shared.data[object.start..][..object.size].copy_from_slice(launch.args[index].bytes())
+                    self.shared.data[object.start..][..object.size].copy_from_slice(launch.bytes(&launch.args[index]))
                 }
                 Contents::Uninitialised => self.shared.uninitialise(object),
                 _ => {}

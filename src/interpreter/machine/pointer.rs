@@ -71,7 +71,7 @@ impl Machine<'_> {
                 let (object, _) = self.resolve(item, lane, Space::Generic);
                 match object != NO_OBJECT && self.program.objects[object as usize].lies_in(space) {
                     false if checked && object != NO_OBJECT => Lane::known(0),
-                    false if checked || !self.options.lowered => Lane::undefined(Cause::WrongSpace, self.site),
+                    false if checked || self.options.checks.provenance => Lane::undefined(Cause::WrongSpace, self.site),
                     _ => Lane { bits: self.addresses.untagged(lane.bits, Space::Generic), ..lane },
                 }
             }
@@ -82,10 +82,13 @@ impl Machine<'_> {
         }
     }
 
-    /// A pointer made from bits belongs to the object that is there. In IGC's code it may be on its way to another.
+    /// A pointer made from bits belongs to the object that is there, if provenance is checked.
     pub(super) fn adopt(&self, bits: u64, space: Space) -> Lane {
-        let object =
-            if self.options.lowered { NO_OBJECT } else { self.addresses.find(self.addresses.untagged(bits, space)) };
+        let object = if self.options.checks.provenance {
+            self.addresses.find(self.addresses.untagged(bits, space))
+        } else {
+            NO_OBJECT
+        };
         Lane { object, ..Lane::known(bits) }
     }
 

@@ -1,21 +1,22 @@
 //! A stopped process's memory, and the programs and libraries in it.
 
-use std::fs::{self, File};
+use std::fs::File;
 use std::ops::Range;
 use std::os::unix::fs::FileExt;
+use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
 use object::{Object, ObjectSection, ObjectSegment, ObjectSymbol, ReadCache, SymbolKind};
 
 pub struct Process {
     memory: File,
-    mappings: Vec<(Range<u64>, String)>,
+    mappings: Vec<(Range<u64>, PathBuf)>,
     images: Vec<Rc<Image>>,
 }
 
 /// Its addresses are those of the running process.
 pub struct Image {
-    pub path: String,
+    pub path: PathBuf,
     pub frame_index: Option<Section>,
     pub frames: Option<Section>,
     base: u64,
@@ -29,13 +30,7 @@ pub struct Section {
 
 impl Process {
     pub fn open(task: libc::pid_t) -> Option<Self> {
-        let mapping = |line: &str| {
-            let (start, end) = line.split(' ').next()?.split_once('-')?;
-            let range = u64::from_str_radix(start, 16).ok()?..u64::from_str_radix(end, 16).ok()?;
-            Some((range, line[line.find('/')?..].to_string()))
-        };
-        let maps = fs::read(format!("/proc/{task}/maps")).ok()?;
-        let mappings = String::from_utf8_lossy(&maps).lines().filter_map(mapping).collect();
+        let mappings = crate::process::mapped_files(task as u32);
         Some(Self { memory: File::open(format!("/proc/{task}/mem")).ok()?, mappings, images: Vec::new() })
     }
 
@@ -55,7 +50,7 @@ impl Process {
 }
 
 impl Image {
-    fn load(path: &str, start: u64) -> Option<Self> {
+    fn load(path: &Path, start: u64) -> Option<Self> {
         const PAGE_MASK: u64 = !0xfff;
         let file = ReadCache::new(File::open(path).ok()?);
         let elf = object::File::parse(&file).ok()?;

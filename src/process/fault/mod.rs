@@ -38,7 +38,7 @@ pub fn describe(task: pid_t, signal: c_int) -> Option<String> {
         let inside = address.wrapping_sub(u64::from(depth > 0));
         let Some(image) = process.image_at(inside) else { break };
         let (symbol, start) = image.function_at(inside);
-        writeln!(text, "[{depth}]: {}({symbol}+{:#x}) [{address:#x}]", image.path, address - start).ok()?;
+        writeln!(text, "[{depth}]: {}({symbol}+{:#x}) [{address:#x}]", image.path.display(), address - start).ok()?;
         let Some(caller) = registers.caller(&process, &image, inside) else { break };
         registers = caller;
     }
@@ -54,30 +54,9 @@ fn state(task: pid_t) -> Option<(Registers, u64)> {
         let read = libc::ptrace(libc::PTRACE_GETSIGINFO, task, 0usize, signal.as_mut_ptr()) == 0;
         (read, signal.assume_init().si_addr() as u64)
     };
-    let libc::user_regs_struct {
-        rax,
-        rdx,
-        rcx,
-        rbx,
-        rsi,
-        rdi,
-        rbp,
-        rsp,
-        r8,
-        r9,
-        r10,
-        r11,
-        r12,
-        r13,
-        r14,
-        r15,
-        rip,
-        ..
-    } = all;
-    read.then_some((
-        Registers([rax, rdx, rcx, rbx, rsi, rdi, rbp, rsp, r8, r9, r10, r11, r12, r13, r14, r15, rip]),
-        address,
-    ))
+    let general = [all.rax, all.rdx, all.rcx, all.rbx, all.rsi, all.rdi, all.rbp, all.rsp];
+    let numbered = [all.r8, all.r9, all.r10, all.r11, all.r12, all.r13, all.r14, all.r15];
+    read.then_some((Registers([&general[..], &numbered, &[all.rip]].concat().try_into().ok()?), address))
 }
 
 #[cfg(not(target_arch = "x86_64"))]

@@ -80,7 +80,7 @@ fn oldest_version(module: &mut Module) -> Result<u32> {
             module.header.version = version;
             match validator.validate(module, &Cancel::default())? {
                 None => return Ok(version),
-                Some(finding) if ABOUT_VERSION.is_match(&finding.message) => {}
+                Some(complaint) if ABOUT_VERSION.is_match(&complaint.message) => {}
                 Some(_) => tolerable = tolerable.or(Some(version)),
             }
         }

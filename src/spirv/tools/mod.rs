@@ -12,7 +12,7 @@ use std::time::Duration;
 use anyhow::{Result, bail, ensure};
 
 pub use assembly::{Style, assemble, disassemble, ends_in_string};
-pub use validator::{Finding, Validator};
+pub use validator::{Complaint, Validator};
 
 use super::Module;
 use crate::process::{Cancel, Command, Exit};

@@ -35,9 +35,9 @@ fn a_finding_names_the_blamed_instruction_in_either_byte_order() {
     for validator in validators() {
         for big_endian in [false, true] {
             module.header.big_endian = big_endian;
-            let finding = validator.validate(&module, &Cancel::default()).unwrap().unwrap();
-            assert_eq!(module[finding.position.unwrap()].op, Op::IAdd);
-            assert_eq!(finding.message, "Expected int scalar or vector type as Result Type: IAdd");
+            let complaint = validator.validate(&module, &Cancel::default()).unwrap().unwrap();
+            assert_eq!(module[complaint.position.unwrap()].op, Op::IAdd);
+            assert_eq!(complaint.message, "Expected int scalar or vector type as Result Type: IAdd");
         }
     }
 }
@@ -69,8 +69,8 @@ fn a_crash_of_the_validator_is_a_finding() {
     let write = r#"echo '[ "$(wc -c)" -le 20 ] || kill -SEGV $$' >"$0"; chmod +x "$0""#;
     assert!(Command::new("sh").args(["-c", write]).arg(&path).run().unwrap().succeeded());
     let validator = Validator::find(Some(&path), &[]).unwrap().unwrap();
-    let finding = validator.validate(&assemble(KERNEL).unwrap(), &Cancel::default()).unwrap().unwrap();
-    assert!(finding.message.contains("crashes"));
+    let complaint = validator.validate(&assemble(KERNEL).unwrap(), &Cancel::default()).unwrap().unwrap();
+    assert!(complaint.message.contains("crashes"));
 }
 
 #[test]

@@ -18,7 +18,7 @@ pub struct Validator {
 
 /// spirv-val's first error.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Finding {
+pub struct Complaint {
     /// The position of the instruction that it blames, if it blames one.
     pub position: Option<usize>,
     pub message: String,
@@ -67,15 +67,16 @@ impl Validator {
     }
 
     /// `None` for a valid module. `Err` if spirv-val could not do its job, or was cancelled.
-    pub fn validate(&self, module: &Module, cancel: &Cancel) -> Result<Option<Finding>> {
+    pub fn validate(&self, module: &Module, cancel: &Cancel) -> Result<Option<Complaint>> {
         let Reply { code, stderr, .. } = pipe(&self.program, &self.args, &little_endian(module), cancel)?;
-        let unplaced = |message: &str| Finding { position: None, message: message.to_owned() };
+        let unplaced = |message: &str| Complaint { position: None, message: message.to_owned() };
         Ok(match code {
             Some(0) => None,
             Some(1) => Some(match parse(&stderr) {
-                Some(finding) => {
-                    Finding { position: finding.position.filter(|&at| at < module.instructions().len()), ..finding }
-                }
+                Some(complaint) => Complaint {
+                    position: complaint.position.filter(|&at| at < module.instructions().len()),
+                    ..complaint
+                },
                 None => unplaced(stderr.lines().next().unwrap_or("spirv-val rejects the module and gives no reason")),
             }),
             _ => Some(unplaced("spirv-val crashes or hangs on the module")),
@@ -84,10 +85,10 @@ impl Validator {
 }
 
 /// Reads `error: line N: MESSAGE`, where N counts instructions from 1 and the blamed one follows, indented by two.
-fn parse(stderr: &str) -> Option<Finding> {
+fn parse(stderr: &str) -> Option<Complaint> {
     static ERROR: LazyLock<Regex> =
         LazyLock::new(|| Regex::new(r"(?ms)^error: line ([0-9]+): (.*?)(?:\n  (?:%|Op)|\nerror: |\z)").unwrap());
     let error = ERROR.captures(stderr)?;
     let position = error[1].parse::<usize>().ok()?.checked_sub(1);
-    Some(Finding { position, message: error[2].trim_end().replace('\n', " ") })
+    Some(Complaint { position, message: error[2].trim_end().replace('\n', " ") })
 }

@@ -1,0 +1,199 @@
+//! OpenCL, through the system's ICD loader.
+
+use std::ffi::{CStr, CString, c_void};
+use std::ptr::{null, null_mut};
+
+use anyhow::{Result, bail};
+use opencl3::context::context::create_context;
+use opencl3::device::{self, Device};
+use opencl3::error_codes::{self as errors, error_text};
+use opencl3::types::{CL_BLOCKING, cl_context, cl_device_id, cl_int, cl_kernel, cl_mem, cl_program};
+use opencl3::{command_queue as queues, event, kernel as kernels, memory, platform, program as programs};
+
+use super::driver::{Driver, Fault, INTEL, Unit, print_build_log, uuid_text};
+use crate::drivers::protocol::DeviceInfo;
+use crate::launch::{Allocation, Arg, Launch};
+
+const CL_KERNEL_SPILL_MEM_SIZE_INTEL: u32 = 0x4109;
+
+pub struct OpenCl {
+    device: cl_device_id,
+    context: cl_context,
+}
+
+fn fault(call: &'static str) -> impl Fn(cl_int) -> Fault {
+    move |code| {
+        let is_device_lost = code == errors::CL_DEVICE_NOT_AVAILABLE;
+        Fault { call, code: code.into(), name: error_text(code).into(), is_device_lost }
+    }
+}
+
+/// OpenCL has no code for a lost device. These are what waiting returns once a running kernel was killed.
+fn fault_in_waiting(call: &'static str) -> impl Fn(cl_int) -> Fault {
+    move |code| {
+        let killed = [errors::CL_OUT_OF_RESOURCES, errors::CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST];
+        let fault = fault(call)(code);
+        Fault { is_device_lost: fault.is_device_lost || killed.contains(&code), ..fault }
+    }
+}
+
+impl Driver for OpenCl {
+    type Device = cl_device_id;
+    type Program = cl_program;
+    type Kernel = cl_kernel;
+
+    fn devices() -> Result<Vec<(cl_device_id, DeviceInfo)>> {
+        let platforms = match platform::get_platforms().map_err(|error| error.0) {
+            Ok(platforms) => platforms,
+            Err(errors::DLOPEN_RUNTIME_LOAD_FAILED) => bail!("the loader, libOpenCL.so.1, is not installed"),
+            Err(errors::CL_PLATFORM_NOT_FOUND_KHR) => bail!("no driver is installed, or none found its hardware"),
+            Err(code) => bail!(fault("clGetPlatformIDs")(code)),
+        };
+        let mut found = Vec::new();
+        for platform in platforms {
+            for id in platform.get_devices(device::CL_DEVICE_TYPE_ALL).unwrap_or_default() {
+                let device = Device::new(id);
+                let languages = device.il_version().unwrap_or_default();
+                let versions = languages.split_whitespace().filter_map(|language| language.strip_prefix("SPIR-V_"));
+                let info = DeviceInfo {
+                    index: found.len(),
+                    name: device.name().unwrap_or_default().trim().into(),
+                    uuid: device.uuid_khr().ok().and_then(uuid_text),
+                    platform: platform.name().unwrap_or_default(),
+                    driver_version: device.driver_version().unwrap_or_default(),
+                    is_gpu: device.dev_type().is_ok_and(|kind| kind & device::CL_DEVICE_TYPE_GPU != 0),
+                    is_intel: device.vendor_id().is_ok_and(|vendor| vendor == INTEL),
+                    spirv: versions.max().map(|newest| format!("SPIR-V {newest}")),
+                };
+                found.push((id, info));
+            }
+        }
+        Ok(found)
+    }
+
+    fn open(device: cl_device_id) -> Result<Self> {
+        let context = create_context(&[device], null(), None, null_mut()).map_err(fault("clCreateContext"))?;
+        Ok(Self { device, context })
+    }
+
+    fn build(&self, units: &[Unit], options: &CStr) -> Result<cl_program, Fault> {
+        let devices = [self.device];
+        if let [unit] = units {
+            let program = self.load(unit)?;
+            let built = programs::build_program(program, &devices, options, None, null_mut());
+            self.print_log(program);
+            return built.map(|()| program).map_err(fault("clBuildProgram"));
+        }
+        let mut objects = Vec::new();
+        for unit in units {
+            let object = self.load(unit)?;
+            let compiled = programs::compile_program(object, &devices, options, &[], &[], None, null_mut());
+            self.print_log(object);
+            compiled.map_err(fault("clCompileProgram"))?;
+            objects.push(object);
+        }
+        // SAFETY: the handles are live, and there is no callback.
+        let link =
+            |options| unsafe { programs::link_program(self.context, &devices, options, &objects, None, null_mut()) };
+        // Intel's GPU driver generates code as it links and needs the options again. Others refuse them there.
+        let linked =
+            link(options).or_else(|code| if code == errors::CL_INVALID_LINKER_OPTIONS { link(c"") } else { Err(code) });
+        linked.inspect(|&program| self.print_log(program)).map_err(fault("clLinkProgram"))
+    }
+
+    fn kernel_names(&self, program: cl_program) -> Result<Vec<CString>, Fault> {
+        let names = programs::get_program_data(program, programs::CL_PROGRAM_KERNEL_NAMES);
+        let names = names.map_err(fault("clGetProgramInfo"))?;
+        let names = names.split(|byte| b";\0".contains(byte)).filter(|name| !name.is_empty());
+        Ok(names.filter_map(|name| CString::new(name).ok()).collect())
+    }
+
+    fn kernel(&self, program: cl_program, name: &CStr) -> Result<Option<cl_kernel>, Fault> {
+        match kernels::create_kernel(program, name) {
+            Err(errors::CL_INVALID_KERNEL_NAME) => Ok(None),
+            created => created.map(Some).map_err(fault("clCreateKernel")),
+        }
+    }
+
+    fn spill_bytes(&self, kernel: cl_kernel) -> Option<u64> {
+        let bytes = kernels::get_kernel_work_group_data(kernel, self.device, CL_KERNEL_SPILL_MEM_SIZE_INTEL).ok()?;
+        Some(u64::from_ne_bytes(bytes.try_into().ok()?))
+    }
+
+    fn launch(&self, kernel: cl_kernel, launch: &Launch) -> Result<Vec<Vec<u8>>, Fault> {
+        let upload = |bytes: &Allocation| Ok((self.upload(bytes)?, bytes.len()));
+        let buffers = launch.allocations.iter().map(upload).collect::<Result<Vec<_>, Fault>>()?;
+        for (index, arg) in (0..).zip(&launch.args) {
+            let (size, value): (usize, *const c_void) = match arg {
+                Arg::Pointer { allocation } => (size_of::<cl_mem>(), (&raw const buffers[*allocation].0).cast()),
+                Arg::Local(size) => (*size as usize, null()),
+                Arg::Value(bytes) => (bytes.len(), bytes.as_ptr().cast()),
+            };
+            // SAFETY: `value` is null or points at `size` bytes, which the call copies.
+            unsafe { kernels::set_kernel_arg(kernel, index, size, value) }.map_err(fault("clSetKernelArg"))?;
+        }
+        let [global, local] = [&launch.global, &launch.local]
+            .map(|range| range.iter().map(|&extent| extent as usize).collect::<Vec<_>>());
+        // SAFETY: the handles are live, and both ranges have the stated number of dimensions.
+        let (queue, done) = unsafe {
+            let queue = queues::create_command_queue_with_properties(self.context, self.device, null())
+                .map_err(fault("clCreateCommandQueueWithProperties"))?;
+            let (dimensions, global, local) = (global.len() as u32, global.as_ptr(), local.as_ptr());
+            let done = queues::enqueue_nd_range_kernel(queue, kernel, dimensions, null(), global, local, 0, null());
+            (queue, done)
+        };
+        // Intel's driver waits inside this call for a kernel that prints. It gives the same code for a kernel that
+        // was killed as for one that needs too much local memory, but only the first leaves the queue broken.
+        let done = done.map_err(|code| match queues::finish(queue) {
+            Ok(()) => fault("clEnqueueNDRangeKernel")(code),
+            Err(_) => fault_in_waiting("clEnqueueNDRangeKernel")(code),
+        })?;
+        event::wait_for_events(&[done]).map_err(fault_in_waiting("clWaitForEvents"))?;
+        queues::finish(queue).map_err(fault_in_waiting("clFinish"))?;
+        let download = |(buffer, size): (cl_mem, usize)| {
+            let mut bytes = vec![0u8; size.max(1)];
+            let (length, start) = (bytes.len(), bytes.as_mut_ptr().cast());
+            // SAFETY: the read blocks, and the buffer and `bytes` both have this length.
+            unsafe { queues::enqueue_read_buffer(queue, buffer, CL_BLOCKING, 0, length, start, 0, null()) }
+                .map_err(fault_in_waiting("clEnqueueReadBuffer"))?;
+            bytes.truncate(size);
+            Ok(bytes)
+        };
+        buffers.into_iter().map(download).collect()
+    }
+}
+
+impl OpenCl {
+    fn load(&self, unit: &Unit) -> Result<cl_program, Fault> {
+        let program =
+            programs::create_program_with_il(self.context, &unit.il).map_err(fault("clCreateProgramWithIL"))?;
+        for constant in &unit.constants {
+            let bytes = constant.bits.to_le_bytes();
+            // SAFETY: a constant has at most eight bytes, which the call copies.
+            unsafe {
+                programs::set_program_specialization_constant(
+                    program,
+                    constant.id,
+                    constant.size,
+                    bytes.as_ptr().cast(),
+                )
+            }
+            .map_err(fault("clSetProgramSpecializationConstant"))?;
+        }
+        Ok(program)
+    }
+
+    fn print_log(&self, program: cl_program) {
+        let log = programs::get_program_build_data(program, self.device, programs::CL_PROGRAM_BUILD_LOG);
+        print_build_log(&log.unwrap_or_default());
+    }
+
+    fn upload(&self, bytes: &[u8]) -> Result<cl_mem, Fault> {
+        // No buffer may be empty.
+        let bytes = if bytes.is_empty() { &[0] } else { bytes };
+        let flags = memory::CL_MEM_READ_WRITE | memory::CL_MEM_COPY_HOST_PTR;
+        // SAFETY: with COPY_HOST_PTR the call only reads the bytes, and keeps no pointer to them.
+        unsafe { memory::create_buffer(self.context, flags, bytes.len(), bytes.as_ptr().cast_mut().cast()) }
+            .map_err(fault("clCreateBuffer"))
+    }
+}

@@ -1,0 +1,15 @@
+//! What we know of Intel's graphics compiler: ocloc, its switches, its dumps and IR, and which pass is to blame.
+
+mod blame;
+mod dumps;
+mod lift;
+mod llvm;
+pub mod ocloc;
+mod replay;
+pub mod switches;
+
+pub use blame::{Blame, IsWrong};
+#[cfg(fuzzing)]
+pub use lift::lift;
+pub use ocloc::{Ocloc, programs_behind, version_among};
+pub use replay::Replay;

@@ -1,0 +1,232 @@
+//! Runs the search and checks its answers: repeats the best module now and then, asks more often if the oracle
+//! misses, and goes back when one has said yes wrongly. Every choice depends on step counts and journalled answers
+//! alone, so a resumed run makes the same ones.
+
+use std::ops::ControlFlow;
+use std::panic::resume_unwind;
+use std::sync::Arc;
+use std::thread;
+
+use anyhow::{Result, bail};
+use rayon::prelude::*;
+
+use super::Event;
+use super::checkpoint::{Checkpoint, EarlierBests};
+
+use super::judge::JournalledOracle;
+use super::lost_device::LostDeviceGuard;
+use super::output::Output;
+use super::repeats::Repeater;
+use super::summary::{Point, Stopped};
+use crate::launch::{Candidate, Digest, Verdict};
+use crate::oracle::confidence::{Purpose, SAMPLE, STEPS_BETWEEN_REPEATS, Tally};
+use crate::search::{Search, Step};
+
+pub struct CheckedSearch<'a, 'job> {
+    search: &'a Search<'a>,
+    oracle: &'a JournalledOracle<'job>,
+    output: &'a mut Output,
+    tell: &'a mut dyn FnMut(Event),
+    pub best: Arc<Candidate>,
+    /// Kept because hashing a large module again is slow.
+    best_digest: Digest,
+    bests: EarlierBests,
+    pub history: Vec<Point>,
+    pub repeater: Repeater<'a, 'job>,
+    guard: LostDeviceGuard,
+    steps: u64,
+}
+
+impl<'a, 'job> CheckedSearch<'a, 'job> {
+    pub fn new(
+        search: &'a Search<'a>,
+        oracle: &'a JournalledOracle<'job>,
+        output: &'a mut Output,
+        tell: &'a mut dyn FnMut(Event),
+        input: Arc<Candidate>,
+    ) -> Result<Self> {
+        let history = vec![Point { oracle_calls: 0, instructions: input.module.instructions().len() }];
+        let (repeater, guard) = (Repeater::new(oracle, search.jobs, &input)?, LostDeviceGuard::default());
+        Ok(Self {
+            search,
+            oracle,
+            output,
+            tell,
+            best: input,
+            best_digest: repeater.input.digest,
+            bests: EarlierBests::default(),
+            history,
+            repeater,
+            guard,
+            steps: 0,
+        })
+    }
+
+    /// Repeats the input, which passed `misses` times before it failed, and warns if an `empty` module fails too.
+    pub fn begin(&mut self, misses: u32, empty: impl Fn() -> Result<bool> + Sync) -> Result<()> {
+        self.repeater.seen.runs += misses;
+        let accepts_empty = thread::scope(|scope| {
+            let beside = (self.search.jobs > 1).then(|| scope.spawn(&empty));
+            if !self.search.stop.is_cancelled() {
+                self.confirm(self.repeater.confidence().runs(Purpose::FirstRepeats))?;
+            }
+            beside.map_or_else(&empty, |check| check.join().unwrap_or_else(|panic| resume_unwind(panic)))
+        })?;
+        if accepts_empty {
+            let advice = "the result will say little; check that it looks for this failure and not just any";
+            (self.tell)(Event::Warning(format!("the oracle also accepts an empty module, so {advice}")));
+        }
+        Ok(())
+    }
+
+    /// Reduces until no edit succeeds or the search is stopped, and returns the repeats of the result.
+    pub fn run(&mut self) -> Result<(Stopped, Tally)> {
+        loop {
+            let policy = self.oracle.policy();
+            let search = self.search;
+            search.run(self.best.clone(), &mut |step| self.step(&step))?;
+            if search.stop.is_cancelled() {
+                return Ok((Stopped::Budget, self.confirm_early()?));
+            }
+            if self.oracle.policy() != policy {
+                continue;
+            }
+            self.ensure_device_works()?;
+            if self.return_to_other_devices()? {
+                continue;
+            }
+            let runs = self.repeater.confidence().runs(Purpose::FinalRepeats { so_far: self.repeater.seen.runs });
+            let repeats = self.confirm(runs)?;
+            if self.oracle.policy() == policy {
+                return Ok((Stopped::Finished, repeats));
+            }
+        }
+    }
+
+    fn step(&mut self, step: &Step) -> Result<ControlFlow<()>> {
+        let &Step { pass, candidate, digest, accepted, refused } = step;
+        if accepted {
+            self.adopt(candidate.clone(), *digest)?;
+        }
+        if refused {
+            self.guard.note_refusal(&self.best, candidate, digest)?;
+        }
+        self.oracle.take_notes().into_iter().for_each(|note| (self.tell)(Event::Note(note)));
+        let instructions = self.best.module.instructions().len();
+        (self.tell)(Event::Step { pass, accepted, instructions, calls: self.oracle.calls() });
+        self.steps += 1;
+        let policy = self.oracle.policy();
+        if self.steps.is_multiple_of(STEPS_BETWEEN_REPEATS) {
+            self.confirm(1)?;
+        }
+        Ok(if self.oracle.policy() == policy { ControlFlow::Continue(()) } else { ControlFlow::Break(()) })
+    }
+
+    fn adopt(&mut self, candidate: Arc<Candidate>, digest: Digest) -> Result<()> {
+        self.oracle.check_interrupt()?;
+        self.output.offer(&candidate, self.tell)?;
+        self.bests.push(&candidate, digest)?;
+        self.guard.note_replacement(&self.best, self.best_digest)?;
+        let instructions = candidate.module.instructions().len();
+        self.history.push(Point { oracle_calls: self.oracle.calls(), instructions });
+        (self.best, self.best_digest) = (candidate, digest);
+        Ok(())
+    }
+
+    /// Makes an earlier module the best again, or else the input, and returns its size.
+    fn go_back_to(&mut self, earlier: Option<Checkpoint>) -> Result<usize> {
+        let earlier = earlier.as_ref().unwrap_or(&self.repeater.input);
+        let (candidate, digest) = (earlier.restore()?, earlier.digest);
+        self.adopt(Arc::new(candidate), digest)?;
+        Ok(self.best.module.instructions().len())
+    }
+
+    /// If the best module no longer builds for a device that the input builds for, goes back to the last that does,
+    /// holds the search to that device, and says so. Most results pass, so candidates are not asked until then.
+    fn return_to_other_devices(&mut self) -> Result<bool> {
+        let (oracle, input, best, digest) = (self.oracle, &self.repeater.input, &self.best, &self.best_digest);
+        let is_lost = |device| -> Result<bool> {
+            Ok(*digest != input.digest
+                && oracle.builds_for(device, best, digest)? == Verdict::No
+                && oracle.builds_for(device, &input.restore()?, &input.digest)? == Verdict::Yes)
+        };
+        let each = oracle.oracle.other_devices().into_par_iter().map(|device| Ok(is_lost(device)?.then_some(device)));
+        let pool = rayon::ThreadPoolBuilder::new().num_threads(self.search.jobs).build()?;
+        let lost: Vec<_> = pool.install(|| each.collect::<Result<Vec<_>>>())?.into_iter().flatten().collect();
+        if lost.is_empty() {
+            return Ok(false);
+        }
+        oracle.require_devices(&lost);
+        let earlier = self.bests.go_back(|candidate, digest| {
+            lost.iter()
+                .try_fold(true, |all, device| Ok(all && oracle.builds_for(device, candidate, digest)? != Verdict::No))
+        })?;
+        let (size, devices) = (self.go_back_to(earlier)?, lost.join(", "));
+        (self.tell)(Event::Note(format!(
+            "the input builds for {devices} and the result did not; going back to {size} instructions, and building \
+             for that too from now on"
+        )));
+        Ok(true)
+    }
+
+    /// Takes back what an oracle accepted once it had begun to accept everything.
+    fn ensure_device_works(&mut self) -> Result<()> {
+        if !self.guard.accepts_everything(self.oracle)? {
+            return Ok(());
+        }
+        let trusted = self.guard.last_trusted.as_ref().unwrap_or(&self.repeater.input);
+        let earlier = trusted.restore()?;
+        self.output.write(&earlier, self.tell)?;
+        self.oracle.forget_since(&trusted.digest)?;
+        bail!(
+            "modules that used to pass now fail too, so the device or the oracle has broken; the output is back at {} \
+             instructions, from before that. Mend it and run the same command to carry on",
+            earlier.module.instructions().len()
+        )
+    }
+
+    /// With the budget spent, one run has to do.
+    fn confirm_early(&mut self) -> Result<Tally> {
+        self.oracle.check_interrupt()?;
+        match self.output.earlier.clone() {
+            Some(earlier) => {
+                let digest = earlier.digest();
+                self.adopt(earlier, digest)?;
+            }
+            None => self.ensure_device_works()?,
+        }
+        self.oracle.skip_recorded_repeats(&self.best_digest);
+        self.confirm(1)
+    }
+
+    /// Repeats the best module, going back to the smallest earlier one that holds up. Returns the repeats of that one.
+    fn confirm(&mut self, mut runs: u32) -> Result<Tally> {
+        loop {
+            let (holds_up, repeats) = self.repeater.test(&self.best, self.best_digest, runs)?;
+            if holds_up {
+                self.adjust_patience();
+                return Ok(repeats);
+            }
+            self.oracle.set_policy(self.oracle.policy().warier());
+            let earlier = self.bests.go_back(|candidate, digest| self.repeater.would_accept(candidate, digest))?;
+            let (size, Tally { runs: tried, reproduced }) = (self.go_back_to(earlier)?, repeats);
+            (self.tell)(Event::Warning(format!(
+                "the oracle accepted a module that then failed in {reproduced} of {tried} runs; going back to {size} \
+                 instructions, and asking more than once from now on"
+            )));
+            runs = runs.max(SAMPLE);
+        }
+    }
+
+    fn adjust_patience(&mut self) {
+        let (old, Tally { runs, reproduced }) = (self.oracle.policy(), self.repeater.seen);
+        let new = old.patient_for(self.repeater.seen);
+        if new != old {
+            self.oracle.set_policy(new);
+            (self.tell)(Event::Warning(format!(
+                "the failure is flaky: it showed in {reproduced} of {runs} repeats, so a candidate now gets {} chances",
+                new.noes
+            )));
+        }
+    }
+}

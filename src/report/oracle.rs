@@ -1,0 +1,170 @@
+//! The oracle as a report asks it: often enough to be sure, since every answer goes into an issue.
+
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+use std::time::{Duration, Instant};
+
+use anyhow::{Result, ensure};
+
+use crate::launch::Candidate;
+use crate::oracle::confidence::Purpose;
+use crate::oracle::{Config, Evaluation, Failure, Finding, Oracle};
+use crate::process::Cancel;
+use crate::reduction::Reduced;
+
+/// The search may well spend the whole budget. This much more is enough for all the experiments on a quick compiler.
+const LONGEST_OVERTIME: Duration = Duration::from_secs(60);
+
+pub struct ReportOracle<'a> {
+    pub pinned: &'a Oracle,
+    pub interrupt: &'a Cancel,
+    /// A failure that hides from this many runs is gone.
+    pub tries: u32,
+    /// The runs that a twin or a cure must pass.
+    pub clean_runs: u32,
+    /// Runs under other settings, which the oracle does not count.
+    other_calls: AtomicU64,
+}
+
+impl<'a> ReportOracle<'a> {
+    pub fn new(Reduced { oracle, confidence, summary, .. }: &'a Reduced, interrupt: &'a Cancel) -> Self {
+        let (tries, clean_runs) =
+            (confidence.runs(Purpose::Report(summary.reproduction)), confidence.runs(Purpose::Cure));
+        Self { pinned: oracle, interrupt, tries, clean_runs, other_calls: 0.into() }
+    }
+
+    pub fn other_calls(&self) -> u64 {
+        self.other_calls.load(Ordering::Relaxed)
+    }
+
+    pub fn count_other_call(&self) {
+        self.other_calls.fetch_add(1, Ordering::Relaxed);
+    }
+
+    /// Each call of the result is one run, under `config` or the oracle's own. No control is asked.
+    fn runs(&self, config: Option<&Config>, candidate: &Candidate) -> Result<impl Fn() -> Result<Evaluation>> {
+        let other = config.filter(|config| config.flags() != self.pinned.config().flags());
+        let other = other.map(|config| self.pinned.evaluator_for(config)).transpose()?;
+        Ok(move || {
+            let evaluation = self.pinned.evaluate(other.as_ref(), candidate, self.interrupt)?;
+            ensure!(!self.interrupt.is_cancelled(), "interrupted");
+            if other.is_some() {
+                self.count_other_call();
+            }
+            Ok(evaluation)
+        })
+    }
+
+    /// The first run that shows the failure, if any of the tries does.
+    pub fn sighting(&self, config: Option<&Config>, candidate: &Candidate) -> Result<Option<(Failure, Evaluation)>> {
+        let evaluate = self.runs(config, candidate)?;
+        for _ in 0..self.tries {
+            let evaluation = evaluate()?;
+            if let Finding::Fails(failure) = &evaluation.finding {
+                return Ok(Some((failure.clone(), evaluation)));
+            }
+        }
+        Ok(None)
+    }
+
+    /// What a change does to the failure. It is clean only if every run is, and `None` if time ran out.
+    pub fn experiment(
+        &self,
+        config: Option<&Config>,
+        candidate: &Candidate,
+        deadline: &Deadline,
+    ) -> Result<Option<Finding>> {
+        let evaluate = self.runs(config, candidate)?;
+        let mut worst = Finding::Clean;
+        for run in 0..self.clean_runs {
+            if run >= self.tries && !matches!(worst, Finding::Clean) {
+                break;
+            }
+            if !deadline.allows_another() {
+                return Ok(None);
+            }
+            match evaluate()?.finding {
+                Finding::Clean => {}
+                same @ Finding::Fails(_) => return Ok(Some(same)),
+                other => worst = other,
+            }
+        }
+        Ok(Some(worst))
+    }
+
+    /// [`Self::fails`] under settings that may not even work.
+    pub fn still_fails(&self, config: &Config, candidate: &Candidate) -> Result<bool> {
+        let fails = self.fails(Some(config), candidate).unwrap_or(false);
+        ensure!(!self.interrupt.is_cancelled(), "interrupted");
+        Ok(fails)
+    }
+
+    pub fn fails(&self, config: Option<&Config>, candidate: &Candidate) -> Result<bool> {
+        Ok(self.sighting(config, candidate)?.is_some())
+    }
+}
+
+/// When the last run of an experiment may start.
+pub struct Deadline {
+    at: Option<Instant>,
+    has_refused: AtomicBool,
+}
+
+impl Deadline {
+    /// For a job that has `spent` this much of its budget.
+    pub fn new(budget: Option<Duration>, spent: Duration) -> Self {
+        let at = time_left(budget, spent).and_then(|left| Instant::now().checked_add(left));
+        Self { at, has_refused: false.into() }
+    }
+
+    /// Whether an experiment was left out.
+    pub fn has_refused(&self) -> bool {
+        self.has_refused.load(Ordering::Relaxed)
+    }
+
+    /// Ask only about an experiment that is wanted: a refusal marks the report as incomplete.
+    pub fn allows_another(&self) -> bool {
+        let has_passed = self.at.is_some_and(|at| Instant::now() >= at);
+        self.has_refused.fetch_or(has_passed, Ordering::Relaxed);
+        !has_passed
+    }
+}
+
+/// A budget of 0 sets no limit. It asks for no search, and so for nothing but the report.
+fn time_left(budget: Option<Duration>, spent: Duration) -> Option<Duration> {
+    let budget = budget.filter(|budget| !budget.is_zero())?;
+    Some(budget.saturating_add(budget.min(LONGEST_OVERTIME)).saturating_sub(spent))
+}
+
+/// The items that have to stay. `fails_with` says whether the failure shows with just the given ones, as it does with
+/// all. It is asked about none first, and then about halves wherever that loses the failure.
+pub fn needed_among<T: Clone>(items: &[T], mut fails_with: impl FnMut(&[T]) -> Result<bool>) -> Result<Vec<T>> {
+    let (mut needed, mut groups) = (Vec::new(), vec![(0, items.len())]);
+    while let Some((start, end)) = groups.pop().filter(|(start, end)| start < end) {
+        if fails_with(&[&needed, &items[end..]].concat())? {
+            continue;
+        }
+        match start.midpoint(end) {
+            middle if middle == start => needed.push(items[start].clone()),
+            middle => groups.extend([(middle, end), (start, middle)]),
+        }
+    }
+    Ok(needed)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn overtime_is_a_minute_or_the_budget_again() {
+        let left = |budget, spent| time_left(Some(Duration::from_secs(budget)), Duration::from_secs(spent));
+        let seconds = [left(600, 100), left(600, 600), left(5, 6), left(5, 99), left(0, 99)];
+        assert_eq!(seconds.map(|left| left.map(|left| left.as_secs())), [Some(560), Some(60), Some(4), Some(0), None]);
+    }
+
+    #[test]
+    fn only_what_is_needed_stays() {
+        let items: Vec<_> = (0..9).collect();
+        assert_eq!(needed_among(&items, |kept| Ok(kept.contains(&2) && kept.contains(&8))).unwrap(), [2, 8]);
+    }
+}

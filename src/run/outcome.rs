@@ -1,0 +1,102 @@
+//! What happened when a tool took a candidate.
+
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use crate::launch::Buffer;
+use crate::process::Activity;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Outcome {
+    pub ending: Ending,
+    /// Everything the compiler or command printed, backtrace and build log included.
+    pub log: String,
+    pub elapsed: Duration,
+    /// How much of that was spent computing, if it ran out of time and the tool can tell.
+    pub cpu_time: Option<Duration>,
+    /// The kernels that the build holds, if the tool can list them.
+    pub kernels: Option<Vec<String>>,
+    /// The most bytes that any kernel spills, if the tool can tell.
+    pub spill_bytes: Option<u64>,
+    /// If a launch really executed.
+    #[serde(skip)]
+    pub buffers: Option<Vec<Buffer>>,
+    /// Whether something else on the machine killed the run, so that it deserves another.
+    #[serde(skip)]
+    pub was_killed: bool,
+    /// If [`super::Limits::observe`] asked for it, and the tool runs the user's own command.
+    #[serde(skip)]
+    pub activity: Option<Activity>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Ending {
+    Succeeded,
+    /// An orderly refusal, with the exit status or the API's error code.
+    Rejected {
+        code: i64,
+    },
+    /// A signal, or a fault that the compiler caught itself.
+    Crashed {
+        signal: Option<i32>,
+    },
+    /// The build, or a whole command, ran out of time.
+    TimedOut,
+    /// It went over `--memory-limit`.
+    OutOfMemory,
+    /// The build succeeded and then a launch call returned an error, such as `clSetKernelArg: CL_INVALID_ARG_SIZE`.
+    LaunchFailed {
+        error: String,
+    },
+    LaunchTimedOut,
+    DeviceLost,
+    /// The specification does not fix the result of this launch.
+    Undefined {
+        message: String,
+    },
+    /// The tool cannot model this module, or was stopped.
+    CannotTell {
+        reason: String,
+    },
+}
+
+impl Ending {
+    pub fn is_timeout(&self) -> bool {
+        matches!(self, Self::TimedOut | Self::LaunchTimedOut)
+    }
+}
+
+impl Outcome {
+    pub fn new(ending: Ending, log: String, elapsed: Duration) -> Self {
+        Self {
+            ending,
+            log,
+            elapsed,
+            cpu_time: None,
+            kernels: None,
+            spill_bytes: None,
+            buffers: None,
+            was_killed: false,
+            activity: None,
+        }
+    }
+
+    pub fn cannot_tell(reason: impl Into<String>) -> Self {
+        Self::new(Ending::CannotTell { reason: reason.into() }, String::new(), Duration::ZERO)
+    }
+}
+
+/// The two ends of a log as indented lines, to follow a message. Each starts with its line break.
+pub fn excerpt(log: &str) -> String {
+    const END_LINES: usize = 15;
+    let lines: Vec<&str> = log.lines().filter(|line| !line.trim().is_empty()).collect();
+    let show = |line: &&str| {
+        let printable = line.chars().take(400).map(|c| if c.is_control() { ' ' } else { c });
+        format!("\n  | {}", printable.collect::<String>())
+    };
+    if lines.len() <= 2 * END_LINES {
+        return lines.iter().map(show).collect();
+    }
+    lines[..END_LINES].iter().chain(&["..."]).chain(&lines[lines.len() - END_LINES..]).map(show).collect()
+}

@@ -1,0 +1,58 @@
+//! `--oracle opencl` and `--oracle level-zero`.
+
+use anyhow::Result;
+
+use super::{Capabilities, Host, Repro, Target, Variant, variants};
+use crate::drivers::{self, Api};
+use crate::run::{Settings, Tool};
+
+pub const OPENCL: &dyn Target = &Driver { name: "opencl", api: Api::Opencl, opt_disable: "-cl-opt-disable" };
+pub const LEVEL_ZERO: &dyn Target = &Driver { name: "level-zero", api: Api::LevelZero, opt_disable: "-ze-opt-disable" };
+
+struct Driver {
+    name: &'static str,
+    api: Api,
+    opt_disable: &'static str,
+}
+
+pub fn host(api: Api, settings: &Settings) -> Host {
+    let internal =
+        drivers::internal_option_variables(settings.internal_options.as_deref(), !settings.linked.is_empty());
+    let variables = internal.into_iter().map(|(name, value)| (name.into(), value.into())).collect();
+    let linker_flag = match api {
+        Api::Opencl => "-lOpenCL",
+        Api::LevelZero => "-lze_loader",
+    };
+    Host { api, linker_flag, variables, is_replayed: false }
+}
+
+impl Target for Driver {
+    fn name(&self) -> &'static str {
+        self.name
+    }
+
+    fn capabilities(&self) -> Capabilities {
+        let none = Capabilities::default();
+        Capabilities {
+            builds: true,
+            launches: true,
+            takes_options: true,
+            picks_a_device: true,
+            is_reference: true,
+            ..none
+        }
+    }
+
+    fn open(&self, settings: &Settings) -> Result<Box<dyn Tool>> {
+        Ok(Box::new(drivers::Device::open(self.api, settings)?))
+    }
+
+    fn repro(&self, settings: &Settings, _launched: bool) -> Repro {
+        Repro::Host(host(self.api, settings))
+    }
+
+    fn variants(&self, settings: &Settings, launch_is_refused: bool) -> Result<Vec<Variant>> {
+        let switched = variants::switched_if_igc(&*self.open(settings)?, settings, launch_is_refused);
+        Ok([variants::toggled(settings, self.opt_disable)].into_iter().chain(switched).collect())
+    }
+}
