@@ -21,3 +21,7 @@ mod spirv;
 mod targets;
 
 pub use cli::main;
+
+// `needs` looks for tools when the tests are compiled. This makes cargo compile them again when PATH changes.
+#[cfg(test)]
+const _: Option<&str> = option_env!("PATH");

@@ -27,7 +27,7 @@ without root: apt-get download spirv-tools && dpkg -x spirv-tools_*.deb ~/spirv-
   export PATH=~/spirv-tools/usr/bin:$PATH";
 const GET_OCLOC: &str = "sudo apt install intel-ocloc (on Debian 12: intel-opencl-icd)
 without root: unpack it and its libraries with apt-get download and dpkg -x, then set PATH and LD_LIBRARY_PATH";
-const GET_REPLAY: &str = "it needs a current ocloc, which --ocloc can name; docs/igc-replay.md says how to get one";
+const GET_REPLAY: &str = "it needs a current ocloc, which --ocloc can name; docs/install.md says how to get one";
 
 /// List drivers, devices and helper tools, and say how to get what is missing
 #[derive(clap::Args)]

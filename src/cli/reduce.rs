@@ -41,6 +41,9 @@ pub struct Args {
     /// Keep names, source text, paths and needless settings out of the report
     #[arg(long, requires = "report")]
     anonymize: bool,
+    /// Leave out of the report the search for a passing twin and for settings that make the failure go away
+    #[arg(long, requires = "report")]
+    no_experiments: bool,
     /// Print the result as one JSON object
     #[arg(long)]
     json: bool,
@@ -54,14 +57,28 @@ pub struct Args {
 }
 
 pub fn main(args: Args) -> Result<ExitCode> {
-    let Args { input, output, module, budget, fresh, report, attach, anonymize, json, verbose, oracle, options } = args;
+    let Args {
+        input,
+        output,
+        module,
+        budget,
+        fresh,
+        report,
+        attach,
+        anonymize,
+        no_experiments,
+        json,
+        verbose,
+        oracle,
+        options,
+    } = args;
     let input = input.context("name the input")?;
     let output = output.map_or_else(|| default_output(&input), Ok)?;
     let (flags, oracle_file) = (oracle.load()?, oracle.file().map(PathBuf::from));
     let job = Job { input, module, flags, oracle_file, output, options, budget, fresh, interrupt: INTERRUPT.clone() };
     let mut progress = Progress::new(verbose);
     let mut tell = |event| progress.show(event);
-    let report = report.map(|folder| Report { folder, anonymize, attachments: attach });
+    let report = report.map(|folder| Report { folder, anonymize, attachments: attach, experiments: !no_experiments });
     report.iter().try_for_each(|report| report.check(&job))?;
     let mut reduced = job.run(&mut tell)?;
     let report = report.filter(|_| reduced.summary.stopped != Stopped::Interrupted);

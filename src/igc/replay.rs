@@ -46,7 +46,6 @@ impl Player {
         let max_steps = settings.max_steps.map(|steps| steps.saturating_mul(STEPS_PER_INPUT_STEP));
         Ok(Self {
             settings: settings.clone(),
-
             interpreter_for_igc: Interpreter::with_checks(&Settings { max_steps, ..settings.clone() }, Checks::IGC_IR)?,
             interpreter_for_input: Interpreter::new(settings)?,
         })

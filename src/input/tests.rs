@@ -58,6 +58,7 @@ fn each_line(prefix: &str, text: &str) -> String {
     text.lines().map(|line| format!("{prefix}{line}\n")).collect()
 }
 
+#[needs::executable("spirv-as")]
 #[test]
 fn text_reads_the_same_however_it_was_saved() {
     let fenced = format!("```spirv\n{KERNEL}```\n");
@@ -82,6 +83,7 @@ fn text_reads_the_same_however_it_was_saved() {
     }
 }
 
+#[needs::executable("spirv-as")]
 #[test]
 fn no_instruction_is_lost_to_what_encloses_the_module() {
     let bare = KERNEL.replace("; SPIR-V\n; Version: 1.2\n", "");
@@ -94,6 +96,7 @@ fn no_instruction_is_lost_to_what_encloses_the_module() {
     }
 }
 
+#[needs::executable("spirv-as")]
 #[test]
 fn each_module_of_a_report_gets_its_own_commands() {
     let devices = |parts: &[&str]| {
@@ -110,6 +113,7 @@ fn each_module_of_a_report_gets_its_own_commands() {
     assert_eq!(devices(&["module", "module", "pvc"]), ["pvc", "pvc"]);
 }
 
+#[needs::executable("spirv-as")]
 #[test]
 fn a_report_gives_each_module_and_notes_the_broken_one() {
     let broken = KERNEL.replace("OpReturn", "...");
@@ -119,6 +123,7 @@ fn a_report_gives_each_module_and_notes_the_broken_one() {
     assert!(format!("{}: {}", unread[0].label, unread[0].error).starts_with("line 26: line 45"), "{unread:?}");
 }
 
+#[needs::executable("spirv-as")]
 #[test]
 fn damage_is_an_error_and_never_a_shorter_module() {
     assert!(error_of(format!("Hello\n{}", KERNEL.replace("OpReturn", "OpRetrun"))).contains("line 21"));
@@ -139,6 +144,7 @@ fn labels(folder: &TempDir) -> (Vec<String>, Vec<String>) {
     (inputs.into_iter().map(|input| input.label).collect(), unread.into_iter().map(|unread| unread.label).collect())
 }
 
+#[needs::executable("spirv-as")]
 #[test]
 fn a_folder_gives_its_modules_whatever_their_names_but_not_their_copies() {
     let (binary, other) = (binary(), KERNEL.replace("\"k\"", "\"other\""));
@@ -157,6 +163,7 @@ fn a_folder_gives_its_modules_whatever_their_names_but_not_their_copies() {
     assert!(load(work.path()).unwrap().iter().all(|input| input.hints.oracle == Some(OCLOC)));
 }
 
+#[needs::executable("spirv-as")]
 #[test]
 fn earlier_results_in_a_folder_are_left_out_and_named() {
     let binary = binary();
@@ -167,6 +174,7 @@ fn earlier_results_in_a_folder_are_left_out_and_named() {
     assert!(load(work.path()).unwrap()[0].notes[0].contains("o.other-failures/1.spv"));
 }
 
+#[needs::executable("spirv-as")]
 #[test]
 fn what_may_hide_a_module_is_unread_and_never_blocks() {
     let (outside, binary) = (folder(&[("secret", b"-cl-secret")]), binary());
@@ -182,6 +190,7 @@ fn what_may_hide_a_module_is_unread_and_never_blocks() {
     assert!(format!("{:#}", load(&work.path().join("pipe.spv")).unwrap_err()).contains("nothing writes"));
 }
 
+#[needs::executable("spirv-as")]
 #[test]
 fn the_files_that_ocloc_reads_beside_a_module_give_its_settings() {
     let work = folder(&[
@@ -199,6 +208,7 @@ fn the_files_that_ocloc_reads_beside_a_module_give_its_settings() {
     assert!(format!("{:#}", load(&work.path().join("k.spv")).unwrap_err()).contains("never closed"));
 }
 
+#[needs::executable("spirv-as")]
 #[test]
 fn a_linked_module_gets_the_settings_of_the_linked_compile() {
     let work = folder(&[
@@ -212,6 +222,7 @@ fn a_linked_module_gets_the_settings_of_the_linked_compile() {
     assert!(notes.concat().contains("OCL_asm1111111111111111.bc"));
 }
 
+#[needs::executable("spirv-as")]
 #[test]
 fn a_capture_gives_its_launch() {
     let capture = folder(&[
@@ -252,6 +263,7 @@ fn compile(ocloc: &str, work: &Path, name: &str, flags: &[&str], env: &[(String,
     work.join(name)
 }
 
+#[needs::executable("ocloc-old", "ocloc-new")]
 #[test]
 fn a_real_dump_gives_the_settings_that_make_the_same_dump() {
     let work = folder(&[("k.spv", &binary())]);
@@ -278,6 +290,7 @@ fn a_real_dump_gives_the_settings_that_make_the_same_dump() {
     }
 }
 
+#[needs::executable("spirv-as", "ocloc-new")]
 #[test]
 fn a_real_vector_dump_is_one_module_with_its_options() {
     let module = fs::read(concat!(env!("CARGO_MANIFEST_DIR"), "/examples/old-vc-float-remainder/input.spv")).unwrap();
@@ -290,6 +303,7 @@ fn a_real_vector_dump_is_one_module_with_its_options() {
     assert_eq!(load(&dump).unwrap()[0].hints.device.as_deref(), Some("dg2"));
 }
 
+#[needs::executable("spirv-as", "ocloc-new", "llvm-spirv-15")]
 #[test]
 fn the_command_in_a_refusal_gives_a_module() {
     let llvm_ir = "target triple = \"spir64\"\ndefine spir_kernel void @k() {\n  ret void\n}\n";

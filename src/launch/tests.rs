@@ -57,6 +57,7 @@ fn floats(values: &[f32]) -> Vec<u8> {
     values.iter().flat_map(|value| value.to_le_bytes()).collect()
 }
 
+#[needs::executable("spirv-as")]
 #[test]
 fn a_signature_tells_memory_from_values() {
     let parameters = Signature::of(&module(), None).unwrap().parameters;
@@ -105,6 +106,7 @@ fn bad_data_names_its_argument_and_the_cause() {
     }
 }
 
+#[needs::executable("spirv-as")]
 #[test]
 fn a_written_launch_reads_back_bit_for_bit_however_it_is_saved() {
     let (module, folder) = (module(), tempfile::tempdir().unwrap());
@@ -125,6 +127,7 @@ fn a_written_launch_reads_back_bit_for_bit_however_it_is_saved() {
     }
 }
 
+#[needs::executable("spirv-as")]
 #[test]
 fn a_launch_that_does_not_fit_names_the_argument() {
     let module = module();
@@ -144,6 +147,7 @@ fn a_launch_that_does_not_fit_names_the_argument() {
     assert!(misfit(|launch| launch.kernel = "j".into()).ends_with("it has \"k\""));
 }
 
+#[needs::executable("spirv-as")]
 #[test]
 fn tail_padding_and_the_group_size_may_be_left_out() {
     let mut launch = derived();
@@ -152,6 +156,7 @@ fn tail_padding_and_the_group_size_may_be_left_out() {
     assert_eq!((launch.size(&launch.args[4]), launch.size(&launch.args[5]), launch.local), (16, 16, vec![6, 4]));
 }
 
+#[needs::executable("spirv-as")]
 #[test]
 fn floats_compare_within_the_tolerance_and_integers_exactly() {
     let signature = Signature::of(&module(), None).unwrap();
@@ -183,6 +188,7 @@ fn floats_compare_within_the_tolerance_and_integers_exactly() {
     assert!(!pair_differs(8, &[8]) && !pair_differs(0, &[]) && !pair_differs(10, &[]));
 }
 
+#[needs::executable("spirv-as")]
 #[test]
 fn a_float_is_wrong_only_outside_its_own_bounds() {
     let signature = Signature::of(&module(), None).unwrap();
@@ -202,6 +208,7 @@ fn a_float_is_wrong_only_outside_its_own_bounds() {
     assert_eq!(is_wrong([0.0, 1.5, 7.0, 0.0, 1e-30]), Some(true));
 }
 
+#[needs::executable("spirv-as")]
 #[test]
 fn simplifications_fit_and_end_at_the_lightest_launch() {
     let module = module();

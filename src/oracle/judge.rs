@@ -216,17 +216,9 @@ impl Oracle {
     }
 
     fn ask_controls(&self, candidate: &Candidate, expected: Option<&Outcome>, cancel: &Cancel) -> Result<Verdict> {
+        let runs = self.confidence().runs(Purpose::ControlOnCandidate);
         for control in &self.evaluators.controls {
-            match self
-                .evaluate_control(
-                    control,
-                    self.confidence().runs(Purpose::ControlOnCandidate),
-                    candidate,
-                    expected,
-                    cancel,
-                )?
-                .finding
-            {
+            match self.evaluate_control(control, runs, candidate, expected, cancel)?.finding {
                 Finding::Clean => {}
                 Finding::NoReference(_) | Finding::CannotTell(_) => return Ok(Verdict::CannotTell),
                 Finding::Fails(failure) | Finding::FailsOtherwise(failure) if failure.kind.is_over_a_limit() => {

@@ -165,13 +165,47 @@ impl Runner {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::run::{Description, Ending};
+    use crate::spirv::Module;
+
+    /// Its first run times out, beside another run if it holds `true`.
+    struct LateOnce(bool, AtomicBool);
+
+    impl Tool for LateOnce {
+        fn run(&self, _: &Candidate, limits: &Limits) -> Result<Outcome> {
+            let is_first = !self.1.swap(true, Ordering::Relaxed);
+            let _company = (is_first && self.0).then(|| Run::start(false, &limits.cancel));
+            Ok(Outcome::new(if is_first { Ending::TimedOut } else { Ending::Succeeded }, String::new(), Duration::ZERO))
+        }
+
+        fn describe(&self) -> Description {
+            Vec::new()
+        }
+
+        fn files(&self) -> Vec<std::path::PathBuf> {
+            Vec::new()
+        }
+    }
+
+    fn runner(criteria: &Criteria) -> Runner {
+        Runner::open(crate::targets::INTERPRETER, &Settings::default(), &Limits::default(), criteria).unwrap()
+    }
+
+    #[test]
+    fn a_timeout_is_retried_only_if_our_own_load_may_have_caused_it() {
+        let ending = |has_company| {
+            let runner = Runner { tool: Box::new(LateOnce(has_company, false.into())), ..runner(&Criteria::default()) };
+            runner.run(&Candidate { module: Module::of(Vec::new()), launch: None }, &Cancel::default()).unwrap().ending
+        };
+        assert_eq!([true, false].map(ending), [Ending::Succeeded, Ending::TimedOut]);
+    }
 
     #[test]
     fn a_slow_candidate_must_get_halfway_to_the_inputs_time() {
         let needed = |input: u64| {
-            let criteria = Criteria { slower_than: Some(100.0), ..Criteria::default() };
-            let runner = Runner::open(crate::targets::INTERPRETER, &Settings::default(), &Limits::default(), &criteria);
-            runner.inspect(|runner| runner.calibrate(Duration::from_secs(input))).unwrap().timeout().as_secs()
+            let runner = runner(&Criteria { slower_than: Some(100.0), ..Criteria::default() });
+            runner.calibrate(Duration::from_secs(input));
+            runner.timeout().as_secs()
         };
         assert_eq!([110, 150, 900].map(needed), [105, 125, 125]);
     }

@@ -219,6 +219,7 @@ mod tests {
     use super::*;
     use crate::passes::testing::*;
 
+    #[needs::executable("spirv-as")]
     #[test]
     fn indices_follow_the_members_that_stay() {
         let before =
@@ -230,6 +231,7 @@ mod tests {
         );
     }
 
+    #[needs::executable("spirv-as")]
     #[test]
     fn an_array_shrinks_or_becomes_its_element() {
         let before = kernel(

@@ -97,6 +97,7 @@ mod tests {
     use super::*;
     use crate::passes::testing::*;
 
+    #[needs::executable("spirv-as")]
     #[test]
     fn the_phi_follows_a_bypassed_block() {
         assert_eq!(code(&kernel(DIAMOND).after(&BYPASS, 0)), "f0: L0: Store p0 p1; Return;");

@@ -127,11 +127,13 @@ mod tests {
     use super::*;
     use crate::passes::testing::*;
 
+    #[needs::executable("spirv-as")]
     #[test]
     fn folding_drops_the_other_way_and_the_phi() {
         assert_eq!(code(&kernel(DIAMOND).after(&FOLD, 0)), "f0: L0: v0 = IAdd p1 1; Store p0 v0; Return;");
     }
 
+    #[needs::executable("spirv-as")]
     #[test]
     fn a_case_of_a_wide_switch_goes_with_both_its_words() {
         let before = kernel(

@@ -106,6 +106,7 @@ mod tests {
     use super::*;
     use crate::passes::testing::*;
 
+    #[needs::executable("spirv-as")]
     #[test]
     fn an_offset_in_bytes_becomes_an_index_or_nothing() {
         let before = kernel(

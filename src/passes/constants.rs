@@ -121,6 +121,7 @@ mod tests {
     use super::*;
     use crate::passes::testing::*;
 
+    #[needs::executable("spirv-as")]
     #[test]
     fn a_spec_constant_loses_its_id() {
         let before = kernel("OpStore %out %s; OpReturn")
@@ -131,6 +132,7 @@ mod tests {
         assert_eq!(code(&after), "f0: L0: Store p0 9; Return;");
     }
 
+    #[needs::executable("spirv-as")]
     #[test]
     fn an_undefined_value_becomes_zero() {
         assert_eq!(

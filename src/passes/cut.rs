@@ -138,6 +138,7 @@ mod tests {
     use super::*;
     use crate::passes::testing::*;
 
+    #[needs::executable("spirv-as")]
     #[test]
     fn keeps_what_fed_the_cut_alive_and_what_it_fed_unknown() {
         assert_eq!(
@@ -146,6 +147,7 @@ mod tests {
         );
     }
 
+    #[needs::executable("spirv-as")]
     #[test]
     fn cutting_everything_leaves_an_empty_kernel() {
         assert_eq!(code(&kernel(CALL).declaring(HELPER).after(&CUT, 0)), "f0: L0: Return;");

@@ -61,6 +61,7 @@ mod tests {
     use super::*;
     use crate::passes::testing::*;
 
+    #[needs::executable("spirv-as")]
     #[test]
     fn dead_code_outlives_other_edits_until_its_own() {
         let before = kernel("%dead = OpNot %int %n; OpStore %out %one; OpReturn");

@@ -58,6 +58,7 @@ mod tests {
     use super::*;
     use crate::passes::testing::*;
 
+    #[needs::executable("spirv-as")]
     #[test]
     fn a_repeat_gives_way_to_the_first() {
         assert_eq!(

@@ -77,6 +77,7 @@ mod tests {
     use super::*;
     use crate::passes::testing::*;
 
+    #[needs::executable("spirv-as")]
     #[test]
     fn only_needed_capabilities_stay() {
         let after = kernel(CHAIN).declaring("%long = OpTypeInt 64 0").after(&CAPABILITIES, 0);

@@ -94,6 +94,7 @@ mod tests {
     use super::*;
     use crate::passes::testing::*;
 
+    #[needs::executable("spirv-as")]
     #[test]
     fn a_phi_becomes_a_selection() {
         assert_eq!(

@@ -134,6 +134,7 @@ mod tests {
     use super::*;
     use crate::passes::testing::*;
 
+    #[needs::executable("spirv-as")]
     #[test]
     fn a_function_loses_its_result() {
         assert_eq!(
@@ -142,6 +143,7 @@ mod tests {
         );
     }
 
+    #[needs::executable("spirv-as")]
     #[test]
     fn the_last_entry_point_leaves_a_library() {
         let after = kernel(CHAIN).after(&ENTRY_POINTS, 0);

@@ -108,6 +108,7 @@ mod tests {
     use super::*;
     use crate::passes::testing::*;
 
+    #[needs::executable("spirv-as")]
     #[test]
     fn a_body_takes_the_place_of_its_call() {
         assert_eq!(

@@ -99,6 +99,7 @@ mod tests {
     use super::*;
     use crate::passes::testing::*;
 
+    #[needs::executable("spirv-as")]
     #[test]
     fn a_value_becomes_a_parameter_and_the_old_one_goes() {
         assert_eq!(code(&kernel(CHAIN).after_on(&INPUTS, Op::IMul)), "f0: L0: v0 = Not p1; Store p0 v0; Return;");

@@ -82,6 +82,7 @@ mod tests {
     use super::*;
     use crate::passes::testing::*;
 
+    #[needs::executable("spirv-as")]
     #[test]
     fn the_body_runs_once() {
         assert_eq!(code(&kernel(LOOP).after(&LOOPS, 0)), "f0: L0: v0 = IMul p1 2; Store p0 v0; Return;");

@@ -77,6 +77,7 @@ mod tests {
     use super::*;
     use crate::passes::testing::*;
 
+    #[needs::executable("spirv-as")]
     #[test]
     fn a_load_gets_the_stored_value() {
         assert_eq!(
@@ -88,6 +89,7 @@ mod tests {
         );
     }
 
+    #[needs::executable("spirv-as")]
     #[test]
     fn alignment_goes_with_its_mask() {
         assert_eq!(

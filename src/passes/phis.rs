@@ -80,6 +80,7 @@ mod tests {
     use super::*;
     use crate::passes::testing::*;
 
+    #[needs::executable("spirv-as")]
     #[test]
     fn collapses_to_the_input_that_dominates() {
         assert_eq!(
@@ -88,11 +89,13 @@ mod tests {
         );
     }
 
+    #[needs::executable("spirv-as")]
     #[test]
     fn an_edge_goes_with_its_branch() {
         assert_eq!(code(&kernel(LOOP).after(&EDGES, 1)), "f0: L0: v0 = IMul p1 2; Store p0 v0; Return;");
     }
 
+    #[needs::executable("spirv-as")]
     #[test]
     fn one_incoming_value_becomes_zero() {
         assert_eq!(

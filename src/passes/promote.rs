@@ -141,6 +141,7 @@ mod tests {
     use super::*;
     use crate::passes::testing::*;
 
+    #[needs::executable("spirv-as")]
     #[test]
     fn a_variable_stored_on_one_way_becomes_a_phi() {
         let before = kernel(

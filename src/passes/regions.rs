@@ -80,6 +80,7 @@ mod tests {
     use super::*;
     use crate::passes::testing::*;
 
+    #[needs::executable("spirv-as")]
     #[test]
     fn a_region_is_skipped_whole() {
         assert_eq!(code(&kernel(DIAMOND).after(&REGIONS, 1)), "f0: L0: Store p0 p1; Return;");

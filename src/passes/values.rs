@@ -94,6 +94,7 @@ mod tests {
     use super::*;
     use crate::passes::testing::*;
 
+    #[needs::executable("spirv-as")]
     #[test]
     fn uses_get_zero_one_or_an_operand() {
         assert_eq!(code(&kernel(CHAIN).after_on(&DELETE, Op::IMul)), "f0: L0: v0 = Not 0; Store p0 v0; Return;");

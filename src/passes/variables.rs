@@ -45,6 +45,7 @@ mod tests {
     use super::*;
     use crate::passes::testing::*;
 
+    #[needs::executable("spirv-as")]
     #[test]
     fn accesses_go_with_their_variable() {
         assert_eq!(

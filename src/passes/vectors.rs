@@ -80,6 +80,7 @@ mod tests {
     use super::*;
     use crate::passes::testing::*;
 
+    #[needs::executable("spirv-as")]
     #[test]
     fn a_vector_becomes_a_scalar() {
         let before = kernel(

@@ -95,6 +95,7 @@ mod tests {
     use super::*;
     use crate::passes::testing::*;
 
+    #[needs::executable("spirv-as")]
     #[test]
     fn a_conversion_between_merged_types_goes() {
         let before =

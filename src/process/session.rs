@@ -43,7 +43,6 @@ impl Session {
         while Instant::now() < deadline && self.running().next().is_some() {
             thread::sleep(Duration::from_millis(2));
         }
-
         let mut killed = vec![self.0];
         let _ = kill_process_group(self.0, Signal::KILL);
         // A member may fork between the listing and the signal.

@@ -11,13 +11,14 @@ use walkdir::WalkDir;
 use crate::files::{Ledger, read_at_most, remove_unfinished};
 use crate::input::untrusted::is_inside;
 
+pub const ISSUE: &str = "issue.md";
 const MANIFEST: &str = "report.json";
 const LEDGER: &str = ".ledger";
 const FORMAT: u32 = 1;
 /// Those that are worth refusing before the job.
 #[rustfmt::skip]
 const USUAL_FILES: [&str; 9] =
-    [MANIFEST, LEDGER, super::ISSUE, "module.spv", "module.spvasm", "oracle.toml", "repro.sh", "log.txt", "twin.spv"];
+    [MANIFEST, LEDGER, ISSUE, "module.spv", "module.spvasm", "oracle.toml", "repro.sh", "log.txt", "twin.spv"];
 
 #[derive(Serialize, Deserialize)]
 struct Manifest {

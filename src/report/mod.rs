@@ -41,18 +41,17 @@ use repro::ReproWriter;
 
 pub use folder::remove_unchanged;
 
-const ISSUE: &str = "issue.md";
-
 pub struct Report {
     pub folder: PathBuf,
     pub anonymize: bool,
     /// The user's files that it holds besides the script.
     pub attachments: Vec<PathBuf>,
+    pub experiments: bool,
 }
 
 /// Whether a report has been written to `folder`.
 pub fn is_in(folder: &Path) -> bool {
-    folder.join(ISSUE).is_file()
+    folder.join(folder::ISSUE).is_file()
 }
 
 impl Report {
@@ -86,7 +85,7 @@ impl Report {
         data.invalid = reduced.gate.inspect(&case.candidate.module, &job.interrupt)?.map(|complaint| complaint.message);
         data.has_lit = published.withheld.is_empty() && write_lit_test(&case, &published.config, draft.path())?;
         let mut publish = |data: &mut ReportData| {
-            fs::write(draft.path().join(ISSUE), data.render()?)?;
+            fs::write(draft.path().join(folder::ISSUE), data.render()?)?;
             ensure!(!job.interrupt.is_cancelled(), "interrupted");
             if let Some(kept) = folder::publish(draft.path(), &self.folder)? {
                 let what = "files of the earlier report that may have been edited";
@@ -96,12 +95,14 @@ impl Report {
         };
         // The experiments can take far longer than all the rest, which a kill should not lose.
         publish(&mut data)?;
-        data.experiments = Experiments::run(&case, &oracle, &reduced.gate, &deadline, reduced.jobs)?;
-        data.experiments.twin.iter().try_for_each(|twin| twin.write(&case, draft.path()))?;
-        publish(&mut data)?;
-        if !data.experiments.finished {
-            let advice = "for all of them, leave --budget out, or give --budget 0 to search no further";
-            tell(Event::Note(format!("the budget left no time for some of the report's experiments; {advice}")));
+        if self.experiments {
+            data.experiments = Experiments::run(&case, &oracle, &reduced.gate, &deadline, reduced.jobs)?;
+            data.experiments.twin.iter().try_for_each(|twin| twin.write(&case, draft.path()))?;
+            publish(&mut data)?;
+            if !data.experiments.finished {
+                let advice = "for all of them, leave --budget out, or give --budget 0 to search no further";
+                tell(Event::Note(format!("the budget left no time for some of the report's experiments; {advice}")));
+            }
         }
 
         let report_calls = reduced.oracle.calls() - calls_before + oracle.other_calls();

@@ -28,10 +28,6 @@ const TEMPLATES: [(&str, &str); 11] = templates![
 ];
 
 pub fn render(name: &str, data: &impl Serialize) -> Result<String> {
-    render_value(name, Serde(data).into())
-}
-
-fn render_value(name: &str, context: Value) -> Result<String> {
     let mut templates = Environment::new();
     templates.set_syntax(SyntaxConfig::builder().trim_blocks(true).keep_trailing_newline(true).build()?);
     templates.add_filter("sh", sh);
@@ -40,7 +36,7 @@ fn render_value(name: &str, context: Value) -> Result<String> {
     templates.add_filter("code", quote::code);
     templates.add_filter("fenced", quote::fenced);
     TEMPLATES.iter().try_for_each(|(name, source)| templates.add_template(name, source))?;
-    Ok(templates.get_template(name)?.render(context)?)
+    Ok(templates.get_template(name)?.render(Serde(data))?)
 }
 
 /// A word, or a list of words.

@@ -84,8 +84,9 @@ fn diff(failing: &str, passing: &str) -> String {
     let code = |text: &str| -> String {
         text.lines().filter(|line| !line.starts_with("; ")).map(|line| format!("{}\n", line.trim_start())).collect()
     };
-    let (before, after) = (code(failing), code(passing));
-    similar::TextDiff::from_lines(&before, &after).unified_diff().header("module.spvasm", "twin.spvasm").to_string()
+    let mut options = diffy::DiffOptions::new();
+    options.set_original_filename("module.spvasm").set_modified_filename("twin.spvasm");
+    options.create_patch(&code(failing), &code(passing)).to_string()
 }
 
 /// How many instructions only one of the two has.

@@ -96,7 +96,6 @@ fn true_ending(ending: Ending, log: &str) -> Ending {
         Ending::Rejected { code } if FAULTS.contains(&(code as i32 - SIGNAL_BASE)) => {
             true_ending(Ending::Crashed { signal: Some(code as i32 - SIGNAL_BASE) }, log)
         }
-
         Ending::Rejected { .. } if CAUGHT_FAULTS.iter().any(|words| log.contains(words)) => {
             Ending::Crashed { signal: None }
         }

@@ -124,6 +124,7 @@ impl Walk {
     }
 }
 
+#[needs::executable("spirv-as")]
 #[test]
 fn every_pass_makes_sound_and_valid_candidates() {
     let seed = std::env::var("SPIRV_SHRINK_SEED").map_or(1, |seed| seed.parse().unwrap());

@@ -176,6 +176,7 @@ mod tests {
         strings.map(|string| string.string(0).0.split_once(".a.b.").unwrap().1.into()).collect()
     }
 
+    #[needs::executable("spirv-as")]
     #[test]
     fn a_list_follows_a_parameter_that_is_dropped_added_or_retyped() {
         let dropped = lists_after(|patch, kernel| patch.remove_parameter(kernel, kernel.parameters[1]));
@@ -188,6 +189,7 @@ mod tests {
         assert_eq!(retyped, ["pair<int,int>*,index_t,half*,", "volatile,,const,"]);
     }
 
+    #[needs::executable("spirv-as")]
     #[test]
     fn a_list_goes_with_its_kernel_or_when_a_type_has_no_name() {
         assert_eq!(lists_after(|patch, kernel| _ = patch.add_parameter(kernel, 23)), ["volatile,,const,,"]);

@@ -59,7 +59,8 @@ impl Module {
     pub fn to_bytes(&self) -> Vec<u8> {
         let Header { big_endian, version, generator, bound, schema } = self.header;
         let mut bytes = Vec::with_capacity(4 * (HEADER_WORDS + self.word_count()));
-        let mut put = |word: u32| bytes.extend(if big_endian { word.to_be_bytes() } else { word.to_le_bytes() });
+        let mut put =
+            |word: u32| bytes.extend_from_slice(&if big_endian { word.swap_bytes() } else { word }.to_le_bytes());
         [MAGIC_NUMBER, version, generator, bound, schema].into_iter().for_each(&mut put);
         for instruction in self.instructions() {
             put((instruction.word_count() as u32) << 16 | u32::from(instruction.opcode()));

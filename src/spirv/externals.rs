@@ -126,6 +126,7 @@ mod tests {
         patch.finish(Sweep::Dead).added_flaw(&base)
     }
 
+    #[needs::executable("spirv-as")]
     #[test]
     fn an_external_may_go_but_not_change() {
         let remove = |patch: &mut Patch, at| patch.remove(at);

@@ -218,6 +218,7 @@ mod tests {
         !assemble(&text.replace(';', "\n")).unwrap().undefined_images().is_empty()
     }
 
+    #[needs::executable("spirv-as")]
     #[test]
     fn an_image_must_come_from_an_argument_on_every_way() {
         let branches = |other: &str| {

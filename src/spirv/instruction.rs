@@ -1,6 +1,6 @@
 //! One instruction: its words, each marked as an id or a literal.
 
-use rspirv::grammar::{OperandKind as Kind, reflect};
+use rspirv::grammar::OperandKind as Kind;
 use smallvec::SmallVec;
 
 use super::{Op, grammar};
@@ -126,6 +126,7 @@ impl Instruction {
         }
     }
 
+    #[inline]
     pub fn word_count(&self) -> usize {
         1 + usize::from(self.result_type != NO_ID) + usize::from(self.result != NO_ID) + self.operands.len()
     }
@@ -158,8 +159,13 @@ impl Instruction {
         })
     }
 
+    #[inline]
     pub fn is_terminator(&self) -> bool {
-        reflect::is_block_terminator(self.op)
+        (Op::Branch..=Op::Unreachable).contains(&self.op)
+            || matches!(
+                self.op,
+                Op::TerminateInvocation | Op::TerminateRayKHR | Op::IgnoreIntersectionKHR | Op::EmitMeshTasksEXT
+            )
     }
 
     /// The labels that a terminator can jump to, in operand order and with repeats.

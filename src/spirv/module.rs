@@ -113,6 +113,7 @@ impl Module {
     }
 
     /// The instruction that defines `id`.
+    #[inline]
     pub fn def(&self, id: Id) -> Option<&Instruction> {
         self.position(id).map(|position| &self.instructions[position])
     }

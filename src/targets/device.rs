@@ -32,15 +32,8 @@ impl Target for Driver {
     }
 
     fn capabilities(&self) -> Capabilities {
-        let none = Capabilities::default();
-        Capabilities {
-            builds: true,
-            launches: true,
-            takes_options: true,
-            picks_a_device: true,
-            is_reference: true,
-            ..none
-        }
+        let compiler = Capabilities { builds: true, takes_options: true, ..Capabilities::default() };
+        Capabilities { launches: true, picks_a_device: true, is_reference: true, ..compiler }
     }
 
     fn open(&self, settings: &Settings) -> Result<Box<dyn Tool>> {

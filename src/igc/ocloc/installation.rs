@@ -71,7 +71,8 @@ pub fn programs_behind(words: &[OsString], env: &[Variable]) -> Vec<PathBuf> {
 
 /// The compiler's libraries that this ocloc really loads.
 pub fn libraries(ocloc: &Path, env: &[Variable]) -> Vec<PathBuf> {
-    static KNOWN: Mutex<BTreeMap<(PathBuf, Vec<Variable>), Vec<PathBuf>>> = Mutex::new(BTreeMap::new());
+    type Call = (PathBuf, Vec<Variable>);
+    static KNOWN: Mutex<BTreeMap<Call, Vec<PathBuf>>> = Mutex::new(BTreeMap::new());
     let loader_env = env.iter().filter(|(name, _)| !name.starts_with("IGC_")).cloned().collect();
     let mut known = lock(&KNOWN);
     known

@@ -21,6 +21,8 @@ OpReturn
 OpFunctionEnd
 "#;
 
+const WRITE_CRASHING_VALIDATOR: &str = r#"echo '[ "$(wc -c)" -le 20 ] || kill -SEGV $$' >"$0"; chmod +x "$0""#;
+
 /// The first on PATH and the distribution's, which are often years apart.
 fn validators() -> Vec<Validator> {
     let found = which::which_all("spirv-val").unwrap();
@@ -29,6 +31,7 @@ fn validators() -> Vec<Validator> {
     validators
 }
 
+#[needs::executable("spirv-as")]
 #[test]
 fn a_finding_names_the_blamed_instruction_in_either_byte_order() {
     let mut module = assemble(&KERNEL.replace("OpIAdd %uint", "OpIAdd %void")).unwrap();
@@ -42,6 +45,7 @@ fn a_finding_names_the_blamed_instruction_in_either_byte_order() {
     }
 }
 
+#[needs::executable("spirv-as")]
 #[test]
 fn large_ids_are_valid_unless_the_user_sets_a_bound() {
     let module = assemble(&KERNEL.replace("%70", "%5000000")).unwrap();
@@ -52,6 +56,7 @@ fn large_ids_are_valid_unless_the_user_sets_a_bound() {
     assert_eq!(strict.validate(&module, &Cancel::default()).unwrap().unwrap().position, None);
 }
 
+#[needs::executable("spirv-as")]
 #[test]
 fn a_validator_that_cannot_work_is_an_error() {
     let error =
@@ -61,18 +66,19 @@ fn a_validator_that_cannot_work_is_an_error() {
     assert!(error(None, &["--target-env".into(), "nowhere".into()]).contains("Unrecognized target env"));
 }
 
+#[needs::executable("spirv-as")]
 #[test]
 fn a_crash_of_the_validator_is_a_finding() {
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("val");
     // A child writes it: a descriptor open for writing here could leak into another test's child and block the exec.
-    let write = r#"echo '[ "$(wc -c)" -le 20 ] || kill -SEGV $$' >"$0"; chmod +x "$0""#;
-    assert!(Command::new("sh").args(["-c", write]).arg(&path).run().unwrap().succeeded());
+    assert!(Command::new("sh").args(["-c", WRITE_CRASHING_VALIDATOR]).arg(&path).run().unwrap().succeeded());
     let validator = Validator::find(Some(&path), &[]).unwrap().unwrap();
     let complaint = validator.validate(&assemble(KERNEL).unwrap(), &Cancel::default()).unwrap().unwrap();
     assert!(complaint.message.contains("crashes"));
 }
 
+#[needs::executable("spirv-as")]
 #[test]
 fn text_keeps_its_version_or_gets_the_oldest_that_it_needs() {
     let version = |text: String| assemble(&text).unwrap().version();
@@ -84,12 +90,14 @@ fn text_keeps_its_version_or_gets_the_oldest_that_it_needs() {
     assert_eq!(version(processed.replace("OpIAdd %uint", "OpIAdd %void")), (1, 1));
 }
 
+#[needs::executable("spirv-as")]
 #[test]
 fn an_assembly_error_gives_the_true_line() {
     let error = assemble(&KERNEL.replace("OpIAdd", "OpIAd")).unwrap_err().to_string();
     assert!(error.starts_with("line 13:") && error.contains("%sum = OpIAd %uint"), "{error}");
 }
 
+#[needs::executable("spirv-as")]
 #[test]
 fn a_disassembly_assembles_again() {
     let module = assemble(&format!("; Version: 1.1\n{KERNEL}")).unwrap();
@@ -98,6 +106,7 @@ fn a_disassembly_assembles_again() {
     assert!(disassemble(&module, Style::Readable).unwrap().contains("OpIAdd %uint %uint_1 %uint_1"));
 }
 
+#[needs::executable("spirv-as")]
 #[test]
 fn text_that_would_change_the_module_is_refused() {
     let mut bytes = assemble(KERNEL).unwrap().to_bytes();
