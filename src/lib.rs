@@ -19,6 +19,7 @@ mod run;
 mod search;
 mod spirv;
 mod targets;
+mod xe;
 
 pub use cli::main;
 

@@ -48,6 +48,7 @@ fn objection(case: &Case, flags: &Flags) -> Option<String> {
         tolerance: _,
         sub_group_size: _,
         max_steps: _,
+        emulate: _,
         parallel_launches: _,
         timeout: _,
         memory_limit: _,

@@ -108,6 +108,7 @@ fn failure(outcome: &Outcome, candidate: &Candidate) -> Result<Option<String>> {
         Ending::OutOfMemory => "the build went over the memory limit".into(),
         Ending::LaunchFailed { error } => format!("the launch failed: {error}"),
         Ending::LaunchTimedOut => "the launch ran out of time".into(),
+        Ending::StrayStore => "the kernel wrote outside its memory".into(),
         Ending::DeviceLost => "the device was lost".into(),
         Ending::Undefined { message } => format!("undefined behaviour: {message}"),
         Ending::CannotTell { reason } => bail!("cannot run this module: {reason}"),

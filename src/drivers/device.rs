@@ -116,7 +116,14 @@ impl Device {
         let data: Vec<_> = modules.iter().map(Vec::as_slice).chain(allocations).collect();
         let turn = if self.device.is_gpu && !self.settings.parallel_launches { turn } else { Turn::Overlap };
         let device = self.device.clone();
-        let job = Job { device, options: options.into(), constants, launch: launch.cloned(), turn };
+        let job = Job {
+            device,
+            options: options.into(),
+            constants,
+            launch: launch.cloned(),
+            turn,
+            wants_binary: self.settings.emulate,
+        };
         Ok(transcript::read(self.link.ask(Some(job), &data, limits)?, self.link.is_local))
     }
 }

@@ -16,7 +16,7 @@ use crate::run::Ending;
 use crate::spirv::{GivenConstant, Module};
 
 /// The number changes whenever a message does.
-pub const MARK: &str = "spirv-shrink-device-3 ";
+pub const MARK: &str = "spirv-shrink-device-4 ";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
@@ -69,6 +69,8 @@ pub struct Job {
     pub constants: Vec<Vec<Constant>>,
     pub launch: Option<Launch>,
     pub turn: Turn,
+    /// Whether [`Event::Built`] is to bring the binary.
+    pub wants_binary: bool,
 }
 
 #[derive(Clone, Copy, Serialize, Deserialize)]
@@ -98,6 +100,7 @@ pub enum Event {
     /// The driver or the device cannot be used, whatever the module.
     Unavailable(String),
     Building,
+    /// Its byte string is the binary, if one was asked for.
     Built {
         kernels: Vec<String>,
         spill_bytes: Option<u64>,

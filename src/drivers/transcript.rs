@@ -45,7 +45,8 @@ pub fn read(transcript: Transcript, is_local: bool) -> Result<Attempt, String> {
             Event::Unavailable(reason) => return Err(reason),
             Event::Building => step = Step::Building,
             Event::Built { kernels, spill_bytes } => {
-                (outcome.kernels, outcome.spill_bytes) = (Some(kernels), spill_bytes)
+                (outcome.kernels, outcome.spill_bytes) = (Some(kernels), spill_bytes);
+                outcome.binary = data.into_iter().next();
             }
             Event::Waiting => step = Step::Waiting,
             Event::Launching { waited } => (step, outcome.elapsed) = (Step::Launching, elapsed.saturating_sub(waited)),

@@ -11,5 +11,5 @@ pub mod switches;
 pub use blame::{Blame, IsWrong};
 #[cfg(fuzzing)]
 pub use lift::lift;
-pub use ocloc::{Ocloc, programs_behind, version_among};
+pub use ocloc::{Ocloc, disassembler_among, programs_behind, version_among};
 pub use replay::Replay;

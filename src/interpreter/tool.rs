@@ -42,6 +42,11 @@ impl Interpreter {
         Some(trace)
     }
 
+    /// How many steps a well-defined run of the launch takes.
+    pub fn steps(&self, candidate: &Candidate, limits: &Limits) -> Option<Steps> {
+        Some(super::run(&candidate.module, candidate.launch.as_ref()?, &self.options(limits), None).ok()?.steps)
+    }
+
     fn options(&self, limits: &Limits) -> Options<'_> {
         let mut budget = self.settings.max_steps.map_or_else(Steps::default, |total| Steps { total, per_item: total });
         if let Some(first) = self.first_steps.as_ref().and_then(OnceLock::get) {

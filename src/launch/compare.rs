@@ -55,6 +55,8 @@ pub struct Difference {
     pub argument: usize,
     /// Of the element, as the kernel would index the buffer.
     pub index: usize,
+    /// Of the value, in the buffer.
+    pub offset: usize,
     /// The byte offset within an element that is a vector or a struct.
     pub field: Option<usize>,
     pub expected: String,
@@ -87,7 +89,7 @@ impl Signature {
         let length = expected.len().min(actual.len());
         let difference = |offset: usize, expected, actual, is_wrong| {
             let field = (shape.fields.len() != 1).then_some(offset % shape.size);
-            Difference { argument, index: offset / shape.size, field, expected, actual, is_wrong }
+            Difference { argument, index: offset / shape.size, offset, field, expected, actual, is_wrong }
         };
         let mut doubtful = None;
         for field in shape.repeated(length) {

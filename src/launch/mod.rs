@@ -22,7 +22,7 @@ use serde::{Deserialize, Serialize};
 
 pub use bounds::Bounds;
 pub use candidate::{Candidate, Digest, Verdict};
-pub use compare::{Allowance, Buffer};
+pub use compare::{Allowance, Buffer, Difference};
 pub use scalar::Scalar;
 pub use signature::{Kind, Signature};
 pub use simplify::Weight;

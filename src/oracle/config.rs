@@ -141,6 +141,7 @@ impl Flags {
             spec_constants: self.spec_constant.clone(),
             linked: self.link.clone(),
             launcher: words(&self.launcher),
+            emulate: self.emulate,
             parallel_launches: self.parallel_launches,
             sub_group_size: self.sub_group_size,
             max_steps: self.max_steps,

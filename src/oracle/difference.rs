@@ -1,11 +1,11 @@
 //! Whether a run's results differ from the reference's by more than is allowed.
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 
 use super::Config;
 use crate::interpreter::{FloatOptions, Interpreter};
-use crate::launch::{Allowance, Bounds, Buffer, Candidate, Launch, Signature};
-use crate::run::{Limits, Settings, Tool};
+use crate::launch::{Allowance, Bounds, Buffer, Candidate, Difference, Launch, Signature};
+use crate::run::{Limits, Outcome, Settings, Tool};
 use crate::spirv::Op;
 
 /// With nothing but a device's result to go by, floats agree if they differ by this share of their size.
@@ -15,13 +15,46 @@ const DEVICE_TOLERANCE: f64 = 1e-4;
 const STEPS_FOR_BOUNDS: u64 = 100_000_000;
 
 impl Config {
+    /// The same as [`Self::first_difference`] for every result that the outcome allows. One wrong result is enough, if
+    /// it is wrong however the hardware settles what the emulator does not know.
+    pub fn wrong_value(
+        &self,
+        candidate: &Candidate,
+        expected: &[Buffer],
+        outcome: &Outcome,
+    ) -> Result<Option<Difference>> {
+        let difference = |actual: &[Buffer]| self.first_difference(candidate, expected, actual);
+        if outcome.possibilities.is_empty() {
+            return difference(
+                outcome.buffers.as_deref().context("the device executed nothing, so there is no result to compare")?,
+            );
+        }
+        let mut verdict = Ok(None);
+        for possibility in &outcome.possibilities {
+            let own = difference(&possibility.buffers).and_then(|own| {
+                for doubt in &possibility.doubts {
+                    let is_wrong =
+                        doubt.buffers.as_deref().map_or(Some(true), |other| Some(difference(other).ok()?.is_some()));
+                    ensure!(is_wrong == Some(own.is_some()), "whether the result is right depends on {}", doubt.about);
+                }
+                Ok(own)
+            });
+            match own {
+                Ok(Some(_)) => return own,
+                Ok(None) => {}
+                Err(_) => verdict = own,
+            }
+        }
+        verdict
+    }
+
     /// The first wrong value that a run of the candidate's launch left. It is an error if there may be one.
     pub fn first_difference(
         &self,
         candidate: &Candidate,
         expected: &[Buffer],
         actual: &[Buffer],
-    ) -> Result<Option<String>> {
+    ) -> Result<Option<Difference>> {
         if expected.iter().zip(actual).all(|(expected, actual)| expected.bytes == actual.bytes) {
             return Ok(None);
         }
@@ -29,7 +62,7 @@ impl Config {
         for (allocation, (actual, allowance)) in actual.iter().zip(self.allowances(candidate, expected)?).enumerate() {
             let (argument, allowance) = (launch.argument_of(allocation), allowance.leaving_out(&actual.unspecified));
             match signature.first_difference(argument, &expected[allocation].bytes, &actual.bytes, &allowance) {
-                Some(difference) if difference.is_wrong => return Ok(Some(difference.to_string())),
+                Some(difference) if difference.is_wrong => return Ok(Some(difference)),
                 difference => doubtful = doubtful.or(difference),
             }
         }

@@ -148,16 +148,14 @@ impl Evaluator {
     }
 
     fn compare(&self, expected: &[Buffer], outcome: &Outcome, candidate: &Candidate) -> Finding {
-        let (Some(actual), Some(launch)) = (&outcome.buffers, &candidate.launch) else {
-            return Finding::CannotTell("the device executed nothing, so there is no result to compare".into());
-        };
-        match self.config.first_difference(candidate, expected, actual) {
+        let kernel = candidate.launch.as_ref().map_or("", |launch| &launch.kernel);
+        match self.config.wrong_value(candidate, expected, outcome) {
             Err(error) => Finding::CannotTell(format!("{error:#}")),
             Ok(None) => Finding::Clean,
             Ok(Some(difference)) => {
-                let signature = format!("kernel `{}` computes a wrong result", launch.kernel.escape_debug());
+                let signature = format!("kernel `{}` computes a wrong result", kernel.escape_debug());
                 let mut failure = Failure::new(Kind::WrongResult, signature, Evidence::Kind);
-                failure.detail = Some(difference);
+                failure.detail = Some(difference.to_string());
                 Finding::Fails(failure)
             }
         }

@@ -64,6 +64,7 @@ pub enum Kind {
     LaunchError,
     DeviceLost,
     RunTimeout,
+    StrayStore,
     WrongResult,
 }
 
@@ -123,6 +124,7 @@ impl Failure {
                 Self::new(Kind::LaunchError, message::normalise(error, &kernels), Evidence::Signature)
             }
             Ending::LaunchTimedOut => Self::new(Kind::RunTimeout, "the kernel does not finish", Evidence::Kind),
+            Ending::StrayStore => Self::new(Kind::StrayStore, "the kernel writes outside its memory", Evidence::Kind),
             Ending::DeviceLost => Self::new(Kind::DeviceLost, "the launch loses the device", Evidence::Kind),
         })
     }

@@ -126,6 +126,7 @@ fn expectation(kind: Kind, config: &Config) -> String {
         Kind::Match => "The output has no such message.".into(),
         Kind::Spill => format!("No kernel spills over {} bytes.", config.criteria.spills_over.unwrap_or(0)),
         Kind::Slow => format!("It takes at most {} s.", config.criteria.slower_than.unwrap_or(0.0)),
+        Kind::StrayStore => "The kernel writes only to the memory that it was given.".into(),
         Kind::LaunchError | Kind::DeviceLost | Kind::RunTimeout => "The launch runs to its end.".into(),
         Kind::WrongResult => "The launch gives the same result as the reference.".into(),
     }

@@ -258,7 +258,7 @@ fn ending(kind: Kind) -> &'static str {
         Kind::Hang | Kind::RunTimeout => "timeout",
         Kind::Memory => "memory",
         // A driver may abort when it loses its device.
-        Kind::DeviceLost => "rejection | crash",
+        Kind::DeviceLost | Kind::StrayStore => "rejection | crash",
         _ => "rejection",
     }
 }

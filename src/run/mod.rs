@@ -13,7 +13,7 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 
 pub use compiler::{CAUGHT_FAULTS, Compiler, SIGNAL_BASE};
-pub use outcome::{Ending, Outcome, excerpt};
+pub use outcome::{Doubt, Ending, Outcome, Possibility, excerpt};
 pub use workspace::{FULL_DISK, MODULE_NAME, Workspace};
 
 use crate::launch::Candidate;
@@ -96,6 +96,8 @@ pub struct Settings {
     pub linked: Vec<PathBuf>,
     /// Words that go before the child's command, such as `ssh HOST`.
     pub launcher: Vec<String>,
+    /// Whether the compiler's binary is run by the emulator, so that a build must give it.
+    pub emulate: bool,
     /// Lets launches on one GPU overlap.
     pub parallel_launches: bool,
     pub sub_group_size: Option<u32>,

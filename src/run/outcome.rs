@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use crate::launch::Buffer;
 use crate::process::Activity;
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Outcome {
     pub ending: Ending,
     /// Everything the compiler or command printed, backtrace and build log included.
@@ -22,6 +22,12 @@ pub struct Outcome {
     /// If a launch really executed.
     #[serde(skip)]
     pub buffers: Option<Vec<Buffer>>,
+    /// From the emulator: what the launch gives in each state of the machine that makes a difference.
+    #[serde(skip)]
+    pub possibilities: Vec<Possibility>,
+    /// What was built, under [`super::Settings::emulate`].
+    #[serde(skip)]
+    pub binary: Option<Vec<u8>>,
     /// Whether something else on the machine killed the run, so that it deserves another.
     #[serde(skip)]
     pub was_killed: bool,
@@ -30,8 +36,25 @@ pub struct Outcome {
     pub activity: Option<Activity>,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+/// A result that a GPU may give. The kernel is wrong if any of them is.
+#[derive(Clone, Debug)]
+pub struct Possibility {
+    pub buffers: Vec<Buffer>,
+    /// A verdict on `buffers` stands only if it holds for each of these too.
+    pub doubts: Vec<Doubt>,
+}
+
+/// What the result is instead, if the hardware works otherwise than the emulator assumes.
+#[derive(Clone, Debug)]
+pub struct Doubt {
+    pub about: String,
+    /// `None` if the kernel then never ends, or makes a stray store.
+    pub buffers: Option<Vec<Buffer>>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Ending {
+    #[default]
     Succeeded,
     /// An orderly refusal, with the exit status or the API's error code.
     Rejected {
@@ -51,6 +74,8 @@ pub enum Ending {
     },
     LaunchTimedOut,
     DeviceLost,
+    /// The emulator saw the kernel write outside its memory.
+    StrayStore,
     /// The specification does not fix the result of this launch.
     Undefined {
         message: String,
@@ -69,17 +94,7 @@ impl Ending {
 
 impl Outcome {
     pub fn new(ending: Ending, log: String, elapsed: Duration) -> Self {
-        Self {
-            ending,
-            log,
-            elapsed,
-            cpu_time: None,
-            kernels: None,
-            spill_bytes: None,
-            buffers: None,
-            was_killed: false,
-            activity: None,
-        }
+        Self { ending, log, elapsed, ..Self::default() }
     }
 
     pub fn cannot_tell(reason: impl Into<String>) -> Self {

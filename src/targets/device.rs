@@ -2,9 +2,10 @@
 
 use anyhow::Result;
 
+use super::emulated::{self, Emulated};
 use super::{Capabilities, Host, Repro, Target, Variant, variants};
 use crate::drivers::{self, Api};
-use crate::run::{Settings, Tool};
+use crate::run::{Outcome, Settings, Tool};
 
 pub const OPENCL: &dyn Target = &Driver { name: "opencl", api: Api::Opencl, opt_disable: "-cl-opt-disable" };
 pub const LEVEL_ZERO: &dyn Target = &Driver { name: "level-zero", api: Api::LevelZero, opt_disable: "-ze-opt-disable" };
@@ -37,11 +38,20 @@ impl Target for Driver {
     }
 
     fn open(&self, settings: &Settings) -> Result<Box<dyn Tool>> {
-        Ok(Box::new(drivers::Device::open(self.api, settings)?))
+        let device = Box::new(drivers::Device::open(self.api, settings)?);
+        Ok(if settings.emulate { Box::new(Emulated::open(device, settings)?) } else { device })
     }
 
-    fn repro(&self, settings: &Settings, _launched: bool) -> Repro {
-        Repro::Host(host(self.api, settings))
+    fn warnings(&self, settings: &Settings, launched: bool) -> Vec<&'static str> {
+        Vec::from_iter((settings.emulate && launched).then_some(emulated::WARNING))
+    }
+
+    fn describe_pass(&self, settings: &Settings, _outcome: &Outcome, launched: bool) -> Option<String> {
+        (settings.emulate && launched).then(|| emulated::PASS.into())
+    }
+
+    fn repro(&self, settings: &Settings, launched: bool) -> Repro {
+        Repro::Host(Host { is_replayed: settings.emulate && launched, ..host(self.api, settings) })
     }
 
     fn variants(&self, settings: &Settings, launch_is_refused: bool) -> Result<Vec<Variant>> {

@@ -2,12 +2,14 @@
 
 mod command;
 mod device;
+mod emulated;
 mod igc_replay;
 mod interpreter;
 mod ocloc;
 mod repro;
 mod script;
 mod variants;
+mod xe_emulator;
 
 use std::fmt;
 
@@ -21,6 +23,7 @@ pub use ocloc::OCLOC;
 pub use repro::{Compile, Host, Repro};
 pub use script::{SCRIPT, separate_words};
 pub use variants::{Change, Variant};
+pub use xe_emulator::XE_EMULATOR;
 
 use crate::igc::{Blame, IsWrong};
 use crate::launch::{Candidate, Trace};
@@ -28,7 +31,7 @@ use crate::process::Activity;
 use crate::run::{Outcome, Settings, Tool, Variable};
 
 /// Those that `--oracle` takes by name.
-pub const REGISTRY: [&dyn Target; 5] = [OCLOC, OPENCL, LEVEL_ZERO, IGC_REPLAY, INTERPRETER];
+pub const REGISTRY: [&dyn Target; 6] = [OCLOC, OPENCL, LEVEL_ZERO, XE_EMULATOR, IGC_REPLAY, INTERPRETER];
 
 pub fn named(name: &str) -> Option<&'static dyn Target> {
     REGISTRY.into_iter().find(|target| target.name() == name)

@@ -38,6 +38,9 @@ pub trait Driver: Sized {
     /// Builds and links the units, and prints the build log on stderr.
     fn build(&self, units: &[Unit], options: &CStr) -> Result<Self::Program, Fault>;
 
+    /// In the device's own format.
+    fn binary(&self, program: Self::Program) -> Result<Vec<u8>, Fault>;
+
     fn kernel_names(&self, program: Self::Program) -> Result<Vec<CString>, Fault>;
 
     /// `None` if the driver does not know the name.

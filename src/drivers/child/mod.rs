@@ -48,7 +48,7 @@ fn serve_with<D: Driver>(request: Request, data: Vec<Vec<u8>>, channel: &Channel
     let own_libraries = libraries();
     let (handles, devices): (Vec<_>, Vec<_>) = D::devices()?.into_iter().unzip();
     ensure!(!devices.is_empty(), "its drivers found none");
-    let Some(Job { device, options, constants, launch, turn }) = request.job else {
+    let Some(Job { device, options, constants, launch, turn, wants_binary }) = request.job else {
         return Ok(Event::Devices { devices, libraries: libraries().difference(&own_libraries).cloned().collect() });
     };
     ensure!(devices.get(device.index) == Some(&device), "the driver no longer lists it");
@@ -71,7 +71,9 @@ fn serve_with<D: Driver>(request: Request, data: Vec<Vec<u8>>, channel: &Channel
         Err(fault) => return Ok(launch_failed(&fault)),
     };
     let spill_bytes = kernels.iter().filter_map(|(_, kernel)| driver.spill_bytes(*kernel)).max();
-    channel.send(&Event::Built { kernels: kernels.iter().map(|(name, _)| name.clone()).collect(), spill_bytes }, &[]);
+    let binary = wants_binary.then(|| driver.binary(program)).transpose()?;
+    let built = Event::Built { kernels: kernels.iter().map(|(name, _)| name.clone()).collect(), spill_bytes };
+    channel.send(&built, binary.as_deref().as_slice());
     let named = |launch: Launch| Some((kernels.iter().find(|(name, _)| *name == launch.kernel)?.1, launch));
     let Some((kernel, launch)) = launch.and_then(named) else { return Ok(Event::Ended(Ending::Succeeded)) };
 

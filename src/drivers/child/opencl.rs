@@ -101,6 +101,12 @@ impl Driver for OpenCl {
         linked.inspect(|&program| self.print_log(program)).map_err(fault("clLinkProgram"))
     }
 
+    fn binary(&self, program: cl_program) -> Result<Vec<u8>, Fault> {
+        let binaries =
+            programs::get_program_info(program, programs::CL_PROGRAM_BINARIES).map_err(fault("clGetProgramInfo"))?;
+        Ok(Vec::<Vec<u8>>::from(binaries).concat())
+    }
+
     fn kernel_names(&self, program: cl_program) -> Result<Vec<CString>, Fault> {
         let names = programs::get_program_data(program, programs::CL_PROGRAM_KERNEL_NAMES);
         let names = names.map_err(fault("clGetProgramInfo"))?;

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 use std::time::Duration;
 
-use anyhow::Result;
+use anyhow::{Context, Result, ensure};
 
 use super::flags::DEFAULT_DEVICE;
 use crate::files;
@@ -45,6 +45,20 @@ pub fn version_among(libraries: &[PathBuf]) -> Option<String> {
         libraries.iter().find_map(|path| Some((path, path.file_name()?.to_str()?.strip_prefix("libigc.so.")?)))?;
     let version = if in_name == UNSET { package_version(library) } else { Some(in_name.into()) };
     Some(version.unwrap_or("of unknown version".into()))
+}
+
+/// The disassembler that comes with the IGC among these libraries.
+pub fn disassembler_among(libraries: &[PathBuf]) -> Result<PathBuf> {
+    let beside = |path: &PathBuf| {
+        let version = path.file_name()?.to_str()?.strip_prefix("libigc.so")?;
+        Some(path.with_file_name(format!("libiga64.so{version}")))
+    };
+    let path = libraries.iter().find_map(beside).context(
+        "the emulator needs IGC's disassembler, libiga64, and looks beside the compiler's libigc; this compiler is not \
+         seen to load IGC on this machine",
+    )?;
+    ensure!(path.exists(), "the emulator needs {}, which comes with IGC; install that package again", path.display());
+    Ok(path)
 }
 
 fn package_version(file: &Path) -> Option<String> {

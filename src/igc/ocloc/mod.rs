@@ -12,7 +12,7 @@ use std::sync::{Mutex, OnceLock};
 
 use anyhow::{Context, Result, bail, ensure};
 
-pub use installation::{listed_devices, programs_behind, version_among};
+pub use installation::{disassembler_among, listed_devices, programs_behind, version_among};
 
 use crate::launch::Candidate;
 use crate::process::lock;
@@ -75,7 +75,9 @@ impl Ocloc {
         if outcome.ending == Ending::Succeeded {
             let outputs = fs::read_dir(workspace.folder().join(flags::OUTPUT_FOLDER)).into_iter().flatten().flatten();
             let mut binaries = outputs.filter_map(|entry| fs::read(entry.path()).ok());
-            if let Some(built) = binaries.find_map(|bytes| binary::read(&bytes, &outcome.log)) {
+            if let Some((built, bytes)) = binaries.find_map(|bytes| Some((binary::read(&bytes, &outcome.log)?, bytes)))
+            {
+                outcome.binary = self.settings.emulate.then_some(bytes);
                 (outcome.kernels, outcome.spill_bytes) = (Some(built.kernels), built.spill_bytes);
             }
         }

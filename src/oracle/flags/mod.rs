@@ -143,7 +143,10 @@ flags! {
     /// The interpreter's step budget
     #[arg(long, value_name = "N", help_heading = LAUNCH)]
     pub max_steps: Option<u64>,
-    /// Let launches on one GPU overlap
+    /// With opencl or level-zero: run the driver's binary in the emulator, and not on the device
+#[arg(long, help_heading = LAUNCH)]
+pub emulate: bool,
+/// Let launches on one GPU overlap
     #[arg(long, help_heading = LAUNCH)]
     pub parallel_launches: bool,
 

@@ -158,6 +158,16 @@ impl Driver for LevelZero {
         module
     }
 
+    fn binary(&self, module: ze_module_handle_t) -> Result<Vec<u8>, Fault> {
+        // SAFETY: the module is live, and the bytes have room for the size that the first call gives.
+        unsafe {
+            let mut size = fetch(|out| self.ze.zeModuleGetNativeBinary(module, out, null_mut()))?;
+            let mut bytes = vec![0; size];
+            self.ze.zeModuleGetNativeBinary(module, &mut size, bytes.as_mut_ptr())?;
+            Ok(bytes)
+        }
+    }
+
     fn kernel_names(&self, module: ze_module_handle_t) -> Result<Vec<CString>, Fault> {
         // SAFETY: the names are C strings that belong to the module, which is live.
         unsafe {

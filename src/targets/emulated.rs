@@ -1,0 +1,84 @@
+//! A compiler whose machine code runs in the emulator. `xe-emulator` and `--emulate` share it.
+
+use std::path::PathBuf;
+use std::time::Instant;
+
+use anyhow::Result;
+
+use crate::igc;
+use crate::interpreter::Interpreter;
+use crate::launch::Candidate;
+use crate::run::{Description, Ending, Label, Limits, Outcome, Settings, Tool};
+use crate::spirv::Op;
+use crate::xe::{Emulator, Request};
+
+/// A thread gets this many instructions, and then so many more for each step that its work-items take in the module.
+const FIRST_BUDGET: u64 = 200_000;
+const PER_STEP: u64 = 300;
+/// A function of doubles may be emulated with integers.
+const PER_STEP_WITH_DOUBLES: u64 = 30_000;
+const WIDEST_THREAD: u64 = 32;
+
+pub const WARNING: &str = "the emulator runs instructions in order and has not been compared with a GPU; confirm the \
+                           result on hardware";
+pub const PASS: &str = "IGC's machine code agrees with the reference in the emulator, which does not see wrong \
+                        scoreboard annotations, missing fences or faults of the hardware";
+
+pub struct Emulated {
+    compiler: Box<dyn Tool>,
+    disassembler: PathBuf,
+    emulator: Emulator,
+    settings: Settings,
+}
+
+impl Emulated {
+    /// `compiler` was opened with [`Settings::emulate`].
+    pub fn open(compiler: Box<dyn Tool>, settings: &Settings) -> Result<Self> {
+        let disassembler = igc::disassembler_among(&compiler.files())?;
+        Ok(Self { emulator: Emulator::open(&disassembler)?, disassembler, compiler, settings: settings.clone() })
+    }
+
+    /// More instructions than a thread of any correct build takes. `None` if the interpreter cannot count the steps.
+    fn budget(&self, candidate: &Candidate, limits: &Limits) -> Option<u64> {
+        let steps = Interpreter::new(&self.settings).ok()?.steps(candidate, limits)?;
+        let has_doubles = candidate.module.globals().iter().any(|it| it.op == Op::TypeFloat && it.word(0) == 64);
+        let per_step = if has_doubles { PER_STEP_WITH_DOUBLES } else { PER_STEP };
+        Some(FIRST_BUDGET + steps.total.min(steps.per_item * WIDEST_THREAD).saturating_mul(per_step))
+    }
+}
+
+impl Tool for Emulated {
+    fn run(&self, candidate: &Candidate, limits: &Limits) -> Result<Outcome> {
+        let started = Instant::now();
+        let mut built = self.compiler.run(&candidate.without_launch(), limits)?;
+        let (binary, Some(launch)) = (built.binary.take(), &candidate.launch) else { return Ok(built) };
+        let is_dropped = built.kernels.as_ref().is_some_and(|kernels| !kernels.contains(&launch.kernel));
+        if built.ending != Ending::Succeeded || is_dropped {
+            return Ok(built);
+        }
+        let deadline = limits.timeout.and_then(|timeout| Instant::now().checked_add(timeout));
+        let run = |budget| match (&binary, launch.check(&candidate.module)) {
+            (_, Err(misfit)) => Outcome::cannot_tell(misfit.to_string()),
+            (None, _) => Outcome::cannot_tell("the build left no binary for the emulator"),
+            (Some(binary), _) => {
+                self.emulator.run(&Request { binary, launch, budget, deadline, cancel: &limits.cancel })
+            }
+        };
+        let mut ran = run(FIRST_BUDGET);
+        if ran.ending == Ending::LaunchTimedOut {
+            // With nothing to say how long is too long, only the time limit ends it, and that proves nothing.
+            ran = run(self.budget(candidate, limits).unwrap_or(u64::MAX));
+        }
+        let Outcome { ending, buffers, possibilities, log, .. } = ran;
+        Ok(Outcome { ending, buffers, possibilities, log: built.log + &log, elapsed: started.elapsed(), ..built })
+    }
+
+    fn describe(&self) -> Description {
+        let how = "IGC's machine code, in spirv-shrink's emulator; confirm the result on hardware";
+        [self.compiler.describe(), vec![(Label::Other("executes"), how.into())]].concat()
+    }
+
+    fn files(&self) -> Vec<PathBuf> {
+        [self.compiler.files(), vec![self.disassembler.clone()]].concat()
+    }
+}

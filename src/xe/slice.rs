@@ -1,0 +1,150 @@
+//! Finds the instructions that computed one byte of the output, by reading a log of the run backwards.
+
+use std::collections::BTreeSet;
+
+use rustc_hash::{FxHashMap, FxHashSet};
+use serde::Serialize;
+
+use super::instruction::{Alu, Instruction, Op};
+use super::memory::Surface;
+use super::payload::Payload;
+use super::program::Program;
+
+/// About 500 MB. A reduced launch needs a few thousand.
+const MOST_EVENTS: usize = 16 << 20;
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Location {
+    Register { thread: u32, at: u32 },
+    Memory(u64),
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Access {
+    Read,
+    /// It decides which bytes a message moves, and not what they hold.
+    ReadAddress,
+    Write,
+}
+
+enum Event {
+    /// The start of the instruction with this index.
+    Step(usize),
+    /// `bits` are those of each byte.
+    Access { lane: u32, access: Access, location: Location, size: u8, bits: u8 },
+}
+
+#[derive(Default)]
+pub struct Log {
+    events: Vec<Event>,
+    arguments: Surface,
+    constants: Surface,
+}
+
+/// The machine instructions behind a byte.
+#[derive(Clone, Debug, Serialize)]
+pub struct Slice {
+    /// In the order of the code, each with its offset.
+    pub lines: Vec<String>,
+    /// The last step that made the value, and did not only move it. It names no register.
+    pub origin: String,
+}
+
+impl Location {
+    fn bytes(self, size: u8) -> impl Iterator<Item = Self> {
+        (0..size).map(move |index| match self {
+            Self::Register { thread, at } => Self::Register { thread, at: at + u32::from(index) },
+            Self::Memory(address) => Self::Memory(address + u64::from(index)),
+        })
+    }
+
+    fn is_in(self, surface: Surface) -> bool {
+        matches!(self, Self::Memory(address) if (surface.base..surface.base + surface.size).contains(&address))
+    }
+}
+
+impl Log {
+    pub(super) fn begin(&mut self, payload: &Payload) {
+        (self.arguments, self.constants) = (payload.in_memory, payload.constants);
+    }
+
+    pub(super) fn step(&mut self, instruction: usize) {
+        self.push(Event::Step(instruction));
+    }
+
+    pub(super) fn note(&mut self, lane: usize, access: Access, location: Location, size: usize, bits: u8) {
+        self.push(Event::Access { lane: lane as u32, access, location, size: size as u8, bits });
+    }
+
+    fn push(&mut self, event: Event) {
+        if self.events.len() < MOST_EVENTS {
+            self.events.push(event);
+        }
+    }
+
+    /// `None` if the run was too long to log.
+    pub(super) fn slice(&self, program: &Program, address: u64) -> Option<Slice> {
+        (self.events.len() < MOST_EVENTS).then_some(())?;
+        let (values, sources) = self.follow(address, false);
+        let origin = match values.iter().find_map(|&index| computation(&program.instructions[index])) {
+            Some(computation) => computation,
+            None if values.is_empty() => "a missing store".into(),
+            None if sources.iter().any(|source| source.is_in(self.constants)) => "a load of constant data".into(),
+            None => "a copy".into(),
+        };
+        let base = program.instructions.first()?.address;
+        let line = |index: usize| {
+            format!("{:04x}  {}", program.instructions[index].address - base, program.instructions[index].text)
+        };
+        Some(Slice { lines: BTreeSet::from_iter(self.follow(address, true).0).into_iter().map(line).collect(), origin })
+    }
+
+    /// The instructions that the byte depends on, from the last to run, and the bytes that none of them wrote.
+    fn follow(&self, address: u64, with_addresses: bool) -> (Vec<usize>, Vec<Location>) {
+        let mut wanted = FxHashMap::from_iter([(Location::Memory(address), u8::MAX)]);
+        let (mut found, mut lanes) = (Vec::new(), FxHashSet::default());
+        for event in self.events.iter().rev() {
+            match *event {
+                Event::Step(index) => found.extend(lanes.drain().next().map(|_| index)),
+                Event::Access { lane, access: Access::Write, location, size, bits } => {
+                    for byte in location.bytes(size) {
+                        if let Some(missing) = wanted.get_mut(&byte).filter(|missing| **missing & bits != 0) {
+                            *missing &= !bits;
+                            lanes.insert(lane);
+                        }
+                    }
+                }
+                Event::Access { lane, .. } if !lanes.contains(&lane) => {}
+                // How the prologue fetches the arguments is of no interest.
+                Event::Access { location, .. } if location.is_in(self.arguments) => lanes.clear(),
+                Event::Access { access: Access::ReadAddress, .. } if !with_addresses => {}
+                Event::Access { location, size, bits, .. } => {
+                    location.bytes(size).for_each(|byte| *wanted.entry(byte).or_default() |= bits);
+                }
+            }
+        }
+        (found, wanted.into_iter().filter(|(_, missing)| *missing != 0).map(|(location, _)| location).collect())
+    }
+}
+
+/// Such as `rol`, or `mov d, -w` for a move that changes its value. `None` if it only moves bits.
+fn computation(instruction: &Instruction) -> Option<String> {
+    let name = instruction.text.split(' ').find(|word| !word.starts_with('('))?;
+    match (instruction.op, instruction.sources.first()) {
+        (Op::Send(_), _) => None,
+        (Op::Alu(Alu::Mov), Some(source)) => {
+            let (to, from) = (instruction.destination.ty, source.ty);
+            let sign = if source.is_negated {
+                "-"
+            } else if source.is_absolute {
+                "abs "
+            } else {
+                ""
+            };
+            let converts = to != from && (to.is_float() || from.is_float());
+            (converts || !sign.is_empty() || instruction.saturates)
+                .then(|| format!("mov {to:?}, {sign}{from:?}").to_lowercase())
+        }
+        _ => Some(name.split(".0x").next()?.into()),
+    }
+}
