@@ -3,6 +3,7 @@
 pub mod cases;
 pub mod job;
 pub mod kernel;
+pub mod programs;
 pub mod reduced;
 pub mod report;
 
