@@ -3,9 +3,8 @@
 use std::fs;
 use std::path::Path;
 use std::process::Command;
-use std::sync::LazyLock;
 
-use regex::Regex;
+use super::mend::mend;
 
 const CLANG: &str = "clang-15 -S -w -target spir64 -cl-std=CL2.0 -Xclang -no-opaque-pointers -fno-vectorize \
     -fno-slp-vectorize -emit-llvm source.cl -o source.ll";
@@ -13,17 +12,14 @@ const CLANG: &str = "clang-15 -S -w -target spir64 -cl-std=CL2.0 -Xclang -no-opa
 const TRANSLATE: &str = "llvm-spirv-15 --spirv-ext=+SPV_INTEL_subgroups,+SPV_KHR_no_integer_wrap_decoration \
     --spirv-max-version=1.3 source.bc -o input.spv";
 
-static FREEZE: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"= freeze (.+) (%[0-9A-Za-z_.]+)").unwrap());
-
 /// A valid module, or what the tool that refused said. Optimised code can hold what SPIR-V lacks, such as an `i4`.
 pub fn compile(source: &str, level: &str) -> Result<Vec<u8>, String> {
     let dir = tempfile::tempdir().unwrap();
     let dir = dir.path();
     fs::write(dir.join("source.cl"), source).unwrap();
     run(dir, &format!("{CLANG} {level}"))?;
-    // llvm-spirv has no translation for `freeze`.
     let ir = fs::read_to_string(dir.join("source.ll")).unwrap();
-    fs::write(dir.join("source.ll"), &*FREEZE.replace_all(&ir, "= bitcast $1 $2 to $1")).unwrap();
+    fs::write(dir.join("source.ll"), mend(&ir)).unwrap();
     run(dir, "llvm-as-15 -opaque-pointers=0 source.ll")?;
     run(dir, TRANSLATE)?;
     run(dir, "spirv-val input.spv")?;

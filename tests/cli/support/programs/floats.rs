@@ -28,8 +28,7 @@ impl Writer {
                     relation => format!("convert_{ty}(as_{float}({raw}) {relation} {x})"),
                 }
             }
-            // The sum drops the sign of a zero, which fmin and fmax leave open.
-            _ => self.convert(&format!("as_{signed}({x} + {})", float.splat(0)), signed, ty),
+            _ => self.convert(&format!("as_{signed}({x})"), signed, ty),
         }
     }
 
@@ -45,7 +44,12 @@ impl Writer {
         let [x, y] = [depth - 1, 0].map(|depth| self.float(ty, depth, may_multiply && form < 6));
         match form {
             0..3 => format!("({x} {} {y})", self.pick(&["+", "-"])),
-            3 => format!("{}({x}, {y})", self.pick(&["fmin", "fmax"])),
+            3 => {
+                // Of two zeros, either may be the result.
+                let byte = ty.with_kind(Kind::Signed).with_bits(8);
+                let odd = format!("convert_{ty}({} | {})", self.read(byte), byte.splat(1));
+                format!("{}({x}, {odd})", self.pick(&["fmin", "fmax"]))
+            }
             4 | 5 => format!("{}({x})", self.pick(&["-", "fabs", "floor", "ceil", "trunc", "rint", "round"])),
             6 | 7 => format!("({x} * {y})"),
             8 | 9 => format!("fma({x}, {y}, {})", self.scaled_integer(ty)),

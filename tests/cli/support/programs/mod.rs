@@ -8,6 +8,7 @@ mod floats;
 mod integers;
 mod kernel;
 mod launch;
+mod mend;
 mod places;
 mod statements;
 mod types;

@@ -63,9 +63,14 @@ impl Writer {
 
     /// The value of any place, made to fit the type.
     pub fn read(&mut self, ty: Type) -> String {
-        let alike: Vec<_> = self.places.iter().filter(|place| place.ty.lanes == ty.lanes).cloned().collect();
-        let place =
-            if alike.is_empty() || self.one_in(2) { self.pick(&self.places.clone()) } else { self.pick(&alike) };
+        // Ids and counters are small, so they would seldom reach an edge.
+        let wants_data = !self.one_in(4);
+        let mut places = self.places.clone();
+        places.retain(|place| place.is_writable || place.length > 1 || !wants_data);
+        if self.one_in(2) && places.iter().any(|place| place.ty.lanes == ty.lanes) {
+            places.retain(|place| place.ty.lanes == ty.lanes);
+        }
+        let place = self.pick(&places);
         let (name, from) = (self.element(&place), place.ty);
         let value = if from.lanes == ty.lanes && (ty.lanes == 1 || self.one_in(2)) {
             name
