@@ -132,13 +132,22 @@ impl InexactWriter {
     }
 }
 
+/// Each with what it lacks, or gets wrong while the other agrees with the interpreter. Neither gives null for a cast to
+/// the wrong space.
+const RUNTIMES: [(&str, [Feature; 3]); 2] = [
+    // A signed `mad_sat` with a negative sum saturates, and a call that is not inlined returns a wrong 3-vector.
+    (INTEL, [Feature::SpaceCasts, Feature::MadSat, Feature::NoInline]),
+    // It has no functions of halves, and miscompiles some kernels with barriers.
+    (POCL, [Feature::SpaceCasts, Feature::Halves, Feature::LocalMemory]),
+];
+
 /// `RANDOM_PROGRAMS` sets their number.
 #[needs::executable("llvm-spirv-15", "spirv-val", "with-intel-cpu", "with-pocl")]
 #[test]
 fn random_programs_agree() {
     for seed in 0..std::env::var("RANDOM_PROGRAMS").map_or(4, |text| text.parse().unwrap()) {
-        let (runtime, without): (_, &[Feature]) = [(INTEL, &[][..]), (POCL, &[])][seed as usize % 2];
-        let (program, dir) = (Program::new(seed, without), tempdir().unwrap());
+        let (runtime, without) = RUNTIMES[seed as usize % 2];
+        let (program, dir) = (Program::new(seed, &without), tempdir().unwrap());
         let level = program.write(dir.path());
         let wrong = differences(dir.path(), runtime, program.bytes_per_item);
         assert_eq!(wrong, [], "seed {seed} from {runtime} at {level} in\n{}", program.source);

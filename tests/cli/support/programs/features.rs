@@ -9,6 +9,7 @@ pub enum Feature {
     Longs,
     Division,
     Saturation,
+    MadSat,
     BuiltIns,
     Vectors,
     Floats,
@@ -19,6 +20,8 @@ pub enum Feature {
     Structs,
     Tables,
     GenericPointers,
+    /// `to_global` and the like, which give null for a pointer into another space.
+    SpaceCasts,
     Branches,
     Switches,
     Loops,
@@ -34,12 +37,13 @@ pub enum Feature {
 use Feature::*;
 
 /// Each with its chance in percent, and the features of which it needs one.
-const CHANCES: [(Feature, u8, &[Feature]); 25] = [
+const CHANCES: [(Feature, u8, &[Feature]); 27] = [
     (Bytes, 45, &[]),
     (Shorts, 45, &[]),
     (Longs, 45, &[]),
     (Division, 30, &[]),
     (Saturation, 30, &[]),
+    (MadSat, 30, &[Saturation]),
     (BuiltIns, 45, &[]),
     (Vectors, 40, &[]),
     (Floats, 25, &[]),
@@ -50,6 +54,7 @@ const CHANCES: [(Feature, u8, &[Feature]); 25] = [
     (Structs, 25, &[]),
     (Tables, 25, &[]),
     (GenericPointers, 22, &[]),
+    (SpaceCasts, 50, &[GenericPointers]),
     (Branches, 55, &[]),
     (Switches, 30, &[]),
     (Loops, 50, &[]),

@@ -108,9 +108,10 @@ impl Writer {
 
     fn saturated(&mut self, ty: Type, depth: u32) -> String {
         let [x, y, z] = self.operands(ty, depth);
-        match self.pick(&["add", "add", "sub", "sub", "mad"]) {
-            "mad" => format!("mad_sat({x}, {y}, {z})"),
-            name => format!("{name}_sat({x}, {y})"),
+        if self.has(MadSat) && self.one_in(2) {
+            format!("mad_sat({x}, {y}, {z})")
+        } else {
+            format!("{}_sat({x}, {y})", self.pick(&["add", "sub"]))
         }
     }
 

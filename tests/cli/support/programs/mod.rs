@@ -33,6 +33,7 @@ pub struct Program {
 const LEVELS: [&str; 3] = ["-O2", "-O1", "-O0"];
 
 impl Program {
+    /// The seed's program, which uses none of `without`.
     pub fn new(seed: u64, without: &[Feature]) -> Self {
         writer::Writer::new(seed, without).program(seed)
     }

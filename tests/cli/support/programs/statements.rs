@@ -101,11 +101,11 @@ impl Writer {
         arrays.extend(self.allowed(&[(LocalMemory, "mine")]));
         self.random.shuffle(&mut arrays);
         match self.random.u8(..5) {
-            0 => {
+            0 | 1 if self.has(SpaceCasts) => {
                 let space = self.pick(&["global", "local", "private"]);
                 self.absorb(&format!("to_{space}(p) ? to_{space}(p)[1] : 7"))
             }
-            1 => format!("if {} p = {};\n", self.condition(), arrays[0]),
+            3 => format!("if {} p = {};\n", self.condition(), arrays[0]),
             _ => format!("p = {} ? (uint *){} : (uint *){};\n", self.condition(), arrays[0], arrays[1]),
         }
     }
