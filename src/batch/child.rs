@@ -14,7 +14,7 @@ use super::layout::{self, LOG, MODULE, REPORT};
 use super::record::{Checked, Failure, Record, Reduction, Status};
 use super::results::Results;
 use super::setup::FilesRead;
-use crate::oracle::{Flags, Kind};
+use crate::oracle::{Flags, Kind, Named};
 use crate::process::{Command, Exit, Output};
 use crate::reduction::Options;
 use crate::reduction::summary::{self, CheckSummary, ErrorSummary, ModuleSummary, Point, Stopped, Summary};
@@ -71,11 +71,14 @@ pub fn check(case: &Case, flags: &Flags, timeout: Option<Duration>, not_run: &Re
     record.evidence.reason = checked.chosen.reason;
 
     for (number, module) in (1..).zip(checked.modules) {
-        let ModuleSummary { module: label, status, failure, reason, digest, settings, .. } = module;
+        let ModuleSummary { module: label, status, mut failure, guilt, reason, digest, settings, .. } = module;
         let Some((digest, settings)) = digest.zip(settings).filter(|_| status != summary::Status::CannotTell) else {
             record.evidence.unchecked.push(format!("{label}: {}", clip(&reason.unwrap_or_default(), LOG_LINES)));
             continue;
         };
+        if let Some((failure, cause)) = failure.as_mut().zip(guilt.cause) {
+            (failure.name.signature, failure.tells_cause) = (cause, true);
+        }
         let tells_cause = failure.as_ref().is_some_and(|found| found.tells_cause);
         let wandering_fault = failure.as_ref().and_then(|found| found.wandering_fault.clone());
         let failure = failure.map(|found| Failure {
@@ -170,6 +173,10 @@ impl Reducer<'_> {
             report: None,
             anonymized: false,
             digest: hex::encode(digest),
+            cause: reduced
+                .guilt
+                .cause
+                .map(|signature| Failure { name: Named { signature, ..reduced.failure }, script: None }),
             kernels: result.entry_points().map(|entry| entry.name).collect(),
             assembly: clip(&assembly, ASSEMBLY_LINES),
             history: continued(earlier, reduced.history),

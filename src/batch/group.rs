@@ -72,7 +72,7 @@ impl Group {
         Some(Self {
             id: hex::encode(&Sha256::digest(failure.title() + module.unwrap_or_default())[..ID_BYTES]),
             status: Standing::New,
-            failure: first.failure.clone()?,
+            failure: first.cause()?.0.clone(),
             failures,
             cases: members.iter().map(|record| record.name.clone()).collect(),
             instructions_before: first.instructions,

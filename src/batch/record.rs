@@ -115,6 +115,9 @@ pub struct Reduction {
     pub anonymized: bool,
     /// A hash of the result's instructions and launch.
     pub digest: String,
+    /// For a miscompile, the failure with the result's guilty pass or instructions as its signature.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cause: Option<Failure>,
     pub kernels: Vec<String>,
     pub assembly: String,
     pub history: Vec<Point>,
@@ -168,7 +171,10 @@ impl Record {
     /// `None` unless it fails.
     pub fn cause(&self) -> Option<Cause<'_>> {
         let module = self.first_failing()?;
-        Some((module.failure.as_ref()?, (!module.tells_cause).then_some(&*module.digest)))
+        match self.finished_reduction().and_then(|reduction| reduction.cause.as_ref()) {
+            Some(learned) if !module.tells_cause => Some((learned, None)),
+            _ => Some((module.failure.as_ref()?, (!module.tells_cause).then_some(&*module.digest))),
+        }
     }
 
     /// Its modules that show its failure.

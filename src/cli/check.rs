@@ -15,6 +15,10 @@ use crate::oracle::{Oracle, OracleArgs, Pinning};
 use crate::reduction::subject::{self, Subject, Subjects, Tried};
 use crate::reduction::summary::{CheckSummary, FORMAT, ModuleSummary, PathText, Status};
 use crate::run::excerpt;
+use crate::targets::Guilt;
+
+/// Blame needs a dump of the module after every pass, so a larger one has to be reduced first.
+const LARGEST_BLAMED: usize = 5000;
 
 /// Say how the input fails, and reduce nothing
 #[derive(clap::Args)]
@@ -40,6 +44,7 @@ pub struct Args {
 struct Checked {
     subject: Subject,
     pinning: Pinning,
+    guilt: Guilt,
     /// The runs that passed before the last one.
     misses: u32,
 }
@@ -104,7 +109,17 @@ impl Checked {
         let pin = |subject: &Subject, _| Oracle::pin(&subject.config, &subject.candidate);
         let Tried { mut pinnings, misses, .. } =
             subject::try_each(std::slice::from_ref(&subject), |spent| Purpose::Check { spent }, pin)?;
-        Ok(Self { subject, pinning: pinnings.remove(0), misses })
+        let pinning = pinnings.remove(0);
+        let guilt = match &pinning {
+            Pinning::Fails(oracle) if subject.candidate.module.instructions().len() <= LARGEST_BLAMED => {
+                oracle.blame(&subject.candidate, &INTERRUPT).map(Guilt::of_unreduced).unwrap_or_else(|error| {
+                    say(format!("warning: cannot name the guilty pass: {error:#}"));
+                    Guilt::default()
+                })
+            }
+            _ => Guilt::default(),
+        };
+        Ok(Self { subject, pinning, guilt, misses })
     }
 
     fn status(&self) -> Status {
@@ -124,7 +139,10 @@ impl Checked {
 
     fn verdict(&self) -> String {
         match &self.pinning {
-            Pinning::Fails(oracle) => oracle.failure().in_full(),
+            Pinning::Fails(oracle) => {
+                let pass = self.guilt.guilty_pass.as_ref().map(|pass| format!("\n  the guilty pass: {pass}"));
+                oracle.failure().in_full() + &pass.unwrap_or_default()
+            }
             Pinning::Passes { reason, .. } => format!("does not fail: {reason} (runs: {})", self.misses + 1),
             Pinning::CannotTell { reason, .. } => format!("cannot tell: {reason}"),
         }
@@ -161,6 +179,7 @@ impl Checked {
             module: label.clone(),
             status: self.status(),
             failure,
+            guilt: self.guilt.clone(),
             reason,
             instructions_before: instructions,
             instructions_after: instructions,

@@ -113,7 +113,7 @@ fn describe(summary: &Summary) -> String {
     let source = if u64::from(runs) > *oracle_calls { ", as the journal records" } else { "" };
     lines.extend((runs > 0).then(|| format!("it showed the failure in {reproduced} of {runs} final runs{source}")));
     lines.extend(summary.slow_run.iter().map(|run| format!("with the machine to itself, {run}")));
-    lines.extend(summary.guilty_pass.iter().map(|pass| format!("the guilty pass: {pass}")));
+    lines.extend(summary.guilt.guilty_pass.iter().map(|pass| format!("the guilty pass: {pass}")));
     for other in &summary.other_failures {
         let (failure, module) = (&other.failure, other.module.0.display());
         lines.push(format!("another failure turned up, in {module}: {}: {}", failure.kind, failure.signature));

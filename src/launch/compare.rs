@@ -55,7 +55,7 @@ pub struct Difference {
     pub argument: usize,
     /// Of the element, as the kernel would index the buffer.
     pub index: usize,
-    /// Of the value, in the buffer.
+    /// Of the first byte that differs, in the buffer.
     pub offset: usize,
     /// The byte offset within an element that is a vector or a struct.
     pub field: Option<usize>,
@@ -109,7 +109,8 @@ impl Signature {
             }
             let shown = bounds.filter(|bounds| !bounds.are_endless());
             let expected = shown.map_or_else(|| scalar.text(left), |bounds| scalar.describe(bounds));
-            let found = difference(offset, expected, scalar.text(right), is_wrong.is_some());
+            let found =
+                Difference { offset: at, ..difference(offset, expected, scalar.text(right), is_wrong.is_some()) };
             if found.is_wrong {
                 return Some(found);
             }

@@ -58,6 +58,10 @@ impl Config {
             !(target.capabilities().decides && criteria.state_a_failure()),
             "a script decides for itself; use --run with --match, --spills-over or --slower-than"
         );
+        ensure!(
+            !flags.emulate || target.capabilities().picks_a_device || target.capabilities().is_offline,
+            "--emulate runs the binary that a driver builds; give it with --oracle opencl or level-zero"
+        );
         if let (Some(timeout), Some(threshold)) = (flags.timeout, flags.slower_than) {
             ensure!(timeout >= threshold, "--timeout must not be below --slower-than");
         }

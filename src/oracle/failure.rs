@@ -237,7 +237,9 @@ impl Named {
     pub fn without_positions(&self) -> Self {
         static POSITION: LazyLock<Regex> =
             LazyLock::new(|| Regex::new(r"0x[0-9a-fA-F]+|:[0-9]+").expect("it is fixed"));
-        Self { kind: self.kind, signature: POSITION.replace_all(&self.signature, "").into() }
+        // A miscompile's signature depends on whether it could be blamed.
+        let signature = if self.kind.is_miscompile() { "" } else { &self.signature };
+        Self { kind: self.kind, signature: POSITION.replace_all(signature, "").into() }
     }
 
     /// Whether it is that [`Described::wandering_fault`], at any site.
@@ -250,6 +252,11 @@ impl Kind {
     /// Whether a signature of this kind can tell one bug from another.
     pub fn can_tell_cause(self) -> bool {
         matches!(self, Self::Crash | Self::Rejection | Self::LaunchError | Self::Match)
+    }
+
+    /// Whether the build succeeds and its code does something else than the module says.
+    pub fn is_miscompile(self) -> bool {
+        matches!(self, Self::WrongResult | Self::StrayStore | Self::RunTimeout)
     }
 
     /// Whether it is to run out of time or memory.

@@ -9,11 +9,12 @@ use anyhow::{Result, ensure};
 use super::confidence::{Confidence, Purpose};
 use super::evaluator::{Evaluation, Evaluator, Evaluators, Finding};
 use super::{Config, Failure, Kind, SlowRun};
-use crate::igc::Blame;
-use crate::launch::{Buffer, Candidate, Trace, Verdict};
+
+use crate::launch::{Arg, Buffer, Candidate, Trace, Verdict};
 use crate::process::{Cancel, lock};
 use crate::run::{Description, Ending, Outcome};
 use crate::spirv::{Instruction, Module, Op, Operand};
+use crate::targets::Guilt;
 
 /// A slow result may run for this many times `--slower-than` to have its time taken, and for at least this long.
 const TIMED_FOR: (f64, Duration) = (10.0, Duration::from_secs(10));
@@ -147,19 +148,22 @@ impl Oracle {
             .then(|| reference.target.trace(&reference.settings, candidate))?
     }
 
-    /// The compiler's pass after which the candidate's result is wrong, if the target can say.
-    pub fn blame(&self, candidate: &Candidate, cancel: &Cancel) -> Result<Option<Blame>> {
+    /// The stage of the compiler at which the candidate's launch goes wrong, as far as the target can say.
+    pub fn blame(&self, candidate: &Candidate, cancel: &Cancel) -> Result<Guilt> {
         let config = self.config();
-        let Some(find) = config.target.blame().filter(|_| self.failure.kind == Kind::WrongResult) else {
-            return Ok(None);
+        if !self.failure.kind.is_miscompile() || !self.evaluators.main.has_reference() {
+            return Ok(Guilt::default());
+        }
+        let expected = self.evaluators.main.reference()?.run(candidate, cancel)?.buffers;
+        let Some((expected, launch)) = expected.zip(candidate.launch.as_ref()) else { return Ok(Guilt::default()) };
+        let first_wrong = |actual: &[Buffer]| {
+            let found = config.first_difference(candidate, &expected, actual)?;
+            Ok(found.and_then(|found| match launch.args[found.argument] {
+                Arg::Pointer { allocation } => Some((allocation, found.offset)),
+                _ => None,
+            }))
         };
-        let Some(expected) = self.evaluate(None, candidate, cancel)?.expected.and_then(|outcome| outcome.buffers)
-        else {
-            return Ok(None);
-        };
-        let is_wrong =
-            |actual: &[Buffer]| config.first_difference(candidate, &expected, actual).ok().map(|it| it.is_some());
-        find(&config.settings, candidate, &is_wrong)
+        config.target.blame(&config.settings, candidate, &first_wrong)
     }
 
     /// Whether a valid module with nothing in it is interesting too, which means that the set-up is what fails.

@@ -32,6 +32,7 @@ use crate::oracle::{Flags, LaunchSource, Oracle};
 use crate::process::Cancel;
 use crate::search::Search;
 use crate::spirv::Gate;
+use crate::targets::Guilt;
 use journal::Journal;
 use judge::JournalledOracle;
 use output::Output;
@@ -122,16 +123,16 @@ impl Job {
             _ if self.interrupt.is_cancelled() => (Stopped::Interrupted, Tally::default()),
             ended => ended?,
         };
-        let (mut guilty_pass, mut binary, mut slow_run) = (None, None, None);
+        let (mut guilt, mut binary, mut slow_run) = (Guilt::default(), None, None);
         if stopped != Stopped::Interrupted {
             output.finish(&result, tell)?;
             let runs = oracle.confidence().runs(Purpose::ReadBack(judge.policy()));
             let fails = |as_read: &Candidate| oracle.fails_within(runs, as_read, interrupt);
             binary = output.keep_binary_if_needed(&result, fails, tell)?.map(PathText::new);
             slow_run = oracle.time(&result, interrupt)?;
-            guilty_pass = oracle.blame(&result, interrupt).unwrap_or_else(|error| {
+            guilt = oracle.blame(&result, interrupt).unwrap_or_else(|error| {
                 tell(Event::Warning(format!("cannot name the guilty pass: {error:#}")));
-                None
+                Guilt::default()
             });
         }
         let oracle_calls = judge.calls();
@@ -157,7 +158,7 @@ impl Job {
             reproduction,
             flaky: confidence.is_flaky(),
             slow_run,
-            guilty_pass,
+            guilt,
             other_failures: other_failures::list(&paths.other_failures, &journal),
             history,
         };

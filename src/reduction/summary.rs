@@ -4,9 +4,9 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize, Serializer};
 
-use crate::igc::Blame;
 use crate::oracle::confidence::Tally;
 use crate::oracle::{Described, Named, SlowRun};
+use crate::targets::Guilt;
 
 pub const FORMAT: u32 = 1;
 
@@ -39,8 +39,8 @@ pub struct Summary {
     pub flaky: bool,
     /// How long the result takes by itself, under `--slower-than`.
     pub slow_run: Option<SlowRun>,
-    #[serde(skip_deserializing)]
-    pub guilty_pass: Option<Blame>,
+    #[serde(flatten)]
+    pub guilt: Guilt,
     pub other_failures: Vec<OtherFailure>,
     pub history: Vec<Point>,
 }
@@ -90,6 +90,8 @@ pub struct ModuleSummary {
     pub module: String,
     pub status: Status,
     pub failure: Option<Described>,
+    #[serde(flatten)]
+    pub guilt: Guilt,
     pub reason: Option<String>,
     pub instructions_before: usize,
     pub instructions_after: usize,

@@ -2,9 +2,10 @@
 
 use anyhow::Result;
 
-use super::{Capabilities, FindBlame, Host, OCLOC, Repro, Target, Variant, device};
+use super::{Capabilities, FirstWrong, Guilt, Host, OCLOC, Repro, Target, Variant, device};
 use crate::drivers::Api;
 use crate::igc::Replay;
+use crate::launch::Candidate;
 use crate::run::{Outcome, Settings, Tool, Variable};
 
 pub const IGC_REPLAY: &dyn Target = &IgcReplay;
@@ -54,7 +55,8 @@ impl Target for IgcReplay {
         OCLOC.other_devices(settings)
     }
 
-    fn blame(&self) -> Option<FindBlame> {
-        Some(|settings, candidate, is_wrong| Replay::open(settings)?.blame(candidate, is_wrong))
+    fn blame(&self, settings: &Settings, candidate: &Candidate, first_wrong: FirstWrong) -> Result<Guilt> {
+        let blame = Replay::open(settings)?.blame(candidate, &|buffers| Some(first_wrong(buffers).ok()?.is_some()))?;
+        Ok(blame.map(Guilt::from).unwrap_or_default())
     }
 }

@@ -1,5 +1,6 @@
 //! What a candidate can be given to. Each target answers for itself, so nothing outside this folder compares its name.
 
+mod blame;
 mod command;
 mod device;
 mod emulated;
@@ -15,6 +16,7 @@ use std::fmt;
 
 use anyhow::Result;
 
+pub use blame::{FirstWrong, Guilt};
 pub use command::{COMMAND, PLACEHOLDER, anchor_arguments, split_assignments};
 pub use device::{LEVEL_ZERO, OPENCL};
 pub use igc_replay::IGC_REPLAY;
@@ -25,7 +27,6 @@ pub use script::{SCRIPT, separate_words};
 pub use variants::{Change, Variant};
 pub use xe_emulator::XE_EMULATOR;
 
-use crate::igc::{Blame, IsWrong};
 use crate::launch::{Candidate, Trace};
 use crate::process::Activity;
 use crate::run::{Outcome, Settings, Tool, Variable};
@@ -88,9 +89,9 @@ pub trait Target: Sync {
         Vec::new()
     }
 
-    /// How to find the compiler's pass that makes a result wrong, if it can.
-    fn blame(&self) -> Option<FindBlame> {
-        None
+    /// What it can say about the stage of the compiler that makes the launch go wrong.
+    fn blame(&self, _settings: &Settings, _candidate: &Candidate, _first_wrong: FirstWrong) -> Result<Guilt> {
+        Ok(Guilt::default())
     }
 
     /// What the candidate's launch does, if it can say.
@@ -98,8 +99,6 @@ pub trait Target: Sync {
         None
     }
 }
-
-pub type FindBlame = fn(&Settings, &Candidate, IsWrong) -> Result<Option<Blame>>;
 
 #[derive(Clone, Copy, Default)]
 pub struct Capabilities {

@@ -21,7 +21,6 @@ mod ze_info;
 mod zebin;
 
 pub use emulator::{Emulator, Request};
-pub use slice::Slice;
 
 /// Why a run has no result.
 #[derive(Clone, Debug, PartialEq, Eq)]

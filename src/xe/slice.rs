@@ -3,7 +3,6 @@
 use std::collections::BTreeSet;
 
 use rustc_hash::{FxHashMap, FxHashSet};
-use serde::Serialize;
 
 use super::instruction::{Alu, Instruction, Op};
 use super::memory::Surface;
@@ -12,6 +11,7 @@ use super::program::Program;
 
 /// About 500 MB. A reduced launch needs a few thousand.
 const MOST_EVENTS: usize = 16 << 20;
+const STEPS_NAMED: usize = 3;
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Location {
@@ -42,11 +42,10 @@ pub struct Log {
 }
 
 /// The machine instructions behind a byte.
-#[derive(Clone, Debug, Serialize)]
 pub struct Slice {
     /// In the order of the code, each with its offset.
     pub lines: Vec<String>,
-    /// The last step that made the value, and did not only move it. It names no register.
+    /// The last few kinds of instruction that made the value, and did not only move it. It names no register.
     pub origin: String,
 }
 
@@ -86,11 +85,14 @@ impl Log {
     pub(super) fn slice(&self, program: &Program, address: u64) -> Option<Slice> {
         (self.events.len() < MOST_EVENTS).then_some(())?;
         let (values, sources) = self.follow(address, false);
-        let origin = match values.iter().find_map(|&index| computation(&program.instructions[index])) {
-            Some(computation) => computation,
-            None if values.is_empty() => "a missing store".into(),
-            None if sources.iter().any(|source| source.is_in(self.constants)) => "a load of constant data".into(),
-            None => "a copy".into(),
+        let mut seen = FxHashSet::default();
+        let computations = values.iter().filter_map(|&index| computation(&program.instructions[index]));
+        let last: Vec<_> = computations.filter(|name| seen.insert(name.clone())).take(STEPS_NAMED).collect();
+        let origin = match () {
+            () if values.is_empty() => "a missing store".into(),
+            () if !last.is_empty() => last.join(" < "),
+            () if sources.iter().any(|source| source.is_in(self.constants)) => "a load of constant data".into(),
+            () => "a copy".into(),
         };
         let base = program.instructions.first()?.address;
         let line = |index: usize| {
@@ -127,7 +129,7 @@ impl Log {
     }
 }
 
-/// Such as `rol`, or `mov d, -w` for a move that changes its value. `None` if it only moves bits.
+/// Such as `rol`, or `mov -w to d` for a move that changes its value. `None` if it only moves bits.
 fn computation(instruction: &Instruction) -> Option<String> {
     let name = instruction.text.split(' ').find(|word| !word.starts_with('('))?;
     match (instruction.op, instruction.sources.first()) {
@@ -143,7 +145,7 @@ fn computation(instruction: &Instruction) -> Option<String> {
             };
             let converts = to != from && (to.is_float() || from.is_float());
             (converts || !sign.is_empty() || instruction.saturates)
-                .then(|| format!("mov {to:?}, {sign}{from:?}").to_lowercase())
+                .then(|| format!("mov {sign}{from:?} to {to:?}").to_lowercase())
         }
         _ => Some(name.split(".0x").next()?.into()),
     }

@@ -26,7 +26,9 @@ impl Step<'_, '_> {
         let is_float = instruction.sources[0].ty.is_float();
         let condition = instruction.condition.map(|(condition, _)| condition);
         let is_mixed = instruction.sources.iter().any(|source| source.ty.is_float() != is_float);
-        let lacks_condition = matches!(op, Alu::Cmp | Alu::Csel) && condition.is_none();
+        // IGC works around a fault of the hardware with a `csel` that has nothing to choose between.
+        let chooses = op == Alu::Csel && instruction.sources[0] != instruction.sources[1];
+        let lacks_condition = (op == Alu::Cmp || chooses) && condition.is_none();
         let is_overspecified = op == Alu::Sel && condition.is_some() && instruction.predicate.is_some();
         if is_mixed || lacks_condition || is_overspecified || condition == Some(Condition::EarlyOut) {
             return unknown("these operands");

@@ -98,7 +98,7 @@ impl Step<'_, '_> {
         let (sources, condition) = (&self.instruction.sources[..], self.instruction.condition);
         let condition = condition.map(|(condition, _)| condition);
         match (op, condition) {
-            (Mov, _) => return self.copy(&sources[0], lane),
+            (Mov, _) | (Csel, None) => return self.copy(&sources[0], lane),
             (Sel, None) => return self.copy(&sources[usize::from(!takes_first)], lane),
             _ => {}
         }

@@ -142,8 +142,9 @@ impl Step<'_, '_> {
         }
         let magnitude = if operand.is_absolute { value.abs() } else { value };
         let exact = if operand.is_negated { -magnitude } else { magnitude };
-        // Bytes and words are widened first: IGC computes `int = ushort - ushort` as `add :d a:uw -b:uw`.
-        if operand.ty.bits() < 32 {
+        // IGC's everyday code needs these to be widened first: `int - ushort` is `add :d a:d -b:uw`, and `long - uint`
+        // is `add :q a:q -b:ud`.
+        if operand.ty.bits() < 32 || operand.ty == Type::Ud && self.instruction.destination.ty.bits() == 64 {
             return Ok(exact);
         }
         Ok(self.machine.readings.choose(Point::WideNegation, exact, operand.ty.integer(exact as u64)))

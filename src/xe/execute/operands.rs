@@ -66,15 +66,15 @@ impl Step<'_, '_> {
             Place::Immediate(bits) => bits,
             Place::Nibbles(all) => {
                 // There is one for each word of the destination: IGC writes 0, 4, 8 and 12 to dwords as `0x0C080400:uv`.
-let destination = &self.instruction.destination;
-let word = match destination.place {
-Place::Direct(_, region) => region.element(lane) * destination.ty.bytes() / 2,
-_ => return unknown("a vector of immediates for such a destination"),
-};
-if word >= 8 || destination.ty.bytes() == 1 {
-return unknown("a vector of immediates for such a destination");
-}
-let nibble = (all << (28 - word * 4)) as i32;
+                let destination = &self.instruction.destination;
+                let word = match destination.place {
+                    Place::Direct(_, region) => region.element(lane) * destination.ty.bytes() / 2,
+                    _ => return unknown("a vector of immediates for such a destination"),
+                };
+                if word >= 8 || destination.ty.bytes() == 1 {
+                    return unknown("a vector of immediates for such a destination");
+                }
+                let nibble = (all << (28 - word * 4)) as i32;
                 if operand.ty.is_signed() { (nibble >> 28) as u64 } else { u64::from(nibble as u32 >> 28) }
             }
             Place::Direct(ENABLED, _) => self.thread.active.into(),

@@ -101,8 +101,8 @@ impl Step<'_, '_> {
             _ => return unknown("this message"),
         };
         // With wide registers, every message has 16.
-let slots = if self.register_bytes() == 32 { slots } else { 16 };
-if field(19, 1) == 1 || self.instruction.size > slots {
+        let slots = if self.register_bytes() == 32 { slots } else { 16 };
+        if field(19, 1) == 1 || self.instruction.size > slots {
             return unknown("a message of this shape");
         }
         let space = if address_size == 8 { Space::Stateless } else { self.legacy_space(message)? };

@@ -22,7 +22,7 @@ attempt() {
 {% block before_judging %}
 {% if repro.is_replayed %}
     if [ $ending = missing ]; then
-        echo 'There is no Intel GPU to run on, so spirv-shrink replays the optimised code on the CPU.'
+        echo 'There is no Intel GPU to run on, so spirv-shrink runs the compiled code on the CPU.'
         spirv_shrink_sees_it
         return
     fi

@@ -1,0 +1,33 @@
+//! Which stage of the compiler made a launch go wrong.
+
+use anyhow::Result;
+use serde::{Deserialize, Serialize};
+
+use crate::igc::Blame;
+use crate::launch::Buffer;
+
+/// The allocation and the offset of the first wrong value in these buffers. `Err` if there is no telling.
+pub type FirstWrong<'a> = &'a dyn Fn(&[Buffer]) -> Result<Option<(usize, usize)>>;
+
+/// What could be learned. Its keys are part of `--json`.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Guilt {
+    pub guilty_pass: Option<String>,
+    /// A signature that tells this miscompile from others.
+    pub cause: Option<String>,
+    /// If no LLVM pass is to blame: the machine instructions that computed the first wrong value.
+    pub machine_code: Option<Vec<String>>,
+}
+
+impl From<Blame> for Guilt {
+    fn from(blame: Blame) -> Self {
+        Self { cause: Some(format!("wrong after {blame}")), guilty_pass: Some(blame.to_string()), machine_code: None }
+    }
+}
+
+impl Guilt {
+    /// In a module that is not reduced, the last instructions are those of whatever uses the wrong value.
+    pub fn of_unreduced(self) -> Self {
+        Self { cause: self.cause.filter(|_| self.machine_code.is_none()), machine_code: None, ..self }
+    }
+}
