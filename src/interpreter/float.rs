@@ -181,6 +181,11 @@ pub fn around(exact: f64, error: f64, width: u32) -> Bounds {
     nearest.join(Bounds::between(if low == 0.0 { -0.0 } else { low }, high + 0.0))
 }
 
+pub fn fma_toward_zero(a: f64, b: f64, c: f64) -> f64 {
+    let [a, b, c] = [a, b, c].map(|value| Double::from_bits(value.to_bits().into()));
+    f64::from_bits(a.mul_add_r(b, c, Round::TowardZero).value.to_bits() as u64)
+}
+
 /// The rounded sum, and what rounding took from it.
 fn two_sum(a: f64, b: f64) -> (f64, f64) {
     let sum = a + b;

@@ -86,7 +86,12 @@ impl Decoder<'_> {
         let width = self.operand(instruction, 0)?.element()?.bits;
         let (mut rule, count) = floating_rule(instruction.op, width).ok_or(UNKNOWN)?;
         rule.fast = self.fast_math(instruction.result);
+        let rounding = self.decoration(instruction.result, Decoration::FPRoundingMode).and_then(Rounding::from_word);
         match instruction.op {
+            // Only IGC's code, whose floats have no bounds, asks for this.
+            Op::FmaKHR if rounding == Some(Rounding::Zero) && width == 64 && !self.checks.precision => {
+                rule = FloatRule::new(float::fma_toward_zero, Slack::Exact);
+            }
             Op::FDiv if rule.fast.reciprocal => rule.slack = Slack::Within { ulps: RECIPROCAL_ULPS, absolute: None },
             Op::FDiv if self.is_rounded(width) => rule.slack = Slack::Exact,
             // The sign of a remainder of zero is not specified.
