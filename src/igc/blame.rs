@@ -1,5 +1,7 @@
 //! Finds the pass that turns a right result into a wrong one.
 
+mod judge;
+
 use std::fmt;
 use std::ops::RangeInclusive;
 use std::time::Duration;
@@ -8,11 +10,10 @@ use anyhow::Result;
 use serde::Serialize;
 
 use super::dumps::{self, Stage};
-use super::llvm::Ir;
 use super::replay::{Player, Replay};
-use crate::files;
 use crate::launch::{Buffer, Candidate};
-use crate::run::{Ending, Limits, Tool};
+use crate::run::Limits;
+use judge::{Judge, Replayed};
 
 const COMPILE_TIMEOUT: Duration = Duration::from_secs(1800);
 
@@ -48,11 +49,51 @@ impl From<Blame> for String {
     }
 }
 
+/// What the IR shows of a candidate whose machine code is wrong.
+#[derive(Clone, Debug)]
+#[allow(dead_code)]
+pub enum Stages {
+    Guilty(Blame),
+    /// The final IR is right, so the fault lies in emission or vISA.
+    AllRight,
+    /// The last dumps cannot be replayed.
+    Unknown {
+        /// The last pass after which the result was seen to be right.
+        last_right: Option<String>,
+    },
+}
+
 impl Replay {
-    /// `None` if the last dump is not wrong.
+    /// Among the optimiser's passes. `None` if the last dump is not wrong.
     pub fn blame(&self, candidate: &Candidate, is_wrong: IsWrong) -> Result<Option<Blame>> {
+        let (folder, _) = dumps::of_optimiser_passes(&self.ocloc, candidate, &limits())?;
+        blame_among(&dumps::optimiser_stages(folder.path())?, &self.player, candidate, is_wrong)
+    }
+
+    /// Among all of the LLVM passes, for a candidate whose machine code is known to be wrong.
+    #[allow(dead_code)]
+    pub fn blame_through_codegen(&self, candidate: &Candidate, is_wrong: IsWrong) -> Result<Stages> {
+        let (folder, _) = dumps::of_final(&self.ocloc, candidate, &limits())?;
+        let lanes = self.player.settings.sub_group_size.or(dumps::only_width(folder.path())?);
+        // IGC may keep the code of any attempt, so all must be right. The last one is the likeliest.
+        let (mut doubted, mut is_compiled) = (None, false);
+        for (attempt, path) in dumps::finals(folder.path())?.into_iter().enumerate().rev() {
+            let Some(mut judge) = Judge::of_attempt(&self.player, candidate, is_wrong, &path)? else { continue };
+            is_compiled = true;
+            judge.codegen.lanes = lanes;
+            let last = judge.stage(&Stage { path, pass: None, is_codegen: true })?;
+            if last != Replayed::Right {
+                doubted = Some((attempt, judge, last));
+                break;
+            }
+        }
+        let Some((attempt, mut judge, last)) = doubted else {
+            return Ok(if is_compiled { Stages::AllRight } else { Stages::Unknown { last_right: None } });
+        };
         let (folder, _) = dumps::of_every_pass(&self.ocloc, candidate, &limits())?;
-        blame_among(&dumps::stages(folder.path())?, &self.player, candidate, is_wrong)
+        let stages = dumps::stages_by_attempt(folder.path())?.into_iter().nth(attempt).unwrap_or_default();
+        let input_is_defined = self.player.is_defined(candidate, &limits())?;
+        through_codegen(&stages, last, |index| judge.stage(&stages[index]), input_is_defined)
     }
 }
 
@@ -61,33 +102,33 @@ fn limits() -> Limits {
 }
 
 fn blame_among(stages: &[Stage], player: &Player, candidate: &Candidate, is_wrong: IsWrong) -> Result<Option<Blame>> {
-    let judge = |index: usize| {
-        let dump = files::read_text(&stages[index].path)?;
-        let is_broken = || {
-            let kernel = candidate.launch.as_ref().map_or("", |launch| &launch.kernel);
-            Ir::new(&dump).is_ok_and(|ir| ir.symbol(kernel).is_some_and(|symbol| ir.is_broken(symbol)))
-        };
-        let outcome = player.execute(&dump, candidate, &limits())?;
-        Ok(match (outcome.buffers.and_then(|buffers| is_wrong(&buffers)), outcome.ending) {
-            (Some(true), _) => Replayed::Wrong,
-            _ if is_broken() => Replayed::Broken,
-            (Some(false), _) => Replayed::Right,
-            (None, Ending::Undefined { .. }) => Replayed::Undefined,
-            (None, _) => Replayed::Unknown,
-        })
-    };
-    blame(stages, judge, || Ok(player.interpreter_for_input.run(candidate, &limits())?.ending == Ending::Succeeded))
+    let mut judge = Judge::new(player, candidate, is_wrong);
+    blame(stages, |index| judge.stage(&stages[index]), || player.is_defined(candidate, &limits()))
 }
 
-/// What the replay of one stage gives.
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Replayed {
-    Right,
-    Wrong,
-    /// It is not valid IR, so a right result is luck.
-    Broken,
-    Undefined,
-    Unknown,
+/// `last` is the verdict on the final IR, which is not right.
+fn through_codegen(
+    stages: &[Stage],
+    last: Replayed,
+    mut judge: impl FnMut(usize) -> Result<Replayed>,
+    input_is_defined: bool,
+) -> Result<Stages> {
+    // The machine code is wrong, so a flaw that lasts into the final IR is as bad as a wrong result.
+    let is_flaw = |replayed| replayed == Replayed::Broken || (replayed == Replayed::Unset && input_is_defined);
+    let mut last_right = None;
+    let judge = |index| {
+        let replayed = judge(index)?;
+        last_right = last_right.max((replayed == Replayed::Right).then_some(index));
+        Ok(if is_flaw(last) && is_flaw(replayed) { Replayed::Wrong } else { replayed })
+    };
+    Ok(match blame(stages, judge, || Ok(input_is_defined))? {
+        Some(blame) => Stages::Guilty(blame),
+        None => Stages::Unknown { last_right: last_right.and_then(|index| last_pass(&stages[..=index])) },
+    })
+}
+
+fn last_pass(stages: &[Stage]) -> Option<String> {
+    stages.iter().rev().find_map(|stage| stage.pass.clone())
 }
 
 fn blame(
@@ -99,7 +140,7 @@ fn blame(
     let suspects = narrow(stages.len(), |index| {
         let replayed = judge(index)?;
         match replayed {
-            Replayed::Undefined => undefined.push(index),
+            Replayed::Unset | Replayed::Undefined => undefined.push(index),
             Replayed::Broken => broken.push(index),
             _ => {}
         }
@@ -113,8 +154,7 @@ fn blame(
         && input_is_defined()?
         && let Some(blame) = passes_of(&stages[*suspects.start()..=turn])
     {
-        let last = stages[..=*suspects.end()].iter().rev().find_map(|stage| stage.pass.as_deref()).unwrap_or_default();
-        return Ok(Some(Blame { wrong_after: Some(last.into()), ..blame }));
+        return Ok(Some(Blame { wrong_after: last_pass(&stages[..=*suspects.end()]), ..blame }));
     }
     Ok(passes_of(&stages[*suspects.start()..=end]))
 }
@@ -132,7 +172,7 @@ fn narrow(count: usize, mut judge: impl FnMut(usize) -> Result<Replayed>) -> Res
         match judge(index)? {
             Replayed::Wrong => break index,
             Replayed::Right => return Ok(None),
-            Replayed::Broken | Replayed::Undefined | Replayed::Unknown => {}
+            Replayed::Broken | Replayed::Unset | Replayed::Undefined | Replayed::Unknown => {}
         }
     };
     let mut first = 0;
@@ -141,7 +181,7 @@ fn narrow(count: usize, mut judge: impl FnMut(usize) -> Result<Replayed>) -> Res
         match judge(index)? {
             Replayed::Wrong => last = index,
             Replayed::Right => first = index + 1,
-            Replayed::Broken | Replayed::Undefined | Replayed::Unknown => {}
+            Replayed::Broken | Replayed::Unset | Replayed::Undefined | Replayed::Unknown => {}
         }
         untried.retain(|index| (first..last).contains(index));
     }
@@ -149,74 +189,6 @@ fn narrow(count: usize, mut judge: impl FnMut(usize) -> Result<Replayed>) -> Res
 }
 
 #[cfg(test)]
-mod tests {
-    use std::path::Path;
-
-    use super::*;
-    use crate::launch::Launch;
-    use crate::run::Settings;
-    use crate::spirv::Module;
-
-    /// Each folder of `tests/stored/dumps` has a few of the dumps that IGC 2.40.14 writes for that kernel.
-    #[test]
-    fn stored_dumps_give_the_guilty_pass() {
-        let tests = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests");
-        for (kernel, pass) in
-            [("smoothing_filter", "IGCLoopAllocaUpperbound"), ("wrong_at_unification", "igcaddrspacecastfix")]
-        {
-            let folder = tests.join("kernels/miscompiled").join(kernel);
-            let module = Module::read(&folder.join("input.spv")).unwrap();
-            let launch = Launch::read(&folder.join("launch.toml")).unwrap().fit(&module).ok();
-            let expected = files::read_text(&folder.join("expected.hex")).unwrap();
-            let is_wrong =
-                |buffers: &[Buffer]| Some(buffers.iter().map(|buffer| hex::encode(&buffer.bytes)).ne(expected.lines()));
-            let stages = dumps::stages(&tests.join("stored/dumps").join(kernel)).unwrap();
-            let player = Player::new(&Settings::default()).unwrap();
-            let blame = blame_among(&stages, &player, &Candidate { module, launch }, &is_wrong).unwrap();
-            assert_eq!(blame.unwrap().to_string(), pass);
-        }
-    }
-
-    /// One letter a stage: `r`ight, `w`rong, `b`roken, `u`ndefined or `?`. The passes are named A, B, C and so on.
-    fn blame(verdicts: &str, input_is_defined: bool) -> Option<String> {
-        let stage = |letter: char| Stage { path: Default::default(), pass: Some(letter.into()) };
-        let stages: Vec<_> = ('A'..).take(verdicts.len()).map(stage).collect();
-        let judge = |index: usize| match verdicts.as_bytes()[index] {
-            b'r' => Ok(Replayed::Right),
-            b'w' => Ok(Replayed::Wrong),
-            b'b' => Ok(Replayed::Broken),
-            b'u' => Ok(Replayed::Undefined),
-            _ => Ok(Replayed::Unknown),
-        };
-        super::blame(&stages, judge, || Ok(input_is_defined)).unwrap().map(String::from)
-    }
-
-    #[test]
-    fn stages_with_no_verdict_widen_the_answer_only_at_the_turn() {
-        assert_eq!(blame("r??rrw??w?", true).unwrap(), "F");
-        assert_eq!(blame("rr???ww", true).unwrap(), "one of C, D, E, F");
-        assert_eq!(blame("r????w", true).unwrap(), "one of the 5 passes from B to F");
-        assert_eq!(blame("?ww", true).unwrap(), "one of A, B");
-    }
-
-    #[test]
-    fn the_pass_that_makes_a_defined_input_undefined_is_blamed() {
-        assert_eq!(blame("rruu?ww", true).unwrap(), "C (undefined from there, and plainly wrong after F)");
-        assert_eq!(blame("r?uw", true).unwrap(), "one of B, C (undefined from there, and plainly wrong after D)");
-        assert_eq!(blame("rruw", false).unwrap(), "one of C, D");
-        assert_eq!(blame("ruurw", true).unwrap(), "E");
-    }
-
-    #[test]
-    fn the_pass_that_breaks_the_code_is_blamed_unless_a_later_one_mends_it() {
-        assert_eq!(blame("rrbbuw", true).unwrap(), "C");
-        assert_eq!(blame("r?bbw", false).unwrap(), "one of B, C");
-        assert_eq!(blame("rbbrw", true).unwrap(), "E");
-    }
-
-    #[test]
-    fn a_result_that_ends_right_blames_nothing() {
-        assert_eq!(blame("rwwr?", true), None);
-        assert_eq!(blame("??", true), None);
-    }
-}
+mod real_igc;
+#[cfg(test)]
+mod tests;

@@ -1,5 +1,6 @@
 //! Has ocloc write IGC's LLVM IR to a scratch folder, and finds it there.
 
+use std::collections::BTreeSet;
 use std::fs;
 use std::path::{Path, PathBuf};
 
@@ -15,22 +16,40 @@ use crate::run::{Limits, Outcome};
 
 const OPTIMISED: &str = "_optimized";
 const TRANSLATED: &str = "_beforeUnification";
+const UNIFIED: &str = "_afterUnification";
+const FINAL: &str = "_codegen";
+
+/// As the names of dumps spell them, between bars.
+const OPTIMISER_PHASES: &str = "Unify|OPT|OPTPre";
 
 /// The IR at one moment of the compilation.
+#[derive(Clone)]
 pub struct Stage {
     pub path: PathBuf,
     /// The pass that ran since the stage before, if one did.
     pub pass: Option<String>,
+    pub is_codegen: bool,
 }
 
 pub fn of_optimised(ocloc: &Ocloc, candidate: &Candidate, limits: &Limits) -> Result<(TempDir, Outcome)> {
-    compile(ocloc, candidate, limits, &[("IGC_ShaderDumpRegexFilter", OPTIMISED)])
+    compile(ocloc, candidate, limits, &[("IGC_ShaderDumpRegexFilter", &format!("{OPTIMISED}|{UNIFIED}"))])
+}
+
+pub fn of_final(ocloc: &Ocloc, candidate: &Candidate, limits: &Limits) -> Result<(TempDir, Outcome)> {
+    compile(ocloc, candidate, limits, &[("IGC_ShaderDumpRegexFilter", &format!("{FINAL}|visa.ll"))])
+}
+
+pub fn of_optimiser_passes(ocloc: &Ocloc, candidate: &Candidate, limits: &Limits) -> Result<(TempDir, Outcome)> {
+    of_passes(ocloc, candidate, limits, &format!("_({OPTIMISER_PHASES})_(before|after)_|{TRANSLATED}"))
+}
+
+pub fn of_every_pass(ocloc: &Ocloc, candidate: &Candidate, limits: &Limits) -> Result<(TempDir, Outcome)> {
+    of_passes(ocloc, candidate, limits, &format!("_(before|after)_|{TRANSLATED}|{FINAL}"))
 }
 
 /// A loop pass dumps only its loop, so its whole result is seen only in the dump *before* the next pass.
-pub fn of_every_pass(ocloc: &Ocloc, candidate: &Candidate, limits: &Limits) -> Result<(TempDir, Outcome)> {
-    let filter = format!("_(Unify|OPT|OPTPre)_(before|after)_|{TRANSLATED}");
-    let flags = [("IGC_ShaderDumpEnableAll", "1"), ("IGC_PrintBefore", "all"), ("IGC_ShaderDumpRegexFilter", &filter)];
+fn of_passes(ocloc: &Ocloc, candidate: &Candidate, limits: &Limits, filter: &str) -> Result<(TempDir, Outcome)> {
+    let flags = [("IGC_ShaderDumpEnableAll", "1"), ("IGC_PrintBefore", "all"), ("IGC_ShaderDumpRegexFilter", filter)];
     compile(ocloc, candidate, limits, &flags)
 }
 
@@ -61,37 +80,109 @@ fn ir_files(folder: &Path) -> Result<Vec<(String, PathBuf)>> {
     Ok(files)
 }
 
-/// A kernel that spills is compiled again under a longer name. This gives its last attempt.
+/// The dumps called `name`, one for each attempt, in order. A kernel that spills is compiled again under a longer name.
+fn attempts(folder: &Path, name: &str) -> Result<Vec<PathBuf>> {
+    let mut files = ir_files(folder)?;
+    // A pass may have the same word in its name.
+    files.retain(|(file, _)| file.trim_end_matches(|c: char| c == '_' || c.is_ascii_digit()).ends_with(name));
+    files.sort_by_key(|(file, _)| file.len());
+    Ok(files.into_iter().map(|(_, path)| path).collect())
+}
+
+/// The optimiser's output, from the last attempt at this kernel. If the optimiser is turned off, that is its input.
 pub fn optimised(folder: &Path, kernel: &str) -> Result<Option<String>> {
-    let mut attempts = ir_files(folder)?;
-    attempts.retain(|(name, _)| name.contains(OPTIMISED));
-    attempts.sort_by_key(|(name, _)| name.len());
-    while let Some((_, path)) = attempts.pop() {
+    let mut paths = attempts(folder, OPTIMISED)?;
+    if paths.is_empty() {
+        paths = attempts(folder, UNIFIED)?;
+    }
+    while let Some(path) = paths.pop() {
         let text = files::read_text(&path)?;
         // Only the first attempt is sure to hold every kernel.
-        if attempts.is_empty() || Ir::new(&text).is_ok_and(|ir| ir.symbol(kernel).is_some()) {
+        if paths.is_empty() || Ir::new(&text).is_ok_and(|ir| ir.symbol(kernel).is_some()) {
             return Ok(Some(text));
         }
     }
     Ok(None)
 }
 
+/// The final IR of each attempt.
+pub fn finals(folder: &Path) -> Result<Vec<PathBuf>> {
+    attempts(folder, FINAL)
+}
+
+/// The SIMD width, if code was emitted for only one.
+pub fn only_width(folder: &Path) -> Result<Option<u32>> {
+    let width = |name: &str| name.split('_').find_map(|word| word.strip_prefix("simd")?.parse().ok());
+    let widths: BTreeSet<u32> = ir_files(folder)?.iter().filter_map(|(name, _)| width(name)).collect();
+    Ok(widths.first().copied().filter(|_| widths.len() == 1))
+}
+
 /// In order, from the SPIR-V reader's output to the optimiser's.
-pub fn stages(folder: &Path) -> Result<Vec<Stage>> {
+pub fn optimiser_stages(folder: &Path) -> Result<Vec<Stage>> {
+    Ok(stages(folder)?.into_iter().filter(|stage| !stage.is_codegen).collect())
+}
+
+/// The stages of each attempt, up to its final IR. Empty if the attempts cannot be told apart.
+pub fn stages_by_attempt(folder: &Path) -> Result<Vec<Vec<Stage>>> {
+    let (stages, finals) = (stages(folder)?, finals(folder)?);
+    let attempts: Vec<_> = stages.chunk_by(|stage, next| next.is_codegen || !stage.is_codegen).collect();
+    if attempts.len() != finals.len() {
+        return Ok(Vec::new());
+    }
+    let whole = |(stages, path): (&[Stage], _)| [stages, &[Stage { path, pass: None, is_codegen: true }]].concat();
+    Ok(attempts.into_iter().zip(finals).map(whole).collect())
+}
+
+fn stages(folder: &Path) -> Result<Vec<Stage>> {
     let mut numbered = Vec::new();
     for (name, path) in ir_files(folder)? {
         // Such as `OCL_asm<hash>_0122_OPT_after_SimplifytheCFG`, where 122 gives the order.
         let words: Vec<_> = name.split('_').collect();
-        let (number, pass) = match words.iter().position(|word| matches!(*word, "before" | "after")) {
+        numbered.push(match words.iter().position(|word| matches!(*word, "before" | "after")) {
             Some(at @ 2..) => {
-                (words[at - 2].parse::<u32>().ok(), (words[at] == "after").then(|| words[at + 1..].join("_")))
+                let pass = (words[at] == "after").then(|| words[at + 1..].join("_"));
+                let is_codegen = !OPTIMISER_PHASES.split('|').any(|phase| phase == words[at - 1]);
+                (words[at - 2].parse::<u32>().ok(), Stage { path, pass, is_codegen })
             }
-            _ if name.contains(TRANSLATED) => (None, Some("the SPIR-V reader".into())),
+            _ if name.contains(TRANSLATED) => {
+                (None, Stage { path, pass: Some("the SPIR-V reader".into()), is_codegen: false })
+            }
             _ => continue,
-        };
-        numbered.push((number, Stage { path, pass }));
+        });
     }
     numbered.sort_by_key(|&(number, _)| number);
     numbered.dedup_by_key(|&mut (number, _)| number);
     Ok(numbered.into_iter().map(|(_, stage)| stage).collect())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn folder_of(names: &str) -> TempDir {
+        let folder = TempDir::new().unwrap();
+        names
+            .split_whitespace()
+            .for_each(|name| fs::write(folder.path().join(format!("OCL_asm1f_{name}.ll")), "").unwrap());
+        folder
+    }
+
+    #[test]
+    fn each_attempt_has_its_own_stages() {
+        let passes = "0001_OPT_after_A 0002_CG_after_B 0003_Unify_after_C 0004_CG_before_D 0005_CG_after_D codegen";
+        for retry in ["1_codegen", "codegen_1"] {
+            let attempts = stages_by_attempt(folder_of(&format!("{passes} {retry}")).path()).unwrap();
+            let spell = |stages: &Vec<Stage>| stages.iter().map(|it| it.pass.as_deref().unwrap_or("-")).collect();
+            assert_eq!(attempts.iter().map(spell).collect::<Vec<String>>(), ["AB-", "C-D-"]);
+            assert!(attempts[1][3].path.ends_with(format!("OCL_asm1f_{retry}.ll")));
+        }
+        assert!(stages_by_attempt(folder_of(passes).path()).unwrap().is_empty());
+    }
+
+    #[test]
+    fn the_width_is_known_only_if_there_is_one() {
+        let width = |names| only_width(folder_of(names).path()).unwrap();
+        assert_eq!(width("codegen simd32_entry_0001.visa simd32_entry_0002.visa"), Some(32));
+        assert_eq!(width("simd32_entry_0001.visa 1_simd8_entry_0001.visa"), None);
+    }
 }

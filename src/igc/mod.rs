@@ -8,6 +8,8 @@ pub mod ocloc;
 mod replay;
 pub mod switches;
 
+#[allow(unused_imports)]
+pub use blame::Stages;
 pub use blame::{Blame, IsWrong};
 #[cfg(fuzzing)]
 pub use lift::lift;

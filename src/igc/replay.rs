@@ -7,6 +7,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, ensure};
 use rspirv::spirv::ExecutionMode;
 
+use super::lift::Codegen;
 use super::{Ocloc, dumps, lift};
 use crate::interpreter::{Checks, FloatOptions, Interpreter};
 use crate::launch::{Buffer, Candidate, Launch, Signature};
@@ -26,9 +27,9 @@ pub struct Replay {
 
 /// Runs a candidate's launch on a dump of its compilation.
 pub(super) struct Player {
-    settings: Settings,
+    pub settings: Settings,
     interpreter_for_igc: Interpreter,
-    pub interpreter_for_input: Interpreter,
+    interpreter_for_input: Interpreter,
 }
 
 impl Replay {
@@ -51,13 +52,22 @@ impl Player {
         })
     }
 
-    pub fn execute(&self, dump: &str, candidate: &Candidate, limits: &Limits) -> Result<Outcome> {
+    /// An undefined outcome has buffers if the run ended, and only left some of their bytes undefined.
+    pub fn execute(
+        &self,
+        dump: &str,
+        codegen: Option<&Codegen>,
+        candidate: &Candidate,
+        limits: &Limits,
+    ) -> Result<Outcome> {
         let launch = candidate.launch.as_ref().context("igc-replay executes a kernel, so it needs --launch FILE")?;
-        let lifted = match lift::lift(dump, launch) {
+        let lifted = match codegen.map_or_else(|| lift::lift(dump, launch), |it| lift::lift_codegen(dump, launch, it)) {
             Ok(lifted) => lifted,
             Err(gap) => return Ok(Outcome::cannot_tell(format!("igc-replay does not model {gap:#}"))),
         };
-        if lifted.sub_group_size.is_some() && !requires_sub_group_size(&candidate.module) {
+        // Code generation has to choose one, which is harmless unless the user has chosen another.
+        let is_free = |size| codegen.is_some() && self.settings.sub_group_size.is_none_or(|chosen| chosen == size);
+        if lifted.sub_group_size.is_some_and(|size| !is_free(size)) && !requires_sub_group_size(&candidate.module) {
             return Ok(Outcome::cannot_tell("IGC has chosen a sub-group size that the module does not require"));
         }
         let outcome =
@@ -66,8 +76,11 @@ impl Player {
         Ok(match outcome.ending {
             Ending::Succeeded => {
                 let actual = outcome.buffers.as_deref().unwrap_or_default();
-                self.doubt(actual, &gaps, candidate, launch, limits)?
-                    .map_or(outcome, |ending| Outcome::new(ending, String::new(), Duration::ZERO))
+                match self.doubt(actual, &gaps, candidate, launch, limits)? {
+                    Some(ending @ Ending::Undefined { .. }) => Outcome { ending, ..outcome },
+                    Some(ending) => Outcome::new(ending, String::new(), Duration::ZERO),
+                    None => outcome,
+                }
             }
             Ending::Undefined { .. } if gaps.is_empty() => outcome,
             Ending::Undefined { message } => {
@@ -76,6 +89,11 @@ impl Player {
             Ending::CannotTell { reason } => Outcome::cannot_tell(format!("in IGC's code: {reason}")),
             other => Outcome::cannot_tell(format!("the replay of IGC's code ended as {other:?}")),
         })
+    }
+
+    /// Whether the module itself has a result.
+    pub fn is_defined(&self, candidate: &Candidate, limits: &Limits) -> Result<bool> {
+        Ok(self.interpreter_for_input.run(candidate, limits)?.ending == Ending::Succeeded)
     }
 
     /// What to report in place of the `actual` buffers, if their undefined bytes are the only difference from the module's.
@@ -118,9 +136,10 @@ impl Tool for Replay {
             return Ok(built);
         }
         let replayed = match dumps::optimised(folder.path(), &launch.kernel)? {
-            Some(dump) => self.player.execute(&dump, candidate, limits)?,
+            Some(dump) => self.player.execute(&dump, None, candidate, limits)?,
             None => Outcome::cannot_tell("IGC dumped no optimised IR for this kernel; the vector back end never does"),
         };
+        let buffers = replayed.buffers.filter(|_| replayed.ending == Ending::Succeeded);
         let ending = match replayed.ending {
             // No proof of a bug: a compiler may load what it never uses, and IGC's library counts on the hardware.
             Ending::Undefined { message } => Ending::CannotTell {
@@ -128,7 +147,7 @@ impl Tool for Replay {
             },
             other => other,
         };
-        Ok(Outcome { ending, buffers: replayed.buffers, elapsed: started.elapsed(), ..built })
+        Ok(Outcome { ending, buffers, elapsed: started.elapsed(), ..built })
     }
 
     fn describe(&self) -> Description {

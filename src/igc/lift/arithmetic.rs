@@ -125,6 +125,19 @@ impl Builder {
         }
     }
 
+    /// As [`Self::binary`], for one of IGC's instructions. In code generation, a shift takes only the low bits of its
+    /// count, as the hardware's does.
+    pub fn operation(&mut self, op: Op, left: Lane, mut right: Lane) -> Result<Lane> {
+        if let (Op::ShiftLeftLogical | Op::ShiftRightLogical | Op::ShiftRightArithmetic, Scalar::Int(bits @ (32 | 64))) =
+            (op, left.ty)
+            && self.spaces.is_some()
+            && self.known(right).is_none()
+        {
+            right = self.with_constant(Op::BitwiseAnd, right, u64::from(bits - 1))?;
+        }
+        self.binary(op, left, right)
+    }
+
     pub fn with_constant(&mut self, op: Op, left: Lane, right: u64) -> Result<Lane> {
         let right = self.constant(left.ty, right)?;
         self.binary(op, left, right)
@@ -141,7 +154,7 @@ impl Builder {
         self.op(op, BOOL, &operands)
     }
 
-    fn address(&mut self, pointer: Lane) -> Result<Lane> {
+    pub fn address(&mut self, pointer: Lane) -> Result<Lane> {
         self.op(Op::ConvertPtrToU, Scalar::Int(self.pointer_bits), &[pointer])
     }
 
@@ -173,11 +186,9 @@ impl Builder {
                 let address = self.address(lane)?;
                 self.resize(address, bits, false)
             }
-            ("inttoptr", ..) => {
-                let address = self.resize(lane, self.pointer_bits, false)?;
-                self.op(Op::ConvertUToPtr, to, &[address])
-            }
+            ("inttoptr", _, Scalar::Pointer(space)) => self.pointer_at(lane, space),
             ("bitcast", ..) => self.op(Op::Bitcast, to, &[lane]),
+            ("addrspacecast", _, Scalar::Pointer(space)) if self.spaces.is_some() => self.change_space(lane, space),
             ("addrspacecast", _, Scalar::Pointer(GENERIC)) => self.op(Op::PtrCastToGeneric, to, &[lane]),
             ("addrspacecast", Scalar::Pointer(GENERIC), _) => self.op(Op::GenericCastToPtr, to, &[lane]),
             _ => bail!("{name} from {:?} to {to:?}", lane.ty),

@@ -6,6 +6,7 @@ use rspirv::spirv::{
 };
 use rustc_hash::FxHashMap;
 
+use super::spaces::Spaces;
 use crate::igc::llvm::{self, Scalar, Type};
 use crate::interpreter::mask;
 use crate::spirv::{Header, Id, Instruction, Module, NO_ID, Op, Operand};
@@ -24,6 +25,10 @@ pub struct Lane {
 #[derive(Default)]
 pub struct Builder {
     pub pointer_bits: u32,
+    /// Whether a global pointer may lead to the buffer of `printf`, which is private here.
+    pub prints: bool,
+    /// Only in code generation.
+    pub spaces: Option<Spaces>,
     /// The current function's variables.
     pub variables: Vec<Instruction>,
     /// The current block.
@@ -49,7 +54,7 @@ pub fn container(bits: u32) -> u32 {
 pub fn storage(space: u32) -> Result<StorageClass> {
     Ok(match space {
         llvm::PRIVATE => StorageClass::Function,
-        llvm::GLOBAL => StorageClass::CrossWorkgroup,
+        llvm::GLOBAL | llvm::FIRST_SURFACE.. => StorageClass::CrossWorkgroup,
         llvm::CONSTANT => StorageClass::UniformConstant,
         llvm::LOCAL => StorageClass::Workgroup,
         llvm::GENERIC => StorageClass::Generic,
@@ -58,8 +63,8 @@ pub fn storage(space: u32) -> Result<StorageClass> {
 }
 
 impl Builder {
-    pub fn new(pointer_bits: u32) -> Self {
-        Self { pointer_bits, last_id: OPENCL_STD, ..Self::default() }
+    pub fn new(pointer_bits: u32, prints: bool) -> Self {
+        Self { pointer_bits, prints, last_id: OPENCL_STD, ..Self::default() }
     }
 
     pub fn fresh(&mut self) -> Id {

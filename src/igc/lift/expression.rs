@@ -7,7 +7,7 @@ use anyhow::{Context, Result, bail, ensure};
 use super::arithmetic::{binary_op, comparison};
 use super::builder::{BOOL, Builder, Lane};
 use super::{Lifter, Value};
-use crate::igc::llvm::{Cursor, Type};
+use crate::igc::llvm::{Cursor, Scalar, Type};
 use crate::spirv::Op;
 
 impl<'a> Lifter<'a> {
@@ -64,7 +64,15 @@ impl<'a> Lifter<'a> {
             _ => {
                 let op = binary_op(name).with_context(|| format!("the instruction {name}"))?;
                 let operands = self.operand_pair(cursor)?;
-                self.lanewise(operands[0].ty.clone(), &operands, |out, x| out.binary(op, x[0], x[1]))
+                let (is_codegen, subtracts_from_zero) = (self.resources.is_some(), self.subtracts_from_zero);
+                self.lanewise(operands[0].ty.clone(), &operands, |out, x| match (op, x[0].ty, out.known(x[0])) {
+                    (Op::FSub, Scalar::Float(bits), Some(left))
+                        if (left == 0 && !subtracts_from_zero) || (left == 1 << (bits - 1) && is_codegen) =>
+                    {
+                        out.op(Op::FNegate, x[1].ty, &x[1..])
+                    }
+                    _ => out.operation(op, x[0], x[1]),
+                })
             }
         }
     }

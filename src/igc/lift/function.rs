@@ -4,6 +4,7 @@ use anyhow::{Context, Result, ensure};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::builder::{Lane, ids};
+use super::calls::PRINTF_BUFFER;
 use super::operands::Unlifted;
 use super::{Lifter, Value};
 use crate::igc::llvm::{Block, Cursor, Function, Parameter, Type};
@@ -31,8 +32,9 @@ impl<'a> Lifter<'a> {
                 *self.functions.entry(symbol).or_insert(id)
             }
         };
-        let ty = self.return_type(&returns)?;
-        let operands = [Operand::Id(callee)].into_iter().chain(arguments.iter().flat_map(|value| ids(&value.lanes)));
+        let (ty, scratch) = (self.return_type(&returns)?, self.out.scratch());
+        let operands = [Operand::Id(callee)].into_iter().chain(ids(scratch.as_slice()));
+        let operands = operands.chain(arguments.iter().flat_map(|value| ids(&value.lanes)));
         let result = self.out.emit(Op::FunctionCall, ty, operands);
         let scalars = self.ir.lanes(&returns)?.into_iter().map(|(_, scalar)| scalar);
         Ok(Value { lanes: self.out.unpack(result, scalars)?, ty: returns })
@@ -49,9 +51,19 @@ impl<'a> Lifter<'a> {
         Instruction::new(Op::FunctionParameter, ty, self.out.fresh(), [])
     }
 
-    /// Writes a function other than the kernel. It has a parameter for each lane of its own.
+    /// Writes a function other than the kernel. It has a parameter for the scratch space, if there is one, and for each
+    /// lane of its own.
     pub fn subroutine(&mut self, id: Id, function: &Function<'a>) -> Result<()> {
         let mut parameters = Vec::new();
+        if let Some(mut spaces) = self.out.spaces.take() {
+            spaces.surfaces.clear();
+            if let Some(scratch) = &mut spaces.scratch {
+                let parameter = self.out.type_id(scratch.ty).map(|ty| self.parameter(ty))?;
+                scratch.id = parameter.result;
+                parameters.push(parameter);
+            }
+            self.out.spaces = Some(spaces);
+        }
         for Parameter { name, ty, by_value } in &function.parameters {
             let mut lanes = Vec::new();
             for (_, scalar) in self.ir.lanes(ty)? {
@@ -60,10 +72,13 @@ impl<'a> Lifter<'a> {
                 lanes.push(Lane { id: parameter.result, ty: scalar });
                 parameters.push(parameter);
             }
+            if *name == PRINTF_BUFFER {
+                self.printf_buffers.extend(lanes.iter().map(|lane| lane.id));
+            }
             if let (Some(pointee), [pointer]) = (by_value, lanes.as_mut_slice()) {
                 let size = self.ir.size(pointee);
                 let (copy, size) = (self.out.private_memory(size, self.ir.align(pointee))?, self.out.int(64, size)?);
-                self.out.copy(copy, *pointer, size);
+                self.out.copy(copy, *pointer, size)?;
                 *pointer = self.out.cast("addrspacecast", copy, pointer.ty, None)?;
             }
             self.values.insert(name, Value { ty: ty.clone(), lanes });
@@ -95,6 +110,7 @@ impl<'a> Lifter<'a> {
         }
         all.push(bare(Op::FunctionEnd, NO_ID));
         self.values.clear();
+        self.frame = None;
         self.unknown_parameters.clear();
         Ok(())
     }

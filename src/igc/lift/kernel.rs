@@ -4,18 +4,21 @@ use anyhow::{Context, Result, bail, ensure};
 use rspirv::spirv::{BuiltIn, Decoration, FunctionParameterAttribute, StorageClass};
 
 use super::builder::{Builder, Lane};
+use super::calls::PRINTF_BUFFER;
 use super::{Lifter, Value};
-use crate::igc::llvm::{Function, LOCAL, PRIVATE, Parameter, Scalar, Type};
+use crate::igc::llvm::{Function, LOCAL, LOCAL_OFFSET_MASK, PRIVATE, Parameter, Scalar, Type};
 use crate::launch::{Arg, Launch};
 use crate::spirv::{Id, Instruction, NO_ID, Op, Operand};
 
 impl<'a> Lifter<'a> {
-    pub fn kernel(&mut self, symbol: &str, launch: &Launch) -> Result<Id> {
-        let function = self.ir.function(symbol)?;
+    pub fn kernel(&mut self, launch: &Launch) -> Result<Id> {
+        let (symbol, function) = (self.kernel, self.ir.function(self.kernel)?);
+        if let Some(resources) = self.resources {
+            self.place_memory(launch, resources)?;
+        }
         let (explicit, implicit) =
             function.parameters.split_at_checked(launch.args.len()).context("a kernel that has lost parameters")?;
         let parameters = explicit.iter().map(|parameter| self.explicit(parameter)).collect::<Result<_>>()?;
-        self.local_arguments(symbol, &function, launch)?;
 
         // IGC also passes the fields of by-value structs one by one.
         let (fields, others): (Vec<_>, Vec<_>) = implicit.iter().partition(|p| p.name.starts_with("%const_reg_"));
@@ -29,10 +32,16 @@ impl<'a> Lifter<'a> {
         }
         for Parameter { name, ty, .. } in others {
             let mut lanes = self.fill(ty, Builder::undefined)?;
-            if !self.implicit(&name[1..], &mut lanes)? {
+            if *name == PRINTF_BUFFER {
+                lanes = vec![self.printf_buffer()?];
+            } else if !self.implicit(&name[1..], &mut lanes)? {
                 self.unknown_parameters.push(name);
             }
             self.values.insert(name, Value { ty: ty.clone(), lanes });
+        }
+        match self.resources {
+            Some(resources) => self.bind(&function, launch, resources)?,
+            None => self.local_arguments(&function, launch)?,
         }
         let id = self.out.fresh();
         self.body(id, &function, parameters)?;
@@ -49,7 +58,7 @@ impl<'a> Lifter<'a> {
                 parameter = self.parameter(pointer);
                 let by_value = FunctionParameterAttribute::ByVal as u32;
                 self.out.decorate(parameter.result, Decoration::FuncParamAttr, Some(by_value));
-                lanes = vec![self.out.untyped(parameter.result, PRIVATE)?];
+                lanes = vec![self.out.untyped(parameter.result, PRIVATE).and_then(|start| self.out.marked(start))?];
             }
             (Type::Scalar(_) | Type::Vector(..), None) => {
                 let type_id = self.out.whole_type(ty)?;
@@ -64,9 +73,9 @@ impl<'a> Lifter<'a> {
 
     /// IGC replaces the first local argument in use with the variable `KERNEL-ExtSLM`, which lies after the kernel's
     /// own local variables. It adds their size to the other local arguments, which the driver passes without it.
-    fn local_arguments(&mut self, symbol: &str, function: &Function<'a>, launch: &Launch) -> Result<()> {
+    fn local_arguments(&mut self, function: &Function<'a>, launch: &Launch) -> Result<()> {
         let Some(variable) = self.ir.symbol(&format!("{}-ExtSLM", launch.kernel)) else { return Ok(()) };
-        let offset = self.ir.local_offset(symbol, variable).with_context(|| format!("the place of {variable}"))?;
+        let offset = self.local_address(variable)? & LOCAL_OFFSET_MASK;
         let mut replaced = None;
         for (parameter, argument) in function.parameters.iter().zip(&launch.args) {
             let (Arg::Local(size), Type::Scalar(Scalar::Pointer(LOCAL))) = (argument, &parameter.ty) else { continue };
@@ -87,7 +96,10 @@ impl<'a> Lifter<'a> {
         let out = &mut self.out;
         let (built_in, dimensions) = match (name, &mut *lanes) {
             // The first register of a hardware thread.
-            ("r0", [_, x, sub_group, _, _, _, y, z]) => {
+            ("r0", [_, x, sub_group, _, _, scratch, y, z]) => {
+                if out.spaces.is_some() {
+                    *scratch = out.int(32, 0)?;
+                }
                 for (lane, index) in [x, y, z].into_iter().zip(0..) {
                     *lane = out.fixed_dimension(BuiltIn::WorkgroupId, index, 32)?;
                 }

@@ -5,7 +5,7 @@ use rspirv::spirv::{Decoration, MemoryAccess};
 
 use super::builder::{Builder, Lane, container, ids, storage};
 use super::{Lifter, Value};
-use crate::igc::llvm::{Cursor, PRIVATE, Scalar, Type};
+use crate::igc::llvm::{Cursor, LOCAL, LOCAL_OFFSET_MASK, PRIVATE, Scalar, Type};
 use crate::spirv::{Id, NO_ID, Op, Operand};
 
 const UNALIGNED: [Operand; 2] = [Operand::Literal(MemoryAccess::ALIGNED.bits()), Operand::Literal(1)];
@@ -13,6 +13,7 @@ const UNALIGNED: [Operand; 2] = [Operand::Literal(MemoryAccess::ALIGNED.bits()),
 impl Builder {
     /// The same address, as a pointer to `ty`.
     pub fn typed(&mut self, pointer: Lane, ty: Scalar) -> Result<Operand> {
+        let pointer = self.reach(pointer)?;
         let Scalar::Pointer(space) = pointer.ty else { bail!("{:?} in place of a pointer", pointer.ty) };
         let pointee = self.type_id(ty)?;
         let typed = self.pointer_type(storage(space)?, pointee);
@@ -62,10 +63,12 @@ impl Builder {
         }
     }
 
-    pub fn copy(&mut self, target: Lane, source: Lane, size: Lane) {
+    pub fn copy(&mut self, target: Lane, source: Lane, size: Lane) -> Result<()> {
         if self.known(size) != Some(0) {
-            self.emit(Op::CopyMemorySized, NO_ID, ids(&[target, source, size]).chain(UNALIGNED));
+            let operands = [self.reach(target)?, self.reach(source)?, size];
+            self.emit(Op::CopyMemorySized, NO_ID, ids(&operands).chain(UNALIGNED));
         }
+        Ok(())
     }
 
     pub fn allocate(&mut self, space: u32, size: u64, align: u64, initialiser: Option<Id>) -> Result<Id> {
@@ -77,7 +80,7 @@ impl Builder {
 
     pub fn private_memory(&mut self, size: u64, align: u64) -> Result<Lane> {
         let variable = self.allocate(PRIVATE, size, align, None)?;
-        self.untyped(variable, PRIVATE)
+        self.untyped(variable, PRIVATE).and_then(|start| self.marked(start))
     }
 }
 
@@ -132,6 +135,12 @@ impl<'a> Lifter<'a> {
                 pointer = self.out.op(Op::PtrAccessChain, pointer.ty, &[pointer, bytes])?;
             }
         }
+        // IGC adds its mark to a local argument that could otherwise equal null. No real offset comes near it.
+        let mark = LOCAL_OFFSET_MASK + 1;
+        if self.resources.is_none() && pointer.ty == Scalar::Pointer(LOCAL) && constant_offset.abs_diff(mark) < mark / 2
+        {
+            constant_offset = constant_offset.wrapping_sub(mark);
+        }
         self.out.advance(pointer, constant_offset)
     }
 
@@ -140,7 +149,7 @@ impl<'a> Lifter<'a> {
         let total = value.lanes.iter().map(|lane| self.ir.bits(lane.ty)).sum::<u32>();
         if value.ty.has_byte_layout() && ty.has_byte_layout() {
             // Memory keeps track of which bytes are defined, which shifts would not.
-            let scratch = self.out.private_memory(total.div_ceil(8).into(), 8)?;
+            let scratch = self.out.private_memory(self.ir.size(&value.ty).max(self.ir.size(&ty)), 8)?;
             self.store(scratch, value)?;
             return self.load(scratch, ty);
         }

@@ -7,12 +7,14 @@ mod arithmetic;
 mod builder;
 mod built_ins;
 mod calls;
+mod dispatch;
 mod expression;
 mod function;
 mod globals;
 mod kernel;
 mod memory;
 mod operands;
+mod spaces;
 #[cfg(test)]
 mod tests;
 
@@ -21,7 +23,7 @@ use std::collections::BTreeSet;
 use anyhow::{Context, Result, bail};
 use rustc_hash::FxHashMap;
 
-use super::llvm::{Function, Ir, Type};
+use super::llvm::{Function, Ir, Resources, Type};
 use crate::launch::Launch;
 use crate::spirv::{Id, Module};
 use builder::{Builder, Lane};
@@ -34,12 +36,37 @@ pub struct Lifted {
     pub sub_group_size: Option<u32>,
 }
 
+/// What a dump from code generation does not say itself.
+#[derive(Clone, Default)]
+pub struct Codegen {
+    /// Those of the final dump.
+    pub resources: Resources,
+    /// The sub-group size of the machine code, if it is known.
+    pub lanes: Option<u32>,
+    /// Whether `0.0 - x` means what it says. IGC also writes a negation so, and emits both as one.
+    pub subtracts_from_zero: bool,
+}
+
 pub fn lift(dump: &str, launch: &Launch) -> Result<Lifted> {
+    lift_with(dump, launch, None)
+}
+
+pub fn lift_codegen(dump: &str, launch: &Launch, codegen: &Codegen) -> Result<Lifted> {
+    lift_with(dump, launch, Some(codegen))
+}
+
+fn lift_with(dump: &str, launch: &Launch, codegen: Option<&Codegen>) -> Result<Lifted> {
     let ir = Ir::new(dump)?;
     let symbol = ir.symbol(&launch.kernel).with_context(|| format!("a dump with no kernel {}", launch.kernel))?;
     let mut lifter = Lifter {
         ir: &ir,
-        out: Builder::new(ir.pointer_bits),
+        kernel: symbol,
+        resources: codegen.map(|it| &it.resources),
+        subtracts_from_zero: codegen.is_none_or(|it| it.subtracts_from_zero),
+        out: Builder::new(ir.pointer_bits, calls::has_printf_buffer(dump)),
+        program_buffers: FxHashMap::default(),
+        printf_buffers: Vec::new(),
+        frame: None,
         globals: FxHashMap::default(),
         functions: FxHashMap::default(),
         pending: Vec::new(),
@@ -47,18 +74,25 @@ pub fn lift(dump: &str, launch: &Launch) -> Result<Lifted> {
         unknown_parameters: Vec::new(),
         gaps: BTreeSet::new(),
     };
-    let kernel = lifter.kernel(symbol, launch)?;
+    let kernel = lifter.kernel(launch)?;
     while let Some((id, function)) = lifter.pending.pop() {
         lifter.subroutine(id, &function)?;
     }
     let sub_group_size = ir.sub_group_size(symbol);
-    let module = lifter.out.finish(kernel, &launch.kernel, sub_group_size);
+    let module = lifter.out.finish(kernel, &launch.kernel, sub_group_size.or(codegen.and_then(|it| it.lanes)));
     Ok(Lifted { module, gaps: lifter.gaps, sub_group_size })
 }
 
 struct Lifter<'a> {
     ir: &'a Ir<'a>,
+    kernel: &'a str,
+    /// Only in code generation.
+    resources: Option<&'a Resources>,
+    subtracts_from_zero: bool,
     out: Builder,
+    /// The variable that holds all of the program's variables of an address space.
+    program_buffers: FxHashMap<u32, Id>,
+    printf_buffers: Vec<Id>,
     /// Each variable, with its address space.
     globals: FxHashMap<&'a str, (Id, u32)>,
     functions: FxHashMap<&'a str, Id>,
@@ -66,6 +100,8 @@ struct Lifter<'a> {
     pending: Vec<(Id, Function<'a>)>,
     /// The current function's values.
     values: FxHashMap<&'a str, Value>,
+    /// The variable that holds the current function's part of the stack.
+    frame: Option<Id>,
     /// Implicit arguments that hold an undefined value here. Passing one on is harmless.
     unknown_parameters: Vec<&'a str>,
     gaps: BTreeSet<String>,

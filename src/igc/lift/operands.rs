@@ -3,6 +3,7 @@
 use anyhow::{Context, Result, bail, ensure};
 use half::f16;
 
+use super::arithmetic::{binary_op, comparison};
 use super::builder::{Builder, Lane};
 use super::{Lifter, Value};
 use crate::igc::llvm::{Cursor, Scalar, Type, unescape};
@@ -63,9 +64,9 @@ impl<'a> Lifter<'a> {
                 unescape(token).into_iter().map(|byte| self.out.int(8, byte.into())).collect::<Result<_>>()?
             }
             _ if token.starts_with(|c: char| c.is_ascii_lowercase()) => {
-                cursor.words();
+                let predicate = cursor.words().last().map_or("", |word| word.name);
                 ensure!(cursor.peek() == "(", "the constant {token}");
-                self.expression(token, &mut cursor.group())?.lanes
+                self.constant_expression(token, predicate, &mut cursor.group())?.lanes
             }
             _ => {
                 let bits = literal(token, ty.scalar()?).with_context(|| format!("the constant {token}"))?;
@@ -73,6 +74,19 @@ impl<'a> Lifter<'a> {
             }
         };
         Ok(Value { ty, lanes })
+    }
+
+    /// Unlike an instruction, it gives each of two operands its type.
+    fn constant_expression(&mut self, name: &str, predicate: &str, cursor: &mut Cursor<'a>) -> Result<Value> {
+        if name != "icmp" && binary_op(name).is_none() {
+            return self.expression(name, cursor);
+        }
+        let (left, right) = (self.typed_operand(cursor)?.lane()?, self.next_operand(cursor)?.lane()?);
+        match binary_op(name) {
+            Some(op) => self.out.binary(op, left, right),
+            None => self.out.compare(comparison(name, predicate)?, left, right),
+        }
+        .map(Value::from)
     }
 
     /// Makes each lane of a value of type `ty`.

@@ -129,3 +129,37 @@ fn a_variable_that_holds_its_own_address_is_a_gap() {
     let gaps = run_with_globals(ring, "%result = load i64, ptr addrspace(1) @ring", 0);
     assert_eq!(gaps, Err(vec!["the initialiser of @ring: an address".into()]));
 }
+
+#[test]
+fn constant_expressions_nest() {
+    let body = "%result = add i64 1, select (i1 icmp ne (ptr addrspace(2) @text, ptr addrspace(2) null), \
+                i64 sub (i64 ptrtoint (ptr addrspace(2) getelementptr (i8, ptr addrspace(2) @text, i32 2) to i64), \
+                i64 ptrtoint (ptr addrspace(2) @text to i64)), i64 9)";
+    assert_eq!(run_with_globals("@text = addrspace(2) constant [3 x i8] c\"abc\"", body, 0), Ok(3));
+}
+
+#[test]
+fn dp4a_takes_each_factors_sign_and_saturates_if_asked() {
+    let dot = |signs: &str, start: i32, saturates: bool| {
+        // The bytes -1 or 255, times -2 or 254.
+        let body = format!(
+            "%sum = call i32 @llvm.genx.GenISA.dp4a.{signs}.i32(i32 %x, i32 65280, i32 65024, i1 {saturates})
+             %result = zext i32 %sum to i64"
+        );
+        run(&body, start as u32).unwrap() as i32
+    };
+    assert_eq!(["ss", "su", "us", "uu"].map(|signs| dot(signs, 0, false)), [2, -254, -510, 255 * 254]);
+    assert_eq!([dot("ss", i32::MAX, false), dot("ss", i32::MAX, true)], [i32::MIN + 1, i32::MAX]);
+    assert_eq!([dot("su", i32::MIN, true), dot("uu", -5, true)], [i32::MIN, -1]);
+}
+
+#[test]
+fn a_sum_rounds_toward_zero_however_little_is_taken_away() {
+    let body = "%sum = call double @llvm.genx.GenISA.add.rtz.f64(double 1.0, double -1.0e-300)
+                %result = bitcast double %sum to i64";
+    assert_eq!(run(body, 0), Ok(1f64.next_down().to_bits()));
+    let body = "%sum = call float @llvm.genx.GenISA.fma.rtz.f32(float -2.0, float 4.0, float 0x3810000000000000)
+                %bits = bitcast float %sum to i32
+                %result = zext i32 %bits to i64";
+    assert_eq!(run(body, 0), Ok((-8f32).next_up().to_bits().into()));
+}

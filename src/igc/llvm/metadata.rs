@@ -6,7 +6,7 @@ use super::{Cursor, Ir, unescape};
 const MAX_DEPTH: u32 = 6;
 
 /// IGC marks a local address that could otherwise equal null with a bit above these.
-const LOCAL_OFFSET_MASK: u64 = 0x0fff_ffff;
+pub const LOCAL_OFFSET_MASK: u64 = 0x0fff_ffff;
 
 impl<'a> Ir<'a> {
     /// For each of the kernel's `const_reg` parameters: the by-value argument that it is a field of, and its offset.
@@ -18,11 +18,11 @@ impl<'a> Ir<'a> {
         self.nodes_about(kernel).into_iter().filter_map(field).collect()
     }
 
-    /// Where a local variable starts in the kernel's local memory.
-    pub fn local_offset(&self, kernel: &str, variable: &str) -> Option<u64> {
+    /// A local variable's offset in the kernel's local memory, with any mark.
+    pub fn local_address(&self, kernel: &str, variable: &str) -> Option<u64> {
         let names_it = |node: &Cursor<'a>| self.children(*node).any(|child| mentions(child, variable));
         let node = self.nodes_about(kernel).into_iter().find(names_it)?;
-        Some(self.field(node, &["m_Offset"])? & LOCAL_OFFSET_MASK)
+        self.field(node, &["m_Offset"])
     }
 
     /// The sub-group size, if IGC has fixed it.
@@ -32,13 +32,13 @@ impl<'a> Ir<'a> {
         sizes.find(|&size| size > 0)?.try_into().ok()
     }
 
-    /// Whether the metadata has the form that IGC 2.40 writes.
+    /// Whether the release is from 2022 or later, when the metadata gained its part on ray tracing.
     pub fn is_recent(&self) -> bool {
-        self.metadata.values().any(|&node| key(node) == "implicitArgInfoList")
+        self.metadata.values().any(|&node| key(node) == "rtInfo")
     }
 
     /// In the order of their lists.
-    fn nodes_about(&self, kernel: &str) -> Vec<Cursor<'a>> {
+    pub(super) fn nodes_about(&self, kernel: &str) -> Vec<Cursor<'a>> {
         let mut found = Vec::new();
         for &node in self.metadata.values().filter(|&&node| mentions(node, kernel)) {
             // A map is written as pairs of nodes, `FuncMDMap[N]` with the key and `FuncMDValue[N]` with the value.
@@ -58,21 +58,25 @@ impl<'a> Ir<'a> {
         }
     }
 
-    fn children(&self, node: Cursor<'a>) -> impl Iterator<Item = Cursor<'a>> {
+    pub(super) fn children(&self, node: Cursor<'a>) -> impl Iterator<Item = Cursor<'a>> {
         node.tokens().filter_map(|token| self.metadata.get(token).copied())
     }
 
     /// `N` in the child `!{!"key", i32 N}`, unless it is negative.
-    fn field(&self, node: Cursor<'a>, keys: &[&str]) -> Option<u64> {
-        let child = self.children(node).find(|&child| keys.contains(&key(child).as_str()))?;
-        let mut after_key = child.tokens().skip_while(|&token| token != ",");
-        let (_comma, _type, number) = (after_key.next()?, after_key.next()?, after_key.next()?);
-        number.parse().ok()
+    pub(super) fn field(&self, node: Cursor<'a>, keys: &[&str]) -> Option<u64> {
+        number(self.children(node).find(|&child| keys.contains(&key(child).as_str()))?)
     }
 }
 
+/// `N` in `!{!"key", i32 N}`, unless it is negative.
+pub(super) fn number(node: Cursor) -> Option<u64> {
+    let mut after_key = node.tokens().skip_while(|&token| token != ",");
+    let (_comma, _type, number) = (after_key.next()?, after_key.next()?, after_key.next()?);
+    number.parse().ok()
+}
+
 /// `key` in `!{!"key", ...}`.
-fn key(mut node: Cursor) -> String {
+pub(super) fn key(mut node: Cursor) -> String {
     let (_bang, _brace, key) = (node.take(), node.take(), node.take());
     String::from_utf8_lossy(&unescape(key)).into_owned()
 }

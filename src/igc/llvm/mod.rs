@@ -2,6 +2,7 @@
 
 mod cursor;
 mod metadata;
+mod resources;
 mod types;
 mod verify;
 
@@ -9,6 +10,8 @@ use anyhow::{Context, Result, ensure};
 use rustc_hash::FxHashMap;
 
 pub use cursor::{Cursor, unescape};
+pub use metadata::LOCAL_OFFSET_MASK;
+pub use resources::Resources;
 pub use types::{Scalar, Type};
 
 // Address spaces.
@@ -17,6 +20,8 @@ pub const GLOBAL: u32 = 1;
 pub const CONSTANT: u32 = 2;
 pub const LOCAL: u32 = 3;
 pub const GENERIC: u32 = 4;
+/// From here on, a space names a surface or a kind of surface.
+pub const FIRST_SURFACE: u32 = 1 << 16;
 
 /// Names keep their sigil and quotes. Each leads to the text after its `=`.
 #[derive(Default)]
@@ -92,6 +97,10 @@ impl<'a> Ir<'a> {
         self.definitions.contains_key(symbol)
     }
 
+    pub fn has_allocas(&self) -> bool {
+        self.definitions.values().any(|text| text.contains(" = alloca "))
+    }
+
     pub fn function(&self, symbol: &str) -> Result<Function<'a>> {
         let definition = self.definitions.get(symbol).and_then(|text| text.split_once('\n'));
         let (head, body) = definition.with_context(|| format!("{symbol}, which has no body"))?;
@@ -153,9 +162,10 @@ fn blocks<'a>(body: &'a str, entry: String) -> Vec<Block<'a>> {
     blocks
 }
 
-/// Refuses a data layout whose address spaces differ in pointer size.
+/// Refuses a data layout whose address spaces, surfaces aside, differ in pointer size.
 fn pointer_bits(layout: &str) -> Result<u32> {
-    let entries = layout.split(['-', '"']).filter(|entry| entry.starts_with('p'));
+    let is_surface = |entry: &str| entry.split(':').next().and_then(|it| it.parse().ok()) >= Some(FIRST_SURFACE);
+    let entries = layout.split(['-', '"']).filter_map(|entry| entry.strip_prefix('p')).filter(|it| !is_surface(it));
     let mut sizes = entries.filter_map(|entry| entry.split(':').nth(1)?.parse().ok());
     let bits = sizes.next().unwrap_or(64);
     ensure!(matches!(bits, 32 | 64) && sizes.all(|other| other == bits), "pointers of several sizes");

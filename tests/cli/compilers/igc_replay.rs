@@ -28,7 +28,12 @@ fn compile(name: &str, optimisation: &str) -> TempDir {
     clang.args("-c -target spir64 -cl-std=CL2.0 -Xclang -no-opaque-pointers -emit-llvm -o k.bc".split(' '));
     expect(0, clang.arg(optimisation).arg(sources.join(name).with_extension("cl")).current_dir(&folder));
     let mut writer = Command::new(tool("llvm-spirv-15"));
-    expect(0, writer.args(["--spirv-ext=+SPV_INTEL_subgroups", "k.bc", "-o", "input.spv"]).current_dir(&folder));
+    expect(
+        0,
+        writer
+            .args(["--spirv-ext=+SPV_INTEL_subgroups,+SPV_EXT_shader_atomic_float_add", "k.bc", "-o", "input.spv"])
+            .current_dir(&folder),
+    );
 
     let mut random = fastrand::Rng::with_seed(1);
     let edges = [0, 1, u32::MAX, 1 << 31, i32::MAX as u32];
@@ -107,6 +112,28 @@ fn atomics_replay_exactly() {
 #[test]
 fn arguments_replay_exactly() {
     replays_exactly("arguments");
+}
+
+#[needs::executable("llvm-spirv-15", "ocloc-new")]
+#[test]
+fn dot_products_replay_exactly() {
+    replays_exactly("dot_products");
+}
+
+#[needs::executable("llvm-spirv-15", "ocloc-new")]
+#[test]
+fn printf_is_passed_over() {
+    replays_exactly("prints");
+}
+
+#[needs::executable("ocloc-new")]
+#[test]
+fn a_build_with_no_optimiser_replays() {
+    for name in ["bit_mixer", "generic_sort", "prefix_scan"] {
+        let folder = project("tests/kernels/clean").join(name);
+        let ran = expect(0, replay("run", &folder, "ocloc-new", "bmg").args(["--hex", "--options", "-cl-opt-disable"]));
+        assert_eq!(ran.stdout, fs::read_to_string(folder.join("expected.hex")).unwrap(), "{name}");
+    }
 }
 
 #[needs::executable("llvm-spirv-15", "ocloc-new")]
@@ -206,8 +233,8 @@ mod igc_2_40_14 {
     #[needs::executable("llvm-spirv-15", "ocloc-2.40.14")]
     #[test]
     fn what_is_not_modelled_is_named() {
-        let ran = expect(2, &mut replay("run", compile("prints", "-O2").path(), "ocloc-new", "pvc"));
-        assert!(ran.stderr.contains("does not model llvm.genx.GenISA.getPrintfBuffer"), "{}", ran.stderr);
+        let ran = expect(2, &mut replay("run", compile("unmodelled", "-O2").path(), "ocloc-new", "pvc"));
+        assert!(ran.stderr.contains("does not model llvm.genx.GenISA.floatatomicraw"), "{}", ran.stderr);
     }
 
     #[needs::executable("llvm-spirv-15", "ocloc-2.40.14")]

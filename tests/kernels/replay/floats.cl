@@ -17,6 +17,7 @@ kernel void k(global const uint *in, global uint *out) {
   f[7] = (half)(a >> 24) * (half)0.5f + (half)(y * 0.01f);
   f[8] = ldexp(x, b & 7) + sign(y) + step(x, y) + fdim(x, y);
   f[9] = (float)upsample(a, (uint)b);
+  f[10] = clamp((a & 63) * 0.03125f - 0.25f, 0.0f, 1.0f);
   o[0] = convert_int_rte(x) + convert_int_rtn(y) + convert_int_rtp(y);
   o[1] = convert_int_sat(x * y * 100) ^ convert_uchar_sat(y) ^ convert_uint_sat(x * y * 100);
   o[2] = (x < y) | !(x >= y) << 1 | isnan(as_float(a | 0x7f000000)) << 2 | signbit(y) << 3 | isequal(x, y) << 4;

@@ -7,7 +7,7 @@ use super::collective::{atomic_by_number, reduction_by_number};
 use super::{Call, rounding_mode};
 use crate::igc::lift::builder::{Builder, Lane};
 use crate::igc::lift::{Lifter, Value};
-use crate::igc::llvm::{Scalar, Type};
+use crate::igc::llvm::{FIRST_SURFACE, LOCAL, Scalar, Type};
 use crate::spirv::Op;
 
 /// Where `AtomicOp` repeats itself for 64 bits. Older releases have it elsewhere, so theirs are not modelled.
@@ -16,17 +16,23 @@ const FIRST_WIDE_ATOMIC: u64 = 25;
 impl Lifter<'_> {
     /// `name` lacks its prefix and its overloaded types.
     pub(super) fn gen_isa(&mut self, name: &str, call: &Call) -> Result<Value> {
+        if let Some(value) = self.lowered(name, call)? {
+            return Ok(value);
+        }
         let ty = call.returns.clone();
         match (name, &call.arguments[..]) {
             ("threadgroupbarrier", _) => self.out.barrier(Scope::Workgroup)?,
             ("wavebarrier", _) => self.out.barrier(Scope::Subgroup)?,
             ("memoryfence" | "typedmemoryfence" | "LSCFence", _) => self.out.fence()?,
-            // Until code generation, an atomic's second operand only repeats its first.
-            ("intatomicraw" | "intatomicrawA64", [pointer, _, value, op]) => {
+            ("intatomicraw" | "intatomicrawA64", [pointer, place, value, op]) => {
+                if let Some(place) = self.printf_place(pointer.lane()?) {
+                    return place.map(Value::from);
+                }
+                let pointer = self.out.atomic_address(pointer.lane()?, place.lane()?)?;
                 let (scalar, number) = (ty.scalar()?, self.out.known(op.lane()?).context("no constant")?);
                 let first = if scalar == Scalar::Int(64) && self.ir.is_recent() { FIRST_WIDE_ATOMIC } else { 0 };
                 let op = number.checked_sub(first).and_then(atomic_by_number).context("unknown")?;
-                return self.out.atomic(op, scalar, pointer.lane()?, &[value.lane()?]).map(Value::from);
+                return self.out.atomic(op, scalar, pointer, &[value.lane()?]).map(Value::from);
             }
             ("uaddc" | "usubb", [left, right]) => {
                 let operation = if name == "uaddc" { "uadd" } else { "usub" };
@@ -34,26 +40,31 @@ impl Lifter<'_> {
                 let carry = self.out.resize(carry, result.integer_bits()?, false)?;
                 return Ok(Value { ty, lanes: vec![result, carry] });
             }
-            ("simdBlockRead", [block]) => {
-                let (bytes, mut rows) = (self.ir.size(&Type::Scalar(ty.scalar()?)), 0..);
-                let lanes = self.fill(&ty, |out, scalar| {
-                    let element = out.block_element(block.lane()?, rows.next().unwrap_or(0), bytes)?;
-                    out.load(element, 0, scalar)
-                });
-                return Ok(Value { ty, lanes: lanes? });
-            }
-            ("simdBlockWrite", [block, data]) => {
-                for (&lane, row) in data.lanes.iter().zip(0..) {
-                    let element = self.out.block_element(block.lane()?, row, self.ir.size(&Type::Scalar(lane.ty)))?;
-                    self.out.store(element, 0, lane)?;
-                }
-            }
+            ("simdBlockRead", [block]) => return self.block_read(block.lane()?, ty),
+            ("simdBlockWrite", [block, data]) => self.block_write(block.lane()?, data)?,
+            ("getPrintfBuffer", []) => return self.printf_buffer().map(Value::from),
             _ => {
                 let scalar = ty.scalar()?;
                 return self.lanewise(ty, &call.arguments, |out, x| out.gen_isa(name, scalar, x));
             }
         }
         Ok(Value::VOID)
+    }
+
+    pub(super) fn block_read(&mut self, block: Lane, ty: Type) -> Result<Value> {
+        let (bytes, mut rows) = (self.ir.size(&Type::Scalar(ty.scalar()?)), 0..);
+        let lanes = self.fill(&ty, |out, scalar| {
+            let element = out.block_element(block, rows.next().unwrap_or(0), bytes)?;
+            out.load(element, 0, scalar)
+        });
+        Ok(Value { ty, lanes: lanes? })
+    }
+
+    pub(super) fn block_write(&mut self, block: Lane, data: &Value) -> Result<()> {
+        data.lanes.iter().zip(0..).try_for_each(|(&lane, row)| {
+            let element = self.out.block_element(block, row, self.ir.size(&Type::Scalar(lane.ty)))?;
+            self.out.store(element, 0, lane)
+        })
     }
 }
 
@@ -67,6 +78,18 @@ impl Builder {
             ("imulH", [_, _]) => self.library(Cl::s_mul_hi, operands),
             ("bfrev", [_]) => self.op(Op::BitReverse, ty, operands),
             ("bfn", &[a, b, c, table]) => self.boolean_function([a, b, c], table),
+            ("dp4a.ss" | "dp4a.su" | "dp4a.us" | "dp4a.uu", _) => self.dot_product(&name["dp4a.".len()..], operands),
+            ("add.rtz", &[left, right]) => self.toward_zero(left, None, Some(right)),
+            ("mul.rtz", &[left, right]) => self.toward_zero(left, Some(right), None),
+            ("fma.rtz", &[left, right, addend]) => self.toward_zero(left, Some(right), Some(addend)),
+            ("fsat", &[value]) => {
+                let [zero, one] =
+                    [0, 1].map(|end| self.int(32, end).and_then(|end| self.cast("uitofp", end, ty, None)));
+                let zero = zero?;
+                let (is_positive, capped) =
+                    (self.compare(Op::FOrdGreaterThan, value, zero)?, self.library(Cl::fmin, &[value, one?])?);
+                self.select(is_positive, capped, zero)
+            }
             ("ROUNDNE", [_]) => self.library(Cl::rint, operands),
             ("IEEE.Sqrt", [_]) => self.library(Cl::sqrt, operands),
             ("rsq", [_]) => self.library(Cl::rsqrt, operands),
@@ -88,7 +111,8 @@ impl Builder {
             ("WaveAll" | "WavePrefix" | "WaveClustered", &[value, op, ref rest @ ..]) => {
                 self.wave(name, value, op, rest)
             }
-            ("icmpxchgatomicraw" | "icmpxchgatomicrawA64", &[pointer, _, expected, new]) => {
+            ("icmpxchgatomicraw" | "icmpxchgatomicrawA64", &[pointer, place, expected, new]) => {
+                let pointer = self.atomic_address(pointer, place)?;
                 self.atomic(Op::AtomicCompareExchange, ty, pointer, &[expected, new])
             }
             (_, &[value]) => {
@@ -104,6 +128,16 @@ impl Builder {
                 self.cast(cast, value, ty, Some(rounding_mode(mode).context("unknown")?))
             }
             _ => bail!("unknown"),
+        }
+    }
+
+    /// An atomic's second operand only repeats its first, unless it is an offset in code generation.
+    fn atomic_address(&mut self, pointer: Lane, place: Lane) -> Result<Lane> {
+        match (place.ty, pointer.ty) {
+            (Scalar::Int(_), Scalar::Pointer(LOCAL | FIRST_SURFACE..)) if self.spaces.is_some() => {
+                self.in_surface(pointer, place)
+            }
+            _ => Ok(pointer),
         }
     }
 

@@ -17,7 +17,8 @@ impl Lifter<'_> {
             ("thread_group_barrier", _) => self.out.barrier(Scope::Workgroup)?,
             ("sub_group_barrier", _) => self.out.barrier(Scope::Subgroup)?,
             ("memfence" | "typedmemfence", _) => self.out.fence()?,
-            (_, &[target, source, size, _]) if name.starts_with("memcpy_") => self.out.copy(target, source, size),
+            (_, &[target, source, size, _]) if name.starts_with("memcpy_") => self.out.copy(target, source, size)?,
+            ("get_printf_buffer", []) => return self.printf_buffer().map(Value::from),
             (_, operands) => return self.out.igc_built_in(name, call.returns.scalar()?, operands).map(Value::from),
         }
         Ok(Value::VOID)
@@ -45,6 +46,7 @@ impl Builder {
             (["get", "num", "groups"], &[index]) => self.dimension(BuiltIn::NumWorkgroups, index, 32),
             (["bfrev"], [_]) => self.op(Op::BitReverse, ty, operands),
             (["bfn", _], &[a, b, c, table]) => self.boolean_function([a, b, c], table),
+            (["dp4a", signs], _) => self.dot_product(signs, operands),
             (["popcount", _], [_]) => self.library(Cl::popcount, operands),
             (["fmin" | "dmin" | "HMIN"], [_, _]) => self.library(Cl::fmin, operands),
             (["fmax" | "dmax" | "HMAX"], [_, _]) => self.library(Cl::fmax, operands),
@@ -55,6 +57,9 @@ impl Builder {
             (["frnd", "zi"], [_]) => self.library(Cl::trunc, operands),
             (["to", "local" | "private"], &[pointer]) => {
                 let Scalar::Pointer(space) = ty else { bail!("unknown") };
+                if self.spaces.is_some() {
+                    return self.narrowed(pointer, space);
+                }
                 let operands = [Operand::Id(pointer.id), Operand::Literal(storage(space)? as u32)];
                 self.scalar(Op::GenericCastToPtrExplicit, ty, operands)
             }

@@ -20,12 +20,14 @@ impl Lifter<'_> {
     pub(super) fn intrinsic(&mut self, name: &str, call: &Call) -> Result<Value> {
         let parts: Vec<_> = name.split('.').collect();
         match (&parts[..], &call.arguments[..]) {
-            (["memcpy", ..], [target, source, size, _]) => self.out.copy(target.lane()?, source.lane()?, size.lane()?),
+            (["memcpy", ..], [target, source, size, _]) => {
+                self.out.copy(target.lane()?, source.lane()?, size.lane()?)?
+            }
             (["memmove", ..], [target, source, size, _]) => {
                 let length = self.out.known(size.lane()?).unwrap_or(UNKNOWN_LENGTH_BYTES);
                 let between = self.out.private_memory(length, 1)?;
-                self.out.copy(between, source.lane()?, size.lane()?);
-                self.out.copy(target.lane()?, between, size.lane()?);
+                self.out.copy(between, source.lane()?, size.lane()?)?;
+                self.out.copy(target.lane()?, between, size.lane()?)?;
             }
             (["memset", ..], [target, byte, size, _]) => self.out.memset(target.lane()?, byte.lane()?, size.lane()?)?,
             (["vector", "reduce", name], [vector]) => {
@@ -49,7 +51,7 @@ impl Lifter<'_> {
 }
 
 impl Builder {
-    fn scalar_intrinsic(&mut self, name: &str, operands: &[Lane]) -> Result<Lane> {
+    pub(super) fn scalar_intrinsic(&mut self, name: &str, operands: &[Lane]) -> Result<Lane> {
         // `(function, operands that it takes, whether they are signed)`. These are right at any width.
         let extending = match name {
             "smin" => Some((Cl::s_min, 2, true)),
@@ -149,7 +151,6 @@ impl Builder {
         let filled = self.declare(Op::ConstantComposite, array, ids(&vec![byte; length.max(1) as usize]));
         let source = self.variable(StorageClass::UniformConstant, array, Some(filled));
         let source = self.untyped(source, CONSTANT)?;
-        self.copy(target, source, size);
-        Ok(())
+        self.copy(target, source, size)
     }
 }

@@ -4,10 +4,15 @@ mod collective;
 mod gen_isa;
 mod igc_library;
 mod intrinsics;
+mod lowered;
+mod printf;
+mod products;
 mod spirv;
 
 use anyhow::{Context, Result, bail, ensure};
 use rspirv::spirv::FPRoundingMode;
+
+pub use printf::{PRINTF_BUFFER, has_printf_buffer};
 
 use super::builder::Lane;
 use super::{Lifter, Value};
@@ -41,6 +46,9 @@ impl<'a> Lifter<'a> {
             return Ok(Value::VOID);
         }
         let name = symbol.trim_start_matches('@');
+        if matches!(unmangled(name), "printf" | "__spirv_ocl_printf") && !self.ir.defines(symbol) {
+            return self.out.int(32, 0).map(Value::from);
+        }
         let call = self.read_call(symbol, cursor).with_context(|| name.to_owned())?;
         if self.ir.defines(symbol) {
             return self.call_function(symbol, call.returns, &call.arguments).with_context(|| name.to_owned());
@@ -74,12 +82,9 @@ impl<'a> Lifter<'a> {
 }
 
 /// An intrinsic's name less the types that end it, such as `.v4i32.p1`.
-fn without_overloads(mut name: &str) -> &str {
-    while let Some((rest, last)) = name.rsplit_once('.') {
-        let [b'i' | b'f' | b'p' | b'v', b'0'..=b'9', ..] = last.as_bytes() else { break };
-        name = rest;
-    }
-    name
+fn without_overloads(name: &str) -> &str {
+    let starts_type = |text: &[u8]| matches!(text, [b'.', b'i' | b'f' | b'p' | b'v', b'0'..=b'9']);
+    &name[..name.as_bytes().windows(3).position(starts_type).unwrap_or(name.len())]
 }
 
 /// The name in `_Z<length><name><parameters>`.
