@@ -17,6 +17,8 @@ use rayon::prelude::*;
 use regex::Regex;
 use serde_json::Value;
 
+const MISCOMPILES: [&str; 3] = ["wrong-result", "stray-store", "run-timeout"];
+
 /// Writes random programs and runs `spirv-shrink batch` on them. The same command picks up where it stopped.
 #[derive(Parser)]
 struct Flags {
@@ -127,7 +129,7 @@ fn verdict(case: &Value, summary: &Value) -> &'static str {
     let group = items(&summary["groups"]).iter().find(|group| group["id"] == case["group"]);
     match text(&case["status"]) {
         "passes" => "agree",
-        "fails" if group.is_some_and(|group| group["failure"]["kind"] == "wrong-result") => "disagree",
+        "fails" if group.is_some_and(|group| MISCOMPILES.contains(&text(&group["failure"]["kind"]))) => "disagree",
         "fails" => "compiler fails",
         "error" if text(&case["error"]).starts_with("the oracle cannot tell") => "cannot tell",
         "error" => "error",

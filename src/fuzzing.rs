@@ -105,3 +105,13 @@ fn trace(candidate: &Candidate, checks: Checks) -> Option<Trace> {
         .ok()?
         .trace(candidate)
 }
+
+/// A listing as IGA prints it.
+pub fn listing(data: &[u8]) {
+    crate::xe::fuzzing::listing(&String::from_utf8_lossy(data));
+}
+
+/// A zebin, which is read and linked.
+pub fn zebin(data: &[u8]) {
+    crate::xe::fuzzing::zebin(data);
+}

@@ -110,7 +110,9 @@ fn environment(settings: &Settings) -> Result<Vec<Variable>> {
             "with --link, {EXTRA_INTERNAL_OPTIONS} would replace --internal-options; move its value there"
         );
     }
-    let env = CACHES_OFF.into_iter().chain(internal).map(|(name, value)| (name.into(), value.into()));
+    // Older drivers build another format unless they are asked for a zebin.
+    let zebin = settings.emulate.then_some(("IGC_EnableZEBinary", "1"));
+    let env = CACHES_OFF.into_iter().chain(internal).chain(zebin).map(|(name, value)| (name.into(), value.into()));
     Ok(env.chain(settings.env.iter().cloned()).collect())
 }
 

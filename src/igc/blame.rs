@@ -7,12 +7,11 @@ use std::ops::RangeInclusive;
 use std::time::Duration;
 
 use anyhow::Result;
-use serde::Serialize;
 
-use super::dumps::{self, Stage};
+use super::dumps::{self, Build, Stage};
 use super::replay::{Player, Replay};
 use crate::launch::{Buffer, Candidate};
-use crate::run::Limits;
+use crate::run::{Limits, Settings};
 use judge::{Judge, Replayed};
 
 const COMPILE_TIMEOUT: Duration = Duration::from_secs(1800);
@@ -21,8 +20,7 @@ const COMPILE_TIMEOUT: Duration = Duration::from_secs(1800);
 pub type IsWrong<'a> = &'a dyn Fn(&[Buffer]) -> Option<bool>;
 
 /// The pass after which a result is wrong. One that leaves invalid IR is named in place of a later one that acts on it.
-#[derive(Clone, Debug, Serialize)]
-#[serde(into = "String")]
+#[derive(Clone, Debug)]
 pub struct Blame {
     /// Several, in order, if the dumps between them cannot be replayed. Never empty.
     suspects: Vec<String>,
@@ -43,15 +41,9 @@ impl fmt::Display for Blame {
     }
 }
 
-impl From<Blame> for String {
-    fn from(blame: Blame) -> Self {
-        blame.to_string()
-    }
-}
-
 /// What the IR shows of a candidate whose machine code is wrong.
 #[derive(Clone, Debug)]
-#[allow(dead_code)]
+
 pub enum Stages {
     Guilty(Blame),
     /// The final IR is right, so the fault lies in emission or vISA.
@@ -66,35 +58,40 @@ pub enum Stages {
 impl Replay {
     /// Among the optimiser's passes. `None` if the last dump is not wrong.
     pub fn blame(&self, candidate: &Candidate, is_wrong: IsWrong) -> Result<Option<Blame>> {
-        let (folder, _) = dumps::of_optimiser_passes(&self.ocloc, candidate, &limits())?;
+        let (folder, _) = dumps::of_optimiser_passes(&self.ocloc.builder(), candidate, &limits())?;
         blame_among(&dumps::optimiser_stages(folder.path())?, &self.player, candidate, is_wrong)
     }
+}
 
-    /// Among all of the LLVM passes, for a candidate whose machine code is known to be wrong.
-    #[allow(dead_code)]
-    pub fn blame_through_codegen(&self, candidate: &Candidate, is_wrong: IsWrong) -> Result<Stages> {
-        let (folder, _) = dumps::of_final(&self.ocloc, candidate, &limits())?;
-        let lanes = self.player.settings.sub_group_size.or(dumps::only_width(folder.path())?);
-        // IGC may keep the code of any attempt, so all must be right. The last one is the likeliest.
-        let (mut doubted, mut is_compiled) = (None, false);
-        for (attempt, path) in dumps::finals(folder.path())?.into_iter().enumerate().rev() {
-            let Some(mut judge) = Judge::of_attempt(&self.player, candidate, is_wrong, &path)? else { continue };
-            is_compiled = true;
-            judge.codegen.lanes = lanes;
-            let last = judge.stage(&Stage { path, pass: None, is_codegen: true })?;
-            if last != Replayed::Right {
-                doubted = Some((attempt, judge, last));
-                break;
-            }
+/// Among all of the LLVM passes, for a candidate whose machine code is known to be wrong.
+pub fn blame_through_codegen(
+    build: Build,
+    settings: &Settings,
+    candidate: &Candidate,
+    is_wrong: IsWrong,
+) -> Result<Stages> {
+    let player = Player::new(settings)?;
+    let (folder, _) = dumps::of_final(build, candidate, &limits())?;
+    let lanes = settings.sub_group_size.or(dumps::only_width(folder.path())?);
+    // IGC may keep the code of any attempt, so all must be right. The last one is the likeliest.
+    let (mut doubted, mut is_compiled) = (None, false);
+    for (attempt, path) in dumps::finals(folder.path())?.into_iter().enumerate().rev() {
+        let Some(mut judge) = Judge::of_attempt(&player, candidate, is_wrong, &path)? else { continue };
+        is_compiled = true;
+        judge.codegen.lanes = lanes;
+        let last = judge.stage(&Stage { path, pass: None, is_codegen: true })?;
+        if last != Replayed::Right {
+            doubted = Some((attempt, judge, last));
+            break;
         }
-        let Some((attempt, mut judge, last)) = doubted else {
-            return Ok(if is_compiled { Stages::AllRight } else { Stages::Unknown { last_right: None } });
-        };
-        let (folder, _) = dumps::of_every_pass(&self.ocloc, candidate, &limits())?;
-        let stages = dumps::stages_by_attempt(folder.path())?.into_iter().nth(attempt).unwrap_or_default();
-        let input_is_defined = self.player.is_defined(candidate, &limits())?;
-        through_codegen(&stages, last, |index| judge.stage(&stages[index]), input_is_defined)
     }
+    let Some((attempt, mut judge, last)) = doubted else {
+        return Ok(if is_compiled { Stages::AllRight } else { Stages::Unknown { last_right: None } });
+    };
+    let (folder, _) = dumps::of_every_pass(build, candidate, &limits())?;
+    let stages = dumps::stages_by_attempt(folder.path())?.into_iter().nth(attempt).unwrap_or_default();
+    let input_is_defined = player.is_defined(candidate, &limits())?;
+    through_codegen(&stages, last, |index| judge.stage(&stages[index]), input_is_defined)
 }
 
 fn limits() -> Limits {

@@ -1,4 +1,4 @@
-//! Has ocloc write IGC's LLVM IR to a scratch folder, and finds it there.
+//! Has IGC write its LLVM IR to a scratch folder, and finds it there.
 
 use std::collections::BTreeSet;
 use std::fs;
@@ -7,12 +7,11 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use tempfile::TempDir;
 
-use super::Ocloc;
 use super::llvm::Ir;
 use crate::files;
 use crate::launch::Candidate;
 use crate::process;
-use crate::run::{Limits, Outcome};
+use crate::run::{Limits, Outcome, Variable};
 
 const OPTIMISED: &str = "_optimized";
 const TRANSLATED: &str = "_beforeUnification";
@@ -21,6 +20,9 @@ const FINAL: &str = "_codegen";
 
 /// As the names of dumps spell them, between bars.
 const OPTIMISER_PHASES: &str = "Unify|OPT|OPTPre";
+
+/// Has IGC build a candidate, on this machine and with these variables too.
+pub type Build<'a> = &'a dyn Fn(&Candidate, &[Variable], &Limits) -> Result<Outcome>;
 
 /// The IR at one moment of the compilation.
 #[derive(Clone)]
@@ -31,39 +33,34 @@ pub struct Stage {
     pub is_codegen: bool,
 }
 
-pub fn of_optimised(ocloc: &Ocloc, candidate: &Candidate, limits: &Limits) -> Result<(TempDir, Outcome)> {
-    compile(ocloc, candidate, limits, &[("IGC_ShaderDumpRegexFilter", &format!("{OPTIMISED}|{UNIFIED}"))])
+pub fn of_optimised(build: Build, candidate: &Candidate, limits: &Limits) -> Result<(TempDir, Outcome)> {
+    compile(build, candidate, limits, &[("IGC_ShaderDumpRegexFilter", &format!("{OPTIMISED}|{UNIFIED}"))])
 }
 
-pub fn of_final(ocloc: &Ocloc, candidate: &Candidate, limits: &Limits) -> Result<(TempDir, Outcome)> {
-    compile(ocloc, candidate, limits, &[("IGC_ShaderDumpRegexFilter", &format!("{FINAL}|visa.ll"))])
+pub fn of_final(build: Build, candidate: &Candidate, limits: &Limits) -> Result<(TempDir, Outcome)> {
+    compile(build, candidate, limits, &[("IGC_ShaderDumpRegexFilter", &format!("{FINAL}|visa.ll"))])
 }
 
-pub fn of_optimiser_passes(ocloc: &Ocloc, candidate: &Candidate, limits: &Limits) -> Result<(TempDir, Outcome)> {
-    of_passes(ocloc, candidate, limits, &format!("_({OPTIMISER_PHASES})_(before|after)_|{TRANSLATED}"))
+pub fn of_optimiser_passes(build: Build, candidate: &Candidate, limits: &Limits) -> Result<(TempDir, Outcome)> {
+    of_passes(build, candidate, limits, &format!("_({OPTIMISER_PHASES})_(before|after)_|{TRANSLATED}"))
 }
 
-pub fn of_every_pass(ocloc: &Ocloc, candidate: &Candidate, limits: &Limits) -> Result<(TempDir, Outcome)> {
-    of_passes(ocloc, candidate, limits, &format!("_(before|after)_|{TRANSLATED}|{FINAL}"))
+pub fn of_every_pass(build: Build, candidate: &Candidate, limits: &Limits) -> Result<(TempDir, Outcome)> {
+    of_passes(build, candidate, limits, &format!("_(before|after)_|{TRANSLATED}|{FINAL}"))
 }
 
 /// A loop pass dumps only its loop, so its whole result is seen only in the dump *before* the next pass.
-fn of_passes(ocloc: &Ocloc, candidate: &Candidate, limits: &Limits, filter: &str) -> Result<(TempDir, Outcome)> {
+fn of_passes(build: Build, candidate: &Candidate, limits: &Limits, filter: &str) -> Result<(TempDir, Outcome)> {
     let flags = [("IGC_ShaderDumpEnableAll", "1"), ("IGC_PrintBefore", "all"), ("IGC_ShaderDumpRegexFilter", filter)];
-    compile(ocloc, candidate, limits, &flags)
+    compile(build, candidate, limits, &flags)
 }
 
-fn compile(
-    ocloc: &Ocloc,
-    candidate: &Candidate,
-    limits: &Limits,
-    flags: &[(&str, &str)],
-) -> Result<(TempDir, Outcome)> {
+fn compile(build: Build, candidate: &Candidate, limits: &Limits, flags: &[(&str, &str)]) -> Result<(TempDir, Outcome)> {
     let dumps = process::scratch()?;
     let folder = dumps.path().to_str().context("IGC cannot dump to a path that is not UTF-8; set TMPDIR")?;
     let flags = [&[("IGC_ShaderDumpEnable", "1"), ("IGC_DumpToCustomDir", folder)], flags].concat();
     let env: Vec<_> = flags.into_iter().map(|(name, value)| (name.into(), value.into())).collect();
-    let built = ocloc.build(candidate, &env, limits)?;
+    let built = build(candidate, &env, limits)?;
     Ok((dumps, built))
 }
 

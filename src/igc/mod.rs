@@ -8,9 +8,8 @@ pub mod ocloc;
 mod replay;
 pub mod switches;
 
-#[allow(unused_imports)]
-pub use blame::Stages;
-pub use blame::{Blame, IsWrong};
+pub use blame::{Blame, Stages, blame_through_codegen};
+pub use dumps::Build;
 #[cfg(fuzzing)]
 pub use lift::lift;
 pub use ocloc::{Ocloc, disassembler_among, programs_behind, version_among};

@@ -130,7 +130,7 @@ impl Player {
 impl Tool for Replay {
     fn run(&self, candidate: &Candidate, limits: &Limits) -> Result<Outcome> {
         let started = Instant::now();
-        let (folder, built) = dumps::of_optimised(&self.ocloc, candidate, limits)?;
+        let (folder, built) = dumps::of_optimised(&self.ocloc.builder(), candidate, limits)?;
         let (Ending::Succeeded, Some(launch)) = (&built.ending, &candidate.launch) else { return Ok(built) };
         if built.kernels.as_ref().is_some_and(|kernels| !kernels.contains(&launch.kernel)) {
             return Ok(built);

@@ -84,6 +84,9 @@ impl Report {
         let mut data = ReportData::new(&case, &published, reduced);
         data.invalid = reduced.gate.inspect(&case.candidate.module, &job.interrupt)?.map(|complaint| complaint.message);
         data.has_lit = published.withheld.is_empty() && write_lit_test(&case, &published.config, draft.path())?;
+        if let Some(lines) = &reduced.summary.guilt.machine_code {
+            fs::write(draft.path().join("machine-code.txt"), lines.join("\n") + "\n")?;
+        }
         let mut publish = |data: &mut ReportData| {
             fs::write(draft.path().join(folder::ISSUE), data.render()?)?;
             ensure!(!job.interrupt.is_cancelled(), "interrupted");

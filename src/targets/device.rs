@@ -3,8 +3,10 @@
 use anyhow::Result;
 
 use super::emulated::{self, Emulated};
-use super::{Capabilities, Host, Repro, Target, Variant, variants};
+use super::{Capabilities, FirstWrong, Guilt, Host, Repro, Target, Variant, variants};
 use crate::drivers::{self, Api};
+use crate::igc::Build;
+use crate::launch::Candidate;
 use crate::run::{Outcome, Settings, Tool};
 
 pub const OPENCL: &dyn Target = &Driver { name: "opencl", api: Api::Opencl, opt_disable: "-cl-opt-disable" };
@@ -52,6 +54,18 @@ impl Target for Driver {
 
     fn repro(&self, settings: &Settings, launched: bool) -> Repro {
         Repro::Host(Host { is_replayed: settings.emulate && launched, ..host(self.api, settings) })
+    }
+
+    fn blame(&self, settings: &Settings, candidate: &Candidate, first_wrong: FirstWrong) -> Result<Guilt> {
+        if !settings.emulate {
+            return Ok(Guilt::default());
+        }
+        let build: Build = &|candidate, more_env, limits| {
+            let settings = Settings { env: [&settings.env, more_env].concat(), ..settings.clone() };
+            drivers::Device::open(self.api, &settings)?.run(&candidate.without_launch(), limits)
+        };
+        let emulated = Emulated::open(Box::new(drivers::Device::open(self.api, settings)?), settings)?;
+        emulated.blame(settings.launcher.is_empty().then_some(build), candidate, first_wrong)
     }
 
     fn variants(&self, settings: &Settings, launch_is_refused: bool) -> Result<Vec<Variant>> {

@@ -5,9 +5,10 @@ use std::time::Instant;
 
 use anyhow::Result;
 
-use crate::igc;
+use super::{FirstWrong, Guilt};
+use crate::igc::{self, Build, Stages};
 use crate::interpreter::Interpreter;
-use crate::launch::Candidate;
+use crate::launch::{Buffer, Candidate};
 use crate::run::{Description, Ending, Label, Limits, Outcome, Settings, Tool};
 use crate::spirv::Op;
 use crate::xe::{Emulator, Request};
@@ -18,6 +19,9 @@ const PER_STEP: u64 = 300;
 /// A function of doubles may be emulated with integers.
 const PER_STEP_WITH_DOUBLES: u64 = 30_000;
 const WIDEST_THREAD: u64 = 32;
+
+/// What comes after the last LLVM pass.
+const EMISSION: &str = "emission or vISA";
 
 pub const WARNING: &str = "the emulator runs instructions in order and has not been compared with a GPU; confirm the \
                            result on hardware";
@@ -36,6 +40,28 @@ impl Emulated {
     pub fn open(compiler: Box<dyn Tool>, settings: &Settings) -> Result<Self> {
         let disassembler = igc::disassembler_among(&compiler.files())?;
         Ok(Self { emulator: Emulator::open(&disassembler)?, disassembler, compiler, settings: settings.clone() })
+    }
+
+    /// The first stage that is wrong. `build` is the same compiler, if it can leave dumps on this machine.
+    pub fn blame(&self, build: Option<Build>, candidate: &Candidate, first_wrong: FirstWrong) -> Result<Guilt> {
+        let is_wrong = |buffers: &[Buffer]| Some(first_wrong(buffers).ok()?.is_some());
+        let stages = build.map(|build| igc::blame_through_codegen(build, &self.settings, candidate, &is_wrong));
+        let (guilty_pass, is_proven) = match stages.transpose()? {
+            Some(Stages::Guilty(blame)) => return Ok(blame.into()),
+            Some(Stages::AllRight) => (Some(EMISSION.into()), true),
+            Some(Stages::Unknown { last_right: Some(pass) }) => (Some(format!("some stage after {pass}")), false),
+            _ => (None, false),
+        };
+        let limits = Limits::default();
+        let binary = self.compiler.run(&candidate.without_launch(), &limits)?.binary;
+        let slice = binary.as_ref().zip(candidate.launch.as_ref()).and_then(|(binary, launch)| {
+            let (budget, cancel) = (self.budget(candidate, &limits)?, &limits.cancel);
+            let request = Request { binary, launch, budget, deadline: None, cancel };
+            self.emulator.slice(&request, |buffers| first_wrong(buffers).ok()?)
+        });
+        let cause =
+            slice.as_ref().filter(|_| is_proven).map(|slice| format!("wrong after {EMISSION}, in {}", slice.origin));
+        Ok(Guilt { guilty_pass, cause, machine_code: slice.map(|slice| slice.lines) })
     }
 
     /// More instructions than a thread of any correct build takes. `None` if the interpreter cannot count the steps.

@@ -3,7 +3,9 @@
 use anyhow::Result;
 
 use super::emulated::{self, Emulated};
-use super::{Capabilities, IGC_REPLAY, OCLOC, Repro, Target, Variant};
+use super::{Capabilities, FirstWrong, Guilt, IGC_REPLAY, OCLOC, Repro, Target, Variant};
+use crate::igc::Ocloc;
+use crate::launch::Candidate;
 use crate::run::{Outcome, Settings, Tool, Variable};
 
 pub const XE_EMULATOR: &dyn Target = &XeEmulator;
@@ -60,5 +62,11 @@ impl Target for XeEmulator {
 
     fn other_devices(&self, settings: &Settings) -> Vec<&'static str> {
         OCLOC.other_devices(settings)
+    }
+
+    fn blame(&self, settings: &Settings, candidate: &Candidate, first_wrong: FirstWrong) -> Result<Guilt> {
+        let settings = with_zebin(settings);
+        let emulated = Emulated::open(OCLOC.open(&settings)?, &settings)?;
+        emulated.blame(Some(&Ocloc::open(&settings)?.builder()), candidate, first_wrong)
     }
 }

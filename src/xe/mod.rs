@@ -16,6 +16,8 @@ mod platform;
 mod program;
 mod registers;
 mod slice;
+#[cfg(test)]
+mod tests;
 mod unsettled;
 mod ze_info;
 mod zebin;
@@ -42,7 +44,7 @@ fn unknown<T>(what: impl Into<String>) -> Ran<T> {
 }
 
 /// Any bytes and any text may be refused, but none may cause a panic.
-#[cfg(any(test, fuzzing))]
+#[cfg(fuzzing)]
 pub mod fuzzing {
     pub fn listing(text: &str) {
         super::platform::PLATFORMS.iter().for_each(|platform| _ = super::parse::listing(text, 0, platform));

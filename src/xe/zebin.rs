@@ -56,7 +56,7 @@ impl<'a> Zebin<'a> {
         }
     }
 
-    #[cfg(any(test, fuzzing))]
+    #[cfg(fuzzing)]
     pub fn kernel_names(&self) -> impl Iterator<Item = &str> {
         ze_info::kernels(&self.info).map(|(name, _)| name)
     }

@@ -39,6 +39,7 @@ mod compilers {
     mod pages;
     mod report;
     mod search;
+    mod xe_emulator;
 }
 
 /// Needs Intel's drivers, the CPU runtimes or the APIs' loaders.

@@ -28,7 +28,8 @@ fn blame(folder: &Path, settings: &Settings) -> String {
     let candidate = Candidate { module, launch };
     let expected = Interpreter::new(settings).unwrap().run(&candidate, &limits()).unwrap().buffers.unwrap();
     let is_wrong = |actual: &[Buffer]| Some(actual.iter().zip(&expected).any(|(a, b)| a.bytes != b.bytes));
-    describe(Replay::open(settings).unwrap().blame_through_codegen(&candidate, &is_wrong).unwrap())
+    let ocloc = crate::igc::Ocloc::open(settings).unwrap();
+    describe(blame_through_codegen(&ocloc.builder(), settings, &candidate, &is_wrong).unwrap())
 }
 
 /// A folder with a kernel of `tests/kernels/replay`, compiled, and its launch.

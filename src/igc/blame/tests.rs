@@ -42,7 +42,7 @@ fn lettered(verdicts: &str) -> (Vec<Stage>, Vec<Replayed>) {
 
 fn blame(verdicts: &str, input_is_defined: bool) -> Option<String> {
     let (stages, verdicts) = lettered(verdicts);
-    super::blame(&stages, |index| Ok(verdicts[index]), || Ok(input_is_defined)).unwrap().map(String::from)
+    super::blame(&stages, |index| Ok(verdicts[index]), || Ok(input_is_defined)).unwrap().map(|blame| blame.to_string())
 }
 
 fn through_codegen(verdicts: &str, input_is_defined: bool) -> String {
@@ -53,7 +53,7 @@ fn through_codegen(verdicts: &str, input_is_defined: bool) -> String {
 
 pub(super) fn describe(stages: Stages) -> String {
     match stages {
-        Stages::Guilty(blame) => blame.into(),
+        Stages::Guilty(blame) => blame.to_string(),
         Stages::AllRight => "all right".into(),
         Stages::Unknown { last_right } => format!("unknown after {}", last_right.as_deref().unwrap_or("nothing")),
     }

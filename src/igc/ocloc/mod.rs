@@ -60,7 +60,7 @@ impl Ocloc {
     }
 
     /// `more_env` is for this build alone.
-    pub fn build(&self, candidate: &Candidate, more_env: &[Variable], limits: &Limits) -> Result<Outcome> {
+    fn build(&self, candidate: &Candidate, more_env: &[Variable], limits: &Limits) -> Result<Outcome> {
         let (workspace, mut settings) = (Workspace::new(candidate)?, lock(&self.accepted).clone());
         // ocloc names only the first flag that it refuses.
         let mut outcome = loop {
@@ -82,6 +82,10 @@ impl Ocloc {
             }
         }
         Ok(outcome)
+    }
+
+    pub fn builder(&self) -> impl Fn(&Candidate, &[Variable], &Limits) -> Result<Outcome> {
+        |candidate, more_env, limits| self.build(candidate, more_env, limits)
     }
 
     /// An ocloc that has no flag for them gets them in the module, as its defaults.

@@ -9,7 +9,7 @@ use tempfile::TempDir;
 use crate::support::{BINARY, expect, kernels, project, shrink, tool};
 
 /// `spirv-shrink VERB input.spv --launch launch.toml` in a kernel's folder.
-fn launch(verb: &str, folder: &Path) -> Command {
+pub fn launch(verb: &str, folder: &Path) -> Command {
     let mut command = shrink(folder);
     command.args([verb, "input.spv", "--launch", "launch.toml"]);
     command
@@ -22,7 +22,7 @@ fn replay(verb: &str, folder: &Path, ocloc: &str, device: &str) -> Command {
 }
 
 /// A folder with a kernel of `tests/kernels/replay`, compiled, and its launch.
-fn compile(name: &str, optimisation: &str) -> TempDir {
+pub fn compile(name: &str, optimisation: &str) -> TempDir {
     let (folder, sources) = (TempDir::new().unwrap(), project("tests/kernels/replay"));
     let mut clang = Command::new(tool("clang-15"));
     clang.args("-c -target spir64 -cl-std=CL2.0 -Xclang -no-opaque-pointers -emit-llvm -o k.bc".split(' '));
