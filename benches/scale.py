@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Measures what spirv-shrink itself costs: parallel speed-up, overhead, huge modules, and the interpreter."""
+"""Measures what spirv-shrink itself costs: parallel speed-up, overhead, huge modules, interpreter and emulator."""
 
 import argparse
 import json
@@ -143,10 +143,14 @@ def huge() -> None:
     print_table(["module", "result", "calls", "wall time", "own CPU time", "own peak memory", "largest process"], rows)
 
 
+def kernels() -> list[Path]:
+    given = [Path(folder) for folder in os.environ.get("KERNELS", "").split()]
+    return given or sorted((PROJECT / "tests/kernels/miscompiled").iterdir())
+
+
 def interpreter() -> None:
     rows = []
-    given = [Path(folder) for folder in os.environ.get("KERNELS", "").split()]
-    for kernel in given or sorted((PROJECT / "tests/kernels/miscompiled").iterdir()):
+    for kernel in kernels():
         module, launch = kernel / "input.spv", kernel / "launch.toml"
         run = median_seconds(spirv_shrink(), "run", module, "--oracle", "interpreter", "--launch", launch, runs=11)
         with tempfile.TemporaryDirectory() as out:
@@ -157,13 +161,32 @@ def interpreter() -> None:
     print_table(["kernel", "interpreter, whole process", "one ocloc compile", "ratio"], rows)
 
 
+def emulator() -> None:
+    rows = []
+    for kernel in kernels():
+        module, launch = kernel / "input.spv", kernel / "launch.toml"
+        with tempfile.TemporaryDirectory() as out:
+            build = median_seconds(
+                "ocloc-new", "compile", "-spirv_input", "-device", "dg2", "-file", module, "-out_dir", out, runs=11
+            )
+            # This ocloc only copies that binary, except when it is asked which libraries it loads.
+            ocloc = Path(out) / "ocloc"
+            copy = f"mkdir out; exec cp {shlex.quote(out)}/*.bin out"
+            write_script(ocloc, f'[ -z "$LD_DEBUG" ] || exec ocloc-new "$@"\n{copy}')
+            flags: list[str | Path] = ["--oracle", "xe-emulator", "--ocloc", ocloc, "--launch", launch, "--json"]
+            outputs = [subprocess.check_output([spirv_shrink(), "run", module, *flags]) for _ in range(11)]
+        run = statistics.median(json.loads(output)["seconds"] for output in outputs)
+        rows.append([kernel.name, f"{1000 * run:.1f} ms", f"{1000 * build:.0f} ms", f"{run / build:.3f}"])
+    print_table(["kernel", "emulator, with a copy for a compile", "one ocloc compile", "ratio"], rows)
+
+
 BENCHMARKS: dict[str, Callable[[], None]] = {
-    run.__name__: run for run in (parallel, overhead, library, huge, interpreter)
+    run.__name__: run for run in (parallel, overhead, library, huge, interpreter, emulator)
 }
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(
-        description=__doc__, epilog="$KERNELS names other kernel folders for `interpreter`."
+        description=__doc__, epilog="$KERNELS names other kernel folders for `interpreter` and `emulator`."
     )
     parser.add_argument("--only", nargs="+", choices=BENCHMARKS, default=list(BENCHMARKS))
     for name in parser.parse_args().only:

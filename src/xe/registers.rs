@@ -18,8 +18,10 @@ pub const STATE: usize = FLAGS + 16;
 pub const CONTROL: usize = STATE + 16;
 /// `ce`: the execution mask.
 pub const ENABLED: usize = CONTROL + 16;
+/// `ip`: the address of the instruction.
+pub const POINTER: usize = ENABLED + 4;
 /// `msg0`: the thread's sub-slice.
-pub const MESSAGE: usize = ENABLED + 4;
+pub const MESSAGE: usize = POINTER + 4;
 /// `s0`
 pub const SCALAR: usize = MESSAGE + 4;
 const END: usize = SCALAR + 64;
@@ -41,6 +43,7 @@ impl Name {
             "sr" => (STATE, 12, 1),
             "cr" => (CONTROL, 12, 1),
             "ce" => (ENABLED, 4, 1),
+            "ip" => (POINTER, 4, 1),
             "msg" => (MESSAGE, 4, 1),
             "s" => (SCALAR, 64, 1),
             _ => return None,

@@ -5,7 +5,7 @@
 
 use super::Step;
 use crate::xe::instruction::{Operand, Place, Predicate};
-use crate::xe::registers::{self, ACCUMULATOR, CONTROL, ENABLED, FLAGS};
+use crate::xe::registers::{self, ACCUMULATOR, CONTROL, ENABLED, FLAGS, POINTER};
 use crate::xe::slice::{Access, Location};
 use crate::xe::unsettled::Point;
 use crate::xe::{Ran, unknown};
@@ -78,6 +78,7 @@ impl Step<'_, '_> {
                 if operand.ty.is_signed() { (nibble >> 28) as u64 } else { u64::from(nibble as u32 >> 28) }
             }
             Place::Direct(ENABLED, _) => self.thread.active.into(),
+            Place::Direct(POINTER, _) => self.instruction.address.into(),
             Place::Direct(..) | Place::Indirect { .. } => match self.locate(operand, lane) {
                 Some(at) => self.read(lane, at, operand.ty.bytes()),
                 None => self.machine.readings.choose(Point::OutOfBounds, 0, u64::MAX),
@@ -114,6 +115,9 @@ impl Step<'_, '_> {
         if at >= ACCUMULATOR {
             if let Some(kept) = self.thread.registers.uncut(at) {
                 *kept = uncut;
+            }
+            if (ENABLED..POINTER + 4).contains(&at) {
+                return unknown("a write to the execution mask or the instruction pointer");
             }
             let registers = &self.thread.registers;
             if registers.get(CONTROL, 4) & !KNOWN_MODES != 0 {

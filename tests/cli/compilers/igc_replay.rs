@@ -31,7 +31,12 @@ pub fn compile(name: &str, optimisation: &str) -> TempDir {
     expect(
         0,
         writer
-            .args(["--spirv-ext=+SPV_INTEL_subgroups,+SPV_EXT_shader_atomic_float_add", "k.bc", "-o", "input.spv"])
+            .args([
+                "--spirv-ext=+SPV_INTEL_subgroups,+SPV_EXT_shader_atomic_float_add,+SPV_INTEL_function_pointers",
+                "k.bc",
+                "-o",
+                "input.spv",
+            ])
             .current_dir(&folder),
     );
 

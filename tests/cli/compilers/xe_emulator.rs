@@ -86,6 +86,16 @@ fn dpas_and_2d_blocks_agree_with_plain_code() {
     }
 }
 
+#[needs::executable("llvm-spirv-15", "ocloc-new")]
+#[test]
+fn indirect_and_recursive_calls_return_each_lanes_own_value() {
+    let folder = compile("indirect_calls", "-O1");
+    for device in ["tgllp", "dg2", "bmg"] {
+        let ran = expect(0, &mut emulate("run", folder.path(), "ocloc-new", device));
+        assert!(ran.stdout.contains(&" 0 2 1 6 3 10 8 14".repeat(8)), "{device}: {}", ran.stdout);
+    }
+}
+
 #[needs::executable("ocloc-old")]
 #[test]
 fn a_pass_names_what_it_does_not_cover_and_another_format_cannot_be_told() {
