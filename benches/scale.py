@@ -161,6 +161,12 @@ def interpreter() -> None:
     print_table(["kernel", "interpreter, whole process", "one ocloc compile", "ratio"], rows)
 
 
+def seconds_in_run(module: Path, ocloc: Path, *flags: str | Path) -> float:
+    command: list[str | Path] = [spirv_shrink(), "run", module, "--json", "--oracle", "xe-emulator", "--ocloc", ocloc]
+    outputs = [subprocess.check_output([*command, *flags]) for _ in range(21)]
+    return statistics.median(float(json.loads(output)["seconds"]) for output in outputs)
+
+
 def emulator() -> None:
     rows = []
     for kernel in kernels():
@@ -173,11 +179,9 @@ def emulator() -> None:
             ocloc = Path(out) / "ocloc"
             copy = f"mkdir out; exec cp {shlex.quote(out)}/*.bin out"
             write_script(ocloc, f'[ -z "$LD_DEBUG" ] || exec ocloc-new "$@"\n{copy}')
-            flags: list[str | Path] = ["--oracle", "xe-emulator", "--ocloc", ocloc, "--launch", launch, "--json"]
-            outputs = [subprocess.check_output([spirv_shrink(), "run", module, *flags]) for _ in range(11)]
-        run = statistics.median(json.loads(output)["seconds"] for output in outputs)
+            run = seconds_in_run(module, ocloc, "--launch", launch) - seconds_in_run(module, ocloc)
         rows.append([kernel.name, f"{1000 * run:.1f} ms", f"{1000 * build:.0f} ms", f"{run / build:.3f}"])
-    print_table(["kernel", "emulator, with a copy for a compile", "one ocloc compile", "ratio"], rows)
+    print_table(["kernel", "loading, decoding and all runs", "one ocloc compile", "ratio"], rows)
 
 
 BENCHMARKS: dict[str, Callable[[], None]] = {

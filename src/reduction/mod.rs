@@ -134,6 +134,9 @@ impl Job {
                 tell(Event::Warning(format!("cannot name the guilty pass: {error:#}")));
                 Guilt::default()
             });
+            if stopped != Stopped::Finished {
+                guilt = guilt.of_unreduced();
+            }
         }
         let oracle_calls = judge.calls();
         drop(judge);

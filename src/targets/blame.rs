@@ -28,6 +28,6 @@ impl From<Blame> for Guilt {
 impl Guilt {
     /// In a module that is not reduced, the last instructions are those of whatever uses the wrong value.
     pub fn of_unreduced(self) -> Self {
-        Self { cause: self.cause.filter(|_| self.machine_code.is_none()), machine_code: None, ..self }
+        Self { cause: self.cause.filter(|_| self.machine_code.is_none()), ..self }
     }
 }

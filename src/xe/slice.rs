@@ -4,13 +4,18 @@ use std::collections::BTreeSet;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::instruction::{Alu, Instruction, Op};
+use super::instruction::{Alu, Instruction, Op, Operand};
 use super::memory::Surface;
 use super::payload::Payload;
 use super::program::Program;
 
 /// About 500 MB. A reduced launch needs a few thousand.
 const MOST_EVENTS: usize = 16 << 20;
+/// Any kernel has these, so one of them says little about a bug. It takes a few to make a signature.
+const EVERYDAY: [&str; 19] = [
+    "add", "add3", "addc", "subb", "mul", "mad", "mach", "macl", "and", "or", "xor", "not", "bfn", "shl", "shr", "asr",
+    "cmp", "sel", "fbl",
+];
 const STEPS_NAMED: usize = 3;
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -22,8 +27,8 @@ pub enum Location {
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Access {
     Read,
-    /// It decides which bytes a message moves, and not what they hold.
-    ReadAddress,
+    /// Of an address or a rounding mode, which bears on a value but is no part of it.
+    ReadContext,
     Write,
 }
 
@@ -45,7 +50,7 @@ pub struct Log {
 pub struct Slice {
     /// In the order of the code, each with its offset.
     pub lines: Vec<String>,
-    /// The last few kinds of instruction that made the value, and did not only move it. It names no register.
+    /// The last unusual step that made the value, or else the last few. It names no register.
     pub origin: String,
 }
 
@@ -86,13 +91,14 @@ impl Log {
         (self.events.len() < MOST_EVENTS).then_some(())?;
         let (values, sources) = self.follow(address, false);
         let mut seen = FxHashSet::default();
-        let computations = values.iter().filter_map(|&index| computation(&program.instructions[index]));
-        let last: Vec<_> = computations.filter(|name| seen.insert(name.clone())).take(STEPS_NAMED).collect();
-        let origin = match () {
-            () if values.is_empty() => "a missing store".into(),
-            () if !last.is_empty() => last.join(" < "),
-            () if sources.iter().any(|source| source.is_in(self.constants)) => "a load of constant data".into(),
-            () => "a copy".into(),
+        let mut steps: Vec<_> = values.iter().filter_map(|&index| computation(&program.instructions[index])).collect();
+        steps.retain(|name| seen.insert(name.clone()));
+        let origin = match steps.iter().find(|name| !EVERYDAY.contains(&name.as_str())) {
+            Some(unusual) => unusual.clone(),
+            None if values.is_empty() => "a missing store".into(),
+            None if !steps.is_empty() => steps[..steps.len().min(STEPS_NAMED)].join(" < "),
+            None if sources.iter().any(|source| source.is_in(self.constants)) => "a load of constant data".into(),
+            None => "a copy".into(),
         };
         let base = program.instructions.first()?.address;
         let line = |index: usize| {
@@ -102,7 +108,7 @@ impl Log {
     }
 
     /// The instructions that the byte depends on, from the last to run, and the bytes that none of them wrote.
-    fn follow(&self, address: u64, with_addresses: bool) -> (Vec<usize>, Vec<Location>) {
+    fn follow(&self, address: u64, with_context: bool) -> (Vec<usize>, Vec<Location>) {
         let mut wanted = FxHashMap::from_iter([(Location::Memory(address), u8::MAX)]);
         let (mut found, mut lanes) = (Vec::new(), FxHashSet::default());
         for event in self.events.iter().rev() {
@@ -119,7 +125,7 @@ impl Log {
                 Event::Access { lane, .. } if !lanes.contains(&lane) => {}
                 // How the prologue fetches the arguments is of no interest.
                 Event::Access { location, .. } if location.is_in(self.arguments) => lanes.clear(),
-                Event::Access { access: Access::ReadAddress, .. } if !with_addresses => {}
+                Event::Access { access: Access::ReadContext, .. } if !with_context => {}
                 Event::Access { location, size, bits, .. } => {
                     location.bytes(size).for_each(|byte| *wanted.entry(byte).or_default() |= bits);
                 }
@@ -129,11 +135,14 @@ impl Log {
     }
 }
 
-/// Such as `rol`, or `mov -w to d` for a move that changes its value. `None` if it only moves bits.
+/// Such as `rol`, or `mov f to hf` for a move that changes its value. `None` if it only moves bits.
 fn computation(instruction: &Instruction) -> Option<String> {
+    let is_narrow_negation = |it: &Operand| (it.is_negated || it.is_absolute) && !it.ty.is_float() && it.ty.bits() < 32;
     let name = instruction.text.split(' ').find(|word| !word.starts_with('('))?;
     match (instruction.op, instruction.sources.first()) {
         (Op::Send(_), _) => None,
+        (Op::Alu(Alu::And | Alu::Or | Alu::Xor | Alu::Not), _) => Some(name.into()),
+        _ if instruction.sources.iter().any(is_narrow_negation) => Some("the negation of a byte or a word".into()),
         (Op::Alu(Alu::Mov), Some(source)) => {
             let (to, from) = (instruction.destination.ty, source.ty);
             let sign = if source.is_negated {

@@ -5,6 +5,9 @@ use yaml_rust2::Yaml;
 /// More than any payload or per-thread buffer has, and small enough that sums and products of sizes cannot overflow.
 const LARGEST_NUMBER: i64 = 1 << 28;
 
+/// The driver rounds scratch memory up to a power of two of at least this, and IGC's code uses the extra.
+const LEAST_SCRATCH: usize = 1024;
+
 pub struct Kernel {
     /// The work-items of a thread.
     pub simd: usize,
@@ -72,7 +75,10 @@ impl Kernel {
                 "global" => {
                     private_memory = size * if buffer["is_simt_thread"] == Yaml::Boolean(true) { simd } else { 1 }
                 }
-                "scratch" => *scratch.get_mut(number(&buffer["slot"]).unwrap_or(0))? = size,
+                "scratch" => {
+                    *scratch.get_mut(number(&buffer["slot"]).unwrap_or(0))? =
+                        size.next_power_of_two().max(LEAST_SCRATCH)
+                }
                 _ => return None,
             }
         }

@@ -3,6 +3,8 @@
 
 use super::{Step, lanes_of};
 use crate::xe::instruction::{Alu, Condition, Math, Type};
+use crate::xe::registers::CONTROL;
+use crate::xe::slice::Access;
 use crate::xe::unsettled::Point;
 use crate::xe::{Ran, unknown};
 
@@ -41,6 +43,11 @@ impl Step<'_, '_> {
         let mut values = [Value::Compared(false); 32];
         for lane in lanes_of(lanes) {
             let takes_first = chosen >> lane & 1 == 1;
+            if instruction.destination.ty.is_float()
+                && (op != Alu::Mov || instruction.sources[0].ty != instruction.destination.ty)
+            {
+                self.note(lane, Access::ReadContext, CONTROL, 1, u8::MAX);
+            }
             values[lane] =
                 if is_float { self.float(op, lane, takes_first)? } else { self.integer(op, lane, takes_first)? };
         }

@@ -15,7 +15,7 @@ impl Step<'_, '_> {
         }
         let mut header = [0; 8];
         for (dword, value) in header.iter_mut().enumerate() {
-            *value = self.sent(message, 0, Access::ReadAddress, 4 * dword, 4)? as u32;
+            *value = self.sent(message, 0, Access::ReadContext, 4 * dword, 4)? as u32;
         }
         // Sizes are stored less one. The matrix's width and pitch are in bytes, and all else is in elements.
         let base = u64::from(header[1]) << 32 | u64::from(header[0]);

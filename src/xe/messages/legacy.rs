@@ -18,7 +18,7 @@ impl Step<'_, '_> {
     pub(super) fn legacy(&mut self, message: &Message) -> Ran {
         let (unit, field) = (message.send.unit, |first, count| field(message.send.descriptor, first, count));
         let owords = || [Some(1), None, Some(2), Some(4), Some(8), Some(16)].get(field(8, 3)).copied().flatten();
-        let header = |step: &mut Self, dword: usize, size| step.sent(message, 0, Access::ReadAddress, 4 * dword, size);
+        let header = |step: &mut Self, dword: usize, size| step.sent(message, 0, Access::ReadContext, 4 * dword, size);
         let (is_store, space, address, bytes) = match (unit, field(14, 5)) {
             (Unit::Dc0, 0x10..) => {
                 let scratch = header(self, 5, 4).and_then(|handle| self.scratch_surface(handle as u32))?;

@@ -139,7 +139,7 @@ impl Step<'_, '_> {
         for lane in lanes_of(transfer.lanes) {
             let (addresses_at, address_size) = transfer.addresses;
             let address =
-                self.sent(message, lane, Access::ReadAddress, addresses_at + lane * address_size, address_size)?;
+                self.sent(message, lane, Access::ReadContext, addresses_at + lane * address_size, address_size)?;
             let address = address.wrapping_add_signed(transfer.offset);
             for (position, element) in transfer.elements.iter().enumerate() {
                 let address = address.wrapping_add((element * in_memory) as u64) & u64::MAX >> (64 - 8 * address_size);

@@ -178,11 +178,23 @@ mod igc_2_40_14 {
         }
     }
 
-    /// The seeds left out meet bugs of this release.
+    #[needs::executable("ocloc-2.40.14", "spirv-as")]
+    #[test]
+    fn each_bug_on_the_page_shows_with_its_stage() {
+        let page = fs::read_to_string(project("docs/igc-bugs.md")).unwrap();
+        for folder in kernels("found") {
+            let check = "check input.spvasm --oracle oracle.toml --ocloc ocloc-new --json";
+            let checked = expect(0, shrink(&folder).args(check.split(' '))).json();
+            let name = folder.file_name().unwrap().display();
+            let row = page.lines().find(|line| line.starts_with(&format!("| `{name}`"))).expect("it is listed");
+            assert!(row.contains(checked["guilty_pass"].as_str().unwrap()), "{row}\n{checked}");
+        }
+    }
+
     #[needs::executable("llvm-spirv-15", "ocloc-2.40.14")]
     #[test]
     fn random_programs_agree_with_the_interpreter() {
-        for seed in (0..37).filter(|seed| ![7].contains(seed)) {
+        for seed in 0..36 {
             let folder = tempdir().unwrap();
             Program::new(seed, &[]).write(folder.path());
             let device = ["dg2", "pvc", "bmg"][seed as usize % 3];
