@@ -17,6 +17,8 @@ const EVERYDAY: [&str; 19] = [
     "cmp", "sel", "fbl",
 ];
 const STEPS_NAMED: usize = 3;
+/// Beyond this, what computed the addresses is left out: with stack calls or spills, that is most of the kernel.
+const MOST_LINES_WITH_CONTEXT: usize = 80;
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Location {
@@ -104,7 +106,9 @@ impl Log {
         let line = |index: usize| {
             format!("{:04x}  {}", program.instructions[index].address - base, program.instructions[index].text)
         };
-        Some(Slice { lines: BTreeSet::from_iter(self.follow(address, true).0).into_iter().map(line).collect(), origin })
+        let with_context = BTreeSet::from_iter(self.follow(address, true).0);
+        let shown = if with_context.len() > MOST_LINES_WITH_CONTEXT { BTreeSet::from_iter(values) } else { with_context };
+        Some(Slice { lines: shown.into_iter().map(line).collect(), origin })
     }
 
     /// The instructions that the byte depends on, from the last to run, and the bytes that none of them wrote.
