@@ -34,6 +34,28 @@ pub const CHAINS: Pass = Pass::new(
     }),
 );
 
+pub const GENERIC: Pass = Pass::new(
+    "generic-casts",
+    "load and store through a pointer itself, in place of its cast to a generic one",
+    Odds::Likely,
+    |scene| {
+        values(scene, |_, cast| usize::from(cast.op == Op::PtrCastToGeneric && is_only_accessed(scene.module(), cast)))
+    },
+    Apply::Substitute(|patch, edit| Some(patch.module[edit.position].word(0))),
+);
+
+pub const ELEMENTS: Pass = Pass::new(
+    "elements",
+    "reach an array's first element by a cast, and its others from the first",
+    Odds::Long,
+    |scene| values(scene, |position, _| usize::from(from_first_element(scene.module(), position).is_some())),
+    Apply::Each(|patch, edit| {
+        if let Some((op, operands)) = from_first_element(patch.module, edit.position) {
+            patch.rewrite(edit.position, op, operands.into_iter().map(Operand::Id));
+        }
+    }),
+);
+
 /// Choice 0 keeps the meaning.
 fn list(scene: &Scene) -> Vec<Edit> {
     let module = scene.module();
@@ -56,10 +78,16 @@ fn is_pointer_chain(op: Op) -> bool {
 /// For an address that is only loaded from and stored to, the pointer of its type that it was computed from.
 fn base_pointer(module: &Module, position: usize) -> Option<Id> {
     let address = &module[position];
-    let is_access =
-        |(_, user): (usize, &Instruction)| matches!(user.op, Op::Load | Op::Store) && user.word(0) == address.result;
     let is_computed = address.op == Op::Bitcast || is_pointer_chain(address.op);
-    (is_computed && module.dependents(address.result).all(is_access)).then(|| origins(module, position).pop())?
+    (is_computed && is_only_accessed(module, address)).then(|| origins(module, position).pop())?
+}
+
+fn is_only_accessed(module: &Module, Instruction { result: address, .. }: &Instruction) -> bool {
+    module.dependents(*address).all(|(_, user)| match user.op {
+        Op::Load => true,
+        Op::Store => user.word(1) != *address,
+        _ => false,
+    })
 }
 
 /// For `(T*)((char*)base + offset)`: the chain's opcode, the base, the offset, and the offset in elements.
@@ -73,6 +101,26 @@ fn element_offset(module: &Module, position: usize) -> Option<(Op, Id, Id, u64)>
         .filter(|&offset| offset < 1 << 31 && offset.checked_rem(size) == Some(0))?;
     let counts_bytes = module.ty(module.pointee(chain.result_type)?) == Type::Int { bits: 8 };
     (counts_bytes && module.type_of(base) == cast.result_type).then(|| (chain.op, base, chain.word(1), offset / size))
+}
+
+/// For `&array[0][index]`: `(T*)array` if the index is 0, or else `first + index` if there is such a `first`.
+fn from_first_element(module: &Module, position: usize) -> Option<(Op, Vec<Id>)> {
+    let is_zero = |id| module.constant_bits(id) == Some(0);
+    let index_of = |chain: &Instruction| {
+        (is_pointer_chain(chain.op) && chain.operands.len() == 3 && is_zero(chain.word(1))).then(|| chain.word(2))
+    };
+    let (chain, array) = (&module[position], module[position].word(0));
+    let index = index_of(chain).filter(|_| !module.has_logical_pointers())?;
+    matches!(module.ty(module.pointee(module.type_of(array))?), Type::Array { .. }).then_some(())?;
+    if is_zero(index) {
+        return Some((Op::Bitcast, vec![array]));
+    }
+    let is_first = |other: &Instruction| {
+        let is_start = other.op == Op::Bitcast || index_of(other).is_some_and(is_zero);
+        is_start && other.result_type == chain.result_type && module.is_available(other.result, position)
+    };
+    let (_, first) = module.dependents(array).take(8).find(|(_, other)| is_first(other))?;
+    Some((chain.op, vec![first.result, index]))
 }
 
 fn collapsed(module: &Module, position: usize) -> Option<(Op, Vec<Operand>)> {
@@ -116,5 +164,24 @@ mod tests {
         .declaring("%char = OpTypeInt 8 0; %raw = OpTypePointer CrossWorkgroup %char; %eight = OpConstant %int 8");
         assert_eq!(code(&before.after(&CHAINS, 0)), "f0: L0: v0 = PtrAccessChain p0 2; Store v0 p1; Return;");
         assert_eq!(code(&before.after(&ADDRESSES, 0)), "f0: L0: Store p0 p1 #1; Return;");
+    }
+
+    #[needs::executable("spirv-as")]
+    #[test]
+    fn elements_are_reached_from_the_first() {
+        let before = kernel(
+            "%all = OpVariable %to_pair Function; %first = OpPtrAccessChain %private %all %zero %zero
+            %other = OpPtrAccessChain %private %all %zero %n; OpStore %first %n; OpStore %other %n; OpReturn",
+        )
+        .declaring("%pair = OpTypeArray %int %two; %to_pair = OpTypePointer Function %pair");
+        assert!(code(&before.after(&ELEMENTS, 0)).contains("v1 = Bitcast v0; v2 = PtrAccessChain v1 p1;"));
+    }
+
+    #[needs::executable("spirv-as")]
+    #[test]
+    fn an_access_needs_no_generic_pointer() {
+        let before = kernel("%any = OpPtrCastToGeneric %generic %out; OpStore %any %n; OpReturn")
+            .declaring("%generic = OpTypePointer Generic %int");
+        assert_eq!(code(&before.after(&GENERIC, 0)), "f0: L0: Store p0 p1; Return;");
     }
 }

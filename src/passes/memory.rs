@@ -3,7 +3,7 @@
 use rspirv::spirv::StorageClass;
 
 use super::{Apply, Edit, Odds, Pass, Scene, remove};
-use crate::spirv::{Id, Instruction, Module, NO_ID, Op, Type};
+use crate::spirv::{Id, Instruction, Module, NO_ID, Op, Operand, Type};
 
 pub const SLICES: Pass = Pass::new(
     "slices",
@@ -20,6 +20,18 @@ pub const FORWARD: Pass = Pass::new(
     Odds::Long,
     |scene| scene.choices(|position, _| usize::from(stored_value(scene.module(), position).is_some())),
     Apply::Substitute(|patch, edit| stored_value(patch.module, edit.position)),
+);
+
+pub const REDIRECT: Pass = Pass::new(
+    "redirect-stores",
+    "store what a value was computed from, through an earlier pointer to its type",
+    Odds::Long,
+    |scene| scene.choices(|position, _| usize::from(redirected(scene.module(), position).is_some())),
+    Apply::Each(|patch, edit| {
+        if let Some(operands) = redirected(patch.module, edit.position) {
+            patch.rewrite(edit.position, Op::Store, operands.map(Operand::Id));
+        }
+    }),
 );
 
 pub const OPERANDS: Pass = Pass::new(
@@ -58,6 +70,24 @@ fn stored_value(module: &Module, position: usize) -> Option<Id> {
     values.filter(|&value| module.type_of(value) == load.result_type && module.is_available(value, position)).last()
 }
 
+/// For a store to global memory of a value made from one of another type: a pointer that can take that one, and it.
+fn redirected(module: &Module, position: usize) -> Option<[Id; 2]> {
+    const SEARCH_DISTANCE: usize = 64;
+    let global_pointee = |id| match module.ty(module.type_of(id)) {
+        Type::Pointer { storage: StorageClass::CrossWorkgroup, .. } => module.pointee(module.type_of(id)),
+        _ => None,
+    };
+    let store = Some(&module[position]).filter(|store| store.op == Op::Store)?;
+    let stored = global_pointee(store.word(0))?;
+    let value = module.def(store.word(1)).filter(|value| module.is_value(value) && value.op != Op::Phi)?;
+    let function = module.function_at(position)?;
+    let earlier = (function.span.start..position).rev().take(SEARCH_DISTANCE).map(|at| module[at].result);
+    value.ids().filter(|&source| module.type_of(source) != stored).find_map(|source| {
+        let fits = |&id: &Id| global_pointee(id) == Some(module.type_of(source)) && module.is_available(id, position);
+        Some([earlier.clone().find(fits)?, source])
+    })
+}
+
 /// Where the memory operands start. Access to a physical storage buffer must state its alignment.
 fn droppable_operands(module: &Module, access: &Instruction) -> Option<usize> {
     let first = match access.op {
@@ -87,6 +117,16 @@ mod tests {
             ),
             "f0: L0: Store p0 p1; v0 = Not p1; Store p0 v0; Return;"
         );
+    }
+
+    #[needs::executable("spirv-as")]
+    #[test]
+    fn a_value_is_stored_before_its_conversion() {
+        let before = kernel(
+            "%floats = OpBitcast %to_float %out; %f = OpConvertUToF %single %n; OpStore %floats %f Aligned 4; OpReturn",
+        )
+        .declaring("%single = OpTypeFloat 32; %to_float = OpTypePointer CrossWorkgroup %single");
+        assert_eq!(code(&before.after(&REDIRECT, 0)), "f0: L0: Store p0 p1; Return;");
     }
 
     #[needs::executable("spirv-as")]

@@ -8,7 +8,7 @@ use crate::spirv::{Module, Op, Sweep};
 
 const KERNEL: &str = r#"
     OpCapability Addresses; OpCapability Kernel; OpCapability Linkage; OpCapability Int8; OpCapability Int64
-    OpMemoryModel Physical64 OpenCL
+    OpCapability GenericPointer; OpMemoryModel Physical64 OpenCL
     OpEntryPoint Kernel %main "main"
     ANNOTATIONS
     %void = OpTypeVoid; %bool = OpTypeBool; %int = OpTypeInt 32 0

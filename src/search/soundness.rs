@@ -20,7 +20,13 @@ const BLIND_TO_ENVIRONMENTS: [&str; 3] = ["decorations", "execution-modes", "ent
 
 fn modules() -> Vec<PathBuf> {
     let project = Path::new(env!("CARGO_MANIFEST_DIR"));
-    let own = ["examples", "tests/kernels/miscompiled", "tests/modules"].map(|folder| project.join(folder));
+    let own = [
+        "examples",
+        "tests/kernels/miscompiled",
+        "tests/kernels/machine-code/private_vector_store_offset",
+        "tests/modules",
+    ]
+    .map(|folder| project.join(folder));
     let roots = std::env::var_os("SPIRV_SHRINK_MODULES").map_or(own.to_vec(), |root| vec![root.into()]);
     let files = roots
         .iter()
