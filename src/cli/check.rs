@@ -17,9 +17,6 @@ use crate::reduction::summary::{CheckSummary, FORMAT, ModuleSummary, PathText, S
 use crate::run::excerpt;
 use crate::targets::Guilt;
 
-/// Blame needs a dump of the module after every pass, so a larger one has to be reduced first.
-const LARGEST_BLAMED: usize = 5000;
-
 /// Say how the input fails, and reduce nothing
 #[derive(clap::Args)]
 #[command(after_help = "\
@@ -111,13 +108,17 @@ impl Checked {
             subject::try_each(std::slice::from_ref(&subject), |spent| Purpose::Check { spent }, pin)?;
         let pinning = pinnings.remove(0);
         let guilt = match &pinning {
-            Pinning::Fails(oracle) if subject.candidate.module.instructions().len() <= LARGEST_BLAMED => oracle
-                .blame(&subject.candidate, &INTERRUPT)
-                .map(|guilt| Guilt { machine_code: None, ..guilt.of_unreduced() })
-                .unwrap_or_else(|error| {
-                    say(format!("warning: cannot name the guilty pass: {error:#}"));
-                    Guilt::default()
-                }),
+            Pinning::Fails(oracle)
+                if subject.candidate.module.instructions().len() <= Guilt::MOST_INSTRUCTIONS_UNREDUCED =>
+            {
+                oracle
+                    .blame(&subject.candidate, &INTERRUPT)
+                    .map(|guilt| Guilt { machine_code: None, ..guilt.of_unreduced() })
+                    .unwrap_or_else(|error| {
+                        say(format!("warning: cannot name the guilty pass: {error:#}"));
+                        Guilt::default()
+                    })
+            }
             _ => Guilt::default(),
         };
         Ok(Self { subject, pinning, guilt, misses })

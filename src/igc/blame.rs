@@ -28,6 +28,13 @@ pub struct Blame {
     wrong_after: Option<String>,
 }
 
+impl Blame {
+    /// Every pass that it names.
+    pub fn passes(&self) -> Vec<String> {
+        self.suspects.iter().chain(&self.wrong_after).cloned().collect()
+    }
+}
+
 impl fmt::Display for Blame {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
         match &self.suspects[..] {
@@ -43,7 +50,6 @@ impl fmt::Display for Blame {
 
 /// What the IR shows of a candidate whose machine code is wrong.
 #[derive(Clone, Debug)]
-
 pub enum Stages {
     Guilty(Blame),
     /// The final IR is right, so the fault lies in emission or vISA.
@@ -78,7 +84,7 @@ pub fn blame_through_codegen(
     for (attempt, path) in dumps::finals(folder.path())?.into_iter().enumerate().rev() {
         let Some(mut judge) = Judge::of_attempt(&player, candidate, is_wrong, &path)? else { continue };
         is_compiled = true;
-        judge.codegen.lanes = lanes;
+        judge.codegen.resources.lanes = lanes;
         let last = judge.stage(&Stage { path, pass: None, is_codegen: true })?;
         if last != Replayed::Right {
             doubted = Some((attempt, judge, last));

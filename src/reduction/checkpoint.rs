@@ -16,7 +16,7 @@ const LATEST_KEPT: usize = 16;
 
 pub struct Checkpoint {
     pub digest: Digest,
-    instructions: usize,
+    pub instructions: usize,
     folder: TempDir,
     launch: Option<Launch>,
 }

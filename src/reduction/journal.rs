@@ -61,6 +61,8 @@ pub enum Asked {
     Repeat,
     /// Whether it builds for another device. The digest covers the device too.
     OtherDevice,
+    /// Whether it goes wrong at the same stage of the compiler as the input.
+    SameStage,
 }
 
 /// The saved example of a failure that is not the pinned one.
@@ -220,7 +222,7 @@ impl Journal {
 
     fn remember(&mut self, purpose: Asked, digest: Digest, verdict: Verdict) {
         self.answers.entry((purpose, digest)).or_default().push(verdict);
-        if verdict == Verdict::Yes && purpose != Asked::OtherDevice {
+        if verdict == Verdict::Yes && matches!(purpose, Asked::Search | Asked::Repeat) {
             self.last_yes_end = self.end;
             self.accepted_ends.extend((purpose == Asked::Search).then_some((digest, self.end)));
         }

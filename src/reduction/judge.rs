@@ -15,6 +15,7 @@ use crate::oracle::confidence::Policy;
 use crate::oracle::{Build, Margin, Oracle};
 use crate::process::{Cancel, lock};
 use crate::search::Judge;
+use crate::targets::Guilt;
 
 pub struct JournalledOracle<'a> {
     pub oracle: &'a Oracle,
@@ -30,9 +31,31 @@ struct State<'a> {
     /// How many of a candidate's repeats this run has used.
     repeats_used: FxHashMap<Digest, usize>,
     latest_yes_took: Duration,
-    /// The other devices for which a candidate must build too, or fail in the pinned way.
-    required_devices: Vec<&'static str>,
+    conditions: Vec<Condition>,
     notes: Vec<String>,
+    input_guilt: Guilt,
+    latest_guilt: Option<(Digest, Guilt)>,
+}
+
+/// What a result must keep of the input, besides its failure. Most results do, so candidates are asked only once one has not.
+#[derive(Clone, Copy)]
+pub enum Condition {
+    /// Or else fails there in the pinned way.
+    BuildsFor(&'static str),
+    /// A miscompile begins in the same stage of the compiler.
+    SameStage,
+}
+
+impl Condition {
+    /// Where the journal keeps a candidate's answer.
+    fn key(self, digest: &Digest) -> (Asked, Digest) {
+        match self {
+            Self::BuildsFor(device) => {
+                (Asked::OtherDevice, Sha256::new().chain_update(digest).chain_update(device).finalize().into())
+            }
+            Self::SameStage => (Asked::SameStage, *digest),
+        }
+    }
 }
 
 impl<'a> JournalledOracle<'a> {
@@ -44,8 +67,17 @@ impl<'a> JournalledOracle<'a> {
         interrupt: &'a Cancel,
         other_calls: u64,
     ) -> Self {
-        let (repeats_used, latest_yes_took, required_devices, notes) = Default::default();
-        let state = State { journal, policy: Policy::TRUSTING, repeats_used, latest_yes_took, required_devices, notes };
+        let (repeats_used, latest_yes_took, conditions, notes, input_guilt, latest_guilt) = Default::default();
+        let state = State {
+            journal,
+            policy: Policy::TRUSTING,
+            repeats_used,
+            latest_yes_took,
+            conditions,
+            notes,
+            input_guilt,
+            latest_guilt,
+        };
         Self { oracle, other_failures, interrupt, other_calls, state: Mutex::new(state) }
     }
 
@@ -72,13 +104,31 @@ impl<'a> JournalledOracle<'a> {
     }
 
     /// As for [`Self::set_policy`], the search must start again afterwards.
-    pub fn require_devices(&self, devices: &[&'static str]) {
-        self.state().required_devices.extend(devices);
+    pub fn require(&self, conditions: &[Condition]) {
+        self.state().conditions.extend(conditions);
     }
 
-    /// Yes if it builds for the device, and no if it fails there in a way that is not the pinned one.
-    pub fn builds_for(&self, device: &'static str, candidate: &Candidate, digest: &Digest) -> Result<Verdict> {
-        self.build(device, candidate, digest, self.interrupt)
+    /// Only a no rules a candidate out.
+    pub fn meets(&self, condition: Condition, candidate: &Candidate, digest: &Digest) -> Result<Verdict> {
+        self.ask_about(condition, candidate, digest, self.interrupt)
+    }
+
+    /// Learns the stage that [`Condition::SameStage`] asks for.
+    pub fn blame_input(&self, input: &Candidate) -> Result<Guilt> {
+        if self.state().input_guilt.guilty_pass.is_none() {
+            let guilt = self.oracle.blame(input, self.interrupt)?;
+            self.state().input_guilt = guilt;
+        }
+        Ok(self.state().input_guilt.clone())
+    }
+
+    pub fn blame(&self, candidate: &Candidate, digest: &Digest) -> Result<Guilt> {
+        if let Some((_, guilt)) = self.state().latest_guilt.as_ref().filter(|(latest, _)| latest == digest) {
+            return Ok(guilt.clone());
+        }
+        let guilt = self.oracle.blame(candidate, self.interrupt)?;
+        self.state().latest_guilt = Some((*digest, guilt.clone()));
+        Ok(guilt)
     }
 
     /// Whether it passed, as far as the search has heard.
@@ -147,19 +197,32 @@ impl<'a> JournalledOracle<'a> {
         Ok(verdict)
     }
 
-    fn build(&self, device: &'static str, candidate: &Candidate, digest: &Digest, cancel: &Cancel) -> Result<Verdict> {
-        let key = on_device(device, digest);
-        if let Some(&verdict) = self.state().journal.answers(Asked::OtherDevice, &key).first() {
+    fn ask_about(
+        &self,
+        condition: Condition,
+        candidate: &Candidate,
+        digest: &Digest,
+        cancel: &Cancel,
+    ) -> Result<Verdict> {
+        let (purpose, key) = condition.key(digest);
+        if let Some(&verdict) = self.state().journal.answers(purpose, &key).first() {
             return Ok(verdict);
         }
-        let verdict = match self.oracle.build_for(device, candidate, cancel)? {
-            Build::Succeeds => Verdict::Yes,
-            Build::FailsOtherwise => Verdict::No,
-            Build::FailsTheSameWay | Build::UnknownDevice => Verdict::CannotTell,
+        let holds = match condition {
+            Condition::BuildsFor(device) => match self.oracle.build_for(device, candidate, cancel)? {
+                Build::Succeeds => Some(true),
+                Build::FailsOtherwise => Some(false),
+                Build::FailsTheSameWay | Build::UnknownDevice => None,
+            },
+            Condition::SameStage => {
+                let guilt = self.blame(candidate, digest).unwrap_or_default();
+                guilt.has_stage_of(&self.state().input_guilt)
+            }
         };
+        let verdict = holds.map_or(Verdict::CannotTell, |holds| if holds { Verdict::Yes } else { Verdict::No });
         self.check_interrupt()?;
         if !cancel.is_cancelled() {
-            self.state().journal.record(Asked::OtherDevice, &key, verdict)?;
+            self.state().journal.record(purpose, &key, verdict)?;
         }
         Ok(verdict)
     }
@@ -170,21 +233,17 @@ impl State<'_> {
         self.policy.settle(self.journal.answers(Asked::Search, digest))
     }
 
-    /// The verdict, or else what it waits for: a build for this device, or with `None` a run of the oracle.
-    fn settle(&self, digest: &Digest) -> Result<Verdict, Option<&'static str>> {
+    /// The verdict, or else what it waits for: an answer to this condition, or with `None` a run of the oracle.
+    fn settle(&self, digest: &Digest) -> Result<Verdict, Option<Condition>> {
         let verdict = self.shows_failure(digest).ok_or(None)?;
-        for &device in self.required_devices.iter().filter(|_| verdict == Verdict::Yes) {
-            let built = self.journal.answers(Asked::OtherDevice, &on_device(device, digest)).first();
-            if *built.ok_or(Some(device))? == Verdict::No {
+        for &condition in self.conditions.iter().filter(|_| verdict == Verdict::Yes) {
+            let (purpose, key) = condition.key(digest);
+            if *self.journal.answers(purpose, &key).first().ok_or(Some(condition))? == Verdict::No {
                 return Ok(Verdict::No);
             }
         }
         Ok(verdict)
     }
-}
-
-fn on_device(device: &str, digest: &Digest) -> Digest {
-    Sha256::new().chain_update(digest).chain_update(device).finalize().into()
 }
 
 impl Judge for JournalledOracle<'_> {
@@ -195,7 +254,7 @@ impl Judge for JournalledOracle<'_> {
                 Ok(verdict) => return Ok(verdict),
                 Err(_) if cancel.is_cancelled() => return Ok(Verdict::CannotTell),
                 Err(None) => self.ask(Asked::Search, candidate, digest, cancel)?,
-                Err(Some(device)) => self.build(device, candidate, digest, cancel)?,
+                Err(Some(condition)) => self.ask_about(condition, candidate, digest, cancel)?,
             };
         }
     }

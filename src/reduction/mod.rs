@@ -130,7 +130,7 @@ impl Job {
             let fails = |as_read: &Candidate| oracle.fails_within(runs, as_read, interrupt);
             binary = output.keep_binary_if_needed(&result, fails, tell)?.map(PathText::new);
             slow_run = oracle.time(&result, interrupt)?;
-            guilt = oracle.blame(&result, interrupt).unwrap_or_else(|error| {
+            guilt = judge.blame(&result, &result.digest()).unwrap_or_else(|error| {
                 tell(Event::Warning(format!("cannot name the guilty pass: {error:#}")));
                 Guilt::default()
             });

@@ -13,7 +13,7 @@ use rayon::prelude::*;
 use super::Event;
 use super::checkpoint::{Checkpoint, EarlierBests};
 
-use super::judge::JournalledOracle;
+use super::judge::{Condition, JournalledOracle};
 use super::lost_device::LostDeviceGuard;
 use super::output::Output;
 use super::repeats::Repeater;
@@ -21,6 +21,7 @@ use super::summary::{Point, Stopped};
 use crate::launch::{Candidate, Digest, Verdict};
 use crate::oracle::confidence::{Purpose, SAMPLE, STEPS_BETWEEN_REPEATS, Tally};
 use crate::search::{Search, Step};
+use crate::targets::Guilt;
 
 pub struct CheckedSearch<'a, 'job> {
     search: &'a Search<'a>,
@@ -92,7 +93,7 @@ impl<'a, 'job> CheckedSearch<'a, 'job> {
                 continue;
             }
             self.ensure_device_works()?;
-            if self.return_to_other_devices()? {
+            if self.return_to_other_devices()? || self.return_to_guilty_stage()? {
                 continue;
             }
             let runs = self.repeater.confidence().runs(Purpose::FinalRepeats { so_far: self.repeater.seen.runs });
@@ -142,13 +143,13 @@ impl<'a, 'job> CheckedSearch<'a, 'job> {
     }
 
     /// If the best module no longer builds for a device that the input builds for, goes back to the last that does,
-    /// holds the search to that device, and says so. Most results pass, so candidates are not asked until then.
+    /// holds the search to that device, and says so.
     fn return_to_other_devices(&mut self) -> Result<bool> {
         let (oracle, input, best, digest) = (self.oracle, &self.repeater.input, &self.best, &self.best_digest);
         let is_lost = |device| -> Result<bool> {
             Ok(*digest != input.digest
-                && oracle.builds_for(device, best, digest)? == Verdict::No
-                && oracle.builds_for(device, &input.restore()?, &input.digest)? == Verdict::Yes)
+                && oracle.meets(Condition::BuildsFor(device), best, digest)? == Verdict::No
+                && oracle.meets(Condition::BuildsFor(device), &input.restore()?, &input.digest)? == Verdict::Yes)
         };
         let each = oracle.oracle.other_devices().into_par_iter().map(|device| Ok(is_lost(device)?.then_some(device)));
         let pool = rayon::ThreadPoolBuilder::new().num_threads(self.search.jobs).build()?;
@@ -156,17 +157,47 @@ impl<'a, 'job> CheckedSearch<'a, 'job> {
         if lost.is_empty() {
             return Ok(false);
         }
-        oracle.require_devices(&lost);
-        let earlier = self.bests.go_back(|candidate, digest| {
-            lost.iter()
-                .try_fold(true, |all, device| Ok(all && oracle.builds_for(device, candidate, digest)? != Verdict::No))
-        })?;
-        let (size, devices) = (self.go_back_to(earlier)?, lost.join(", "));
+        let size = self.require(&lost.iter().copied().map(Condition::BuildsFor).collect::<Vec<_>>())?;
+        let devices = lost.join(", ");
         (self.tell)(Event::Note(format!(
             "the input builds for {devices} and the result did not; going back to {size} instructions, and building \
              for that too from now on"
         )));
         Ok(true)
+    }
+
+    /// Likewise if the best module goes wrong in another stage of the compiler than the input: that is another bug.
+    fn return_to_guilty_stage(&mut self) -> Result<bool> {
+        let (oracle, input) = (self.oracle, &self.repeater.input);
+        if self.best_digest == input.digest || input.instructions > Guilt::MOST_INSTRUCTIONS_UNREDUCED {
+            return Ok(false);
+        }
+        // If it cannot be blamed, the end of the job says why.
+        let Some(stage) = oracle.blame(&self.best, &self.best_digest).unwrap_or_default().guilty_pass else {
+            return Ok(false);
+        };
+        let Some(wanted) = oracle.blame_input(&input.restore()?).unwrap_or_default().guilty_pass else {
+            return Ok(false);
+        };
+        if oracle.meets(Condition::SameStage, &self.best, &self.best_digest)? != Verdict::No {
+            return Ok(false);
+        }
+        let size = self.require(&[Condition::SameStage])?;
+        (self.tell)(Event::Note(format!(
+            "the input goes wrong after {wanted}, and the result after {stage}, which is another bug; going back to {size} \
+             instructions, and blaming each candidate from now on"
+        )));
+        Ok(true)
+    }
+
+    /// Holds the search to these conditions, from the last module that meets them. Returns its size.
+    fn require(&mut self, conditions: &[Condition]) -> Result<usize> {
+        let oracle = self.oracle;
+        oracle.require(conditions);
+        let earlier = self.bests.go_back(|candidate, digest| {
+            conditions.iter().try_fold(true, |all, &it| Ok(all && oracle.meets(it, candidate, digest)? != Verdict::No))
+        })?;
+        self.go_back_to(earlier)
     }
 
     /// Takes back what an oracle accepted once it had begun to accept everything.

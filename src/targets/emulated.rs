@@ -61,7 +61,8 @@ impl Emulated {
         });
         let cause =
             slice.as_ref().filter(|_| is_proven).map(|slice| format!("wrong after {EMISSION}, in {}", slice.origin));
-        Ok(Guilt { guilty_pass, cause, machine_code: slice.map(|slice| slice.lines) })
+        let suspects = Vec::from_iter(is_proven.then(|| EMISSION.into()));
+        Ok(Guilt { guilty_pass, cause, machine_code: slice.map(|slice| slice.lines), suspects })
     }
 
     /// More instructions than a thread of any correct build takes. `None` if the interpreter cannot count the steps.

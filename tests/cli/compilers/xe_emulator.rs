@@ -96,6 +96,15 @@ fn indirect_and_recursive_calls_return_each_lanes_own_value() {
     }
 }
 
+#[needs::executable("llvm-spirv-15", "ocloc-new")]
+#[test]
+fn a_kernel_with_an_assertion_runs_until_that_fails() {
+    let folder = compile("asserts", "-O2");
+    assert!(expect(0, &mut emulate("run", folder.path(), "ocloc-new", "pvc")).stdout.contains(&" 5".repeat(16)));
+    fs::write(folder.path().join("in.bin"), 7u32.to_le_bytes().repeat(256)).unwrap();
+    assert!(expect(2, &mut emulate("run", folder.path(), "ocloc-new", "pvc")).stderr.contains("assertion"));
+}
+
 #[needs::executable("ocloc-old")]
 #[test]
 fn a_pass_names_what_it_does_not_cover_and_another_format_cannot_be_told() {
@@ -137,6 +146,17 @@ mod igc_2_40_14 {
         assert_eq!(ran.json()["guilty_pass"], "emission or vISA");
         assert!(report.text("issue.md").contains(" rol (") && report.text("machine-code.txt").contains("store.ugm"));
         expect(1, report.repro().env("SPIRV_SHRINK", crate::support::BINARY));
+    }
+
+    #[needs::executable("llvm-spirv-15", "ocloc-2.40.14")]
+    #[test]
+    fn a_reduction_that_slips_to_another_stage_goes_back() {
+        let folder = compile("two_bugs", "-O2");
+        let reduce = "input.spv --launch launch.toml --oracle xe-emulator --ocloc ocloc-new --passes slices --json";
+        let ran = expect(0, shrink(folder.path()).args(reduce.split(' ')));
+        assert!(ran.stderr.contains("which is another bug"), "{}", ran.stderr);
+        assert_eq!(ran.json()["guilty_pass"], "InstCombinePass");
+        assert!(ran.json()["instructions_after"].as_u64() < ran.json()["instructions_before"].as_u64());
     }
 
     #[needs::executable("ocloc-2.40.14")]
