@@ -11,7 +11,7 @@ use crate::drivers::{self, Api, DeviceInfo};
 use crate::oracle::{Flags, OracleArgs, values};
 use crate::process::{Cancel, Command, find_program};
 use crate::run::{Label, Settings};
-use crate::targets::{IGC_REPLAY, OCLOC, Target};
+use crate::targets::{IGC_REPLAY, OCLOC, Target, XE_EMULATOR};
 
 const FORMAT: u32 = 1;
 const VERSION_TIMEOUT: Duration = Duration::from_secs(30);
@@ -122,6 +122,7 @@ fn tools(settings: &Settings) -> Vec<Tool> {
         spirv_tool("spirv-dis", "writes assembly text"),
         tool(OCLOC.name(), "compiles with no GPU", GET_OCLOC, parts(OCLOC, &here)),
         tool(IGC_REPLAY.name(), "finds miscompiles with no GPU", GET_REPLAY, parts(IGC_REPLAY, &here)),
+        tool(XE_EMULATOR.name(), "runs machine code with no GPU", GET_OCLOC, parts(XE_EMULATOR, &here)),
     ]
 }
 
@@ -134,7 +135,11 @@ fn version(name: &str) -> Result<String> {
 }
 
 fn parts(target: &dyn Target, settings: &Settings) -> Result<String> {
-    let tools = target.open(settings)?.describe().into_iter().filter(|(label, _)| *label != Label::Device);
+    let tools = target
+        .open(settings)?
+        .describe()
+        .into_iter()
+        .filter(|(label, _)| !matches!(label, Label::Device | Label::Other("executes")));
     Ok(tools.map(|(label, value)| format!("{label} {value}")).collect::<Vec<_>>().join(", "))
 }
 

@@ -38,7 +38,7 @@ pub fn of_optimised(build: Build, candidate: &Candidate, limits: &Limits) -> Res
 }
 
 pub fn of_final(build: Build, candidate: &Candidate, limits: &Limits) -> Result<(TempDir, Outcome)> {
-    compile(build, candidate, limits, &[("IGC_ShaderDumpRegexFilter", &format!("{FINAL}|visa.ll"))])
+    compile(build, candidate, limits, &[("IGC_ShaderDumpRegexFilter", &format!("{FINAL}|[.]asm"))])
 }
 
 pub fn of_optimiser_passes(build: Build, candidate: &Candidate, limits: &Limits) -> Result<(TempDir, Outcome)> {
@@ -64,12 +64,12 @@ fn compile(build: Build, candidate: &Candidate, limits: &Limits, flags: &[(&str,
     Ok((dumps, built))
 }
 
-/// Each LLVM file, with its name less the extension.
-fn ir_files(folder: &Path) -> Result<Vec<(String, PathBuf)>> {
+/// Each such file, with its name less the extension.
+fn files_with(folder: &Path, extension: &str) -> Result<Vec<(String, PathBuf)>> {
     let mut files = Vec::new();
     for entry in fs::read_dir(folder)? {
         let entry = entry?;
-        if let Some(name) = entry.file_name().to_string_lossy().strip_suffix(".ll") {
+        if let Some(name) = entry.file_name().to_string_lossy().strip_suffix(extension) {
             files.push((name.to_owned(), entry.path()));
         }
     }
@@ -79,7 +79,7 @@ fn ir_files(folder: &Path) -> Result<Vec<(String, PathBuf)>> {
 
 /// The dumps called `name`, one for each attempt, in order. A kernel that spills is compiled again under a longer name.
 fn attempts(folder: &Path, name: &str) -> Result<Vec<PathBuf>> {
-    let mut files = ir_files(folder)?;
+    let mut files = files_with(folder, ".ll")?;
     // A pass may have the same word in its name.
     files.retain(|(file, _)| file.trim_end_matches(|c: char| c == '_' || c.is_ascii_digit()).ends_with(name));
     files.sort_by_key(|(file, _)| file.len());
@@ -107,10 +107,10 @@ pub fn finals(folder: &Path) -> Result<Vec<PathBuf>> {
     attempts(folder, FINAL)
 }
 
-/// The SIMD width, if code was emitted for only one.
+/// The SIMD width, if only one was compiled to the end.
 pub fn only_width(folder: &Path) -> Result<Option<u32>> {
     let width = |name: &str| name.split('_').find_map(|word| word.strip_prefix("simd")?.parse().ok());
-    let widths: BTreeSet<u32> = ir_files(folder)?.iter().filter_map(|(name, _)| width(name)).collect();
+    let widths: BTreeSet<u32> = files_with(folder, ".asm")?.iter().filter_map(|(name, _)| width(name)).collect();
     Ok(widths.first().copied().filter(|_| widths.len() == 1))
 }
 
@@ -132,7 +132,7 @@ pub fn stages_by_attempt(folder: &Path) -> Result<Vec<Vec<Stage>>> {
 
 fn stages(folder: &Path) -> Result<Vec<Stage>> {
     let mut numbered = Vec::new();
-    for (name, path) in ir_files(folder)? {
+    for (name, path) in files_with(folder, ".ll")? {
         // Such as `OCL_asm<hash>_0122_OPT_after_SimplifytheCFG`, where 122 gives the order.
         let words: Vec<_> = name.split('_').collect();
         numbered.push(match words.iter().position(|word| matches!(*word, "before" | "after")) {
@@ -158,9 +158,13 @@ mod tests {
 
     fn folder_of(names: &str) -> TempDir {
         let folder = TempDir::new().unwrap();
-        names
-            .split_whitespace()
-            .for_each(|name| fs::write(folder.path().join(format!("OCL_asm1f_{name}.ll")), "").unwrap());
+        names.split_whitespace().for_each(|name| {
+            fs::write(
+                folder.path().join(format!("OCL_asm1f_{name}{}", if name.ends_with(".asm") { "" } else { ".ll" })),
+                "",
+            )
+            .unwrap()
+        });
         folder
     }
 
@@ -179,7 +183,7 @@ mod tests {
     #[test]
     fn the_width_is_known_only_if_there_is_one() {
         let width = |names| only_width(folder_of(names).path()).unwrap();
-        assert_eq!(width("codegen simd32_entry_0001.visa simd32_entry_0002.visa"), Some(32));
-        assert_eq!(width("simd32_entry_0001.visa 1_simd8_entry_0001.visa"), None);
+        assert_eq!(width("codegen simd16_entry_0001.visa simd32_entry_0001.asm simd32_entry_0002.asm"), Some(32));
+        assert_eq!(width("simd32_entry_0001.asm 1_simd8_entry_0001.asm"), None);
     }
 }

@@ -107,7 +107,8 @@ impl Log {
             format!("{:04x}  {}", program.instructions[index].address - base, program.instructions[index].text)
         };
         let with_context = BTreeSet::from_iter(self.follow(address, true).0);
-        let shown = if with_context.len() > MOST_LINES_WITH_CONTEXT { BTreeSet::from_iter(values) } else { with_context };
+        let shown =
+            if with_context.len() > MOST_LINES_WITH_CONTEXT { BTreeSet::from_iter(values) } else { with_context };
         Some(Slice { lines: shown.into_iter().map(line).collect(), origin })
     }
 

@@ -21,9 +21,10 @@ impl Builder {
         self.with_constant(Op::IAdd, sub_group, 1)
     }
 
-    /// The private memory of a whole hardware thread. Each work-item has a copy of its own.
+    /// The private memory of a whole hardware thread. Each work-item has a copy of its own, so an access beyond it
+    /// must be out of bounds: on the device it reaches the next thread's.
     pub fn thread_memory(&mut self, resources: &Resources) -> Result<Lane> {
-        self.private_memory(resources.private_bytes.saturating_mul(MAX_LANES), ALIGN)
+        self.private_memory(resources.private_bytes.saturating_mul(resources.lanes.map_or(MAX_LANES, u64::from)), ALIGN)
     }
 }
 

@@ -41,8 +41,7 @@ pub struct Lifted {
 pub struct Codegen {
     /// Those of the final dump.
     pub resources: Resources,
-    /// The sub-group size of the machine code, if it is known.
-    pub lanes: Option<u32>,
+
     /// Whether `0.0 - x` means what it says. IGC also writes a negation so, and emits both as one.
     pub subtracts_from_zero: bool,
 }
@@ -79,7 +78,8 @@ fn lift_with(dump: &str, launch: &Launch, codegen: Option<&Codegen>) -> Result<L
         lifter.subroutine(id, &function)?;
     }
     let sub_group_size = ir.sub_group_size(symbol);
-    let module = lifter.out.finish(kernel, &launch.kernel, sub_group_size.or(codegen.and_then(|it| it.lanes)));
+    let module =
+        lifter.out.finish(kernel, &launch.kernel, sub_group_size.or(codegen.and_then(|it| it.resources.lanes)));
     Ok(Lifted { module, gaps: lifter.gaps, sub_group_size })
 }
 

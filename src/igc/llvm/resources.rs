@@ -15,6 +15,8 @@ pub struct Resources {
     pub uses_scratch: bool,
     /// Each entry of the binding table, with the index of the parameter whose buffer it is.
     pub bindings: Vec<(u64, usize)>,
+    /// The sub-group size of the machine code, if it is known. The metadata does not say.
+    pub lanes: Option<u32>,
 }
 
 impl<'a> Ir<'a> {
@@ -32,6 +34,7 @@ impl<'a> Ir<'a> {
             private_bytes: own.max(with_callees.map(|(_, bytes)| bytes)).unwrap_or(0),
             uses_scratch: scratch.is_some_and(|node| node.tokens().any(|token| token == "true")),
             bindings: nodes.iter().filter_map(binding).collect(),
+            lanes: None,
         }
     }
 

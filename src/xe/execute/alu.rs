@@ -2,7 +2,7 @@
 //! the destination's type, saturation, the flag and the accumulator.
 
 use super::{Step, lanes_of};
-use crate::xe::instruction::{Alu, Condition, Math, Type};
+use crate::xe::instruction::{Alu, Condition, Math, Place, Type};
 use crate::xe::registers::CONTROL;
 use crate::xe::slice::Access;
 use crate::xe::unsettled::Point;
@@ -25,6 +25,14 @@ pub enum Value {
 impl Step<'_, '_> {
     pub(super) fn alu(&mut self, op: Alu) -> Ran {
         let instruction = self.instruction;
+        // IGC works around faults of the hardware with instructions that write nothing.
+        if instruction.destination.place == Place::Null
+            && instruction.condition.is_none()
+            && op == Alu::Add
+            && !instruction.writes_accumulator
+        {
+            return Ok(());
+        }
         let is_float = instruction.sources[0].ty.is_float();
         let condition = instruction.condition.map(|(condition, _)| condition);
         let is_mixed = instruction.sources.iter().any(|source| source.ty.is_float() != is_float);
