@@ -69,7 +69,7 @@ pub fn llvm(bytes: &[u8]) {
     let add = |launch: Launch, kind| match kind {
         'b' => launch.with_buffer(vec![1; 256]),
         'l' => launch.with(Arg::Local(256)),
-        _ => launch.with(Arg::Value(vec![2, 0, 0, 0])),
+        _ => launch.with(Arg::value(vec![2, 0, 0, 0])),
     };
     let launch = kinds.chars().fold(Launch::new(kernel, &[2], &[2]), add);
     if let Ok(lifted) = igc::lift(&dump, &launch) {

@@ -6,7 +6,7 @@ use std::process::ExitCode;
 use anyhow::{Result, bail, ensure};
 
 use super::say;
-use crate::launch::{Buffer, Candidate, Signature};
+use crate::launch::{Buffer, Candidate, Layout};
 use crate::oracle::{Flags, LaunchSource, OracleArgs};
 use crate::process::signal_name;
 use crate::reduction::subject::{self, Subject, Subjects};
@@ -27,7 +27,7 @@ pub struct Args {
     /// Which of the input's modules to take, by number or label
     #[arg(long, value_name = "WHICH")]
     module: Option<String>,
-    /// Print each buffer argument as one line of hex
+    /// Print each buffer as one line of hex
     #[arg(long)]
     hex: bool,
     /// Print the outcome as one JSON object
@@ -65,7 +65,7 @@ pub fn main(args: Args) -> Result<ExitCode> {
         );
     }
     let text = if args.json {
-        json(&outcome, &candidate, failure.as_deref())
+        json(&outcome, &candidate, failure.as_deref())?
     } else if args.hex {
         outcome.buffers.iter().flatten().map(|buffer| hex::encode(&buffer.bytes) + "\n").collect()
     } else {
@@ -119,27 +119,25 @@ fn summary(outcome: &Outcome, Candidate { module, launch }: &Candidate) -> Resul
     let (Some(launch), Some(buffers)) = (launch, &outcome.buffers) else {
         return Ok(outcome.kernels.iter().flatten().map(|name| format!("built kernel {name:?}\n")).collect());
     };
-    let signature = Signature::of(module, Some(&launch.kernel))?;
-    let line = |(allocation, buffer): (usize, &Buffer)| {
-        let argument = launch.argument_of(allocation);
-        let mut values = signature.values(argument, &buffer.bytes);
+    let line = |(layout, buffer): (&Layout, &Buffer)| {
+        let mut values = layout.values(buffer);
         let shown = values.by_ref().take(SHOWN_VALUES).collect::<Vec<_>>().join(" ");
         let more = values.next().map_or("", |_| " ... (--hex prints it all)");
-        format!("{}: {shown}{more}\n", signature.label(argument))
+        format!("{}: {shown}{more}\n", layout.label)
     };
-    Ok(buffers.iter().enumerate().map(line).collect())
+    Ok(launch.layouts(module)?.iter().zip(buffers).map(line).collect())
 }
 
-fn json(outcome: &Outcome, candidate: &Candidate, failure: Option<&str>) -> String {
-    let argument = |allocation| candidate.launch.as_ref().map(|launch| launch.argument_of(allocation));
-    let buffer = |(allocation, buffer): (usize, &Buffer)| serde_json::json!({ "argument": argument(allocation), "hex": hex::encode(&buffer.bytes) });
+fn json(outcome: &Outcome, Candidate { module, launch }: &Candidate, failure: Option<&str>) -> Result<String> {
+    let layouts = launch.as_ref().map(|launch| launch.layouts(module)).transpose()?.unwrap_or_default();
+    let buffer = |(layout, buffer): (&Layout, &Buffer)| serde_json::json!({ "argument": layout.argument, "name": layout.name, "hex": hex::encode(&buffer.bytes) });
     let object = serde_json::json!({
         "format": FORMAT,
         "failure": failure,
         "seconds": outcome.elapsed.as_secs_f64(),
         "kernels": outcome.kernels,
         "spill_bytes": outcome.spill_bytes,
-        "buffers": outcome.buffers.as_ref().map(|buffers| buffers.iter().enumerate().map(buffer).collect::<Vec<_>>()),
+        "buffers": outcome.buffers.as_ref().map(|buffers| layouts.iter().zip(buffers).map(buffer).collect::<Vec<_>>()),
     });
-    format!("{object}\n")
+    Ok(format!("{object}\n"))
 }

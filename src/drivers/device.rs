@@ -7,7 +7,7 @@ use std::time::Duration;
 use anyhow::{Result, anyhow, bail};
 
 use super::link::Link;
-use super::protocol::{Api, Constant, DeviceInfo, Job, Turn, constants_of};
+use super::protocol::{Api, Constant, DeviceInfo, Job, Turn, constants_of, with_contents};
 use super::transcript::{self, Attempt};
 use super::{choice, probe};
 use crate::launch::{Candidate, Launch};
@@ -112,7 +112,8 @@ impl Device {
         limits: &Limits,
     ) -> Result<Result<Attempt, String>> {
         let (modules, constants): (Vec<_>, _) = units.into_iter().unzip();
-        let allocations = launch.iter().flat_map(|launch| &launch.allocations).map(|bytes| &bytes[..]);
+        let allocations =
+            launch.iter().flat_map(|launch| &launch.allocations).map(|allocation| &allocation.data.bytes[..]);
         let data: Vec<_> = modules.iter().map(Vec::as_slice).chain(allocations).collect();
         let turn = if self.device.is_gpu && !self.settings.parallel_launches { turn } else { Turn::Overlap };
         let device = self.device.clone();
@@ -120,7 +121,7 @@ impl Device {
             device,
             options: options.into(),
             constants,
-            launch: launch.cloned(),
+            launch: launch.map(|launch| with_contents(launch.clone(), std::iter::repeat_with(Vec::new))),
             turn,
             wants_binary: self.settings.emulate,
         };

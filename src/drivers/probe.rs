@@ -36,7 +36,7 @@ pub fn module() -> Vec<u8> {
 }
 
 pub fn launch() -> Launch {
-    Launch::new(KERNEL, &[1], &[1]).with_buffer(vec![0; 4]).with(Arg::Value(ANSWER.to_le_bytes().into()))
+    Launch::new(KERNEL, &[1], &[1]).with_buffer(vec![0; 4]).with(Arg::value(ANSWER.to_le_bytes()))
 }
 
 pub fn executed(buffers: &[Vec<u8>]) -> bool {

@@ -16,7 +16,7 @@ use crate::run::Ending;
 use crate::spirv::{GivenConstant, Module};
 
 /// The number changes whenever a message does.
-pub const MARK: &str = "spirv-shrink-device-4 ";
+pub const MARK: &str = "spirv-shrink-device-5 ";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
@@ -136,6 +136,12 @@ pub fn receive<T: DeserializeOwned>(input: &mut impl BufRead) -> Option<(T, Vec<
         (copied == length).then_some(bytes)
     };
     Some((message, lengths.into_iter().map(read).collect::<Option<_>>()?))
+}
+
+/// The launch with these bytes in its allocations. They travel apart from it.
+pub fn with_contents(mut launch: Launch, contents: impl Iterator<Item = Vec<u8>>) -> Launch {
+    launch.allocations.iter_mut().zip(contents).for_each(|(allocation, bytes)| allocation.data.bytes = bytes.into());
+    launch
 }
 
 /// The `given` spec constants that the module has.

@@ -10,7 +10,7 @@ use rspirv::spirv::ExecutionMode;
 use super::lift::Codegen;
 use super::{Ocloc, dumps, lift};
 use crate::interpreter::{Checks, FloatOptions, Interpreter};
-use crate::launch::{Buffer, Candidate, Launch, Signature};
+use crate::launch::{Buffer, Candidate, Launch};
 use crate::run::{Description, Ending, Label, Limits, Outcome, Settings, Tool};
 use crate::spirv::{Module, Op};
 
@@ -109,19 +109,19 @@ impl Player {
             return Ok(None);
         }
         let expected = self.interpreter_for_input.run(candidate, limits)?.buffers;
-        let signature = Signature::of(&candidate.module, Some(&launch.kernel))?;
+        let layouts = launch.layouts(&candidate.module)?;
         let any_zero = FloatOptions::among(self.settings.build_options()).ignore_zero_signs();
         let differs = expected.iter().flatten().zip(actual).enumerate().any(|(allocation, (expected, actual))| {
             let allowance = expected.allowance(self.settings.tolerance, any_zero).leaving_out(&actual.unspecified);
-            signature
-                .first_difference(launch.argument_of(allocation), &expected.bytes, &actual.bytes, &allowance)
+            layouts[allocation]
+                .first_difference(&expected.bytes, &actual.bytes, &allowance)
                 .is_some_and(|it| it.is_wrong)
         });
         let undefined = first_undefined_byte(actual, expected.as_deref()).filter(|_| !differs);
         Ok(undefined.map(|(allocation, at)| match gaps {
-            "" => Ending::Undefined {
-                message: format!("it leaves byte {at} of argument {} undefined", launch.argument_of(allocation)),
-            },
+            "" => {
+                Ending::Undefined { message: format!("it leaves byte {at} of {} undefined", layouts[allocation].name) }
+            }
             _ => Ending::CannotTell { reason: format!("igc-replay does not model {gaps}") },
         }))
     }

@@ -11,9 +11,14 @@ use rspirv::spirv::Decoration;
 
 use super::untrusted::Screen;
 use super::{Input, foreign, read_inside, read_optional_text};
-use crate::launch::{Arg, Kind, Launch, Signature};
+use crate::launch::{
+    Addressing, Allocation, Arg, Channel, Data, Filter, Image, Kind, Launch, Order, Pointer, Sampler, Signature,
+};
 use crate::spirv::Module;
 use crate::targets::OPENCL;
+
+/// Smaller numbers are too common as data to be taken for addresses.
+const LOWEST_ADDRESS: u64 = 1 << 32;
 
 /// The capture that `file` marks, if it is a capture's list of work sizes.
 pub fn folder_of(file: &Path) -> Option<&Path> {
@@ -88,42 +93,53 @@ fn launch(folder: &Path, module: &Module, notes: &mut Vec<String>) -> Result<Lau
     if local.iter().all(|&size| size == 0) {
         local.clear();
     }
-    if offset.iter().any(|&start| start != 0) {
-        notes.push(format!("the capture's global offset {offset:?} is left out: work-items count from 0"));
-    }
-    let (signature, buffers) = (Signature::of(module, Some(&kernel))?, buffers(folder));
-    let mut owners = BTreeMap::new();
     let mut launch = Launch::new(&kernel, &global, &local);
+    if offset.iter().any(|&start| start != 0) {
+        launch.offset = offset;
+    }
+    let (signature, files) = (Signature::of(module, Some(&kernel))?, memory_files(folder));
+    let (mut allocations, mut shared) = (BTreeMap::new(), Vec::new());
     for (index, parameter) in signature.parameters.iter().enumerate() {
         let (label, name) = (signature.label(index), format!("Argument{index}.bin"));
         let value = || read_inside(&folder.join(&name), folder).with_context(|| name.clone());
-        launch = match (&parameter.kind, buffers.get(&index)) {
-            (Kind::Buffer, Some((path, allocation))) => {
-                let owner = *owners.entry(allocation).or_insert(index);
-                if owner != index {
-                    notes.push(format!("{label} shared its memory with argument {owner}, and now has its own copy"));
+        let arg = match (&parameter.kind, files.get(&index)) {
+            (Kind::Buffer | Kind::Image, Some((path, number))) => {
+                if !allocations.contains_key(number) {
+                    let data = read_inside(path, folder).with_context(|| path.display().to_string())?.into();
+                    let image = (parameter.kind == Kind::Image).then(|| image(folder, index)).transpose()?;
+                    allocations.insert(number, launch.allocate(Allocation { data, image }).allocation);
                 }
-                launch.with_buffer(contents(folder, index, path)?)
+                let allocation = allocations[number];
+                // The argument's file has a handle or, for shared memory, the address of the allocation's start.
+                shared.extend(
+                    value().ok().and_then(|bytes| Some((u64::from_le_bytes(bytes.try_into().ok()?), allocation))),
+                );
+                match parameter.kind {
+                    Kind::Image => Arg::Image { allocation },
+                    _ => Arg::Pointer(Pointer { allocation, offset: start_in_allocation(folder, index)? }),
+                }
             }
-            (Kind::Buffer, None) if value().is_ok_and(|handle| handle.iter().any(|&byte| byte != 0)) => {
-                bail!("Pre/ does not hold the contents of {label}")
-            }
-            (Kind::Buffer, None) => {
-                notes.push(format!("{label} was a null pointer, and is now an empty buffer"));
-                launch.with_buffer(Vec::new())
-            }
-            (Kind::Local, _) => launch.with(Arg::Local(number(folder, &format!("Local{index}.txt"))?)),
-            (Kind::Value, _) => launch.with(Arg::Value(value()?)),
+            (Kind::Buffer, None) if !value().is_ok_and(|handle| handle.iter().any(|&byte| byte != 0)) => Arg::Null,
+            (Kind::Buffer | Kind::Image, None) => bail!("Pre/ does not hold the contents of {label}"),
+            (Kind::Local, _) => Arg::Local(number(folder, &format!("Local{index}.txt"))?),
+            (Kind::Value, _) => Arg::value(value()?),
+            (Kind::Sampler, _) => Arg::Sampler(sampler(&text(folder, &format!("Sampler{index}.txt"))?)),
             (Kind::Unsupported(what), _) => bail!("{label} is {what}, which a launch cannot supply"),
         };
+        launch.args.push(arg);
     }
-    launch.fit(module)
+    let launch = with_pointers(launch, &shared).fit(module)?;
+    if let Some((argument, at)) = launch.unplaced_address(module) {
+        notes.push(format!("byte {at} of {} points to memory that the capture does not hold; if the kernel uses it, record the application with `spirv-shrink capture`", signature.label(argument)));
+    }
+    Ok(launch)
 }
 
 /// By argument: the file with its contents before the enqueue, and the number of its allocation.
-fn buffers(folder: &Path) -> BTreeMap<usize, (PathBuf, String)> {
-    static NAME: LazyLock<Regex> =
-        LazyLock::new(|| Regex::new(r"^Enqueue_.*_Arg_([0-9]+)_Buffer_([0-9]+)\.bin$").unwrap());
+fn memory_files(folder: &Path) -> BTreeMap<usize, (PathBuf, String)> {
+    static NAME: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r"^Enqueue_.*_Arg_([0-9]+)_(?:Buffer|Image)_([0-9]+)(?:\.bin|_[0-9x]+_[0-9]+bpp\.raw)$").unwrap()
+    });
     let describe = |entry: fs::DirEntry| {
         let name = entry.file_name().into_string().ok()?;
         let (_, [index, allocation]) = NAME.captures(&name)?.extract();
@@ -133,13 +149,49 @@ fn buffers(folder: &Path) -> BTreeMap<usize, (PathBuf, String)> {
 }
 
 /// The file holds the whole allocation, and a shared pointer may point into its middle.
-fn contents(folder: &Path, index: usize, path: &Path) -> Result<Vec<u8>> {
-    let (mut bytes, name) =
-        (read_inside(path, folder).with_context(|| path.display().to_string())?, format!("SVM_Arg_Offset_{index}.txt"));
-    if folder.join(&name).exists() {
-        let offset = number(folder, &name)?;
-        ensure!(offset <= bytes.len() as u64, "{name} points past the end of its buffer");
-        bytes.drain(..offset as usize);
+fn start_in_allocation(folder: &Path, index: usize) -> Result<u64> {
+    let name = format!("SVM_Arg_Offset_{index}.txt");
+    if folder.join(&name).exists() { number(folder, &name) } else { Ok(0) }
+}
+
+fn image(folder: &Path, index: usize) -> Result<Image> {
+    const IMAGE_2D: u32 = 0x10f1;
+    let name = format!("Image_MetaData_{index}.txt");
+    let fields: Vec<u32> = numbers(&text(folder, &name)?)?.into_iter().map(u32::try_from).collect::<Result<_, _>>()?;
+    let [width, height, _, _, _, _, channel, order, ref kind @ ..] = fields[..] else { bail!("{name} is cut short") };
+    ensure!(kind.iter().all(|&kind| kind == IMAGE_2D), "{name} is not of a 2D image");
+    let format = Order::from_opencl(order).zip(Channel::from_opencl(channel));
+    let (order, channel) = format.with_context(|| format!("{name} has a format that a launch cannot hold"))?;
+    Ok(Image { width, height, order, channel })
+}
+
+/// From OpenCL's names for its properties. Those that are left out have OpenCL's defaults.
+fn sampler(properties: &str) -> Sampler {
+    let has = |name| properties.split(|c: char| !c.is_alphanumeric() && c != '_').any(|word| word == name);
+    let modes = [
+        ("CL_ADDRESS_NONE", Addressing::None),
+        ("CL_ADDRESS_CLAMP_TO_EDGE", Addressing::ClampToEdge),
+        ("CL_ADDRESS_REPEAT", Addressing::Repeat),
+        ("CL_ADDRESS_MIRRORED_REPEAT", Addressing::MirroredRepeat),
+    ];
+    Sampler {
+        normalized: !has("CL_FALSE"),
+        addressing: modes.into_iter().find(|(name, _)| has(name)).map_or(Addressing::Clamp, |(_, mode)| mode),
+        filter: if has("CL_FILTER_LINEAR") { Filter::Linear } else { Filter::Nearest },
     }
-    Ok(bytes)
+}
+
+/// Makes a pointer of each aligned word that lies in one of the `shared` allocations, which come with their addresses.
+fn with_pointers(mut launch: Launch, shared: &[(u64, usize)]) -> Launch {
+    let sizes: Vec<_> = launch.allocations.iter().map(|it| it.image.is_none().then_some(it.size() as u64)).collect();
+    let pointer = |address: u64| {
+        shared.iter().filter(|(base, _)| *base >= LOWEST_ADDRESS).find_map(|&(base, allocation)| {
+            let offset = address.checked_sub(base).filter(|&offset| Some(offset) <= sizes[allocation])?;
+            Some(Pointer { allocation, offset })
+        })
+    };
+    let values = launch.args.iter_mut().filter_map(|arg| if let Arg::Value(data) = arg { Some(data) } else { None });
+    let buffers = launch.allocations.iter_mut().filter(|it| it.image.is_none()).map(|it| &mut it.data);
+    values.chain(buffers).for_each(|data| *data = Data::with_pointers(data.bytes.to_vec(), pointer));
+    launch
 }

@@ -238,7 +238,7 @@ fn a_capture_gives_its_launch() {
     ]);
     let Input { hints, notes, .. } = load(capture.path()).unwrap().remove(0);
     let launch = Launch::new("k", &[8, 2], &[8, 2]).with_buffer(b"abcdefgh".to_vec()).with_buffer(b"efgh".to_vec());
-    assert_eq!(hints.launch, Some(launch.with(Arg::Local(64)).with(Arg::Value(vec![7, 0, 0, 0]))));
+    assert_eq!(hints.launch, Some(launch.with(Arg::Local(64)).with(Arg::value(vec![7, 0, 0, 0]))));
     assert_eq!((hints.oracle, hints.options.as_deref()), (Some(OPENCL), Some("-cl-mad-enable")));
     assert!(notes[0].contains("shared its memory with argument 0"));
 

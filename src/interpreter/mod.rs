@@ -94,9 +94,9 @@ pub fn run(module: &Module, launch: &Launch, options: &Options, mut trace: Optio
     let any_sub_group = program.uses_sub_groups && fixed_sub_group.is_none();
     for variation in variation::needed(whole, &first, usual, any_sub_group) {
         let again = run_with(variation.choices).map_err(|fault| fault.and(&format!(", {}", variation.change)))?;
-        for (allocation, (output, again)) in first.execution.outputs.iter_mut().zip(again.execution.outputs).enumerate()
-        {
-            variation.compare(module, launch, launch.argument_of(allocation), options, output, again)?;
+        let layouts = launch.layouts(module).map_err(|error| fault::Kind::CannotTell.because(error.to_string()))?;
+        for ((output, again), layout) in first.execution.outputs.iter_mut().zip(again.execution.outputs).zip(&layouts) {
+            variation.compare(layout, options, output, again)?;
         }
     }
     Ok(first.execution)

@@ -8,7 +8,7 @@ use anyhow::{Context, Result};
 
 use super::fault::Kind;
 use super::{Checks, FloatOptions, Options, Steps};
-use crate::launch::{Bounds, Buffer, Candidate, Signature, Trace};
+use crate::launch::{Bounds, Buffer, Candidate, Trace};
 use crate::run::{Description, Ending, Label, Limits, Outcome, Settings, Tool};
 use crate::spirv::Module;
 
@@ -100,13 +100,11 @@ fn imprecision(candidate: &Candidate, buffers: &[Buffer]) -> Option<String> {
     };
     let span = |bounds: Bounds| (bounds.high - bounds.low).max(0.0);
     let (allocation, offset, bounds) = all().min_by(|a, b| span(b.2).total_cmp(&span(a.2)))?;
-    let launch = candidate.launch.as_ref()?;
-    let (signature, argument) =
-        (Signature::of(&candidate.module, Some(&launch.kernel)).ok()?, launch.argument_of(allocation));
-    let mut values = signature.scalars(argument, buffers[allocation].bytes.len()).enumerate();
+    let layout = candidate.launch.as_ref()?.layouts(&candidate.module).ok()?.swap_remove(allocation);
+    let mut values = layout.scalars(buffers[allocation].bytes.len(), &buffers[allocation].floats).enumerate();
     let (index, (_, scalar)) = values.find(|(_, (at, _))| *at == offset)?;
     let (count, widest) = (all().count(), scalar.describe(bounds));
-    Some(format!("imprecise floats: {count}; value {index} of argument {argument} may be {widest}\n"))
+    Some(format!("imprecise floats: {count}; value {index} of {} may be {widest}\n", layout.name))
 }
 
 #[cfg(test)]

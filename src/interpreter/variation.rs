@@ -4,7 +4,7 @@ use super::Options;
 use super::fault::{Kind, Ran, quote};
 use super::lanewise::Lean;
 use super::machine::{Choices, Finished, Placement};
-use crate::launch::{Allowance, Bounds, Buffer, Launch, Signature};
+use crate::launch::{Allowance, Bounds, Buffer, Layout};
 use crate::spirv::Module;
 
 /// With the usual size, those that IGC chooses from.
@@ -47,27 +47,23 @@ pub fn needed(module: &Module, first: &Finished, usual: Choices, any_sub_group: 
 
 impl Variation {
     /// Requires `again` to agree with `output`. What is unspecified or within bounds in either becomes so in `output`.
-    pub fn compare(
-        &self,
-        module: &Module,
-        launch: &Launch,
-        argument: usize,
-        options: &Options,
-        output: &mut Buffer,
-        again: Buffer,
-    ) -> Ran {
+    pub fn compare(&self, layout: &Layout, options: &Options, output: &mut Buffer, again: Buffer) -> Ran {
         output.unspecified.extend(again.unspecified);
         output.unspecified.sort_unstable();
         output.unspecified.dedup();
         // A float sum over sub-groups of another size may differ in its last bits, and still be the same sum.
-        let mut allowance = Allowance { unspecified: output.unspecified.clone(), ..Allowance::default() };
+        let mut allowance = Allowance {
+            unspecified: output.unspecified.clone(),
+            floats: output.floats.clone(),
+            ..Allowance::default()
+        };
         let is_bounded = |(_, bounds): &&(usize, Bounds)| !bounds.are_endless();
         allowance.bounds = output.bounds.iter().filter(is_bounded).copied().collect();
         if self.kind == Kind::Imprecise {
             allowance.tolerance = options.tolerance.unwrap_or(0.0);
             allowance.any_zero = options.floats.ignore_zero_signs();
         }
-        if let Some(place) = first_change(module, launch, argument, output, &again.bytes, &allowance) {
+        if let Some(place) = first_change(layout, output, &again.bytes, &allowance) {
             return Err(self.kind.because(format!("{place} changes {}", self.change)));
         }
         output.bounds.extend(again.bounds);
@@ -81,21 +77,11 @@ impl Variation {
 }
 
 /// Names the first place where `again` does not agree with `output`.
-fn first_change(
-    module: &Module,
-    launch: &Launch,
-    argument: usize,
-    output: &Buffer,
-    again: &[u8],
-    allowance: &Allowance,
-) -> Option<String> {
+fn first_change(layout: &Layout, output: &Buffer, again: &[u8], allowance: &Allowance) -> Option<String> {
     let Buffer { bytes, unspecified, .. } = output;
     let offset = (0..bytes.len()).find(|at| bytes[*at] != again[*at] && unspecified.binary_search(at).is_err())?;
-    if (allowance.tolerance > 0.0 || allowance.any_zero || !allowance.bounds.is_empty())
-        && let Ok(signature) = Signature::of(module, Some(&launch.kernel))
-    {
-        let difference = signature.first_difference(argument, bytes, again, allowance)?;
-        return Some(format!("element {} of argument {argument}", difference.index));
+    if allowance.tolerance > 0.0 || allowance.any_zero || !allowance.bounds.is_empty() {
+        return Some(format!("the value at {}", layout.first_difference(bytes, again, allowance)?.place));
     }
-    Some(format!("byte {offset} of argument {argument}"))
+    Some(format!("byte {offset} of {}", layout.name))
 }

@@ -1,8 +1,11 @@
 //! Whether a launch fits a kernel.
 
+use std::sync::Arc;
+
 use anyhow::{Result, bail, ensure};
 
-use super::{Arg, Kind, Launch, MAX_BYTES, Signature};
+use super::memory::Holder;
+use super::{Allocation, Arg, Data, Kind, Launch, MAX_BYTES, POINTER_BYTES, Signature};
 use crate::spirv::Module;
 
 const MAX_WORK_ITEMS: u64 = u32::MAX as u64;
@@ -10,18 +13,25 @@ const USUAL_GROUP_SIZE: u64 = 64;
 
 impl Launch {
     /// Completes a launch that a user gave, then checks it. A value may lack its tail padding, as a 3-vector does,
-    /// and `local` may be empty.
+    /// a buffer or null may stand for an address that is passed as a value, and `local` may be empty.
     pub fn fit(mut self, module: &Module) -> Result<Self> {
         let signature = Signature::of(module, Some(&self.kernel))?;
         if self.local.is_empty() {
             self.local = choose_local(&signature, &self.global);
         }
         for (arg, parameter) in self.args.iter_mut().zip(&signature.parameters) {
-            if let Arg::Value(bytes) = arg
+            if parameter.kind == Kind::Value && parameter.shape.size == POINTER_BYTES {
+                match *arg {
+                    Arg::Pointer(pointer) => *arg = Arg::Value(pointer.into()),
+                    Arg::Null => *arg = Arg::value([0; POINTER_BYTES]),
+                    _ => {}
+                }
+            }
+            if let Arg::Value(Data { bytes, .. }) = arg
                 && (parameter.shape.unpadded_size()..parameter.shape.size).contains(&bytes.len())
                 && parameter.shape.size as u64 <= MAX_BYTES
             {
-                bytes.resize(parameter.shape.size, 0);
+                Arc::make_mut(bytes).resize(parameter.shape.size, 0);
             }
         }
         self.check(module)?;
@@ -32,6 +42,15 @@ impl Launch {
     pub fn check(&self, module: &Module) -> Result<()> {
         let signature = Signature::of(module, Some(&self.kernel))?;
         check_range(&signature, &self.global, &self.local)?;
+        let (offset, global) = (&self.offset, &self.global);
+        ensure!(
+            offset.is_empty() || offset.len() == global.len(),
+            "offset {offset:?} and global {global:?} need the same number of dimensions"
+        );
+        ensure!(
+            offset.iter().zip(global).all(|(start, extent)| start.saturating_add(*extent) <= MAX_WORK_ITEMS + 1),
+            "offset {offset:?} gives ids over the limit of {MAX_WORK_ITEMS}"
+        );
         for (index, parameter) in signature.parameters.iter().enumerate() {
             let label = || signature.label(index);
             let size = parameter.shape.size;
@@ -39,14 +58,17 @@ impl Launch {
                 Kind::Buffer => "buffer",
                 Kind::Local => "local",
                 Kind::Value => "value",
+                Kind::Image => "image",
+                Kind::Sampler => "sampler",
                 Kind::Unsupported(what) => bail!("{} is {what}, which a launch cannot supply", label()),
             };
             let Some(arg) = self.args.get(index) else {
                 bail!("{} is missing: add an [[arg]] with kind = \"{wanted}\"", label())
             };
-            ensure!(arg.kind() == wanted, "{} has kind \"{}\", but the kernel takes \"{wanted}\"", label(), arg.kind());
+            let fits = arg.kind() == wanted || (*arg == Arg::Null && parameter.kind == Kind::Buffer);
+            ensure!(fits, "{} has kind \"{}\", but the kernel takes \"{wanted}\"", label(), arg.kind());
             match arg {
-                Arg::Value(bytes) if bytes.len() != size => {
+                Arg::Value(Data { bytes, .. }) if bytes.len() != size => {
                     bail!("{} has {} bytes, but the kernel takes {size}", label(), bytes.len())
                 }
                 Arg::Local(0) => bail!("{} is local memory of no size: give it at least one byte", label()),
@@ -55,6 +77,39 @@ impl Launch {
         }
         let count = signature.parameters.len();
         ensure!(self.args.len() == count, "argument {count} is one too many: kernel {:?} takes {count}", self.kernel);
+        ensure!(
+            !self.has_nested_pointers() || module.pointer_bytes() == Some(POINTER_BYTES as u64),
+            "a pointer inside a value or a buffer needs a module with 64-bit addresses"
+        );
+        self.check_memory()
+    }
+
+    fn check_memory(&self) -> Result<()> {
+        for (holder, pointer) in self.pointers() {
+            let source = || match holder {
+                Holder::Argument(argument) => format!("argument {argument}"),
+                Holder::Value { argument, at } => format!("the pointer at byte {at} of argument {argument}"),
+                Holder::Allocation { at, .. } => format!("the pointer at byte {at} of a buffer"),
+            };
+            let Allocation { data, image } = &self.allocations[pointer.allocation];
+            let (size, offset) = (data.bytes.len() as u64, pointer.offset);
+            ensure!(offset <= size, "{} has the offset {offset}, but its memory has only {size} bytes", source());
+            let wants_image = matches!(holder, Holder::Argument(at) if matches!(self.args[at], Arg::Image { .. }));
+            match image {
+                None => ensure!(!wants_image, "{} is an image, so its [[memory]] needs `image`", source()),
+                Some(image) => {
+                    ensure!(wants_image, "{} points into an image", source());
+                    ensure!(data.pointers.is_empty(), "{} is an image, and cannot hold a pointer", source());
+                    ensure!(image.bytes() > 0, "{} is an image with no pixel", source());
+                    ensure!(
+                        image.bytes() == size,
+                        "{} has {size} bytes, but its pixels take {}",
+                        source(),
+                        image.bytes()
+                    );
+                }
+            }
+        }
         Ok(())
     }
 }

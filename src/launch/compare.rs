@@ -4,9 +4,7 @@
 
 use std::fmt;
 
-use super::scalar::Scalar;
-use super::signature::Field;
-use super::{Bounds, Signature};
+use super::{Bounds, Layout, Scalar};
 
 /// A correct compiler can miss estimated bounds by about their own width.
 const MARGIN_OF_AN_ESTIMATE: f64 = 64.0;
@@ -17,7 +15,10 @@ pub struct Buffer {
     pub bytes: Vec<u8>,
     /// The sorted offsets of bytes that no comparison may look at, such as copied padding.
     pub unspecified: Vec<usize>,
-    /// From the interpreter: what else each imprecise float may be, by offset and in its order.
+    /// From the interpreter: where it stored floats that the allocation's [`Layout`] does not have, in order.
+    pub floats: Vec<(usize, Scalar)>,
+    /// From the interpreter: what else each imprecise value may be, by offset and in its order. Only an image has
+    /// imprecise integers.
     pub bounds: Vec<(usize, Bounds)>,
     /// Whether those may rest on an operation that the specification does not bound.
     pub is_estimated: bool,
@@ -26,9 +27,9 @@ pub struct Buffer {
 impl Buffer {
     /// How a right result may differ from this one of the reference's.
     pub fn allowance(&self, tolerance: Option<f64>, any_zero: bool) -> Allowance {
-        let (unspecified, bounds) = (self.unspecified.clone(), self.bounds.clone());
+        let (unspecified, floats, bounds) = (self.unspecified.clone(), self.floats.clone(), self.bounds.clone());
         let margin = if self.is_estimated { MARGIN_OF_AN_ESTIMATE } else { 0.0 };
-        Allowance { unspecified, bounds, margin, any_zero, tolerance: tolerance.unwrap_or(0.0), doubt: 0.0 }
+        Allowance { unspecified, floats, bounds, margin, any_zero, tolerance: tolerance.unwrap_or(0.0), doubt: 0.0 }
     }
 }
 
@@ -37,7 +38,9 @@ impl Buffer {
 pub struct Allowance {
     /// The sorted offsets of bytes that may hold anything.
     pub unspecified: Vec<usize>,
-    /// Of the imprecise floats, by offset and in its order.
+    /// As [`Buffer::floats`].
+    pub floats: Vec<(usize, Scalar)>,
+    /// Of the imprecise values, by offset and in its order.
     pub bounds: Vec<(usize, Bounds)>,
     /// A float outside its bounds is known to be wrong only if it is further from them than this times their width.
     pub margin: f64,
@@ -52,71 +55,70 @@ pub struct Allowance {
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Difference {
-    pub argument: usize,
-    /// Of the element, as the kernel would index the buffer.
-    pub index: usize,
-    /// Of the first byte that differs, in the buffer.
+    pub allocation: usize,
+    /// Of the first byte that differs, in the allocation.
     pub offset: usize,
-    /// The byte offset within an element that is a vector or a struct.
-    pub field: Option<usize>,
+    /// The value's place in words.
+    pub place: String,
     pub expected: String,
     pub actual: String,
     /// Otherwise, how far the value may be off is not known.
     pub is_wrong: bool,
 }
 
-impl Signature {
-    /// Each value in the buffer `argument`, as text.
-    pub fn values(&self, argument: usize, bytes: &[u8]) -> impl Iterator<Item = String> {
-        self.scalars(argument, bytes.len()).map(|(offset, scalar)| scalar.text(scalar.load(&bytes[offset..])))
+impl Layout {
+    /// Each value in the buffer, as text.
+    pub fn values(&self, Buffer { bytes, floats, .. }: &Buffer) -> impl Iterator<Item = String> {
+        self.scalars(bytes.len(), floats).map(|(offset, scalar)| scalar.text(scalar.load(&bytes[offset..])))
     }
 
-    /// The offset and type of each whole value in `length` bytes of the buffer `argument`.
-    pub fn scalars(&self, argument: usize, length: usize) -> impl Iterator<Item = (usize, Scalar)> {
-        let fields = self.parameters.get(argument).into_iter().flat_map(move |it| it.shape.repeated(length));
-        fields.map(|Field { offset, scalar, .. }| (offset, scalar)).filter(move |(at, it)| at + it.size <= length)
-    }
-
-    /// The first wrong value in a copy of the buffer `argument`, or else the first that may be. Padding is left out.
-    pub fn first_difference(
-        &self,
-        argument: usize,
-        expected: &[u8],
-        actual: &[u8],
-        allowance: &Allowance,
-    ) -> Option<Difference> {
-        let shape = &self.parameters.get(argument).filter(|_| expected != actual)?.shape;
+    /// The first wrong value in a copy of the allocation, or else the first that may be. Padding is left out.
+    pub fn first_difference(&self, expected: &[u8], actual: &[u8], allowance: &Allowance) -> Option<Difference> {
+        if expected == actual {
+            return None;
+        }
         let length = expected.len().min(actual.len());
-        let difference = |offset: usize, expected, actual, is_wrong| {
-            let field = (shape.fields.len() != 1).then_some(offset % shape.size);
-            Difference { argument, index: offset / shape.size, offset, field, expected, actual, is_wrong }
-        };
         let mut doubtful = None;
-        for field in shape.repeated(length) {
-            let (start, end) = (field.offset, length.min(field.offset + field.scalar.size));
+        for (start, scalar) in self.scalars(length, &allowance.floats) {
             let counts = |at: &usize| expected[*at] != actual[*at] && allowance.unspecified.binary_search(at).is_err();
-            let Some(at) = (start..end).find(counts) else { continue };
-            let (offset, scalar) =
-                if end - start == field.scalar.size { (start, field.scalar) } else { (at, Scalar::BYTE) };
-            let (left, right) = (scalar.load(&expected[offset..]), scalar.load(&actual[offset..]));
-            let bounds = allowance.bounds_at(offset);
-            let is_wrong = match scalar.is_float() {
-                true => allowance.float_is_wrong(scalar, bounds, left, right),
-                false => allowance.doubt.is_finite().then_some(true),
+            let Some(offset) = (start..start + scalar.size).find(counts) else { continue };
+            let (left, right) = (scalar.load(&expected[start..]), scalar.load(&actual[start..]));
+            let bounds = allowance.bounds_at(start);
+            let is_wrong = match bounds {
+                _ if scalar.is_float() => allowance.float_is_wrong(scalar, bounds, left, right),
+                Some(bounds) if bounds.hold(scalar.whole_number(right) as f64) => Some(false),
+                _ => allowance.doubt.is_finite().then_some(true),
             };
             if is_wrong == Some(false) || (is_wrong.is_none() && doubtful.is_some()) {
                 continue;
             }
             let shown = bounds.filter(|bounds| !bounds.are_endless());
             let expected = shown.map_or_else(|| scalar.text(left), |bounds| scalar.describe(bounds));
-            let found =
-                Difference { offset: at, ..difference(offset, expected, scalar.text(right), is_wrong.is_some()) };
+            let (place, actual) = (self.place(start, scalar), scalar.text(right));
+            let found = Difference {
+                allocation: self.allocation,
+                offset,
+                place,
+                expected,
+                actual,
+                is_wrong: is_wrong.is_some(),
+            };
             if found.is_wrong {
                 return Some(found);
             }
             doubtful = Some(found);
         }
-        let sizes = || difference(length, format!("{} bytes", expected.len()), format!("{} bytes", actual.len()), true);
+        let sizes = || {
+            let [expected, actual] = [expected, actual].map(|bytes| format!("{} bytes", bytes.len()));
+            Difference {
+                allocation: self.allocation,
+                offset: length,
+                place: self.name.clone(),
+                expected,
+                actual,
+                is_wrong: true,
+            }
+        };
         (expected.len() != actual.len()).then(sizes).or(doubtful)
     }
 }
@@ -159,18 +161,16 @@ impl Allowance {
 }
 
 impl Scalar {
-    /// Bounds on a float of this type, in words.
+    /// Bounds on a value of this type, in words.
     pub fn describe(self, bounds: Bounds) -> String {
-        bounds.describe(|value| self.text(self.float_bits(value))).to_string()
+        bounds
+            .describe(|value| if self.is_float() { self.text(self.float_bits(value)) } else { value.to_string() })
+            .to_string()
     }
 }
 
 impl fmt::Display for Difference {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
-        write!(out, "argument {}, index {}", self.argument, self.index)?;
-        if let Some(offset) = self.field {
-            write!(out, " (at byte {offset} of the element)")?;
-        }
-        write!(out, ": expected {}, actual {}", self.expected, self.actual)
+        write!(out, "{}: expected {}, actual {}", self.place, self.expected, self.actual)
     }
 }

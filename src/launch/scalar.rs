@@ -53,7 +53,7 @@ impl Scalar {
     }
 
     /// The least and the greatest value of an integer type.
-    pub(super) fn range(self) -> (i128, i128) {
+    pub fn range(self) -> (i128, i128) {
         let count = 1i128 << (self.size * 8);
         if self.class == Class::Signed { (-count / 2, count / 2 - 1) } else { (0, count - 1) }
     }
@@ -64,7 +64,7 @@ impl Scalar {
         u64::from_le_bytes(word)
     }
 
-    pub(super) fn store(self, bits: u64, bytes: &mut [u8]) {
+    pub fn store(self, bits: u64, bytes: &mut [u8]) {
         bytes[..self.size].copy_from_slice(&bits.to_le_bytes()[..self.size]);
     }
 
@@ -84,12 +84,16 @@ impl Scalar {
         }
     }
 
+    /// The value of an integer.
+    pub fn whole_number(self, bits: u64) -> i128 {
+        let unused = 64 - self.size * 8;
+        if self.class == Class::Signed { ((bits << unused) as i64 >> unused).into() } else { bits.into() }
+    }
+
     /// The value as a TOML number.
     pub(super) fn text(self, bits: u64) -> String {
-        let unused = 64 - self.size * 8;
         match self.class {
-            Class::Unsigned => bits.to_string(),
-            Class::Signed => ((bits << unused) as i64 >> unused).to_string(),
+            Class::Unsigned | Class::Signed => self.whole_number(bits).to_string(),
             Class::Float if self.size == 8 => format!("{:?}", self.float(bits)).to_lowercase(),
             Class::Float => format!("{:?}", self.float(bits) as f32).to_lowercase(),
         }

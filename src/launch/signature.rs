@@ -1,9 +1,12 @@
 //! What a kernel takes, as a launch sees it.
 
+use std::collections::BTreeMap;
+
 use anyhow::{Result, bail};
-use rspirv::spirv::{Decoration, ExecutionMode, FunctionParameterAttribute, StorageClass};
+use rspirv::spirv::{Decoration, Dim, ExecutionMode, FunctionParameterAttribute, StorageClass};
 
 use super::scalar::Scalar;
+use super::{POINTER_BYTES, usage};
 use crate::spirv::{EntryPoint, Id, Instruction, Module, Op, Type};
 
 /// A type that is larger or deeper than this counts as plain bytes.
@@ -20,6 +23,7 @@ pub struct Signature {
 
 #[derive(Clone, Debug)]
 pub struct Parameter {
+    pub id: Id,
     pub name: Option<String>,
     pub kind: Kind,
     /// Of a value, or of one element of a buffer or of local memory.
@@ -31,7 +35,10 @@ pub enum Kind {
     Buffer,
     Local,
     Value,
-    /// An image, a sampler or the like, by the name of its type.
+    /// A plain one of two dimensions.
+    Image,
+    Sampler,
+    /// A pipe, another kind of image or the like, in words.
     Unsupported(String),
 }
 
@@ -47,6 +54,8 @@ pub struct Shape {
 pub struct Field {
     pub offset: usize,
     pub scalar: Scalar,
+    /// For a pointer to global memory, what it is declared to point to.
+    pub pointee: Option<Id>,
     pub is_pointer: bool,
 }
 
@@ -68,7 +77,7 @@ impl Signature {
             let inner = wrapped.and_then(|wrapped| wrapped.parameters.get(index));
             let name = module.name(module[at].result).or_else(|| module.name(module[*inner?].result));
             let (kind, shape) = classify(module, &module[at]);
-            Parameter { name, kind, shape }
+            Parameter { id: module[at].result, name, kind, shape }
         };
         let local_size = module.globals().iter().find(|mode| {
             mode.op == Op::ExecutionMode
@@ -90,6 +99,19 @@ impl Signature {
     }
 }
 
+/// The kernel that `wanted` names, in full or by a part that no other has.
+pub fn kernel_named(module: &Module, wanted: &str) -> Result<String> {
+    let kernels: Vec<_> = module.entry_points().filter(|entry| entry.is_kernel).map(|entry| entry.name).collect();
+    let fitting: Vec<_> = kernels.iter().filter(|name| name.contains(wanted)).collect();
+    match fitting[..] {
+        [only] => Ok(only.clone()),
+        [_, _, ..] if !kernels.iter().any(|name| name == wanted) => {
+            bail!("several kernels have {wanted:?} in their names; choose one with --kernel: {fitting:?}")
+        }
+        _ => Ok(find_kernel(module, Some(wanted))?.name),
+    }
+}
+
 fn find_kernel(module: &Module, name: Option<&str>) -> Result<EntryPoint> {
     let kernels: Vec<_> = module.entry_points().filter(|entry| entry.is_kernel).collect();
     let names = || kernels.iter().map(|kernel| format!("{:?}", kernel.name)).collect::<Vec<_>>().join(", ");
@@ -105,10 +127,17 @@ fn find_kernel(module: &Module, name: Option<&str>) -> Result<EntryPoint> {
 }
 
 fn classify(module: &Module, parameter: &Instruction) -> (Kind, Shape) {
-    let by_value = module
-        .decorations(parameter.result, Decoration::FuncParamAttr)
-        .any(|attribute| attribute.word(2) == FunctionParameterAttribute::ByVal as u32);
-    let unsupported = |what| (Kind::Unsupported(what), Shape::bytes(1));
+    let unsupported = |what| (Kind::Unsupported(what), Shape::byte());
+    match module.def(parameter.result_type) {
+        Some(ty) if ty.op == Op::TypeSampler => return (Kind::Sampler, Shape::byte()),
+        Some(ty) if ty.op == Op::TypeImage => {
+            // The operands say whether it holds depths, is an array and has several samples.
+            let is_plain = ty.word(1) == Dim::Dim2D as u32 && [2, 3, 4].iter().all(|&at| ty.word(at) != 1);
+            let kind = if is_plain { Kind::Image } else { Kind::Unsupported("an image that is not plain 2D".into()) };
+            return (kind, Shape::byte());
+        }
+        _ => {}
+    }
     let value = |ty| match Shape::of(module, ty) {
         Some(shape) => (Kind::Value, shape),
         None => unsupported(module.def(ty).map_or_else(|| "an undeclared type".into(), Instruction::name)),
@@ -117,24 +146,64 @@ fn classify(module: &Module, parameter: &Instruction) -> (Kind, Shape) {
         return value(parameter.result_type);
     };
     let kind = match storage {
-        _ if by_value => return value(pointee),
-        StorageClass::CrossWorkgroup
-        | StorageClass::UniformConstant
-        | StorageClass::Generic
-        | StorageClass::DeviceOnlyINTEL
-        | StorageClass::HostOnlyINTEL => Kind::Buffer,
+        _ if is_by_value(module, parameter.result) => return value(pointee),
+        _ if usage::is_global(storage) => Kind::Buffer,
         StorageClass::Workgroup => Kind::Local,
         _ => return unsupported(format!("a pointer to {storage:?} memory")),
     };
-    (kind, Shape::of(module, pointee).unwrap_or_else(|| Shape::bytes(1)))
+    (kind, Shape::of(module, pointee).unwrap_or_else(Shape::byte))
+}
+
+fn is_by_value(module: &Module, parameter: Id) -> bool {
+    let mut attributes = module.decorations(parameter, Decoration::FuncParamAttr);
+    attributes.any(|attribute| attribute.word(2) == FunctionParameterAttribute::ByVal as u32)
+}
+
+impl Parameter {
+    /// By the offset of each address of global memory that it is or holds: the elements there. Where the types say
+    /// no more than bytes or an integer, this goes by what the code does.
+    pub(super) fn pointees(&self, module: &Module) -> BTreeMap<usize, Shape> {
+        let declared =
+            |field: &Field| Some((field.offset, Shape::of(module, field.pointee?).unwrap_or_else(Shape::byte)));
+        let mut pointees: BTreeMap<_, _> = match self.kind {
+            Kind::Buffer if self.shape != Shape::byte() => return [(0, self.shape.clone())].into(),
+            Kind::Buffer => [(0, Shape::byte())].into(),
+            Kind::Value if self.shape.size >= POINTER_BYTES => self.shape.fields.iter().filter_map(declared).collect(),
+            _ => return BTreeMap::new(),
+        };
+        for (at, types) in usage::addresses(module, self.id, is_by_value(module, self.id)) {
+            if self.kind == Kind::Value && at + POINTER_BYTES > self.shape.size {
+                continue;
+            }
+            let pointee = pointees.entry(at).or_insert_with(Shape::byte);
+            let mut scalars = types.iter().map(|&ty| Shape::of(module, ty)?.only_scalar());
+            if let Some(Some(first)) = scalars.next()
+                && scalars.all(|other| other == Some(first))
+                && *pointee == Shape::byte()
+            {
+                *pointee = Shape::vector(first, 1);
+            }
+        }
+        pointees
+    }
 }
 
 impl Shape {
+    pub(super) fn byte() -> Self {
+        Self::bytes(1)
+    }
+
+    /// With no padding.
+    pub(super) fn vector(scalar: Scalar, count: usize) -> Self {
+        let field = |index| Field { offset: index * scalar.size, scalar, ..Field::BYTE };
+        Self { size: scalar.size * count, fields: (0..count).map(field).collect() }
+    }
+
     fn bytes(size: usize) -> Self {
         Self { size, fields: if size == 1 { vec![Field::BYTE] } else { Vec::new() } }
     }
 
-    fn of(module: &Module, ty: Id) -> Option<Self> {
+    pub(super) fn of(module: &Module, ty: Id) -> Option<Self> {
         let size = usize::try_from(module.layout(ty)?.size).ok().filter(|&size| size > 0)?;
         let mut walk = Walk { module, fields: Vec::new(), parts: 0 };
         Some(walk.visit(ty, 0, 0).map_or_else(|| Self::bytes(size), |()| Self { size, fields: walk.fields }))
@@ -161,7 +230,7 @@ impl Shape {
 }
 
 impl Field {
-    const BYTE: Self = Self { offset: 0, scalar: Scalar::BYTE, is_pointer: false };
+    const BYTE: Self = Self { offset: 0, scalar: Scalar::BYTE, pointee: None, is_pointer: false };
 }
 
 struct Walk<'a> {
@@ -187,7 +256,11 @@ impl Walk<'_> {
             leaf => {
                 let is_float = matches!(leaf, Type::Float { bits: 16 | 32 | 64 });
                 let scalar = if is_float { Scalar::float_of(size) } else { Scalar::integer(size) };
-                self.fields.push(Field { offset, scalar, is_pointer: matches!(leaf, Type::Pointer { .. }) });
+                let pointee = match leaf {
+                    Type::Pointer { storage, pointee } if usage::is_global(storage) => Some(pointee),
+                    _ => None,
+                };
+                self.fields.push(Field { offset, scalar, pointee, is_pointer: matches!(leaf, Type::Pointer { .. }) });
                 return Some(());
             }
         };

@@ -1,7 +1,7 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use super::{Allowance, Arg, Bounds, Candidate, Kind, Launch, Signature};
+use super::{Allowance, Arg, Bounds, Candidate, Kind, Launch, Pointer, Signature};
 use crate::spirv::{Module, tools};
 
 /// `k(global Pair *pairs, global float4 *vectors, local int *scratch, int count, float3 scale, Pair first)`, where a
@@ -50,7 +50,11 @@ fn data(keys: &str) -> Result<Vec<u8>, String> {
     let text =
         format!("kernel = 'k'\nglobal = 1\n[[arg]]\nkind = 'local'\nbytes = 1\n[[arg]]\nkind = 'buffer'\n{keys}");
     let launch = Launch::parse(&text, Path::new("")).map_err(|error| format!("{error:#}"))?;
-    Ok(launch.allocations[0].to_vec())
+    Ok(launch.allocations[0].data.bytes.to_vec())
+}
+
+fn lighter(launch: &Launch) -> Vec<Launch> {
+    launch.simplifications().into_iter().filter_map(|(id, _)| launch.simplified(id)).collect()
 }
 
 fn floats(values: &[f32]) -> Vec<u8> {
@@ -114,8 +118,8 @@ fn a_written_launch_reads_back_bit_for_bit_however_it_is_saved() {
     let (mut random, ledger) = (fastrand::Rng::with_seed(1), crate::files::Ledger::new(&folder.path().join("list")));
     for size in [0, 3, 16, 70_000, 64, 4096] {
         let mut launch = derived();
-        launch.allocations[1] = Arc::new(std::iter::repeat_with(|| random.u8(..)).take(size).collect());
-        launch.args[4] = Arg::Value(floats(&[-0.0, f32::NAN, f32::INFINITY, 1e-45]));
+        launch.allocations[1] = Vec::from_iter(std::iter::repeat_with(|| random.u8(..)).take(size)).into();
+        launch.args[4] = Arg::value(floats(&[-0.0, f32::NAN, f32::INFINITY, 1e-45]));
         launch.replace(&path, &module, &ledger).unwrap();
         assert_eq!(Launch::read(&path).unwrap(), launch);
         assert_eq!(folder.path().join("launch.arg1.bin").exists(), size == 70_000);
@@ -136,10 +140,11 @@ fn a_launch_that_does_not_fit_names_the_argument() {
         change(&mut launch);
         launch.fit(&module).unwrap_err().to_string()
     };
-    let wide = misfit(|launch| launch.args[3] = Arg::Value(vec![0; 8]));
+    let wide = misfit(|launch| launch.args[3] = Arg::value(vec![0; 8]));
     assert_eq!(wide, "argument 3 (\"count\") has 8 bytes, but the kernel takes 4");
     assert!(
-        misfit(|launch| launch.args[2] = Arg::Pointer { allocation: 0 }).starts_with("argument 2 has kind \"buffer\"")
+        misfit(|launch| launch.args[2] = Arg::Pointer(Pointer { allocation: 0, offset: 0 }))
+            .starts_with("argument 2 has kind \"buffer\"")
     );
     assert!(misfit(|launch| launch.args.truncate(5)).starts_with("argument 5 is missing"));
     assert!(misfit(|launch| launch.args.push(Arg::Local(1))).starts_with("argument 6 is one too many"));
@@ -151,19 +156,20 @@ fn a_launch_that_does_not_fit_names_the_argument() {
 #[test]
 fn tail_padding_and_the_group_size_may_be_left_out() {
     let mut launch = derived();
-    (launch.args[4], launch.args[5], launch.local) = (Arg::Value(vec![1; 12]), Arg::Value(vec![1; 10]), Vec::new());
+    (launch.args[4], launch.args[5], launch.local) = (Arg::value(vec![1; 12]), Arg::value(vec![1; 10]), Vec::new());
     let launch = launch.fit(&module()).unwrap();
-    assert_eq!((launch.size(&launch.args[4]), launch.size(&launch.args[5]), launch.local), (16, 16, vec![6, 4]));
+    let padded = |length| Arg::value([vec![1; length], vec![0; 16 - length]].concat());
+    assert_eq!((&launch.args[4..], launch.local), (&[padded(12), padded(10)][..], vec![6, 4]));
 }
 
 #[needs::executable("spirv-as")]
 #[test]
 fn floats_compare_within_the_tolerance_and_integers_exactly() {
-    let signature = Signature::of(&module(), None).unwrap();
+    let layouts = derived().layouts(&module()).unwrap();
     let vectors = |actual: &[f32], tolerance| {
         let expected = floats(&[f32::NAN, 100.0, 0.0, f32::INFINITY, 5.0]);
         let allowance = Allowance { tolerance, ..Allowance::default() };
-        signature.first_difference(1, &expected, &floats(actual), &allowance).map(|found| found.to_string())
+        layouts[1].first_difference(&expected, &floats(actual), &allowance).map(|found| found.to_string())
     };
     assert_eq!(vectors(&[-f32::NAN, 100.001, 1e-6, f32::INFINITY, 5.0], 1e-4), None);
     assert!(vectors(&[f32::NAN, 100.001, 0.0, f32::INFINITY, 5.0], 0.0).is_some());
@@ -175,9 +181,8 @@ fn floats_compare_within_the_tolerance_and_integers_exactly() {
     let pair_differs = |at: usize, unspecified: &[usize]| {
         let mut actual = [0; 16];
         actual[at] = 1;
-        signature
+        layouts[0]
             .first_difference(
-                0,
                 &[0; 16],
                 &actual,
                 &Allowance { tolerance: 1e-4, ..Allowance::default() }.leaving_out(unspecified),
@@ -191,12 +196,12 @@ fn floats_compare_within_the_tolerance_and_integers_exactly() {
 #[needs::executable("spirv-as")]
 #[test]
 fn a_float_is_wrong_only_outside_its_own_bounds() {
-    let signature = Signature::of(&module(), None).unwrap();
+    let layouts = derived().layouts(&module()).unwrap();
     let bounds = vec![(4, Bounds { zero: true, ..Bounds::between(1.0, 2.0) }), (8, Bounds::ANY)];
     let allowance = Allowance { bounds, margin: 0.25, ..Allowance::default() };
     let is_wrong = |actual: [f32; 5]| {
         let expected = floats(&[0.0, 1.5, 7.0, f32::NAN, 1e-30]);
-        signature.first_difference(1, &expected, &floats(&actual), &allowance).map(|found| found.is_wrong)
+        layouts[1].first_difference(&expected, &floats(&actual), &allowance).map(|found| found.is_wrong)
     };
     assert_eq!(is_wrong([0.0, 2.0, 7.0, -f32::NAN, 1e-30]), None);
     assert_eq!(is_wrong([0.0, -0.0, 7.0, f32::NAN, 1e-30]), None);
@@ -214,17 +219,15 @@ fn simplifications_fit_and_end_at_the_lightest_launch() {
     let module = module();
     for boldest in [true, false] {
         let mut launch = Launch::derive(&module, None, &[6, 2], &[3, 1], 1).unwrap();
-        launch.allocations.fill(Arc::new(vec![7; 100]));
+        launch.allocations.fill(vec![7; 100].into());
         loop {
-            let lighter: Vec<_> = launch.simplifications().map(|(_, lighter)| lighter).collect();
+            let lighter = lighter(&launch);
             lighter.iter().for_each(|lighter| lighter.check(&module).unwrap());
             let Some(next) = (if boldest { lighter.first() } else { lighter.last() }) else { break };
             launch = next.clone();
         }
         assert_eq!(launch.global, [1]);
-        assert!(
-            launch.args.iter().all(|arg| launch.size(arg) <= 16 && launch.bytes(arg).iter().all(|&byte| byte == 0))
-        );
+        assert!(launch.all_data().all(|data| data.bytes.len() <= 16 && data.bytes.iter().all(|&byte| byte == 0)));
     }
 }
 
@@ -233,7 +236,7 @@ fn simplifications_fit_and_end_at_the_lightest_launch() {
 fn digests_never_change() {
     let header = [0x0723_0203u32, 0x1_0000, 0, 1, 0].map(u32::to_le_bytes).concat();
     let launch = Launch::new("k", &[8, 2], &[4, 1]).with_buffer(b"ab".to_vec()).with(Arg::Local(64));
-    let launch = launch.with(Arg::Value(vec![7])).with_buffer(Vec::new());
+    let launch = launch.with(Arg::value(vec![7])).with_buffer(Vec::new());
     let candidate = Candidate { module: Module::from_bytes(&header).unwrap(), launch: Some(launch) };
     assert_eq!(hex::encode(candidate.digest()), "8cfa2eb1aef61217b8479a1675cb3c74c74f5112ac4fdd785f4412b5c0093daa");
     assert_eq!(
@@ -245,8 +248,13 @@ fn digests_never_change() {
 #[test]
 fn a_simplification_shares_the_allocations_that_it_leaves_alone() {
     let launch = Launch::new("k", &[8], &[4]).with_buffer(vec![1; 64]).with_buffer(vec![2; 64]);
-    let copies = |(_, lighter): (u32, Launch)| {
-        launch.allocations.iter().zip(&lighter.allocations).filter(|(old, new)| !Arc::ptr_eq(old, new)).count()
+    let copies = |lighter: Launch| {
+        launch
+            .allocations
+            .iter()
+            .zip(&lighter.allocations)
+            .filter(|(old, new)| !Arc::ptr_eq(&old.data.bytes, &new.data.bytes))
+            .count()
     };
-    assert_eq!(launch.simplifications().map(copies).max(), Some(1));
+    assert_eq!(lighter(&launch).into_iter().map(copies).max(), Some(1));
 }

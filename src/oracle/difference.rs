@@ -4,7 +4,7 @@ use anyhow::{Context, Result, bail, ensure};
 
 use super::Config;
 use crate::interpreter::{FloatOptions, Interpreter};
-use crate::launch::{Allowance, Bounds, Buffer, Candidate, Difference, Launch, Signature};
+use crate::launch::{Allowance, Bounds, Buffer, Candidate, Difference, Layout};
 use crate::run::{Limits, Outcome, Settings, Tool};
 use crate::spirv::Op;
 
@@ -58,10 +58,10 @@ impl Config {
         if expected.iter().zip(actual).all(|(expected, actual)| expected.bytes == actual.bytes) {
             return Ok(None);
         }
-        let ((launch, signature), mut doubtful) = (launch_of(candidate)?, None);
+        let (layouts, mut doubtful) = (layouts_of(candidate)?, None);
         for (allocation, (actual, allowance)) in actual.iter().zip(self.allowances(candidate, expected)?).enumerate() {
-            let (argument, allowance) = (launch.argument_of(allocation), allowance.leaving_out(&actual.unspecified));
-            match signature.first_difference(argument, &expected[allocation].bytes, &actual.bytes, &allowance) {
+            let allowance = allowance.leaving_out(&actual.unspecified);
+            match layouts[allocation].first_difference(&expected[allocation].bytes, &actual.bytes, &allowance) {
                 Some(difference) if difference.is_wrong => return Ok(Some(difference)),
                 difference => doubtful = doubtful.or(difference),
             }
@@ -86,28 +86,23 @@ impl Config {
         let interpreted = interpreter.run(candidate, &Limits::default())?.buffers.unwrap_or_default();
         let has_floats = candidate.module.globals().iter().any(|global| global.op == Op::TypeFloat);
         let doubt = if has_floats && options.relax() { f64::INFINITY } else { DEVICE_TOLERANCE };
-        let (launch, signature) = launch_of(candidate)?;
+        let layouts = layouts_of(candidate)?;
         let allowance = |(allocation, buffer): (usize, &Buffer)| match interpreted.get(allocation) {
             Some(interpreted) => of(interpreted),
             None if doubt.is_infinite() => Allowance { doubt, ..of(buffer) },
-            None => Allowance {
-                bounds: bounds_around(&signature, launch.argument_of(allocation), buffer),
-                doubt,
-                ..of(buffer)
-            },
+            None => Allowance { bounds: bounds_around(&layouts[allocation], buffer), doubt, ..of(buffer) },
         };
         Ok(expected.iter().enumerate().map(allowance).collect())
     }
 }
 
-fn launch_of(candidate: &Candidate) -> Result<(&Launch, Signature)> {
-    let launch = candidate.launch.as_ref().context("there is no launch")?;
-    Ok((launch, Signature::of(&candidate.module, Some(&launch.kernel))?))
+fn layouts_of(candidate: &Candidate) -> Result<Vec<Layout>> {
+    candidate.launch.as_ref().context("there is no launch")?.layouts(&candidate.module)
 }
 
 /// For each float other than zero, [`DEVICE_TOLERANCE`] or its last two bits either way.
-fn bounds_around(signature: &Signature, argument: usize, buffer: &Buffer) -> Vec<(usize, Bounds)> {
-    let floats = signature.scalars(argument, buffer.bytes.len()).filter(|(_, scalar)| scalar.is_float());
+fn bounds_around(layout: &Layout, buffer: &Buffer) -> Vec<(usize, Bounds)> {
+    let floats = layout.scalars(buffer.bytes.len(), &[]).filter(|(_, scalar)| scalar.is_float());
     let around = floats.filter_map(|(offset, scalar)| {
         let bits = scalar.load(&buffer.bytes[offset..]);
         let value = Some(scalar.float(bits)).filter(|value| value.is_finite() && *value != 0.0)?;

@@ -10,7 +10,7 @@ use super::confidence::{Confidence, Purpose};
 use super::evaluator::{Evaluation, Evaluator, Evaluators, Finding};
 use super::{Config, Failure, Kind, SlowRun};
 
-use crate::launch::{Arg, Buffer, Candidate, Trace, Verdict};
+use crate::launch::{Buffer, Candidate, Trace, Verdict};
 use crate::process::{Cancel, lock};
 use crate::run::{Description, Ending, Outcome};
 use crate::spirv::{Instruction, Module, Op, Operand};
@@ -155,13 +155,9 @@ impl Oracle {
             return Ok(Guilt::default());
         }
         let expected = self.evaluators.main.reference()?.run(candidate, cancel)?.buffers;
-        let Some((expected, launch)) = expected.zip(candidate.launch.as_ref()) else { return Ok(Guilt::default()) };
+        let Some(expected) = expected else { return Ok(Guilt::default()) };
         let first_wrong = |actual: &[Buffer]| {
-            let found = config.first_difference(candidate, &expected, actual)?;
-            Ok(found.and_then(|found| match launch.args[found.argument] {
-                Arg::Pointer { allocation } => Some((allocation, found.offset)),
-                _ => None,
-            }))
+            Ok(config.first_difference(candidate, &expected, actual)?.map(|found| (found.allocation, found.offset)))
         };
         config.target.blame(&config.settings, candidate, &first_wrong)
     }

@@ -1,7 +1,7 @@
 //! Keeps the launch's arguments in step with the kernel's parameters.
 
 use super::Scene;
-use crate::launch::{Arg, Kind, Launch, Signature};
+use crate::launch::{Arg, Data, Kind, Launch, Sampler, Signature};
 use crate::spirv::{Function, Id, Module};
 
 /// A new buffer has an element for each work-item, up to this many.
@@ -12,7 +12,7 @@ pub fn follow_signature(scene: &Scene, launch: &Launch, edited: &Module, origins
     let base = scene.module();
     let (before, after) = (kernel(base, launch)?, kernel(edited, launch)?);
     let signature = Signature::of(edited, Some(&launch.kernel)).ok()?;
-    let elements = launch.global.iter().product::<u64>().min(MOST_NEW_ELEMENTS);
+    let elements = launch.work_items().min(MOST_NEW_ELEMENTS);
     let add = |new: Launch, index: usize| {
         let (position, kind, shape) =
             (after.parameters[index], &signature.parameters[index].kind, &signature.parameters[index].shape);
@@ -23,11 +23,11 @@ pub fn follow_signature(scene: &Scene, launch: &Launch, edited: &Module, origins
         match (old, kind) {
             (_, Kind::Unsupported(_)) => None,
             (Some(Arg::Value(old)), _) => {
-                bytes.iter_mut().zip(old).for_each(|(new, old)| *new = *old);
-                Some(new.with(Arg::Value(bytes)))
+                bytes.iter_mut().zip(old.bytes.iter()).for_each(|(new, old)| *new = *old);
+                let pointers = old.part(0..old.bytes.len().min(shape.size)).pointers;
+                Some(new.with(Arg::Value(Data { pointers, ..bytes.into() })))
             }
-            (Some(&Arg::Pointer { allocation }), _) => Some(new.with_buffer(launch.allocations[allocation].clone())),
-            (Some(local), _) => Some(new.with(local.clone())),
+            (Some(other), _) => Some(new.with(other.clone())),
             (None, Kind::Value) => {
                 let origin = origins.iter().find(|&&(parameter, _)| parameter == id);
                 let lanes = origin
@@ -38,14 +38,15 @@ pub fn follow_signature(scene: &Scene, launch: &Launch, edited: &Module, origins
                     edited.layout(edited.lanes(edited[position].result_type).0).map_or(1, |lane| lane.size as usize);
                 let held = lanes.flat_map(|lane| lane.to_le_bytes().into_iter().take(width));
                 bytes.iter_mut().zip(held).for_each(|(new, held)| *new = held);
-                Some(new.with(Arg::Value(bytes)))
+                Some(new.with(Arg::value(bytes)))
             }
             (None, Kind::Buffer) => Some(new.with_buffer(bytes.repeat(elements as usize))),
+            (None, Kind::Sampler) => Some(new.with(Arg::Sampler(Sampler::default()))),
+            (None, Kind::Image) => None,
             (None, Kind::Local) => Some(new.with(Arg::Local(shape.size as u64 * elements))),
         }
     };
-    let launch =
-        (0..after.parameters.len()).try_fold(Launch::new(&launch.kernel, &launch.global, &launch.local), add)?;
+    let launch = (0..after.parameters.len()).try_fold(Launch { args: Vec::new(), ..launch.clone() }, add)?.tidied();
     launch.check(edited).ok()?;
     Some(launch)
 }

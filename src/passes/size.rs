@@ -24,7 +24,7 @@ impl Size {
             instructions: module.instructions().len(),
             words: module.word_count() + 3 * undefined,
             complexity: module.instructions().iter().map(|instruction| complexity(module, instruction)).sum(),
-            work_items: candidate.launch.as_ref().map_or(1, |launch| launch.global.iter().product()),
+            work_items: candidate.launch.as_ref().map_or(1, |launch| launch.work_items()),
             launch: candidate.launch.as_ref().map(|launch| launch.weight()).unwrap_or_default(),
         }
     }

@@ -8,8 +8,8 @@ use serde::Serialize;
 
 use super::case::Case;
 use super::template;
-use crate::drivers::{Constant, constants_of};
-use crate::launch::{Allowance, Arg, Bounds, Buffer, Launch, Signature};
+use crate::drivers::{Api, Constant, constants_of};
+use crate::launch::{Allowance, Arg, Bounds, Buffer, Data, Launch, Layout, Pointer, Sampler};
 use crate::oracle::Config;
 use crate::run::Label;
 use crate::spirv::Module;
@@ -21,7 +21,10 @@ struct HostData<'a> {
     api: String,
     /// For each module.
     constants: Vec<Vec<Constant>>,
+    allocations: Vec<Memory>,
     arguments: Vec<Argument>,
+    pointers: Vec<Link>,
+    needs_addresses: bool,
     linked: Vec<String>,
     options: &'a str,
     /// The name of the one that showed the failure, and how the user chose it.
@@ -32,13 +35,41 @@ struct HostData<'a> {
     dimensions: usize,
     global: [u64; 3],
     local: [u64; 3],
+    offset: [u64; 3],
+}
+
+#[derive(Default)]
+struct Written {
+    allocations: Vec<Memory>,
+    arguments: Vec<Argument>,
+    pointers: Vec<Link>,
 }
 
 #[derive(Serialize)]
+struct Memory {
+    name: String,
+    size: usize,
+    /// The width and the height, which are 0 for a buffer, and then the API's numbers for the format.
+    image: Vec<u32>,
+    files: Vec<String>,
+}
+
+#[derive(Default, Serialize)]
 struct Argument {
     kind: &'static str,
     size: u64,
-    files: Vec<String>,
+    file: Option<String>,
+    to: Option<Pointer>,
+    /// The API's numbers.
+    sampler: Option<[u32; 3]>,
+}
+
+/// A pointer inside `holder`, which is an element of one of the program's two tables.
+#[derive(Serialize)]
+struct Link {
+    holder: String,
+    at: usize,
+    to: Pointer,
 }
 
 pub fn write(case: &Case, Config { settings, .. }: &Config, host: &Host, draft: &Path) -> Result<()> {
@@ -47,11 +78,7 @@ pub fn write(case: &Case, Config { settings, .. }: &Config, host: &Host, draft: 
         constants.push(constants_of(&Module::read(&draft.join(linked))?, &settings.spec_constants));
     }
     let launch = case.candidate.launch.as_ref();
-    let allowances =
-        if case.expected.is_empty() { Vec::new() } else { case.config.allowances(&case.candidate, &case.expected)? };
-    let arguments = launch
-        .iter()
-        .flat_map(|launch| (0..launch.args.len()).map(|index| argument(case, launch, index, &allowances, draft)));
+    let written = launch.map(|launch| write_data(case, launch, host.api, draft)).transpose()?.unwrap_or_default();
     let (global, local) = launch.map_or((&[1][..], &[1][..]), |launch| (&launch.global, &launch.local));
     let in_three_dimensions = |range: &[u64]| [0, 1, 2].map(|axis| range.get(axis).copied().unwrap_or(1));
     let device = case.environment.iter().find(|(label, _)| *label == Label::Device).filter(|_| !host.is_replayed);
@@ -59,7 +86,10 @@ pub fn write(case: &Case, Config { settings, .. }: &Config, host: &Host, draft: 
         host,
         api: host.api.to_string(),
         constants,
-        arguments: arguments.collect::<Result<_>>()?,
+        allocations: written.allocations,
+        arguments: written.arguments,
+        pointers: written.pointers,
+        needs_addresses: launch.is_some_and(Launch::needs_addresses),
         linked: settings.linked.iter().map(|path| path.display().to_string()).collect(),
         options: settings.options.as_deref().unwrap_or_default(),
         device: device.map_or("", |(_, name)| name),
@@ -69,42 +99,74 @@ pub fn write(case: &Case, Config { settings, .. }: &Config, host: &Host, draft: 
         dimensions: global.len(),
         global: in_three_dimensions(global),
         local: in_three_dimensions(local),
+        offset: launch.map_or([0; 3], Launch::origin),
     };
     Ok(fs::write(draft.join("host.c"), template::render("host/main.c", &data)?)?)
 }
 
-/// Writes the argument's data files.
-fn argument(case: &Case, launch: &Launch, index: usize, allowances: &[Allowance], draft: &Path) -> Result<Argument> {
-    let (arg, mut contents) = (&launch.args[index], Vec::new());
-    if !matches!(arg, Arg::Local(_)) {
-        contents.push(("before.bin", launch.bytes(arg).to_vec()));
-    }
-    if let Arg::Pointer { allocation } = *arg
-        && let Some(allowance) = allowances.get(allocation)
-    {
-        let expected = &case.expected[allocation];
-        let layout = layout(&Signature::of(&case.candidate.module, Some(&launch.kernel))?, index, expected, allowance);
-        contents.extend([
-            ("expected.bin", expected.bytes.clone()),
-            ("layout.txt", layout),
-            ("bounds.txt", bounds(allowance)),
-        ]);
-    }
-    let mut files = Vec::new();
-    for (suffix, bytes) in contents {
-        let name = format!("data/arg{index}.{suffix}");
+fn write_data(case: &Case, launch: &Launch, api: Api, draft: &Path) -> Result<Written> {
+    let allowances =
+        if case.expected.is_empty() { Vec::new() } else { case.config.allowances(&case.candidate, &case.expected)? };
+    let write = |stem: &str, suffix: &str, bytes: &[u8]| {
+        let name = format!("data/{stem}.{suffix}");
         fs::create_dir_all(draft.join("data"))?;
-        fs::write(draft.join(&name), bytes)?;
-        files.push(name);
+        fs::write(draft.join(&name), bytes).map(|()| name)
+    };
+    let links = |holder: String, data: &Data| {
+        Vec::from_iter(data.pointers.iter().map(|&(at, to)| Link { holder: holder.clone(), at, to }))
+    };
+    let (mut written, sole) = (Written::default(), launch.sole_arguments());
+    for (index, (allocation, own)) in launch.allocations.iter().zip(launch.layouts(&case.candidate.module)?).enumerate()
+    {
+        let is_argument = |argument: &usize| !matches!(launch.args[*argument], Arg::Value(_));
+        let stem =
+            sole[index].filter(is_argument).map_or(format!("memory{index}"), |argument| format!("arg{argument}"));
+        let mut files = vec![write(&stem, "before.bin", &allocation.data.bytes)?];
+        if let Some(allowance) = allowances.get(index) {
+            let expected = &case.expected[index];
+            files.push(write(&stem, "expected.bin", &expected.bytes)?);
+            files.push(write(&stem, "layout.txt", &layout(&own, expected, allowance))?);
+            files.push(write(&stem, "bounds.txt", &bounds(allowance))?);
+        }
+        let image = allocation.image.map_or(vec![0; 2], |image| {
+            let format = match api {
+                Api::Opencl => vec![image.order.opencl(), image.channel.opencl()],
+                Api::LevelZero => image.level_zero_format().unwrap_or([u32::MAX; 6]).into(),
+            };
+            [vec![image.width, image.height], format].concat()
+        });
+        written.allocations.push(Memory { name: own.name, size: allocation.size(), image, files });
+        written.pointers.extend(links(format!("allocations[{index}]"), &allocation.data));
     }
-    Ok(Argument { kind: arg.kind(), size: launch.size(arg), files })
+    for (index, arg) in launch.args.iter().enumerate() {
+        let mut argument = Argument { kind: arg.kind(), ..Argument::default() };
+        match *arg {
+            Arg::Pointer(pointer) => argument.to = Some(pointer),
+            Arg::Image { allocation } => argument.to = Some(Pointer { allocation, offset: 0 }),
+            Arg::Null => {}
+            Arg::Local(size) => argument.size = size,
+            Arg::Value(ref data) => {
+                argument.size = data.bytes.len() as u64;
+                argument.file = Some(write(&format!("arg{index}"), "before.bin", &data.bytes)?);
+                written.pointers.extend(links(format!("arguments[{index}]"), data));
+            }
+            Arg::Sampler(Sampler { normalized, addressing, filter }) => {
+                argument.sampler = Some(match api {
+                    Api::Opencl => [normalized.into(), addressing.opencl(), filter.opencl()],
+                    Api::LevelZero => [normalized.into(), addressing.level_zero(), filter as u32],
+                })
+            }
+        }
+        written.arguments.push(argument);
+    }
+    Ok(written)
 }
 
 /// A mark at the first byte of each value that has to agree, as the host program's `compare` reads them.
-fn layout(signature: &Signature, argument: usize, expected: &Buffer, allowance: &Allowance) -> Vec<u8> {
+fn layout(own: &Layout, expected: &Buffer, allowance: &Allowance) -> Vec<u8> {
     let mut layout = vec![b'.'; expected.bytes.len()];
     let counts = |byte: &usize| allowance.unspecified.binary_search(byte).is_err();
-    for (start, scalar) in signature.scalars(argument, layout.len()) {
+    for (start, scalar) in own.scalars(layout.len(), &allowance.floats) {
         if !(start..start + scalar.size).all(|byte| counts(&byte)) {
             (start..start + scalar.size).filter(counts).for_each(|byte| layout[byte] = b'1');
             continue;
@@ -113,6 +175,7 @@ fn layout(signature: &Signature, argument: usize, expected: &Buffer, allowance: 
             (true, 2) => b'h',
             (true, 4) => b'f',
             (true, _) => b'd',
+            (false, size @ (1 | 2)) if scalar.range().0 < 0 => b'A' - 1 + size as u8,
             (false, size) => b'0' + size as u8,
         };
     }

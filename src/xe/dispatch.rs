@@ -12,6 +12,7 @@ use super::registers::{self, Registers};
 use super::slice::Log;
 use super::unsettled::{Noise, Point, Readings};
 use super::{Ran, Request, Stop, unknown};
+use crate::launch::Allocation;
 
 /// The instructions that a thread runs before the next has its turn.
 const TURN: u64 = 2000;
@@ -46,7 +47,13 @@ pub fn run(
         let mut threads = (0..payload.threads).map(start).collect::<Ran<Vec<_>>>()?;
         run_group(&mut machine, &mut threads, request)?;
     }
-    Ok(payload.buffers.iter().map(|buffer| (*buffer, machine.memory.take(*buffer))).collect())
+    let bases = payload.bases();
+    let contents = |(buffer, allocation): (&Surface, &Allocation)| {
+        let mut bytes = machine.memory.take(*buffer);
+        allocation.data.unplace(&mut bytes, &bases);
+        (*buffer, bytes)
+    };
+    Ok(payload.buffers.iter().zip(&request.launch.allocations).map(contents).collect())
 }
 
 fn run_group(machine: &mut Machine, threads: &mut [Thread], request: &Request) -> Ran {

@@ -48,6 +48,11 @@ impl Memory {
         Self { regions: Vec::new(), noise }
     }
 
+    /// Where a region will start if `later` others are added before it.
+    pub fn base_of_next(&self, later: usize) -> u64 {
+        base_of(self.regions.len() + later)
+    }
+
     pub fn add(&mut self, bytes: Vec<u8>) -> Surface {
         let size = bytes.len() as u64;
         self.regions.push(Region::Filled(bytes));

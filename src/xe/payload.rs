@@ -6,7 +6,7 @@ use super::memory::{Memory, Surface};
 use super::ze_info::{Argument, Kernel};
 use super::zebin::{IMPLICIT_ARGUMENT_BYTES, Linked};
 use super::{Ran, unknown};
-use crate::launch::{Arg, Launch};
+use crate::launch::{Arg, Launch, Pointer};
 
 /// Private memory is sized for this many hardware threads.
 const HARDWARE_THREADS: u64 = 4096;
@@ -49,6 +49,9 @@ impl Payload {
             return unknown("a work-group of another size than the kernel requires");
         }
         let [constants, globals, _strings] = linked.data.clone().map(|bytes| memory.add(bytes));
+        let bases: Vec<_> = (0..launch.allocations.len()).map(|index| memory.base_of_next(index)).collect();
+        let buffers =
+            launch.allocations.iter().map(|allocation| memory.add(allocation.data.placed(&bases).into())).collect();
         let threads = group_size.iter().product::<usize>().div_ceil(kernel.simd);
         let mut placer = Placer {
             linked,
@@ -62,7 +65,7 @@ impl Payload {
                 arguments: Vec::new(),
                 local_ids: Vec::new(),
                 in_memory: Surface::default(),
-                buffers: launch.allocations.iter().map(|bytes| memory.add(bytes.to_vec())).collect(),
+                buffers,
                 constants,
                 local_memory: Surface::default(),
                 binding_table: FxHashMap::default(),
@@ -75,6 +78,10 @@ impl Payload {
         };
         placer.place()?;
         Ok(placer.payload)
+    }
+
+    pub fn bases(&self) -> Vec<u64> {
+        self.buffers.iter().map(|buffer| buffer.base).collect()
     }
 }
 
@@ -149,10 +156,11 @@ impl Placer<'_> {
             ("local_size" | "enqueued_local_size", _) => return Ok(words(&group_size)),
             ("group_count", _) => return Ok(words(&self.payload.group_count)),
             ("global_size", _) => return Ok(words(&self.global_size())),
-            ("global_id_offset" | "buffer_offset", _) => 0,
+            ("global_id_offset", _) => return Ok(words(&launch.origin().map(|start| start as u32))),
+            ("buffer_offset", _) => 0,
             ("work_dimensions", _) => launch.global.len() as u64,
-            ("arg_byvalue", Some(Arg::Value(bytes))) => {
-                return Ok(bytes.get(argument.source_offset..).unwrap_or_default().into());
+            ("arg_byvalue", Some(Arg::Value(data))) => {
+                return Ok(data.placed(&self.payload.bases()).get(argument.source_offset..).unwrap_or_default().into());
             }
             ("arg_bypointer", Some(&Arg::Local(size))) => {
                 let offset = self.local_bytes.next_multiple_of(argument.local_alignment);
@@ -182,7 +190,12 @@ impl Placer<'_> {
 
     fn buffer(&self, index: Option<usize>) -> Ran<Surface> {
         match index.and_then(|index| self.launch.args.get(index)) {
-            Some(&Arg::Pointer { allocation }) => Ok(self.payload.buffers[allocation]),
+            Some(&Arg::Pointer(Pointer { allocation, offset })) => {
+                let Surface { base, size } = self.payload.buffers[allocation];
+                Ok(Surface { base: base + offset, size: size - offset })
+            }
+            Some(Arg::Null) => Ok(Surface::default()),
+            Some(Arg::Image { .. }) => unknown("images"),
             _ => unknown("a surface that is no buffer of the launch"),
         }
     }
@@ -234,7 +247,7 @@ impl Placer<'_> {
             (4, &group_size),
             (16, &self.global_size().map(|size| u64::from(size).to_le_bytes()).concat()),
             (40, &self.printf_buffer.to_le_bytes()),
-            (48, &[0; 24]),
+            (48, &self.launch.origin().map(u64::to_le_bytes).concat()),
             (72, &self.memory.add(ids).base.to_le_bytes()),
             (80, &words(&self.payload.group_count)),
             (104, &self.assert_buffer.to_le_bytes()),

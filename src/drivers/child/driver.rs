@@ -23,6 +23,8 @@ pub struct Fault {
     pub code: i64,
     pub name: String,
     pub is_device_lost: bool,
+    /// The device lacks what the launch needs, which says nothing about the module.
+    pub is_unsupported: bool,
 }
 
 /// An open device. Handles are never released, so each stays valid for the life of the process.
@@ -48,7 +50,7 @@ pub trait Driver: Sized {
 
     fn spill_bytes(&self, kernel: Self::Kernel) -> Option<u64>;
 
-    /// Runs a launch that fits the kernel, and returns what it leaves in each allocation.
+    /// Runs a launch that fits the kernel, and returns what it leaves in each allocation, less the addresses.
     fn launch(&self, kernel: Self::Kernel, launch: &Launch) -> Result<Vec<Vec<u8>>, Fault>;
 }
 
@@ -62,6 +64,13 @@ pub fn print_build_log(log: &[u8]) {
     let text = text.trim_end_matches(['\0', '\n', ' ']);
     if !text.is_empty() {
         eprintln!("{text}");
+    }
+}
+
+impl Fault {
+    /// For a call that sets up something which not every device has.
+    pub fn unsupported(self) -> Self {
+        Self { is_unsupported: !self.is_device_lost, ..self }
     }
 }
 

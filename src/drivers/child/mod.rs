@@ -58,7 +58,7 @@ fn serve_with<D: Driver>(request: Request, data: Vec<Vec<u8>>, channel: &Channel
     std::env::set_current_dir(std::env::temp_dir())?;
     let mut data = data.into_iter();
     let units: Vec<_> = constants.into_iter().zip(&mut data).map(|(constants, il)| Unit { il, constants }).collect();
-    let launch = launch.map(|launch| Launch { allocations: data.map(Into::into).collect(), ..launch });
+    let launch = launch.map(|launch| protocol::with_contents(launch, data));
     let options = CString::new(options).context("the options hold a NUL")?;
 
     channel.step(&Event::Building, request.timeout);
@@ -114,7 +114,11 @@ fn run_probe(driver: &impl Driver) -> Result<bool> {
 }
 
 fn launch_failed(fault: &Fault) -> Event {
-    ended(fault, Ending::LaunchFailed { error: fault.to_string() })
+    let ending = match fault.is_unsupported {
+        true => Ending::CannotTell { reason: format!("the device cannot be given this launch ({fault})") },
+        false => Ending::LaunchFailed { error: fault.to_string() },
+    };
+    ended(fault, ending)
 }
 
 fn ended(fault: &Fault, ending: Ending) -> Event {

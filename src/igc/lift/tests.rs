@@ -21,7 +21,7 @@ fn run_with_globals(globals: &str, body: &str, x: u32) -> Result<u64, Vec<String
          define spir_kernel void @k(ptr addrspace(1) %out, i32 %x, i32 %syncBuffer) {{\n\
          {body}  store i64 %result, ptr addrspace(1) %out\n  ret void\n}}\n"
     );
-    let launch = Launch::new("k", &[1], &[1]).with_buffer(vec![0; 8]).with(Arg::Value(x.to_le_bytes().into()));
+    let launch = Launch::new("k", &[1], &[1]).with_buffer(vec![0; 8]).with(Arg::value(x.to_le_bytes()));
     let lifted = lift(&dump, &launch).unwrap();
     let interpreter = Interpreter::with_checks(&Settings::default(), Checks::IGC_IR).unwrap();
     let ran = interpreter.run(&Candidate { module: lifted.module, launch: Some(launch) }, &Limits::default());

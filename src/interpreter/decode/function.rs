@@ -87,8 +87,9 @@ impl Decoder<'_> {
             [Attribute::NoWrite, Attribute::NoReadWrite, Attribute::NoAlias, Attribute::NoCapture]
                 .map(|claim| self.has_attribute(id, claim));
         let no_alias = no_alias || self.decoration(id, Decoration::Restrict).is_some();
-        // The kernel's own arguments never alias, and are read-only objects if it promises not to write them.
-        if (no_write || no_read || no_alias || no_capture) && function != KERNEL && self.checks.promises {
+        // Kernel arguments that cannot alias are read-only objects if it promises not to write them.
+        let is_followed = function != KERNEL || self.arguments_may_alias;
+        if (no_write || no_read || no_alias || no_capture) && is_followed && self.checks.promises {
             let promise =
                 Promise { parameter: pointer.register, site: self.site, no_write, no_read, no_alias, no_capture };
             self.program.functions[function as usize].promises.push(promise);

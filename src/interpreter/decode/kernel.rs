@@ -4,8 +4,8 @@ use rspirv::spirv::{ExecutionMode, FunctionParameterAttribute as Attribute};
 
 use super::{Decoded, Decoder};
 use crate::interpreter::fault::{Kind, Ran, quote};
-use crate::interpreter::program::{Code, Contents, Object, Pointer, ZERO};
-use crate::interpreter::value::{Class, Scalar, Site, Space};
+use crate::interpreter::program::{Chain, Code, Contents, Pointer, ZERO};
+use crate::interpreter::value::{Class, Lane, Scalar, Site, Space};
 use crate::launch::{Arg, Launch};
 use crate::spirv::{Id, Op};
 
@@ -30,6 +30,7 @@ impl Decoder<'_> {
             |site: Site, reason: &str| Kind::CannotTell.because(format!("{reason} at {}", quote(module, site)));
         // The first object is `NO_OBJECT`, and the first function is `KERNEL`.
         self.add_object(0, Space::Global, 0, 1, Contents::Zero).map_err(|reason| refuse(0, reason))?;
+        self.allocations(&kernel.parameters, launch).map_err(|reason| refuse(kernel.span.start as Site, reason))?;
         self.function_index(kernel.id);
         // Decoding a call adds its callee to the list.
         while self.program.functions.len() < self.functions.len() {
@@ -82,32 +83,64 @@ impl Decoder<'_> {
         Ok(())
     }
 
+    /// An allocation that only one parameter reaches takes on what that one declares.
+    fn allocations(&mut self, parameters: &[usize], launch: &Launch) -> Decoded {
+        for (index, (allocation, sole)) in launch.allocations.iter().zip(launch.sole_arguments()).enumerate() {
+            let position =
+                sole.filter(|&argument| matches!(launch.args[argument], Arg::Pointer(_))).map(|at| parameters[at]);
+            let parameter = position.map(|position| self.module[position].result);
+            let space = parameter.and_then(|parameter| Some(self.pointer(parameter).ok()?.space));
+            let space = space.filter(|space| *space == Space::Constant).unwrap_or(Space::Global);
+            let (site, size) = (position.unwrap_or(0) as Site, allocation.size() as u64);
+            let object = self.add_object(site, space, size, BUFFER_ALIGN, Contents::Allocation(index))?;
+            self.program.allocations.push(object);
+            let is_own =
+                |(arg, _): &(&Arg, _)| matches!(arg, Arg::Pointer(own) if own.allocation == index && own.offset == 0);
+            let first = launch.args.iter().zip(parameters).find(is_own).map(|(_, &at)| self.module[at].result);
+            self.program.objects[object as usize].padding =
+                first.and_then(|first| self.padding(self.pointee(first).ok()?));
+            let never_written = |parameter| {
+                [Attribute::NoWrite, Attribute::NoReadWrite].iter().any(|&claim| self.has_attribute(parameter, claim))
+            };
+            self.program.objects[object as usize].read_only |=
+                self.checks.promises && parameter.is_some_and(never_written);
+            self.arguments_may_alias |= parameter.is_none() && allocation.image.is_none();
+        }
+        Ok(())
+    }
+
     fn argument(&mut self, parameter: Id, index: usize, launch: &Launch) -> Decoded {
         const MISFIT: &str = "the launch's argument does not fit the parameter";
-        let (value, arg) = (self.incoming(parameter)?, &launch.args[index]);
+        let arg = &launch.args[index];
+        if matches!(arg, Arg::Image { .. } | Arg::Sampler(_)) {
+            return Err("it does not run images");
+        }
+        let value = self.incoming(parameter)?;
         let pointee = self.pointee(parameter).ok();
         let layout = self.layout(pointee.unwrap_or(self.module.type_of(parameter))).ok();
         let natural = layout.map_or(1, |layout| layout.align).max(self.alignment(parameter).unwrap_or(1));
-        let (space, align) = match (value.shape.element.map(|scalar| scalar.class), arg) {
-            (Some(Class::Pointer(Space::Generic)), Arg::Pointer { .. }) => (Space::Global, BUFFER_ALIGN),
-            (Some(Class::Pointer(space @ (Space::Global | Space::Constant))), Arg::Pointer { .. }) => {
-                (space, BUFFER_ALIGN)
+        let (space, size, align) = match (value.shape.element.map(|scalar| scalar.class), arg) {
+            (Some(Class::Pointer(space @ (Space::Generic | Space::Global | Space::Constant))), Arg::Pointer(to)) => {
+                let base = Pointer { register: value.register, space, align: 1 };
+                self.emit(Code::Variable { to: base.register, object: self.program.allocations[to.allocation] });
+                let (offset, indices) = (to.offset.into(), Box::default());
+                self.emit(Code::Chain(Chain { to: base.register, base, offset, indices, in_bounds: false }));
+                return Ok(());
+            }
+            (Some(Class::Pointer(_)), Arg::Null) => {
+                self.program.registers[value.register as usize] = Lane::known(0);
+                return Ok(());
             }
             // Drivers pack local arguments, each by its declared alignment or its element's.
-            (Some(Class::Pointer(Space::Local)), Arg::Local(_)) => (Space::Local, natural),
-            (Some(Class::Pointer(Space::Private)), Arg::Value(_)) => (Space::Private, natural),
+            (Some(Class::Pointer(Space::Local)), Arg::Local(size)) => (Space::Local, *size as usize, natural),
+            (Some(Class::Pointer(Space::Private)), Arg::Value(data)) => (Space::Private, data.bytes.len(), natural),
             (Some(Class::Pointer(_)), _) => return Err(MISFIT),
-            (_, Arg::Value(bytes)) if bytes.len() >= value.shape.extent => (Space::Private, 1),
+            (_, Arg::Value(data)) if data.bytes.len() >= value.shape.extent => (Space::Private, data.bytes.len(), 1),
             _ => return Err(MISFIT),
         };
         let contents = if space == Space::Local { Contents::Uninitialised } else { Contents::Argument(index) };
-        let object = self.add_object(self.site, space, launch.size(arg), align, contents)?;
-        let padding = pointee.and_then(|pointee| self.padding(pointee));
-        let never_written =
-            [Attribute::NoWrite, Attribute::NoReadWrite].map(|claim| self.has_attribute(parameter, claim));
-        let Object { read_only, padding: pattern, .. } = &mut self.program.objects[object as usize];
-        *read_only |= never_written.contains(&true) && self.checks.promises;
-        *pattern = padding;
+        let object = self.add_object(self.site, space, size as u64, align, contents)?;
+        self.program.objects[object as usize].padding = pointee.and_then(|pointee| self.padding(pointee));
         if pointee.is_some() {
             self.emit(Code::Variable { to: value.register, object });
             return Ok(());

@@ -103,6 +103,8 @@ struct Decoder<'a> {
     traced_ids: Option<Id>,
     /// Whether a product may be fused with a sum.
     may_contract: bool,
+    /// Whether the launch has memory that is not one parameter's alone.
+    arguments_may_alias: bool,
     floats: FloatOptions,
     /// What an execution mode allows instructions that have no decoration of their own.
     default_fast_math: u32,
@@ -142,6 +144,7 @@ pub fn decode(module: &Module, launch: &Launch, options: &Options, traced_ids: O
         checks,
         traced_ids,
         may_contract: checks.precision,
+        arguments_may_alias: false,
         floats,
         default_fast_math: 0,
         has_collectives: module.instructions().iter().any(|instruction| group::is_collective(instruction.op)),

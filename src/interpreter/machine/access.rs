@@ -29,6 +29,7 @@ impl Machine<'_> {
     fn name(&self, object: &Object) -> String {
         match object.contents {
             Contents::Argument(index) => format!("argument {index}"),
+            Contents::Allocation(index) => self.launch.name_of(index, self.module),
             _ => quote(self.module, object.site),
         }
     }
@@ -200,6 +201,11 @@ impl Machine<'_> {
                 self.holds_pointer[place.object as usize] = Some(self.site);
                 item.lose_track(item.registers[from as usize + lane]);
             }
+            self.note_stored(
+                Place { offset: place.offset + leaf.offset, ..place },
+                leaf.scalar.bytes(),
+                leaf.scalar.is_float(),
+            );
         }
         let site = self.site;
         let (memory, at) = self.memory(&mut item.private, place);
@@ -229,6 +235,7 @@ impl Machine<'_> {
         let part = memory.part(at, size);
         let (memory, at) = self.memory(private, target);
         memory.paste(at, &part);
+        self.note_stored(target, size, false);
         self.holds_pointer[target.object as usize] =
             self.holds_pointer[target.object as usize].or(self.holds_pointer[source.object as usize]);
     }

@@ -40,6 +40,11 @@ impl Bytes {
         }
     }
 
+    /// The start and the size of each float in `range` that has a leeway.
+    pub fn imprecise(&self, range: Range<usize>) -> impl Iterator<Item = (usize, usize)> {
+        self.leeways.range(range).map(|(at, leeway)| (*at, usize::from(leeway.width / 8)))
+    }
+
     pub fn origin(&self, at: usize) -> Origin {
         Origin(self.origins[at])
     }

@@ -28,7 +28,7 @@ use super::lanewise::{Arithmetic, Lean};
 use super::program::{Contents, Program};
 use super::value::{Lane, ObjectId, Register, Site};
 use super::{Execution, Options, Steps};
-use crate::launch::{Launch, Trace};
+use crate::launch::{Arg, Launch, Trace};
 use crate::spirv::Module;
 use addresses::Addresses;
 use bytes::Bytes;
@@ -61,6 +61,7 @@ pub struct Finished {
 struct Machine<'a> {
     module: &'a Module,
     program: &'a Program,
+    launch: &'a Launch,
     options: &'a Options<'a>,
     trace: Option<&'a mut Trace>,
     range: Range,
@@ -71,6 +72,8 @@ struct Machine<'a> {
     shadows: Vec<Shadow>,
     /// By object: an instruction that stored a pointer in it.
     holds_pointer: Vec<Option<Site>>,
+    /// By object, for an allocation that got a float: at each byte, the size of a float that was stored from there on.
+    stored_floats: Vec<Vec<u8>>,
     clocks: Clocks,
     contended: FxHashSet<atomic::Contended>,
     /// By object and offset.
@@ -105,6 +108,7 @@ pub fn run(
         let mut machine = Machine {
             module,
             program,
+            launch,
             options,
             trace: trace.as_deref_mut(),
             addresses: Addresses::new(program, choices.placement, range.full_group().into())?,
@@ -118,6 +122,7 @@ pub fn run(
             shared: Bytes::zeroed(program.shared_bytes),
             shadows: program.objects.iter().map(|_| Shadow::default()).collect(),
             holds_pointer: vec![None; program.objects.len()],
+            stored_floats: vec![Vec::new(); program.objects.len()],
             clocks: Clocks { sub_group_size: choices.sub_group_size, ..Clocks::default() },
             contended,
             added: FxHashMap::default(),
@@ -130,10 +135,10 @@ pub fn run(
             site: 0,
             scratch: Vec::new(),
         };
-        machine.fill(launch);
+        machine.fill();
         machine.launch()?;
         if is_second || machine.contended.is_empty() || !machine.reads_atomics {
-            let execution = Execution { outputs: machine.outputs(launch)?, steps: machine.steps };
+            let execution = Execution { outputs: machine.outputs()?, steps: machine.steps };
             return Ok(Finished { execution, exposed: machine.exposed, imprecise: machine.arithmetic.imprecise });
         }
         contended = machine.contended;
@@ -141,16 +146,29 @@ pub fn run(
 }
 
 impl Machine<'_> {
-    fn fill(&mut self, launch: &Launch) {
-        for object in &self.program.objects {
-            match object.contents {
-                Contents::Argument(index) => {
-                    self.shared.data[object.start..][..object.size].copy_from_slice(launch.bytes(&launch.args[index]))
+    fn fill(&mut self) {
+        let bases = self.bases();
+        for (id, object) in self.program.objects.iter().enumerate() {
+            let data = match object.contents {
+                Contents::Allocation(index) => &self.launch.allocations[index].data,
+                Contents::Argument(index) => match &self.launch.args[index] {
+                    Arg::Value(data) => data,
+                    _ => continue,
+                },
+                Contents::Uninitialised => {
+                    self.shared.uninitialise(object);
+                    continue;
                 }
-                Contents::Uninitialised => self.shared.uninitialise(object),
-                _ => {}
-            }
+                _ => continue,
+            };
+            self.shared.data[object.start..][..object.size].copy_from_slice(&data.placed(&bases));
+            self.holds_pointer[id] = Some(object.site).filter(|_| !data.pointers.is_empty());
         }
+    }
+
+    /// Where the launch's allocations lie.
+    fn bases(&self) -> Vec<u64> {
+        self.program.allocations.iter().map(|&object| self.addresses.base(object, 0)).collect()
     }
 
     /// The end of a message.

@@ -1,29 +1,43 @@
 //! The buffers after a run, and what may be open in them.
 
 use super::Machine;
-
-use crate::interpreter::fault::{Fault, Ran};
+use super::access::Place;
+use crate::interpreter::fault::{Fault, Kind, Ran};
 use crate::interpreter::number::Number;
 use crate::interpreter::program::{Contents, Object};
 use crate::interpreter::value::Cause;
-use crate::launch::{Arg, Buffer, Launch, Signature};
+use crate::launch::{Buffer, Layout, Scalar};
 
 impl Machine<'_> {
-    pub(super) fn outputs(&mut self, launch: &Launch) -> Ran<Vec<Buffer>> {
-        let mut outputs = Vec::new();
-        for (id, object) in self.program.objects.iter().enumerate() {
-            let Contents::Argument(argument) = object.contents else { continue };
-            if !matches!(launch.args[argument], Arg::Pointer { .. }) {
-                continue;
+    /// Keeps track of where the allocations hold floats, which their types need not say.
+    #[inline]
+    pub(super) fn note_stored(&mut self, Place { object, offset }: Place, size: usize, is_float: bool) {
+        let (own, marks) = (&self.program.objects[object as usize], &mut self.stored_floats[object as usize]);
+        if marks.is_empty() && is_float && matches!(own.contents, Contents::Allocation(_)) {
+            *marks = vec![0; own.size];
+        }
+        if !marks.is_empty() {
+            for start in offset.saturating_sub(7)..offset + size {
+                marks[start] = if start + usize::from(marks[start]) > offset { 0 } else { marks[start] };
             }
+            marks[offset] = if is_float { size as u8 } else { 0 };
+        }
+    }
+
+    pub(super) fn outputs(&mut self) -> Ran<Vec<Buffer>> {
+        let layouts = self.launch.layouts(self.module).map_err(|error| Kind::CannotTell.because(error.to_string()))?;
+        let (mut outputs, bases) = (Vec::new(), self.bases());
+        for ((&id, allocation), layout) in self.program.allocations.iter().zip(&self.launch.allocations).zip(&layouts) {
+            let (id, object) = (id as usize, &self.program.objects[id as usize]);
             self.exposed = self.exposed.or(self.holds_pointer[id]);
-            let output = self.output(launch, object, argument);
+            let mut output = self.output(object, layout, &self.stored_floats[id]);
+            allocation.data.unplace(&mut output.bytes, &bases);
             let origin = |offset| self.shared.origin(object.start + offset);
             let is_harmful = |&&offset: &&usize| !origin(offset).cause().is_harmless() && !object.is_padding(offset);
             if self.options.checks.defined_output
                 && let Some(&offset) = output.unspecified.iter().find(is_harmful)
             {
-                let role = format!("the output (byte {offset} of argument {argument})");
+                let role = format!("the output (byte {offset} of {})", layout.name);
                 let fault = Fault::reaches(self.module, origin(offset), &role);
                 return Err(match self.shadows[id].last_write(offset) {
                     Some(write) => fault.and(&self.whereabouts(write.site, write.item)),
@@ -36,11 +50,15 @@ impl Machine<'_> {
     }
 
     /// Open bytes are unspecified, except in a float that has bounds or is a NaN.
-    fn output(&self, launch: &Launch, object: &Object, argument: usize) -> Buffer {
+    fn output(&self, object: &Object, layout: &Layout, marks: &[u8]) -> Buffer {
         let bytes = self.shared.data[object.start..][..object.size].into();
         let mut output = Buffer { bytes, is_estimated: self.program.is_estimated, ..Buffer::default() };
         let mut open = self.shared.unknown[object.start..][..object.size].to_vec();
-        if open.iter().all(|bits| *bits == 0) {
+        let is_open = open.iter().any(|bits| *bits != 0);
+        if self.options.checks.defined_output && (is_open || !marks.is_empty()) {
+            output.floats = self.unforeseen_floats(object, layout, marks);
+        }
+        if !is_open {
             return output;
         }
         let mut take_float = |offset: usize, size: usize| {
@@ -51,17 +69,34 @@ impl Machine<'_> {
                 output.bounds.extend(Some((offset, number.bounds)).filter(|_| !number.bounds.are_tight()));
             }
         };
-        if !self.options.checks.defined_output {
+        if self.options.checks.defined_output {
+            let floats = layout.scalars(object.size, &output.floats).filter(|(_, scalar)| scalar.is_float());
+            floats.for_each(|(offset, scalar)| take_float(offset, scalar.size));
+        } else {
             // IGC's code has lost the buffer's type, but the open bits of a NaN show its width.
             let is_nan = |offset: &usize| self.shared.origin(object.start + offset).cause() == Cause::Nan;
             (0..object.size)
                 .filter(is_nan)
                 .for_each(|offset| [2, 4, 8].into_iter().for_each(|it| take_float(offset, it)));
-        } else if let Ok(signature) = Signature::of(self.module, Some(&launch.kernel)) {
-            let floats = signature.scalars(argument, object.size).filter(|(_, scalar)| scalar.is_float());
-            floats.for_each(|(offset, scalar)| take_float(offset, scalar.size));
         }
         output.unspecified = (0..object.size).filter(|offset| open[*offset] != 0).collect();
         output
+    }
+
+    /// The floats that were stored where the layout has none. If it has no declared type, an imprecise float that
+    /// was stored or copied as an integer counts too.
+    fn unforeseen_floats(&self, object: &Object, layout: &Layout, marks: &[u8]) -> Vec<(usize, Scalar)> {
+        let stored = marks.iter().enumerate().filter(|(_, size)| **size > 0).map(|(at, size)| (at, usize::from(*size)));
+        let imprecise = self.shared.imprecise(object.start..object.start + object.size).filter(|_| !layout.is_declared);
+        let all = stored.chain(imprecise.map(|(at, size)| (at - object.start, size)));
+        let mut floats: Vec<_> = all.map(|(at, size)| (at, Scalar::float_of(size))).collect();
+        floats.sort_by_key(|&(at, _)| at);
+        floats.dedup_by(|(at, _), (before, scalar)| *at < *before + scalar.size);
+        let mut foreseen = layout.scalars(object.size, &[]).peekable();
+        floats.retain(|float| {
+            while foreseen.next_if(|(at, _)| *at < float.0).is_some() {}
+            foreseen.peek() != Some(float)
+        });
+        floats
     }
 }

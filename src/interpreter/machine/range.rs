@@ -16,6 +16,7 @@ pub struct Range {
     global: [u64; 3],
     local: [u64; 3],
     groups: [u64; 3],
+    offset: [u64; 3],
     pub sub_group_size: u32,
 }
 
@@ -35,7 +36,14 @@ impl Range {
         if !(1..=MAX_SUB_GROUP_SIZE).contains(&sub_group_size) {
             return Err(Kind::CannotTell.because("it runs sub-groups of 1 to 128 work-items"));
         }
-        Ok(Self { dimensions: launch.global.len().min(3), global, local, groups, sub_group_size })
+        Ok(Self {
+            dimensions: launch.global.len().min(3),
+            global,
+            local,
+            groups,
+            offset: launch.origin(),
+            sub_group_size,
+        })
     }
 
     pub fn group_count(&self) -> u32 {
@@ -71,7 +79,8 @@ impl Range {
             BuiltIn::WorkgroupSize => three(sizes),
             BuiltIn::WorkgroupId => three(group_id),
             BuiltIn::LocalInvocationId => three(local_id),
-            BuiltIn::GlobalInvocationId => three(global_id),
+            BuiltIn::GlobalInvocationId => three([0, 1, 2].map(|axis| self.offset[axis] + global_id[axis])),
+            BuiltIn::GlobalOffset => three(self.offset),
             BuiltIn::GlobalSize => three(self.global),
             BuiltIn::EnqueuedWorkgroupSize => three(self.local),
             BuiltIn::LocalInvocationIndex => [index; 4],
@@ -90,7 +99,7 @@ impl Range {
             BuiltIn::SubgroupGtMask => ballot(lane + 1..width),
             BuiltIn::SubgroupLeMask => ballot(0..lane + 1),
             BuiltIn::SubgroupLtMask => ballot(0..lane),
-            // A launch has no global offset.
+
             _ => [0; 4],
         }
     }

@@ -100,7 +100,9 @@ pub struct Object {
 pub enum Contents {
     Uninitialised,
     Zero,
+    /// The launch's value with this index.
     Argument(usize),
+    Allocation(usize),
     /// One for each work-item, while the function runs. A `dormant` one waits for `OpLifetimeStart`.
     Variable {
         function: u32,

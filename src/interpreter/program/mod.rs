@@ -39,6 +39,8 @@ pub struct Program {
     pub functions: Vec<Function>,
     pub loops: Vec<Loop>,
     pub objects: Vec<Object>,
+    /// The object of each of the launch's allocations.
+    pub allocations: Vec<ObjectId>,
     /// The registers before the prologue.
     pub registers: Vec<Lane>,
     /// Steps that run once, to compute constants, initialise variables and load the arguments.

@@ -82,7 +82,7 @@ pub fn check(call: &'static str, code: u32) -> Called {
     let known = RESULTS.iter().find(|(_, known)| *known == code);
     let name = known.map_or_else(|| format!("error {code:#x}"), |(name, _)| name.to_string());
     let is_device_lost = matches!(code, ZE_RESULT_ERROR_DEVICE_LOST | ZE_RESULT_ERROR_DEVICE_REQUIRES_RESET);
-    Err(Fault { call, code: code.into(), name, is_device_lost })
+    Err(Fault { call, code: code.into(), name, is_device_lost, is_unsupported: false })
 }
 
 #[cfg(test)]

@@ -1,51 +1,103 @@
-//! One launch on Level Zero: copy the buffers to device memory, run the kernel, copy them back.
+//! One launch on Level Zero: copy the allocations to the device, run the kernel, copy them back.
 
 use std::ffi::c_void;
 use std::ptr::{null, null_mut};
 
-use super::declare::Called;
+use super::declare::{Called, check};
 use super::sys::*;
 use super::{LevelZero, fetch};
 use crate::drivers::child::driver::Fault;
-use crate::launch::{Arg, Launch};
+use crate::launch::{Allocation, Arg, Image, Launch, Sampler};
 
 /// That of the widest type, a vector of sixteen doubles.
 const ALIGNMENT: usize = 128;
 
 struct Memory {
     host: *mut c_void,
+    /// An address, or the handle of an image.
     device: *mut c_void,
+    is_image: bool,
     size: usize,
 }
 
 pub fn run(open: &LevelZero, kernel: ze_kernel_handle_t, launch: &Launch) -> Result<Vec<Vec<u8>>, Fault> {
-    let buffers = launch.allocations.iter().map(|bytes| allocate(open, bytes)).collect::<Result<Vec<_>, _>>()?;
-    for (index, arg) in (0..).zip(&launch.args) {
-        let (size, value): (usize, *const c_void) = match arg {
-            Arg::Pointer { allocation } => (size_of::<*mut c_void>(), (&raw const buffers[*allocation].device).cast()),
-            Arg::Local(size) => (*size as usize, null()),
-            Arg::Value(bytes) => (bytes.len(), bytes.as_ptr().cast()),
+    let all = launch.allocations.iter().map(|allocation| allocate(open, allocation)).collect::<Result<Vec<_>, _>>()?;
+    let bases: Vec<_> = all.iter().map(|memory| memory.device as u64).collect();
+    for (memory, allocation) in all.iter().zip(&launch.allocations) {
+        // SAFETY: the new host memory has room for the bytes.
+        unsafe {
+            memory.host.cast::<u8>().copy_from_nonoverlapping(allocation.data.placed(&bases).as_ptr(), memory.size)
         };
-        // SAFETY: `value` is null or points at `size` bytes, which the call copies.
-        unsafe { open.ze.zeKernelSetArgumentValue(kernel, index, size, value) }?;
     }
-    execute(open, record(open, kernel, launch, &buffers)?)?;
-    // SAFETY: each host allocation has this size and was filled, and the device has finished with it.
-    let contents =
-        |memory: &Memory| unsafe { std::slice::from_raw_parts(memory.host.cast::<u8>(), memory.size) }.to_vec();
-    Ok(buffers.iter().map(contents).collect())
+    for (index, arg) in (0..).zip(&launch.args) {
+        // SAFETY: `value` is null or points at `size` bytes, which the call copies.
+        let set = |size, value| unsafe { open.ze.zeKernelSetArgumentValue(kernel, index, size, value) };
+        let set_word = |word: u64| set(size_of_val(&word), (&raw const word).cast());
+        match arg {
+            Arg::Pointer(pointer) => set_word(pointer.address(&bases)),
+            Arg::Image { allocation } => set_word(bases[*allocation]),
+            Arg::Sampler(sampler) => set_word(create_sampler(open, *sampler).map_err(Fault::unsupported)? as u64),
+            Arg::Null => set(size_of::<u64>(), null()),
+            Arg::Local(size) => set(*size as usize, null()),
+            Arg::Value(data) => set(data.bytes.len(), data.placed(&bases).as_ptr().cast()),
+        }?;
+    }
+    execute(open, record(open, kernel, launch, &all)?)?;
+    let contents = |(memory, allocation): (&Memory, &Allocation)| {
+        // SAFETY: each host allocation has this size and was filled, and the device has finished with it.
+        let mut bytes = unsafe { std::slice::from_raw_parts(memory.host.cast::<u8>(), memory.size) }.to_vec();
+        allocation.data.unplace(&mut bytes, &bases);
+        bytes
+    };
+    Ok(all.iter().zip(&launch.allocations).map(contents).collect())
 }
 
-fn allocate(&LevelZero { ze, device, context, .. }: &LevelZero, bytes: &[u8]) -> Result<Memory, Fault> {
+fn allocate(
+    open @ &LevelZero { ze, device, context, .. }: &LevelZero,
+    allocation: &Allocation,
+) -> Result<Memory, Fault> {
     // No allocation may be empty.
-    let room = bytes.len().max(1);
-    // SAFETY: the handles are live, and the new host memory has room for the bytes.
+    let room = allocation.size().max(1);
+    // SAFETY: the handles are live.
     unsafe {
         let host = fetch(|out| ze.zeMemAllocHost(context, &Default::default(), room, ALIGNMENT, out))?;
-        let device = fetch(|out| ze.zeMemAllocDevice(context, &Default::default(), room, ALIGNMENT, device, out))?;
-        host.cast::<u8>().copy_from_nonoverlapping(bytes.as_ptr(), bytes.len());
-        Ok(Memory { host, device, size: bytes.len() })
+        let device = match allocation.image {
+            Some(image) => create_image(open, image).map_err(Fault::unsupported)?,
+            None => fetch(|out| ze.zeMemAllocDevice(context, &Default::default(), room, ALIGNMENT, device, out))?,
+        };
+        Ok(Memory { host, device, is_image: allocation.image.is_some(), size: allocation.size() })
     }
+}
+
+fn create_image(&LevelZero { ze, device, context, .. }: &LevelZero, image: Image) -> Result<ze_image_handle_t, Fault> {
+    let Some([layout, kind, x, y, z, w]) = image.level_zero_format() else {
+        return check("zeImageCreate", ZE_RESULT_ERROR_UNSUPPORTED_IMAGE_FORMAT).map(|()| null_mut());
+    };
+    let description = ze_image_desc_t {
+        flags: ZE_IMAGE_FLAG_KERNEL_WRITE,
+        r#type: ZE_IMAGE_TYPE_2D,
+        format: ze_image_format_t { layout, r#type: kind, x, y, z, w },
+        width: image.width.into(),
+        height: image.height,
+        depth: 1,
+        ..Default::default()
+    };
+    // SAFETY: the handles are live.
+    fetch(|out| unsafe { ze.zeImageCreate(context, device, &description, out) })
+}
+
+fn create_sampler(
+    &LevelZero { ze, device, context, .. }: &LevelZero,
+    sampler: Sampler,
+) -> Result<ze_sampler_handle_t, Fault> {
+    let description = ze_sampler_desc_t {
+        addressMode: sampler.addressing.level_zero(),
+        filterMode: sampler.filter as u32,
+        isNormalized: sampler.normalized.into(),
+        ..Default::default()
+    };
+    // SAFETY: the handles are live.
+    fetch(|out| unsafe { ze.zeSamplerCreate(context, device, &description, out) })
 }
 
 fn record(
@@ -63,16 +115,27 @@ fn record(
     // SAFETY: the handles are live, and each copy is between two allocations of its size that are never freed.
     unsafe {
         ze.zeKernelSetGroupSize(kernel, x, y, z)?;
+        if let [x, y, z] = launch.origin().map(|start| start as u32)
+            && [x, y, z] != [0; 3]
+        {
+            ze.zeKernelSetGlobalOffsetExp(kernel, x, y, z).map_err(Fault::unsupported)?;
+        }
         ze.zeKernelSetIndirectAccess(kernel, ZE_KERNEL_INDIRECT_ACCESS_FLAG_DEVICE)?;
         let list = fetch(|out| ze.zeCommandListCreate(context, device, &description, out))?;
         let copy = |to, from, size| ze.zeCommandListAppendMemoryCopy(list, to, from, size, null_mut(), 0, null_mut());
         // Without a barrier, the commands of a list may overlap.
         let barrier = || ze.zeCommandListAppendBarrier(list, null_mut(), 0, null_mut());
-        copied().try_for_each(|memory| copy(memory.device, memory.host, memory.size))?;
+        copied().try_for_each(|&Memory { host, device, is_image, size }| match is_image {
+            true => ze.zeCommandListAppendImageCopyFromMemory(list, device, host, null(), null_mut(), 0, null_mut()),
+            false => copy(device, host, size),
+        })?;
         barrier()?;
         ze.zeCommandListAppendLaunchKernel(list, kernel, &groups, null_mut(), 0, null_mut())?;
         barrier()?;
-        copied().try_for_each(|memory| copy(memory.host, memory.device, memory.size))?;
+        copied().try_for_each(|&Memory { host, device, is_image, size }| match is_image {
+            true => ze.zeCommandListAppendImageCopyToMemory(list, host, device, null(), null_mut(), 0, null_mut()),
+            false => copy(host, device, size),
+        })?;
         barrier()?;
         ze.zeCommandListClose(list).map(|()| list)
     }

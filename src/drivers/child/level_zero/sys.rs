@@ -12,9 +12,11 @@ pub type ze_device_handle_t = *mut c_void;
 pub type ze_driver_handle_t = *mut c_void;
 pub type ze_event_handle_t = *mut c_void;
 pub type ze_fence_handle_t = *mut c_void;
+pub type ze_image_handle_t = *mut c_void;
 pub type ze_kernel_handle_t = *mut c_void;
 pub type ze_module_build_log_handle_t = *mut c_void;
 pub type ze_module_handle_t = *mut c_void;
+pub type ze_sampler_handle_t = *mut c_void;
 
 constants! { RESULTS:
     ZE_RESULT_NOT_READY = 1,
@@ -35,6 +37,7 @@ constants! { RESULTS:
     ZE_RESULT_ERROR_INVALID_SIZE = 0x7800_0008,
     ZE_RESULT_ERROR_UNSUPPORTED_SIZE = 0x7800_0009,
     ZE_RESULT_ERROR_INVALID_ENUMERATION = 0x7800_000c,
+    ZE_RESULT_ERROR_UNSUPPORTED_IMAGE_FORMAT = 0x7800_000e,
     ZE_RESULT_ERROR_INVALID_NATIVE_BINARY = 0x7800_000f,
     ZE_RESULT_ERROR_INVALID_KERNEL_NAME = 0x7800_0011,
     ZE_RESULT_ERROR_INVALID_GROUP_SIZE_DIMENSION = 0x7800_0013,
@@ -52,6 +55,8 @@ constants! { #[cfg(test)] OTHER_CONSTANTS:
     ZE_COMMAND_QUEUE_GROUP_PROPERTY_FLAG_COMPUTE = 1,
     ZE_COMMAND_QUEUE_MODE_ASYNCHRONOUS = 2,
     ZE_KERNEL_INDIRECT_ACCESS_FLAG_DEVICE = 2,
+    ZE_IMAGE_FLAG_KERNEL_WRITE = 1,
+    ZE_IMAGE_TYPE_2D = 2,
 }
 
 structures! {
@@ -92,6 +97,13 @@ structures! {
     ze_command_list_desc_t = 0xf { stype: u32, pNext: *const c_void, commandQueueGroupOrdinal: u32, flags: u32 }
     ze_device_mem_alloc_desc_t = 0x15 { stype: u32, pNext: *const c_void, flags: u32, ordinal: u32 }
     ze_host_mem_alloc_desc_t = 0x16 { stype: u32, pNext: *const c_void, flags: u32 }
+    ze_image_format_t { layout: u32, r#type: u32, x: u32, y: u32, z: u32, w: u32 }
+    ze_image_desc_t = 0x13 {
+        stype: u32, pNext: *const c_void, flags: u32, r#type: u32, format: ze_image_format_t, width: u64, height: u32,
+        depth: u32, arraylevels: u32, miplevels: u32
+    }
+    ze_image_region_t { originX: u32, originY: u32, originZ: u32, width: u32, height: u32, depth: u32 }
+    ze_sampler_desc_t = 0x1f { stype: u32, pNext: *const c_void, addressMode: u32, filterMode: u32, isNormalized: u8 }
     ze_group_count_t { groupCountX: u32, groupCountY: u32, groupCountZ: u32 }
 }
 
@@ -123,6 +135,15 @@ functions! {
     zeKernelSetGroupSize(hKernel: ze_kernel_handle_t, groupSizeX: u32, groupSizeY: u32, groupSizeZ: u32);
     zeKernelSetArgumentValue(hKernel: ze_kernel_handle_t, argIndex: u32, argSize: usize, pArgValue: *const c_void);
     zeKernelSetIndirectAccess(hKernel: ze_kernel_handle_t, flags: u32);
+    zeKernelSetGlobalOffsetExp(hKernel: ze_kernel_handle_t, offsetX: u32, offsetY: u32, offsetZ: u32);
+    zeImageCreate(
+        hContext: ze_context_handle_t, hDevice: ze_device_handle_t, desc: *const ze_image_desc_t,
+        phImage: *mut ze_image_handle_t
+    );
+    zeSamplerCreate(
+        hContext: ze_context_handle_t, hDevice: ze_device_handle_t, desc: *const ze_sampler_desc_t,
+        phSampler: *mut ze_sampler_handle_t
+    );
     zeMemAllocDevice(
         hContext: ze_context_handle_t, device_desc: *const ze_device_mem_alloc_desc_t, size: usize, alignment: usize,
         hDevice: ze_device_handle_t, pptr: *mut *mut c_void
@@ -142,6 +163,16 @@ functions! {
     zeCommandListAppendMemoryCopy(
         hCommandList: ze_command_list_handle_t, dstptr: *mut c_void, srcptr: *const c_void, size: usize,
         hSignalEvent: ze_event_handle_t, numWaitEvents: u32, phWaitEvents: *mut ze_event_handle_t
+    );
+    zeCommandListAppendImageCopyFromMemory(
+        hCommandList: ze_command_list_handle_t, hDstImage: ze_image_handle_t, srcptr: *const c_void,
+        pDstRegion: *const ze_image_region_t, hSignalEvent: ze_event_handle_t, numWaitEvents: u32,
+        phWaitEvents: *mut ze_event_handle_t
+    );
+    zeCommandListAppendImageCopyToMemory(
+        hCommandList: ze_command_list_handle_t, dstptr: *mut c_void, hSrcImage: ze_image_handle_t,
+        pSrcRegion: *const ze_image_region_t, hSignalEvent: ze_event_handle_t, numWaitEvents: u32,
+        phWaitEvents: *mut ze_event_handle_t
     );
     zeCommandListAppendBarrier(
         hCommandList: ze_command_list_handle_t, hSignalEvent: ze_event_handle_t, numWaitEvents: u32,

@@ -91,30 +91,52 @@ static uint32_t compute_ordinal(void) {
     return ordinal;
 }
 
-static void launch(ze_kernel_handle_t kernel) {
-    void *buffers[sizeof arguments / sizeof *arguments] = { NULL };
+/* Its bytes move to memory that the device can copy from. */
+static void create(Allocation *own) {
     ze_host_mem_alloc_desc_t on_host = { ZE_STRUCTURE_TYPE_HOST_MEM_ALLOC_DESC };
     ze_device_mem_alloc_desc_t on_device = { ZE_STRUCTURE_TYPE_DEVICE_MEM_ALLOC_DESC };
+    const uint32_t *format = own->image.format;
+    ze_image_desc_t description = {
+        ZE_STRUCTURE_TYPE_IMAGE_DESC, NULL, ZE_IMAGE_FLAG_KERNEL_WRITE, ZE_IMAGE_TYPE_2D,
+        { format[0], format[1], format[2], format[3], format[4], format[5] }, own->image.width, own->image.height, 1
+    };
+    size_t size = own->size ? own->size : 1;
+    void *staged;
+    blame = CANNOT_TELL;
+    CHECK(zeMemAllocHost(context, &on_host, size, 128, &staged));
+    own->bytes = memcpy(staged, own->bytes, size);
+    if (own->image.width) CHECK(zeImageCreate(context, device, &description, (ze_image_handle_t *)&own->handle));
+    else CHECK(zeMemAllocDevice(context, &on_device, size, 128, device, &own->handle));
+    blame = FAILURE;
+}
+
+static ze_result_t set_argument(ze_kernel_handle_t kernel, uint32_t index, const Argument *own) {
+    void *handle = own->kind == ARG_BUFFER || own->kind == ARG_IMAGE ? address(own->allocation, own->offset) : NULL;
+    ze_sampler_desc_t sampler = {
+        ZE_STRUCTURE_TYPE_SAMPLER_DESC, NULL, own->sampler.addressing, own->sampler.filter, own->sampler.normalized
+    };
+    if (own->kind == ARG_LOCAL || own->kind == ARG_VALUE) return zeKernelSetArgumentValue(kernel, index, own->size, own->bytes);
+    if (own->kind == ARG_SAMPLER) CHECK(zeSamplerCreate(context, device, &sampler, (ze_sampler_handle_t *)&handle));
+    return zeKernelSetArgumentValue(kernel, index, sizeof handle, handle ? &handle : NULL);
+}
+
+static void launch(ze_kernel_handle_t kernel) {
     ze_command_list_desc_t list_description = { ZE_STRUCTURE_TYPE_COMMAND_LIST_DESC, NULL, compute_ordinal() };
     ze_command_queue_desc_t queue_description = { ZE_STRUCTURE_TYPE_COMMAND_QUEUE_DESC, NULL, compute_ordinal() };
     ze_command_list_handle_t list;
     ze_command_queue_handle_t queue;
     CHECK(zeCommandListCreate(context, device, &list_description, &list));
     CHECK(zeCommandQueueCreate(context, device, &queue_description, &queue));
-    for (uint32_t index = 0; arguments[index].kind != END; index++) {
-        Argument *argument = &arguments[index];
-        if (argument->kind == BUFFER) {
-            void *staged;
-            size_t size = argument->size ? argument->size : 1;
-            CHECK(zeMemAllocHost(context, &on_host, size, 128, &staged));
-            CHECK(zeMemAllocDevice(context, &on_device, size, 128, device, &buffers[index]));
-            argument->bytes = memcpy(staged, argument->bytes, size);
-            CHECK(zeCommandListAppendMemoryCopy(list, buffers[index], staged, size, NULL, 0, NULL));
-            CHECK(zeKernelSetArgumentValue(kernel, index, sizeof(void *), &buffers[index]));
-        } else {
-            CHECK(zeKernelSetArgumentValue(kernel, index, argument->size, argument->bytes));
-        }
+    for (Allocation *own = allocations; own->name; own++) create(own);
+    exchange_pointers(1);
+    for (const Allocation *own = allocations; own->name; own++) {
+        if (own->image.width) CHECK(zeCommandListAppendImageCopyFromMemory(list, own->handle, own->bytes, NULL, NULL, 0, NULL));
+        else if (own->size) CHECK(zeCommandListAppendMemoryCopy(list, own->handle, own->bytes, own->size, NULL, 0, NULL));
     }
+    for (uint32_t index = 0; arguments[index].kind != END; index++) CHECK(set_argument(kernel, index, &arguments[index]));
+    if (pointers[0].holder) CHECK(zeKernelSetIndirectAccess(kernel, ZE_KERNEL_INDIRECT_ACCESS_FLAG_DEVICE));
+    if (global_offset[0] || global_offset[1] || global_offset[2])
+        CHECK(zeKernelSetGlobalOffsetExp(kernel, global_offset[0], global_offset[1], global_offset[2]));
     ze_group_count_t groups = { 1, 1, 1 };
     uint32_t *counts[] = { &groups.groupCountX, &groups.groupCountY, &groups.groupCountZ };
     for (unsigned at = 0; at < dimensions; at++) *counts[at] = global_size[at] / local_size[at];
@@ -122,10 +144,9 @@ static void launch(ze_kernel_handle_t kernel) {
     CHECK(zeCommandListAppendBarrier(list, NULL, 0, NULL));
     CHECK(zeCommandListAppendLaunchKernel(list, kernel, &groups, NULL, 0, NULL));
     CHECK(zeCommandListAppendBarrier(list, NULL, 0, NULL));
-    for (uint32_t index = 0; arguments[index].kind != END; index++) {
-        const Argument *argument = &arguments[index];
-        if (argument->kind == BUFFER && argument->size)
-            CHECK(zeCommandListAppendMemoryCopy(list, argument->bytes, buffers[index], argument->size, NULL, 0, NULL));
+    for (const Allocation *own = allocations; own->name; own++) {
+        if (own->image.width) CHECK(zeCommandListAppendImageCopyToMemory(list, own->bytes, own->handle, NULL, NULL, 0, NULL));
+        else if (own->size) CHECK(zeCommandListAppendMemoryCopy(list, own->bytes, own->handle, own->size, NULL, 0, NULL));
     }
     CHECK(zeCommandListClose(list));
     CHECK(zeCommandQueueExecuteCommandLists(queue, 1, &list, NULL));

@@ -14,13 +14,31 @@
 
 enum { FAILURE = 1, CANNOT_TELL = 125, MOST = 64 };
 
+/* Memory that the kernel can reach: a buffer, or an image if it has a width. */
 typedef struct {
-    enum { END, BUFFER, LOCAL, VALUE } kind;
+    const char *name;
     size_t size;
-    /* Files: the bytes before and after the launch, how each byte is compared, and how far floats may be off. */
+    struct { uint32_t width, height, format[6]; } image;
+    /* Files: the bytes before and after the launch, how each byte is compared, and how far values may be off. */
     const char *before, *after, *layout, *bounds;
     unsigned char *bytes;
+    /* The API's object, or the address on the device. */
+    void *handle;
+} Allocation;
+
+typedef struct {
+    enum { END, ARG_BUFFER, ARG_NULL, ARG_LOCAL, ARG_VALUE, ARG_IMAGE, ARG_SAMPLER } kind;
+    size_t size, allocation, offset;
+    struct { uint32_t normalized, addressing, filter; } sampler;
+    const char *file;
+    unsigned char *bytes;
 } Argument;
+
+/* A pointer that lies in the bytes of a value or of an allocation. */
+typedef struct {
+    unsigned char **holder;
+    size_t at, allocation, offset;
+} Pointer;
 
 typedef struct {
     size_t module, size;
@@ -48,11 +66,27 @@ static const Constant constants[] = {
 static const char *launched = {{ kernel|c if kernel else "NULL" }};
 static const unsigned dimensions = {{ dimensions }};
 static const size_t global_size[] = { {{ global|join(", ") }} }, local_size[] = { {{ local|join(", ") }} };
+static const size_t global_offset[] = { {{ offset|join(", ") }} };
+static Allocation allocations[] = {
+{% for it in allocations %}
+    { {{ it.name|c }}, {{ it.size }}, { {{ it.image|join(", ") }} }{% for file in it.files %}, {{ file|c }}{% endfor %} },
+{% endfor %}
+    { NULL }
+};
 static Argument arguments[] = {
-{% for argument in arguments %}
-    { {{ argument.kind|upper }}, {{ argument.size }}{% for file in argument.files %}, {{ file|c }}{% endfor %} },
+{% for it in arguments %}
+    { ARG_{{ it.kind|upper }}, {{ it.size }}
+    {%- if it.to %}, .allocation = {{ it.to.allocation }}, .offset = {{ it.to.offset }}{% endif %}
+    {%- if it.sampler %}, .sampler = { {{ it.sampler|join(", ") }} }{% endif %}
+    {%- if it.file %}, .file = {{ it.file|c }}{% endif %} },
 {% endfor %}
     { END }
+};
+static const Pointer pointers[] = {
+{% for it in pointers %}
+    { &{{ it.holder }}.bytes, {{ it.at }}, {{ it.to.allocation }}, {{ it.to.offset }} },
+{% endfor %}
+    { NULL }
 };
 
 /* What a failed call means at this point. */
@@ -102,6 +136,20 @@ static int score(const char *name, const uint8_t uuid[16], int is_intel_gpu) {
     return is_intel_gpu && !insists_on_name;
 }
 
+static void *address(size_t allocation, size_t offset) {
+    return (char *)allocations[allocation].handle + offset;
+}
+
+/* The files have zeros where a pointer lies. This puts each address there, or takes out those that are unchanged. */
+static void exchange_pointers(int puts_them) {
+    for (const Pointer *pointer = pointers; pointer->holder; pointer++) {
+        void *own = address(pointer->allocation, pointer->offset);
+        unsigned char *place = *pointer->holder + pointer->at;
+        if (puts_them) memcpy(place, &own, sizeof own);
+        else if (memcmp(place, &own, sizeof own) == 0) memset(place, 0, sizeof own);
+    }
+}
+
 {% include "host/" ~ host.api ~ ".c" %}
 
 static double float_value(uint64_t bits, size_t size) {
@@ -115,7 +163,7 @@ static double float_value(uint64_t bits, size_t size) {
     return bits >> 15 ? -wide : wide;
 }
 
-/* What else the float at an offset may be: from low to high, where -0 is below +0, or perhaps NaN or a zero. */
+/* What else the value at an offset may be: from low to high, where -0 is below +0, or perhaps NaN or a zero. */
 typedef struct {
     size_t at;
     double low, high;
@@ -141,36 +189,37 @@ static int are_within(uint64_t left_bits, uint64_t right_bits, size_t size, doub
 /* Whether a value differed, and how far it may be off is not known. */
 static int is_in_doubt;
 
-/* In a layout, 1 to 8 starts an integer of that size, h, f and d start a float, and a dot is skipped. A file of bounds
- * has a tolerance, another within which a difference proves nothing, by how many times their width a value may miss
- * its bounds and prove nothing, whether +0 equals -0, and a line for each Bounds. */
-static void compare(int index, const Argument *argument) {
-    const unsigned char *after = read_file(argument->after, NULL), *layout = read_file(argument->layout, NULL);
-    FILE *file = fopen(argument->bounds, "r");
+/* In a layout, 1 to 8 starts an integer of that size, A and B a signed one of size 1 and 2, h, f and d a float, and a
+ * dot is skipped. A file of bounds has a tolerance, another within which a difference proves nothing, by how many times
+ * their width a value may miss its bounds and prove nothing, whether +0 equals -0, and a line for each Bounds. */
+static void compare(const Allocation *own) {
+    const unsigned char *after = read_file(own->after, NULL), *layout = read_file(own->layout, NULL);
+    FILE *file = fopen(own->bounds, "r");
     double tolerance, doubt, margin;
     int any_zero, has_bounds = 0;
     Bounds bounds;
     if (!file || fscanf(file, "%lf %lf %lf %d", &tolerance, &doubt, &margin, &any_zero) != 4) {
         blame = CANNOT_TELL;
-        stop("cannot read %s\n", argument->bounds);
+        stop("cannot read %s\n", own->bounds);
     }
-    for (size_t at = 0; at < argument->size; at++) {
+    for (size_t at = 0; at < own->size; at++) {
         if (layout[at] == '.') continue;
-        int is_float = layout[at] > '8';
-        size_t size = !is_float ? layout[at] - '0' : layout[at] == 'h' ? 2 : layout[at] == 'f' ? 4 : 8;
+        int is_float = layout[at] >= 'a', is_signed = !is_float && layout[at] >= 'A';
+        size_t size = !is_float ? layout[at] & 15 : layout[at] == 'h' ? 2 : layout[at] == 'f' ? 4 : 8;
         uint64_t expected = 0, actual = 0;
         memcpy(&expected, after + at, size);
-        memcpy(&actual, argument->bytes + at, size);
+        memcpy(&actual, own->bytes + at, size);
         if (expected == actual) continue;
-        int is_doubtful = isinf(doubt);
+        while ((!has_bounds || bounds.at < at) &&
+               fscanf(file, "%zu %lf %lf %d %d", &bounds.at, &bounds.low, &bounds.high, &bounds.nan, &bounds.zero) == 5)
+            has_bounds = 1;
+        int is_bounded = has_bounds && bounds.at == at, is_doubtful = isinf(doubt);
+        double whole = !is_signed ? (double)actual : size == 1 ? (int8_t)actual : (int16_t)actual;
+        if (!is_float && is_bounded && hold(&bounds, whole)) continue;
         double left = is_float ? float_value(expected, size) : 0, right = is_float ? float_value(actual, size) : 0;
         if (is_float) {
             if ((isnan(left) && isnan(right)) || (any_zero && left == 0 && right == 0)) continue;
             if (are_within(expected, actual, size, tolerance)) continue;
-            while ((!has_bounds || bounds.at < at) &&
-                   fscanf(file, "%zu %lf %lf %d %d", &bounds.at, &bounds.low, &bounds.high, &bounds.nan, &bounds.zero) == 5)
-                has_bounds = 1;
-            int is_bounded = has_bounds && bounds.at == at;
             if (is_bounded && bounds.low == -INFINITY && bounds.high == INFINITY) is_doubtful = 1;
             else if (is_bounded && hold(&bounds, right)) continue;
             if (is_bounded && margin > 0)
@@ -178,7 +227,7 @@ static void compare(int index, const Argument *argument) {
             is_doubtful |= are_within(expected, actual, size, doubt);
         }
         if (is_doubtful && is_in_doubt) continue;
-        printf("argument %d, at byte %zu: ", index, at);
+        printf("%s, at byte %zu: ", own->name, at);
         if (is_float) printf("expected %.*g, actual %.*g", size == 8 ? 17 : 9, left, size == 8 ? 17 : 9, right);
         else printf("expected %llu, actual %llu", (unsigned long long)expected, (unsigned long long)actual);
         if (!is_doubtful) stop("%s\n", "");
@@ -192,21 +241,23 @@ int main(int count, char **words) {
     setvbuf(stdout, NULL, _IONBF, 0);
     if (count > 1) modules[0] = words[1];
     if (count > 2) device_name = choice = words[2], insists_on_name = 1;
-    for (Argument *argument = arguments; argument->kind != END; argument++)
-        if (argument->before) argument->bytes = read_file(argument->before, NULL);
+    for (Allocation *own = allocations; own->name; own++) own->bytes = read_file(own->before, NULL);
+    for (Argument *own = arguments; own->kind != END; own++)
+        if (own->file) own->bytes = read_file(own->file, NULL);
     open_device();
     blame = FAILURE;
     build();
     for (const char **name = entry_points; *name; name++) create_kernel(*name);
     if (launched) launch(create_kernel(launched));
+    exchange_pointers(0);
     const char *receiver = getenv("SetCommandStreamReceiver");
-    for (int index = 0; arguments[index].kind != END; index++) {
-        if (!arguments[index].after) continue;
+    for (const Allocation *own = allocations; own->name; own++) {
+        if (!own->after) continue;
         if (getenv("NEOReadDebugKeys") && receiver && atoi(receiver) == 1) {
             blame = CANNOT_TELL;
             stop("%s\n", "Intel's driver is set up to run with no GPU, so it has executed nothing");
         }
-        compare(index, &arguments[index]);
+        compare(own);
     }
     if (is_in_doubt) _Exit(CANNOT_TELL);
     puts("all is well");

@@ -4,6 +4,8 @@
 
 enum { DEVICE_UUID = 0x106a, KERNEL_SPILL_MEM_SIZE_INTEL = 0x4109 };
 
+/* Only shared virtual memory has addresses that the host knows. */
+static const int uses_svm = {{ 1 if needs_addresses else 0 }};
 static cl_device_id device;
 static cl_context context;
 static cl_program program;
@@ -83,26 +85,49 @@ static cl_kernel create_kernel(const char *name) {
     return kernel;
 }
 
+static void create(Allocation *own) {
+    size_t size = own->size ? own->size : 1;
+    cl_image_format format = { own->image.format[0], own->image.format[1] };
+    cl_image_desc description = { CL_MEM_OBJECT_IMAGE2D, own->image.width, own->image.height };
+    if (own->image.width) own->handle = clCreateImage(context, CL_MEM_COPY_HOST_PTR, &format, &description, own->bytes, &error);
+    else if (uses_svm) own->handle = clSVMAlloc(context, CL_MEM_READ_WRITE, size, 128);
+    else own->handle = clCreateBuffer(context, CL_MEM_COPY_HOST_PTR, size, own->bytes, &error);
+    if (own->handle) return;
+    blame = CANNOT_TELL;
+    stop("the device has no memory for %s\n", own->name);
+}
+
+static cl_int set_argument(cl_kernel kernel, cl_uint index, const Argument *own) {
+    void *handle = own->kind == ARG_BUFFER || own->kind == ARG_IMAGE ? address(own->allocation, own->offset) : NULL;
+    if (own->kind == ARG_BUFFER && uses_svm) return clSetKernelArgSVMPointer(kernel, index, handle);
+    if (own->kind == ARG_LOCAL || own->kind == ARG_VALUE) return clSetKernelArg(kernel, index, own->size, own->bytes);
+    if (own->kind == ARG_SAMPLER)
+        handle = clCreateSampler(context, own->sampler.normalized, own->sampler.addressing, own->sampler.filter, NULL);
+    return clSetKernelArg(kernel, index, sizeof handle, &handle);
+}
+
 static void launch(cl_kernel kernel) {
-    cl_mem buffers[sizeof arguments / sizeof *arguments];
+    void *shared[sizeof allocations / sizeof *allocations];
+    size_t count = 0;
     cl_command_queue queue = clCreateCommandQueue(context, device, 0, &error);
     check(error, "clCreateCommandQueue");
-    for (cl_uint index = 0; arguments[index].kind != END; index++) {
-        const Argument *argument = &arguments[index];
-        if (argument->kind == BUFFER) {
-            size_t size = argument->size ? argument->size : 1;
-            buffers[index] = clCreateBuffer(context, CL_MEM_COPY_HOST_PTR, size, argument->bytes, &error);
-            check(error, "clCreateBuffer");
-            CHECK(clSetKernelArg(kernel, index, sizeof(cl_mem), &buffers[index]));
-        } else {
-            CHECK(clSetKernelArg(kernel, index, argument->size, argument->bytes));
-        }
+    for (Allocation *own = allocations; own->name; own++) create(own);
+    exchange_pointers(1);
+    for (const Allocation *own = allocations; own->name; own++) {
+        if (!uses_svm || own->image.width || !own->size) continue;
+        CHECK(clEnqueueSVMMemcpy(queue, CL_TRUE, own->handle, own->bytes, own->size, 0, NULL, NULL));
+        shared[count++] = own->handle;
     }
-    CHECK(clEnqueueNDRangeKernel(queue, kernel, dimensions, NULL, global_size, local_size, 0, NULL, NULL));
+    if (count) CHECK(clSetKernelExecInfo(kernel, CL_KERNEL_EXEC_INFO_SVM_PTRS, count * sizeof *shared, shared));
+    for (cl_uint index = 0; arguments[index].kind != END; index++) CHECK(set_argument(kernel, index, &arguments[index]));
+    CHECK(clEnqueueNDRangeKernel(queue, kernel, dimensions, global_offset, global_size, local_size, 0, NULL, NULL));
     CHECK(clFinish(queue));
-    for (cl_uint index = 0; arguments[index].kind != END; index++) {
-        const Argument *argument = &arguments[index];
-        if (argument->kind == BUFFER && argument->size)
-            CHECK(clEnqueueReadBuffer(queue, buffers[index], CL_TRUE, 0, argument->size, argument->bytes, 0, NULL, NULL));
+    for (const Allocation *own = allocations; own->name; own++) {
+        const size_t origin[3] = { 0 }, region[] = { own->image.width, own->image.height, 1 };
+        if (!own->size) continue;
+        if (own->image.width)
+            CHECK(clEnqueueReadImage(queue, own->handle, CL_TRUE, origin, region, 0, 0, own->bytes, 0, NULL, NULL));
+        else if (uses_svm) CHECK(clEnqueueSVMMemcpy(queue, CL_TRUE, own->bytes, own->handle, own->size, 0, NULL, NULL));
+        else CHECK(clEnqueueReadBuffer(queue, own->handle, CL_TRUE, 0, own->size, own->bytes, 0, NULL, NULL));
     }
 }

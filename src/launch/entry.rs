@@ -1,4 +1,4 @@
-//! The ways in which a launch file spells an argument's bytes.
+//! The ways in which a launch file spells bytes, and the pointers among them.
 
 use std::fmt;
 use std::path::{Path, PathBuf};
@@ -7,16 +7,25 @@ use anyhow::{Context as _, Result, bail, ensure};
 use serde::Deserialize;
 use serde::de::{Deserializer, Visitor};
 
-use super::MAX_BYTES;
 use super::random::Random;
 use super::scalar::Scalar;
+use super::{Image, MAX_BYTES, POINTER_BYTES, Sampler};
 use crate::files::read_at_most;
 
-/// An `[[arg]]`, or one of its `fields`.
+const MAX_REPEATED_LINKS: u64 = 1 << 20;
+
+/// An `[[arg]]`, a `[[memory]]`, or one of their `fields`.
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-pub(super) struct Data {
+pub(super) struct Entry {
     pub kind: Option<String>,
+    pub name: Option<String>,
+    pub image: Option<Image>,
+    pub sampler: Option<Sampler>,
+    to: Option<String>,
+    offset: Option<u64>,
+    #[serde(default)]
+    pointers: Vec<Link>,
     file: Option<PathBuf>,
     bytes: Option<u64>,
     #[serde(rename = "type")]
@@ -26,24 +35,76 @@ pub(super) struct Data {
     seed: Option<u64>,
     min: Option<Number>,
     max: Option<Number>,
-    fields: Option<Vec<Data>>,
+    fields: Option<Vec<Entry>>,
     packed: Option<bool>,
+}
+
+/// A pointer to the `[[memory]]` with the name `to`.
+#[derive(Clone, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Link {
+    pub at: usize,
+    pub to: String,
+    #[serde(default)]
+    pub offset: u64,
 }
 
 pub(super) struct Laid {
     pub bytes: Vec<u8>,
+    /// In the order of their places.
+    pub links: Vec<Link>,
     align: usize,
 }
 
-impl Data {
+impl Laid {
+    fn new(bytes: Vec<u8>, align: usize) -> Self {
+        Self { bytes, links: Vec::new(), align }
+    }
+}
+
+impl Entry {
     /// Paths are relative to `folder`. No more than `room` bytes are made.
     pub fn lay_out(&self, folder: &Path, room: u64) -> Result<Laid> {
+        let mut laid = match self.link()? {
+            Some(link) => Laid { links: vec![link], ..Laid::new(vec![0; POINTER_BYTES], POINTER_BYTES) },
+            None => self.contents(folder, room)?,
+        };
+        laid.links.extend(self.pointers.iter().cloned());
+        laid.links.sort_by_key(|link| link.at);
+        let mut free = 0;
+        for &Link { at, .. } in &laid.links {
+            ensure!(at >= free, "the pointer at byte {at} overlaps another");
+            free = at.saturating_add(POINTER_BYTES);
+            laid.bytes
+                .get_mut(at..free)
+                .with_context(|| format!("the pointer at byte {at} lies past the end"))?
+                .fill(0);
+        }
+        Ok(laid)
+    }
+
+    /// If it has `to`, and so is nothing but a pointer.
+    pub fn link(&self) -> Result<Option<Link>> {
+        let Some(to) = &self.to else {
+            ensure!(self.offset.is_none(), "`offset` needs `to`, the name of a [[memory]]");
+            return Ok(None);
+        };
+        ensure!(!self.has_contents(), "`to` goes with no data: the [[memory]] that it names has that");
+        Ok(Some(Link { at: 0, to: to.clone(), offset: self.offset.unwrap_or(0) }))
+    }
+
+    pub fn has_contents(&self) -> bool {
+        let forms = [self.file.is_some(), self.bytes.is_some(), self.ty.is_some(), self.fields.is_some()];
+        forms.contains(&true) || !self.pointers.is_empty() || self.allow_only("", &[]).is_err()
+    }
+
+    fn contents(&self, folder: &Path, room: u64) -> Result<Laid> {
         match (&self.file, self.bytes, &self.ty, &self.fields) {
             (Some(file), None, None, None) => {
                 self.allow_only("file", &[])?;
                 let path = folder.join(file);
                 let bytes = read_at_most(&path, room).with_context(|| format!("cannot read {}", path.display()))?;
-                Ok(Laid { bytes, align: 1 })
+                Ok(Laid::new(bytes, 1))
             }
             (None, Some(size), None, None) => {
                 self.allow_only("bytes", &["seed"])?;
@@ -51,14 +112,14 @@ impl Data {
                 if let Some(mut random) = self.seed.map(Random) {
                     bytes.fill_with(|| random.bits() as u8);
                 }
-                Ok(Laid { bytes, align: 1 })
+                Ok(Laid::new(bytes, 1))
             }
             (None, None, Some(name), None) => self.numbers(name, room),
             (None, None, None, Some(fields)) => {
                 self.allow_only("fields", &["packed", "count"])?;
                 self.structs(fields, folder, room)
             }
-            _ => bail!("give exactly one of `file`, `bytes`, `type` (with `values` or `count`) and `fields`"),
+            _ => bail!("give exactly one of `file`, `bytes`, `type` (with `values` or `count`), `fields` and `to`"),
         }
     }
 
@@ -90,7 +151,7 @@ impl Data {
             let mut bytes = zeros(count.saturating_mul(stride as u64), room)?;
             let slots = bytes.chunks_mut(stride).flat_map(|element| element.chunks_mut(scalar.size).take(lanes));
             slots.for_each(|slot| scalar.store(next(), slot));
-            Ok(Laid { bytes, align: stride })
+            Ok(Laid::new(bytes, stride))
         };
         if let Some(values) = &self.values {
             self.allow_only("values", &["values", "count"])?;
@@ -119,21 +180,32 @@ impl Data {
         fill(count, &mut || random.integer(least, greatest))
     }
 
-    fn structs(&self, fields: &[Data], folder: &Path, room: u64) -> Result<Laid> {
-        let mut whole = Laid { bytes: Vec::new(), align: 1 };
+    fn structs(&self, fields: &[Entry], folder: &Path, room: u64) -> Result<Laid> {
+        let mut whole = Laid::new(Vec::new(), 1);
         for (index, field) in fields.iter().enumerate() {
-            ensure!(field.kind.is_none(), "field {index}: a field has no `kind`");
+            let is_plain =
+                field.kind.is_none() && field.name.is_none() && field.image.is_none() && field.sampler.is_none();
+            ensure!(is_plain, "field {index}: a field has no `kind`, `name`, `image` or `sampler`");
             let left = room.saturating_sub(whole.bytes.len() as u64);
             let part = field.lay_out(folder, left).with_context(|| format!("field {index}"))?;
             let align = if self.packed == Some(true) { 1 } else { part.align };
             whole.bytes.resize(whole.bytes.len().next_multiple_of(align), 0);
+            let start = whole.bytes.len();
+            whole.links.extend(part.links.into_iter().map(|link| Link { at: start + link.at, ..link }));
             whole.bytes.extend(part.bytes);
             whole.align = whole.align.max(align);
         }
         whole.bytes.resize(whole.bytes.len().next_multiple_of(whole.align), 0);
         let count = self.count.unwrap_or(1);
         within(count.saturating_mul(whole.bytes.len() as u64), room)?;
-        Ok(Laid { bytes: whole.bytes.repeat(count as usize), ..whole })
+        ensure!(
+            count.saturating_mul(whole.links.len() as u64) <= MAX_REPEATED_LINKS,
+            "`count` makes too many pointers"
+        );
+        let copies = if whole.links.is_empty() { 0 } else { count as usize };
+        let copy = |start: usize| whole.links.iter().map(move |link| Link { at: start + link.at, ..link.clone() });
+        let links = (0..copies).flat_map(|index| copy(index * whole.bytes.len())).collect();
+        Ok(Laid { bytes: whole.bytes.repeat(count as usize), links, align: whole.align })
     }
 }
 

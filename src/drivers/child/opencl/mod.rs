@@ -1,18 +1,20 @@
 //! OpenCL, through the system's ICD loader.
 
-use std::ffi::{CStr, CString, c_void};
+mod launch;
+
+use std::ffi::{CStr, CString};
 use std::ptr::{null, null_mut};
 
 use anyhow::{Result, bail};
 use opencl3::context::context::create_context;
 use opencl3::device::{self, Device};
 use opencl3::error_codes::{self as errors, error_text};
-use opencl3::types::{CL_BLOCKING, cl_context, cl_device_id, cl_int, cl_kernel, cl_mem, cl_program};
-use opencl3::{command_queue as queues, event, kernel as kernels, memory, platform, program as programs};
+use opencl3::types::{cl_context, cl_device_id, cl_int, cl_kernel, cl_program};
+use opencl3::{kernel as kernels, platform, program as programs};
 
 use super::driver::{Driver, Fault, INTEL, Unit, print_build_log, uuid_text};
 use crate::drivers::protocol::DeviceInfo;
-use crate::launch::{Allocation, Arg, Launch};
+use crate::launch::Launch;
 
 const CL_KERNEL_SPILL_MEM_SIZE_INTEL: u32 = 0x4109;
 
@@ -24,16 +26,7 @@ pub struct OpenCl {
 fn fault(call: &'static str) -> impl Fn(cl_int) -> Fault {
     move |code| {
         let is_device_lost = code == errors::CL_DEVICE_NOT_AVAILABLE;
-        Fault { call, code: code.into(), name: error_text(code).into(), is_device_lost }
-    }
-}
-
-/// OpenCL has no code for a lost device. These are what waiting returns once a running kernel was killed.
-fn fault_in_waiting(call: &'static str) -> impl Fn(cl_int) -> Fault {
-    move |code| {
-        let killed = [errors::CL_OUT_OF_RESOURCES, errors::CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST];
-        let fault = fault(call)(code);
-        Fault { is_device_lost: fault.is_device_lost || killed.contains(&code), ..fault }
+        Fault { call, code: code.into(), name: error_text(code).into(), is_device_lost, is_unsupported: false }
     }
 }
 
@@ -127,45 +120,7 @@ impl Driver for OpenCl {
     }
 
     fn launch(&self, kernel: cl_kernel, launch: &Launch) -> Result<Vec<Vec<u8>>, Fault> {
-        let upload = |bytes: &Allocation| Ok((self.upload(bytes)?, bytes.len()));
-        let buffers = launch.allocations.iter().map(upload).collect::<Result<Vec<_>, Fault>>()?;
-        for (index, arg) in (0..).zip(&launch.args) {
-            let (size, value): (usize, *const c_void) = match arg {
-                Arg::Pointer { allocation } => (size_of::<cl_mem>(), (&raw const buffers[*allocation].0).cast()),
-                Arg::Local(size) => (*size as usize, null()),
-                Arg::Value(bytes) => (bytes.len(), bytes.as_ptr().cast()),
-            };
-            // SAFETY: `value` is null or points at `size` bytes, which the call copies.
-            unsafe { kernels::set_kernel_arg(kernel, index, size, value) }.map_err(fault("clSetKernelArg"))?;
-        }
-        let [global, local] = [&launch.global, &launch.local]
-            .map(|range| range.iter().map(|&extent| extent as usize).collect::<Vec<_>>());
-        // SAFETY: the handles are live, and both ranges have the stated number of dimensions.
-        let (queue, done) = unsafe {
-            let queue = queues::create_command_queue_with_properties(self.context, self.device, null())
-                .map_err(fault("clCreateCommandQueueWithProperties"))?;
-            let (dimensions, global, local) = (global.len() as u32, global.as_ptr(), local.as_ptr());
-            let done = queues::enqueue_nd_range_kernel(queue, kernel, dimensions, null(), global, local, 0, null());
-            (queue, done)
-        };
-        // Intel's driver waits inside this call for a kernel that prints. It gives the same code for a kernel that
-        // was killed as for one that needs too much local memory, but only the first leaves the queue broken.
-        let done = done.map_err(|code| match queues::finish(queue) {
-            Ok(()) => fault("clEnqueueNDRangeKernel")(code),
-            Err(_) => fault_in_waiting("clEnqueueNDRangeKernel")(code),
-        })?;
-        event::wait_for_events(&[done]).map_err(fault_in_waiting("clWaitForEvents"))?;
-        queues::finish(queue).map_err(fault_in_waiting("clFinish"))?;
-        let download = |(buffer, size): (cl_mem, usize)| {
-            let mut bytes = vec![0u8; size.max(1)];
-            let (length, start) = (bytes.len(), bytes.as_mut_ptr().cast());
-            // SAFETY: the read blocks, and the buffer and `bytes` both have this length.
-            unsafe { queues::enqueue_read_buffer(queue, buffer, CL_BLOCKING, 0, length, start, 0, null()) }
-                .map_err(fault_in_waiting("clEnqueueReadBuffer"))?;
-            bytes.truncate(size);
-            Ok(bytes)
-        };
-        buffers.into_iter().map(download).collect()
+        launch::run(self, kernel, launch)
     }
 }
 
@@ -192,14 +147,5 @@ impl OpenCl {
     fn print_log(&self, program: cl_program) {
         let log = programs::get_program_build_data(program, self.device, programs::CL_PROGRAM_BUILD_LOG);
         print_build_log(&log.unwrap_or_default());
-    }
-
-    fn upload(&self, bytes: &[u8]) -> Result<cl_mem, Fault> {
-        // No buffer may be empty.
-        let bytes = if bytes.is_empty() { &[0] } else { bytes };
-        let flags = memory::CL_MEM_READ_WRITE | memory::CL_MEM_COPY_HOST_PTR;
-        // SAFETY: with COPY_HOST_PTR the call only reads the bytes, and keeps no pointer to them.
-        unsafe { memory::create_buffer(self.context, flags, bytes.len(), bytes.as_ptr().cast_mut().cast()) }
-            .map_err(fault("clCreateBuffer"))
     }
 }
