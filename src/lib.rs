@@ -13,6 +13,7 @@ mod launch;
 mod oracle;
 mod passes;
 mod process;
+mod recorder;
 mod reduction;
 mod report;
 mod run;

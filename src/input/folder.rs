@@ -9,6 +9,7 @@ use walkdir::WalkDir;
 use super::contents::{self, Contents};
 use super::results::Results;
 use super::{Found, Input, dump, intercept, load_file, some_of, untrusted};
+use crate::recorder::Recording;
 use crate::spirv::{Module, check_size};
 
 pub fn load(root: &Path) -> Result<Found> {
@@ -61,7 +62,7 @@ impl Folder<'_> {
     fn walk(&mut self) -> Result<(Vec<PathBuf>, Vec<PathBuf>)> {
         let mut files = Vec::new();
         let entries = WalkDir::new(self.root).min_depth(1).sort_by_file_name().into_iter();
-        for entry in entries.filter_entry(|entry| entry.file_name() != ".git") {
+        for entry in entries.filter_entry(|entry| entry.file_name() != ".git" && !Recording::is_at(entry.path())) {
             let (path, trouble) = match entry {
                 Ok(entry) if entry.file_type().is_dir() => continue,
                 Ok(entry) => {

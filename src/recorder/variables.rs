@@ -1,0 +1,124 @@
+//! Program-scope variables. A recording does not hold their values, so a launch is kept only while those that it uses
+//! must still have their initial ones.
+
+use anyhow::{Result, ensure};
+use rspirv::spirv::{Decoration, LinkageType, StorageClass};
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use crate::spirv::{Id, Instruction, Module, NO_ID, Op};
+
+pub struct Variable {
+    /// The id of its unit, and its own there.
+    key: (u64, Id),
+    /// By which the host can ask for it. `None` stands for any.
+    names: Option<Vec<String>>,
+    /// Whether some kernel may store to it.
+    is_written: bool,
+}
+
+/// How many launches have used each variable.
+#[derive(Default)]
+pub struct Uses(FxHashMap<(u64, Id), u64>);
+
+impl Variable {
+    /// For a source, of which only the driver knows more.
+    pub fn any_of(unit: u64) -> Self {
+        Self { key: (unit, NO_ID), names: None, is_written: true }
+    }
+}
+
+impl Uses {
+    pub fn count(&mut self, variables: &[Variable]) {
+        variables.iter().for_each(|variable| *self.0.entry(variable.key).or_default() += 1);
+    }
+
+    /// For a launch that has been counted. `exposed` are the names that the host has asked for.
+    pub fn ensure_initial(&self, variables: &[Variable], exposed: &[String]) -> Result<()> {
+        for Variable { key, names, is_written } in variables {
+            let is_exposed = exposed.iter().any(|name| names.as_ref().is_none_or(|names| names.contains(name)));
+            ensure!(!is_exposed, "it uses a program-scope variable that the host may have changed");
+            let is_changed = *is_written && self.0.get(key).is_some_and(|&launches| launches > 1);
+            ensure!(!is_changed, "it uses a program-scope variable that an earlier launch may have changed");
+        }
+        Ok(())
+    }
+}
+
+/// Those that a kernel of `modules[own]` leads to, in any of the linked modules. Each comes with its unit's id.
+pub fn used_by(modules: &[(u64, &Module)], own: usize, kernel: &str) -> Vec<Variable> {
+    let mut exports = FxHashMap::default();
+    for (index, (_, module)) in modules.iter().enumerate() {
+        let defined = module.globals().iter().filter_map(linkage).filter(|(_, _, is_import)| !is_import);
+        exports.extend(defined.map(|(id, name, _)| (name, (index, id))));
+    }
+    let entries = modules[own].1.entry_points().filter(|entry| entry.name == kernel);
+    let mut pending: Vec<_> = entries.map(|entry| (own, entry.function)).collect();
+    let (mut seen, mut found) = (FxHashSet::from_iter(pending.clone()), Vec::new());
+    while let Some((index, id)) = pending.pop() {
+        let (unit, module) = modules[index];
+        let body = match module.function(id) {
+            Some(function) => &module.instructions()[function.span.clone()],
+            None => module.def(id).map_or(&[][..], std::slice::from_ref),
+        };
+        let is_outside = |&id: &Id| module.function(id).is_some() || module.position(id) < Some(module.globals().len());
+        let used = body.iter().filter(|it| !module.is_debug_info(it)).flat_map(Instruction::ids).filter(is_outside);
+        let linked = module.decoration(id, Decoration::LinkageAttributes).and_then(linkage);
+        let definition = linked.as_ref().and_then(|(_, name, _)| exports.get(name)).copied();
+        pending.extend(used.map(|id| (index, id)).chain(definition).filter(|next| seen.insert(*next)));
+        if module.def(id).is_some_and(|declaration| is_changeable(module, declaration)) {
+            let is_written = linked.is_some() && modules.len() > 1 || may_be_written(module, id);
+            found.push(Variable { key: (unit, id), names: Some(names(module, id)), is_written });
+        }
+    }
+    found
+}
+
+/// The target, its name, and whether it is an import.
+fn linkage(annotation: &Instruction) -> Option<(Id, String, bool)> {
+    (annotation.op == Op::Decorate && annotation.word(1) == Decoration::LinkageAttributes as u32).then(|| {
+        let (name, next) = annotation.string(2);
+        (annotation.word(0), name, annotation.word(next) == LinkageType::Import as u32)
+    })
+}
+
+fn is_changeable(module: &Module, declaration: &Instruction) -> bool {
+    const GLOBAL: [StorageClass; 3] =
+        [StorageClass::CrossWorkgroup, StorageClass::DeviceOnlyINTEL, StorageClass::HostOnlyINTEL];
+    let has = |decoration| module.decoration(declaration.result, decoration).is_some();
+    matches!(declaration.op, Op::Variable | Op::UntypedVariableKHR)
+        && GLOBAL.iter().any(|&class| declaration.word(0) == class as u32)
+        && !has(Decoration::Constant)
+        && !has(Decoration::BuiltIn)
+}
+
+fn names(module: &Module, variable: Id) -> Vec<String> {
+    /// `HostAccessINTEL`, and its number in the extension's first form.
+    const HOST_ACCESS: [u32; 2] = [6188, 6147];
+    let decorations = module.users(variable).map(|(_, user)| user).filter(|user| user.op == Op::Decorate);
+    let name = |decoration: &Instruction| match HOST_ACCESS.contains(&decoration.word(1)) {
+        true => Some(decoration.string(3).0),
+        false => linkage(decoration).map(|(_, name, _)| name),
+    };
+    decorations.filter_map(name).chain(module.name(variable)).collect()
+}
+
+/// Unless every pointer that is made from it is only loaded from.
+fn may_be_written(module: &Module, variable: Id) -> bool {
+    let (mut pending, mut seen) = (vec![variable], FxHashSet::default());
+    while let Some(pointer) = pending.pop() {
+        for (_, user) in module.dependents(pointer) {
+            match user.op {
+                Op::Load | Op::EntryPoint => {}
+                Op::AccessChain
+                | Op::InBoundsAccessChain
+                | Op::PtrAccessChain
+                | Op::InBoundsPtrAccessChain
+                | Op::Bitcast
+                | Op::PtrCastToGeneric
+                | Op::SpecConstantOp => pending.extend(seen.insert(user.result).then_some(user.result)),
+                _ => return true,
+            }
+        }
+    }
+    false
+}
