@@ -74,6 +74,8 @@ impl<'a> Reach<'a> {
             (_, Some(Kind::Unsupported(what))) => bail!("a launch cannot hold {what}"),
             (Argument::Unset, _) => bail!("it was not seen being set"),
             (Argument::Local { .. }, Some(Kind::Buffer)) => Ok(StoredArg::Null),
+            // DPC++ passes eight bytes of zeros like this, and Intel's driver takes them so.
+            (&Argument::Local { size: 8 }, Some(Kind::Value)) => self.value(&[0; 8]),
             (&Argument::Local { size }, None | Some(Kind::Local)) => Ok(StoredArg::Local(size)),
             (&Argument::Address { address }, None | Some(Kind::Buffer)) => self.pointer(address),
             (Argument::Address { address }, Some(Kind::Value)) => self.value(&address.to_le_bytes()),

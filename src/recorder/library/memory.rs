@@ -44,17 +44,8 @@ impl Allocations {
         removed.inspect(|allocation| *lock(&allocation.is_live) = false);
     }
 
-    /// The starts of those that `is_wanted` picks by their start and context.
-    fn starts(&self, is_wanted: impl Fn(Word, Word) -> bool) -> Vec<Word> {
-        lock(&self.0).iter().filter(|(start, it)| is_wanted(**start, it.context)).map(|(start, _)| *start).collect()
-    }
-
-    pub fn remove_range(&self, address: Word, size: usize) {
-        self.starts(|start, _| start.wrapping_sub(address) < size).into_iter().for_each(|start| self.remove(start));
-    }
-
     pub fn remove_context(&self, context: Word) {
-        self.starts(|_, own| own == context).into_iter().for_each(|start| self.remove(start));
+        self.regions(context).into_iter().for_each(|region| self.remove(region.address as Word));
     }
 
     pub fn holds(&self, address: Word) -> bool {
