@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use tempfile::{TempDir, tempdir};
 
 use super::*;
-use crate::launch::Arg;
+use crate::launch::{Arg, Pointer};
 use crate::process;
 use crate::spirv::tools::assemble;
 use crate::targets::{OCLOC, OPENCL};
@@ -237,10 +237,12 @@ fn a_capture_gives_its_launch() {
         ("Replay/Enqueue_3_k/Argument3.bin", &[7, 0, 0, 0]),
     ]);
     let Input { hints, notes, .. } = load(capture.path()).unwrap().remove(0);
-    let launch = Launch::new("k", &[8, 2], &[8, 2]).with_buffer(b"abcdefgh".to_vec()).with_buffer(b"efgh".to_vec());
+    let launch = Launch::new("k", &[8, 2], &[8, 2])
+        .with_buffer(b"abcdefgh".to_vec())
+        .with(Arg::Pointer(Pointer { allocation: 0, offset: 4 }));
     assert_eq!(hints.launch, Some(launch.with(Arg::Local(64)).with(Arg::value(vec![7, 0, 0, 0]))));
     assert_eq!((hints.oracle, hints.options.as_deref()), (Some(OPENCL), Some("-cl-mad-enable")));
-    assert!(notes[0].contains("shared its memory with argument 0"));
+    assert_eq!(notes, [""; 0]);
 
     fs::remove_file(capture.path().join("Replay/Enqueue_3_k/Local2.txt")).unwrap();
     let Input { hints, notes, .. } = load(capture.path()).unwrap().remove(0);
@@ -251,6 +253,39 @@ fn a_capture_gives_its_launch() {
     assert!(!notes.concat().contains("--spec-constant"));
     fs::write(capture.path().join("Replay/Enqueue_3_k/kernel.spv"), constant.to_bytes()).unwrap();
     assert!(load(capture.path()).unwrap()[0].notes.concat().contains("--spec-constant"));
+}
+
+#[needs::executable("spirv-as")]
+#[test]
+fn a_capture_gives_offsets_images_samplers_and_nested_pointers() {
+    let kernel = "OpCapability Addresses\nOpCapability Kernel\nOpCapability Int64\nOpMemoryModel Physical64 OpenCL
+        OpEntryPoint Kernel %k \"k\"\n%void = OpTypeVoid\n%long = OpTypeInt 64 0\n%sampler = OpTypeSampler
+        %image = OpTypeImage %void 2D 0 0 0 0 Unknown ReadOnly\n%global = OpTypePointer CrossWorkgroup %long
+        %type = OpTypeFunction %void %global %global %long %image %sampler\n%k = OpFunction %void None %type
+        %a = OpFunctionParameter %global\n%b = OpFunctionParameter %global\n%c = OpFunctionParameter %long
+        %d = OpFunctionParameter %image\n%e = OpFunctionParameter %sampler\n%l = OpLabel\nOpReturn\nOpFunctionEnd";
+    let (module, base) = (assemble(kernel).unwrap(), 0x7f12_3456_0000u64);
+    let capture = folder(&[
+        ("kernel.spv", &module.to_bytes()),
+        ("kernelName.txt", b"k"),
+        ("worksizes.txt", b"4\n2\n9\n"),
+        ("Pre/Enqueue_0001_Kernel_k_Arg_0_Buffer_0001.bin", &[7, base].map(u64::to_le_bytes).concat()),
+        ("Argument0.bin", &base.to_le_bytes()),
+        ("Argument1.bin", &[0; 8]),
+        ("Argument2.bin", &(base + 8).to_le_bytes()),
+        ("Pre/Enqueue_0001_Kernel_k_Arg_3_Image_0002_2x1x1_16bpp.raw", &[1, 2, 3, 4]),
+        ("Image_MetaData_3.txt", b"2\n1\n1\n2\n0\n0\n4306\n4274\n4337"),
+        ("Sampler4.txt", b"CL_SAMPLER_NORMALIZED_COORDS = CL_TRUE, CL_SAMPLER_ADDRESSING_MODE = CL_ADDRESS_REPEAT"),
+    ]);
+    let expected = "kernel = 'k'\nglobal = 4\nlocal = 2\noffset = 9
+        memory = [{ name = 'm', fields = [{ type = 'u64', values = [7] }, { to = 'm' }] }]
+        arg = [
+            { kind = 'buffer', to = 'm' }, { kind = 'null' }, { kind = 'buffer', to = 'm', offset = 8 },
+            { kind = 'image', image = { width = 2, height = 1, order = 'rg', channel = 'unorm8' }, type = 'u8', values = [1, 2, 3, 4] },
+            { kind = 'sampler', sampler = { normalized = true, addressing = 'repeat' } },
+        ]";
+    let Input { hints, notes, .. } = load(capture.path()).unwrap().remove(0);
+    assert_eq!(hints.launch, Some(Launch::parse(expected, Path::new("")).unwrap().fit(&module).unwrap()), "{notes:?}");
 }
 
 /// Compiles `k.spv` with dumps on, and returns the dump folder.

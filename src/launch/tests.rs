@@ -258,3 +258,95 @@ fn a_simplification_shares_the_allocations_that_it_leaves_alone() {
     };
     assert_eq!(lighter(&launch).into_iter().map(copies).max(), Some(1));
 }
+
+/// For [`KERNEL`]: two arguments share memory that leads to more, and the struct holds a pointer.
+const LINKED: &str = "kernel = 'k'\nglobal = 8\nlocal = 4\noffset = 100
+    arg = [
+        { kind = 'buffer', to = 'shared', offset = 16 },
+        { kind = 'buffer', to = 'shared' },
+        { kind = 'local', bytes = 4 },
+        { kind = 'value', type = 'i32', values = [1] },
+        { kind = 'value', bytes = 16 },
+        { kind = 'value', fields = [{ to = 'far', offset = 3 }, { type = 'i16', values = [5] }] },
+    ]
+    memory = [
+        { name = 'loop', to = 'loop' },
+        { name = 'far', packed = true, fields = [{ bytes = 70000 }, { type = 'u8', values = [9] }, { bytes = 9000 }] },
+        { name = 'shared', bytes = 32, seed = 1, pointers = [{ at = 8, to = 'loop', offset = 8 }] },
+    ]";
+
+fn linked(change: impl Fn(&str) -> String) -> anyhow::Result<Launch> {
+    Launch::parse(&change(LINKED), Path::new(""))?.fit(&module())
+}
+
+#[needs::executable("spirv-as")]
+#[test]
+fn pointers_and_sparse_data_are_written_so_that_they_read_back() {
+    let (module, mut launch) = (module(), linked(str::to_owned).unwrap());
+    let names: Vec<_> = launch.layouts(&module).unwrap().into_iter().map(|layout| layout.name).collect();
+    let expected =
+        ["the memory around argument 0", "the memory behind byte 0 of argument 5", "allocation 2 behind argument 0"];
+    assert_eq!(names, expected);
+    let mut digests = std::collections::BTreeSet::new();
+    loop {
+        let text = launch.to_toml(&module);
+        assert!(text.len() < 2000, "{text}");
+        assert_eq!(Launch::parse(&text, Path::new("")).unwrap(), launch, "{text}");
+        assert!(digests.insert(Candidate { module: module.clone(), launch: Some(launch.clone()) }.digest()));
+        let Some(next) = lighter(&launch).into_iter().rfind(|lighter| lighter.check(&module).is_ok()) else { break };
+        launch = next;
+    }
+    assert_eq!((launch.allocations.len(), launch.has_nested_pointers(), launch.offset), (1, false, Vec::new()));
+}
+
+#[needs::executable("spirv-as")]
+#[test]
+fn a_bad_pointer_is_named() {
+    for (from, to, cause) in [
+        ("to = 'far'", "to = 'near'", "argument 5: no [[memory]] has the name \"near\""),
+        ("offset = 16", "offset = 33", "argument 0 has the offset 33, but its memory has only 32 bytes"),
+        ("at = 8", "at = 25", "memory \"shared\": the pointer at byte 25 lies past the end"),
+        ("{ at = 8,", "{ at = 4, to = 'far' }, { at = 8,", "overlaps"),
+        ("to = 'far'", "to = 'loop'", "memory \"far\": no argument leads to it"),
+        ("name = 'far'", "name = 'loop'", "two of [[memory]]"),
+        ("to = 'shared' }", "to = 'shared', bytes = 4 }", "`to` goes with no data"),
+        (
+            "name = 'far',",
+            "name = 'far', image = { width = 1, height = 1, order = 'r', channel = 'u8' },",
+            "points into an image",
+        ),
+        ("offset = 100", "offset = [1, 2]", "same number of dimensions"),
+        ("offset = 100", "offset = 4294967295", "over the limit"),
+    ] {
+        let error = format!("{:#}", linked(|text| text.replacen(from, to, 1)).unwrap_err());
+        assert!(error.contains(cause), "{to}: {error}");
+    }
+}
+
+/// The failure needs one work-item far into the range, by its id or by its value, and one value of a table.
+#[test]
+fn a_long_range_shrinks_to_what_the_failure_needs() {
+    const ITEMS: usize = 1 << 12;
+    const GUILTY: usize = 2931;
+    let numbers = |count: usize| (1..=count as u32).flat_map(u32::to_le_bytes).collect::<Vec<_>>();
+    for needs_id in [false, true] {
+        let fails = |launch: &Launch| {
+            let at = |allocation: usize, index: usize| {
+                launch.allocations[allocation].data.bytes.get(4 * index..4 * index + 4)
+            };
+            let mut ids = launch.origin()[0] as usize..(launch.origin()[0] + launch.global[0]) as usize;
+            let is_guilty = |id| at(0, id) == Some(&(GUILTY as u32 + 1).to_le_bytes()) && (!needs_id || id == GUILTY);
+            ids.any(is_guilty) && at(1, 77) == Some(&78u32.to_le_bytes())
+        };
+        let mut launch = Launch::new("k", &[ITEMS as u64], &[64]).with_buffer(numbers(ITEMS)).with_buffer(numbers(100));
+        let step = |launch: &Launch| {
+            launch.simplifications().into_iter().filter_map(|(id, _)| launch.simplified(id)).find(fails)
+        };
+        while let Some(next) = step(&launch) {
+            launch = next;
+        }
+        let values = launch.all_data().flat_map(|data| data.bytes.chunks(4)).filter(|word| *word != [0; 4]).count();
+        assert_eq!((launch.work_items(), values), (1, 2), "{:?} from {:?}", launch.global, launch.offset);
+        assert_eq!(launch.allocations[0].size() < 1000, !needs_id);
+    }
+}

@@ -150,6 +150,7 @@ pub enum Unit {
     Dc0,
     Dc1,
     Dcro,
+    Sampler,
     Gateway,
     ThreadSpawner,
 }

@@ -124,6 +124,7 @@ impl Parser {
             "dc0" => Unit::Dc0,
             "dc1" => Unit::Dc1,
             "dcro" => Unit::Dcro,
+            "smpl" => Unit::Sampler,
             "gtwy" => Unit::Gateway,
             "ts" => Unit::ThreadSpawner,
             _ => return None,

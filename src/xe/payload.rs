@@ -6,7 +6,7 @@ use super::memory::{Memory, Surface};
 use super::ze_info::{Argument, Kernel};
 use super::zebin::{IMPLICIT_ARGUMENT_BYTES, Linked};
 use super::{Ran, unknown};
-use crate::launch::{Arg, Launch, Pointer};
+use crate::launch::{Addressing, Arg, Filter, Image, Launch, Pointer, Sampler};
 
 /// Private memory is sized for this many hardware threads.
 const HARDWARE_THREADS: u64 = 4096;
@@ -34,6 +34,10 @@ pub struct Payload {
     pub local_memory: Surface,
     pub binding_table: FxHashMap<u32, Surface>,
     pub bindless: Vec<Surface>,
+    /// By the base of their surface.
+    pub images: FxHashMap<u64, Image>,
+    /// By their index, or by their bindless handle.
+    pub samplers: FxHashMap<u32, Sampler>,
 }
 
 impl Payload {
@@ -70,6 +74,12 @@ impl Payload {
                 local_memory: Surface::default(),
                 binding_table: FxHashMap::default(),
                 bindless: Vec::new(),
+                images: bases
+                    .iter()
+                    .zip(&launch.allocations)
+                    .filter_map(|(base, it)| Some((*base, it.image?)))
+                    .collect(),
+                samplers: kernel.samplers.iter().map(|&(index, sampler)| (index as u32, sampler)).collect(),
             },
             printf_buffer: buffer_with_header(memory, PRINTF_BYTES, &[4]),
             assert_buffer: buffer_with_header(memory, ASSERT_BYTES.into(), &[ASSERT_BYTES, 0, 12]),
@@ -167,7 +177,30 @@ impl Placer<'_> {
                 self.local_bytes = offset + size as usize;
                 offset as u64
             }
-            ("arg_bypointer", _) if ["global", "constant"].contains(&&*argument.address_space) => {
+            ("arg_bypointer", Some(&Arg::Sampler(sampler))) => self.sampler(argument, sampler),
+            ("inline_sampler", _) => {
+                match kernel.samplers.iter().find(|(index, _)| Some(*index) == argument.sampler_index) {
+                    Some(&(_, sampler)) => self.sampler(argument, sampler),
+                    None => return unknown("a sampler that the kernel does not describe"),
+                }
+            }
+            // The driver asks the code to make up for how this kind of sampler rounds just below 0.
+            (
+                "sampler_snap_wa",
+                Some(Arg::Sampler(Sampler { addressing: Addressing::Clamp, filter: Filter::Nearest, .. })),
+            ) => u64::MAX,
+            ("sampler_snap_wa", _) => 0,
+            (kind, Some(&Arg::Image { allocation })) if kind.starts_with("image_") => {
+                let Some(image) = launch.allocations[allocation].image else { return unknown("such an image") };
+                u64::from(match kind {
+                    "image_width" => image.width,
+                    "image_height" => image.height,
+                    "image_channel_order" => image.order.opencl(),
+                    "image_channel_data_type" => image.channel.opencl(),
+                    _ => return unknown(format!("an argument of the kind `{kind}`")),
+                })
+            }
+            ("arg_bypointer", _) if ["global", "constant", "image"].contains(&&*argument.address_space) => {
                 self.pointer(argument, self.buffer(argument.index)?)
             }
             ("buffer_address", _) => self.buffer(argument.index)?.base,
@@ -195,7 +228,7 @@ impl Placer<'_> {
                 Ok(Surface { base: base + offset, size: size - offset })
             }
             Some(Arg::Null) => Ok(Surface::default()),
-            Some(Arg::Image { .. }) => unknown("images"),
+            Some(&Arg::Image { allocation }) => Ok(self.payload.buffers[allocation]),
             _ => unknown("a surface that is no buffer of the launch"),
         }
     }
@@ -208,6 +241,15 @@ impl Placer<'_> {
         }
         self.payload.bindless.push(surface);
         self.payload.bindless.len() as u64 * u64::from(BINDLESS_STEP)
+    }
+
+    /// Its handle, if the argument is bindless.
+    fn sampler(&mut self, argument: &Argument, sampler: Sampler) -> u64 {
+        let samplers = &mut self.payload.samplers;
+        let index = argument.sampler_index.filter(|_| argument.address_mode != "bindless").map(|index| index as u32);
+        let handle = index.unwrap_or((samplers.len() as u32 + 1).saturating_mul(BINDLESS_STEP));
+        samplers.insert(handle, sampler);
+        handle.into()
     }
 
     fn global_size(&self) -> [u32; 3] {

@@ -23,6 +23,7 @@ pub enum Point {
     LoadedUpperBits,
     OutOfBounds,
     PointerTag,
+    Pixels,
 }
 
 impl Point {
@@ -52,6 +53,7 @@ impl fmt::Display for Point {
             Self::LoadedUpperBits => "the upper bits of a narrow load",
             Self::OutOfBounds => "an access out of bounds",
             Self::PointerTag => "an access through a pointer that still has its tag",
+            Self::Pixels => "how a pixel's coordinate or its value is rounded",
         })
     }
 }

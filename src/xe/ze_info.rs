@@ -2,6 +2,8 @@
 
 use yaml_rust2::Yaml;
 
+use crate::launch::{Addressing, Filter, Sampler};
+
 /// More than any payload or per-thread buffer has, and small enough that sums and products of sizes cannot overflow.
 const LARGEST_NUMBER: i64 = 1 << 28;
 
@@ -25,6 +27,8 @@ pub struct Kernel {
     pub per_thread_arguments: Vec<Argument>,
     /// Each binding table index, with the kernel's argument that it stands for.
     pub binding_table: Vec<(usize, usize)>,
+    /// The samplers that the code holds as constants, with their indices.
+    pub samplers: Vec<(usize, Sampler)>,
     /// Bytes for each thread.
     pub private_memory: usize,
     /// The same, in each slot.
@@ -42,6 +46,7 @@ pub struct Argument {
     pub source_offset: usize,
     pub local_alignment: usize,
     pub binding: Option<usize>,
+    pub sampler_index: Option<usize>,
 }
 
 fn number(node: &Yaml) -> Option<usize> {
@@ -54,6 +59,22 @@ fn list(node: &Yaml) -> &[Yaml] {
 
 fn triple(node: &Yaml) -> Option<[usize; 3]> {
     list(node).iter().map(number).collect::<Option<Vec<_>>>()?.try_into().ok()
+}
+
+fn sampler(node: &Yaml) -> Option<(usize, Sampler)> {
+    let addressing = match node["addrmode"].as_str()? {
+        "none" => Addressing::None,
+        "clamp_border" => Addressing::Clamp,
+        "clamp_edge" => Addressing::ClampToEdge,
+        "repeat" => Addressing::Repeat,
+        "mirror" => Addressing::MirroredRepeat,
+        _ => return None,
+    };
+    let filter = if node["filtermode"].as_str()? == "nearest" { Filter::Nearest } else { Filter::Linear };
+    Some((
+        number(&node["sampler_index"])?,
+        Sampler { normalized: node["normalized"] == Yaml::Boolean(true), addressing, filter },
+    ))
 }
 
 /// YAML reads a name such as `true` or `1e3` as something else, which then has no name here.
@@ -95,6 +116,7 @@ impl Kernel {
             arguments: arguments("payload_arguments")?,
             per_thread_arguments: arguments("per_thread_payload_arguments")?,
             binding_table: list(&kernel["binding_table_indices"]).iter().map(binding).collect::<Option<_>>()?,
+            samplers: list(&kernel["inline_samplers"]).iter().map(sampler).collect::<Option<_>>()?,
             private_memory,
             scratch,
         })
@@ -114,6 +136,7 @@ impl Argument {
             source_offset: number(&argument["source_offset"]).unwrap_or(0),
             local_alignment: number(&argument["slm_alignment"]).unwrap_or(0).max(1),
             binding: number(&argument["bti_value"]),
+            sampler_index: number(&argument["sampler_index"]),
         })
     }
 }

@@ -48,6 +48,7 @@ mod drivers {
     mod device_faults;
     mod devices;
     mod interpreter_differential;
+    mod launches;
     mod report_hosts;
 }
 

@@ -110,7 +110,7 @@ impl Step<'_, '_> {
         Ok(Transfer { kind, space, offset: 0, addresses: (0, address_size), data_at, sizes, elements, stride, lanes })
     }
 
-    fn legacy_space(&self, message: &Message) -> Ran<Space> {
+    pub(super) fn legacy_space(&self, message: &Message) -> Ran<Space> {
         let extended = message.send.extended_at.map(|at| self.thread.registers.get(at, 4) as u32);
         match (message.send.descriptor & 0xff, extended) {
             (253 | 255, _) => Ok(Space::GeneralState),

@@ -79,7 +79,7 @@ impl Step<'_, '_> {
     }
 
     /// With the immediate offset, which Xe2 keeps in the extended descriptor.
-    fn lsc_space(&mut self, message: &Message, address_size: usize) -> Ran<(Space, i64)> {
+    pub(super) fn lsc_space(&mut self, message: &Message, address_size: usize) -> Ran<(Space, i64)> {
         let (send, immediate) = (message.send, message.send.extended as i32);
         let extended = send.extended_at.map_or(send.extended, |at| self.thread.registers.get(at, 4) as u32);
         let packed_offset = immediate >> 19 << 4 | immediate >> 12 & 15;

@@ -4,6 +4,7 @@
 
 mod atomic;
 mod block_2d;
+mod images;
 mod legacy;
 mod lsc;
 mod spaces;
@@ -74,6 +75,11 @@ impl Step<'_, '_> {
             Unit::Dc0 if field(descriptor, 14, 5) == 7 => {}
             Unit::Ugm if matches!(field(descriptor, 0, 6), 3 | 7) => self.block_2d(&message)?,
             Unit::Ugm | Unit::Slm => self.lsc(&message).and_then(|transfer| self.transfer(&message, &transfer))?,
+            Unit::Sampler => self.sampler(&message)?,
+            Unit::Tgm => self.lsc_typed(&message)?,
+            Unit::Dc1 if matches!(field(descriptor, 14, 5), 5 | 0xd) => {
+                self.legacy_typed(&message, field(descriptor, 14, 5) == 0xd)?
+            }
             Unit::Dc0 | Unit::Dc1 | Unit::Dcro => self.legacy(&message)?,
             _ => return unknown("this message"),
         }

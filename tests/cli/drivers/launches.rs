@@ -1,0 +1,107 @@
+//! Pointers, aliases, offsets, images and samplers give the same result in every target and in a report's host program.
+
+use std::fs;
+use std::process::Command;
+
+use tempfile::TempDir;
+
+use crate::support::report::{NO_EXPERIMENTS, NO_SEARCH, Report};
+use crate::support::{BINARY, expect, project, shrink, tool};
+
+const POINTERS: &str = "\
+argument 0: 17 27 37 47 7 10 20 30 40
+the memory behind byte 0 of argument 3: 0.0 21.5 21.5 21.5 21.5
+the memory behind byte 16 of argument 3: 0 0 0 0 0 0 0 0 1 0 0 0 0 0 0 0
+argument 4: 1000 1100 1201 1301
+argument 5: 0 0 0 0
+allocation 5 behind argument 3: 0 0 0 0 0 0 0 0 4 0 0 0 0 0 0 0 0 0 0 0 0 0 0 0 2 0 0 0 0 0 0 0
+";
+
+const IMAGES: &str = "\
+argument 3: 16.0 0.0 1.0 17.0 0.0 16.0 17.0 1.0 0.0 1.0 16.0 16.0 1.0 16.0 0.0 1.0 \
+0.0 16.0 1.0 1.0 16.0 0.0 1.0 17.0 16.0 17.0 0.0 0.0 1.0 0.0 16.0 17.0
+argument 4: 5 2 4 5 7 0 4 5 127 -128 4 5 11 -4 4 5 5 2 4 5 7 0 4 5 127 -128 4 5 11 -4 4 5
+";
+
+/// A folder with `k.spv` and `k.toml`, from `tests/kernels/launches`.
+fn compile(name: &str, macros: &str) -> TempDir {
+    let (folder, source) = (TempDir::new().unwrap(), project("tests/kernels/launches").join(name));
+    let mut ocloc = Command::new(tool("ocloc"));
+    ocloc
+        .args("compile -device dg2 -spv_only -output k -output_no_suffix -file".split(' '))
+        .arg(source.join("source.cl"));
+    expect(0, ocloc.args(["-options", &format!("-cl-std=CL2.0 {macros}")]).current_dir(&folder));
+    fs::copy(source.join("launch.toml"), folder.path().join("k.toml")).unwrap();
+    folder
+}
+
+/// Each target is a prefix for the command, and its flags.
+fn assert_output(name: &str, expected: &str, targets: &[(&str, &str)]) {
+    let folder = compile(name, "");
+    let parameter_name = regex::Regex::new(r#" \("\w+"\)"#).unwrap();
+    for (prefix, flags) in targets {
+        let mut command = Command::new(tool(prefix));
+        command.args([BINARY, "run", "k.spv", "--launch", "k.toml"]).args(flags.split_whitespace());
+        let printed = expect(0, command.current_dir(&folder)).stdout;
+        assert!(parameter_name.replace_all(&printed, "").contains(expected), "{prefix} {flags}:\n{printed}");
+    }
+}
+
+const EVERYWHERE: [(&str, &str); 8] = [
+    ("env", ""),
+    ("with-intel-cpu", "--oracle opencl"),
+    ("env", "--oracle igc-replay"),
+    ("env", "--oracle igc-replay --ocloc ocloc-new"),
+    ("env", "--oracle xe-emulator"),
+    ("env", "--oracle xe-emulator --ocloc ocloc-new --device tgllp"),
+    ("env", "--oracle xe-emulator --ocloc ocloc-new --device dg2"),
+    ("env", "--oracle xe-emulator --ocloc ocloc-new --device bmg"),
+];
+
+#[needs::executable("ocloc-new", "with-pocl", "with-intel-cpu")]
+#[test]
+fn pointers_lead_to_the_same_memory_everywhere() {
+    assert_output("pointers", POINTERS, &[&EVERYWHERE[..], &[("with-pocl", "--oracle opencl")]].concat());
+}
+
+#[needs::executable("ocloc-new", "with-intel-cpu")]
+#[test]
+fn images_are_read_and_written_alike_everywhere() {
+    assert_output("images", IMAGES, &EVERYWHERE);
+}
+
+/// The interpreter is given a sub-group size that no device has, which only the last argument shows.
+#[needs::file("/usr/include/CL/cl.h")]
+#[needs::executable("ocloc", "with-intel-cpu")]
+#[test]
+fn a_host_program_sets_up_the_same_launch() {
+    for name in ["pointers", "images"] {
+        let (folder, mut command) = (compile(name, "-DLANES"), Command::new(tool("with-intel-cpu")));
+        command.args([BINARY, "k.spv", "--launch", "k.toml", "--oracle", "opencl", "--sub-group-size", "3"]);
+        let (report, _) = Report::write(&mut command, folder.path(), &[NO_SEARCH, NO_EXPERIMENTS]);
+        let said = expect(1, Command::new(tool("with-intel-cpu")).arg("sh").arg(report.0.join("repro.sh"))).stdout;
+        assert!(said.contains("argument 5, at byte 0: expected 3,"), "all before it should agree: {said}");
+    }
+}
+
+#[needs::executable("ocloc")]
+#[test]
+fn a_derived_launch_gives_each_address_its_own_memory() {
+    let folder = compile("pointers", "");
+    let kernel = "kernel void Scale(View in, ulong out) { size_t i = get_global_id(0);
+        ((global float *)out)[i] = ((global float *)in.data)[i] * in.count + *(global short *)(in.list + 2 * i); }";
+    let source =
+        format!("typedef struct {{ ulong data; int count; ulong list; }} View;\n{kernel}\nkernel void Other() {{}}");
+    fs::write(folder.path().join("scale.cl"), source).unwrap();
+    for options in ["", "-cl-opt-disable"] {
+        let compile = "compile -device dg2 -spv_only -output scale -output_no_suffix -file scale.cl -options";
+        expect(0, Command::new(tool("ocloc")).args(compile.split(' ')).arg(options).current_dir(&folder));
+        let ran = expect(0, shrink(folder.path()).args("run scale.spv --global 8 --kernel Sca".split(' ')));
+        let lines: Vec<_> = ran.stdout.lines().map(|line| line.split_once(": ").unwrap()).collect();
+        let are_floats: Vec<_> = lines.iter().map(|(_, values)| values[..8].contains('.')).collect();
+        assert_eq!(are_floats, [true, false, true], "{}", ran.stdout);
+        let again = expect(0, shrink(folder.path()).args("run scale.spv --launch scale.launch.toml".split(' ')));
+        assert_eq!(again.stdout, ran.stdout);
+        fs::remove_file(folder.path().join("scale.launch.toml")).unwrap();
+    }
+}
