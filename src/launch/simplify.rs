@@ -1,9 +1,13 @@
 //! Lighter launches for the search to try. Whether one still fits the kernel is for [`Launch::check`] to say.
 
+use std::ops::Range;
 use std::sync::Arc;
 
+use anyhow::Result;
+
 use super::scalar::Scalar;
-use super::{Allocation, Arg, Data, Image, Launch, Sampler};
+use super::{Allocation, Arg, Data, Image, Launch, Sampler, Signature};
+use crate::spirv::Module;
 
 /// Orders launches from light to heavy.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -62,7 +66,7 @@ struct Part {
 
 /// Where a step applies.
 #[derive(Clone, Copy)]
-enum Place {
+pub enum Place {
     Dimension(usize),
     Argument(usize),
     Allocation(usize),
@@ -137,6 +141,35 @@ impl Launch {
             lighter.offset.clear();
         }
         Some(lighter.tidied()).filter(|lighter| lighter.weight() < self.weight())
+    }
+
+    /// Where each number lies that is not zero. Padding is no number.
+    pub fn values(&self, module: &Module) -> Result<impl Iterator<Item = (Place, Range<usize>)>> {
+        let parameters = Signature::of(module, Some(&self.kernel))?.parameters.into_iter().map(|it| it.shape);
+        let layouts = self.layouts(module)?.into_iter().map(|layout| layout.shape);
+        let shapes = (0..).map(Place::Argument).zip(parameters).chain((0..).map(Place::Allocation).zip(layouts));
+        Ok(shapes.filter_map(|(place, shape)| Some((place, shape, &self.data(place)?.bytes))).flat_map(
+            |(place, shape, bytes)| {
+                let fields =
+                    shape.repeated(bytes.len()).map(|it| it.offset..bytes.len().min(it.offset + it.scalar.size));
+                let ranges = fields.filter(|range| bytes[range.clone()].iter().any(|&byte| byte != 0));
+                ranges.map(|range| (place, range)).collect::<Vec<_>>()
+            },
+        ))
+    }
+
+    /// With zeros for all but these of its [`Self::values`].
+    pub fn with_only(&self, values: &[(Place, Range<usize>)]) -> Self {
+        let mut launch = self.clone();
+        for place in (0..).map_while(|index| self.place(index)) {
+            launch.data_mut(place).into_iter().for_each(|data| data.bytes = vec![0; data.bytes.len()].into());
+        }
+        for (place, range) in values {
+            if let Some((to, from)) = launch.data_mut(*place).zip(self.data(*place)) {
+                Arc::make_mut(&mut to.bytes)[range.clone()].copy_from_slice(&from.bytes[range.clone()]);
+            }
+        }
+        launch
     }
 
     fn place(&self, index: usize) -> Option<Place> {
@@ -232,7 +265,7 @@ impl Launch {
     }
 
     /// Of each allocation that has bytes for each of `all` work-items, keeps those of the `kept` ones and any rest.
-    fn keep_data_of(&mut self, kept: std::ops::Range<u64>, all: u64) -> Option<()> {
+    fn keep_data_of(&mut self, kept: Range<u64>, all: u64) -> Option<()> {
         let mut is_cut = false;
         for Allocation { data, .. } in self.allocations.iter_mut().filter(|allocation| allocation.image.is_none()) {
             // A range is often rounded up to whole groups.
@@ -328,7 +361,7 @@ impl Part {
         things > coarser && !self.of(things).is_empty() && (!is_finest || things <= 4 * self.count)
     }
 
-    fn of(self, things: usize) -> std::ops::Range<usize> {
+    fn of(self, things: usize) -> Range<usize> {
         things * self.index / self.count..things * (self.index + 1) / self.count
     }
 }

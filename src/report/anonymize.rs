@@ -1,21 +1,24 @@
-//! Takes a customer's names, source text and paths out of a module, except what the failure needs.
+//! Takes a customer's names, source text, paths and data out of a candidate, except what the failure needs.
 
 use std::collections::BTreeMap;
 use std::sync::LazyLock;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use regex::Regex;
 use rspirv::grammar::OperandKind;
 use rspirv::spirv::Decoration;
 
 use super::oracle::{ReportOracle, needed_among};
-use crate::launch::Candidate;
+use crate::launch::{Candidate, Launch};
 use crate::spirv::{Instruction, Module, Op, Operand};
 
 /// Names that belong to the tool chain and give a module its meaning.
 static RESERVED: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r"^((_Z\d+)?__(spirv|builtin)_\w+|(llvm|opencl|spirv)\.[\w.]+|)$").expect("it is fixed")
 });
+
+/// Each costs some runs to try.
+const MOST_VALUES: usize = 4096;
 
 type Renames = BTreeMap<String, String>;
 
@@ -38,6 +41,34 @@ pub fn module(oracle: &ReportOracle, failing: &Candidate) -> Result<(Candidate, 
     };
     let kept = needed_among(&wanted, |kept| oracle.fails(None, &renamed(kept)))?;
     Ok((renamed(&kept), kept.into_iter().map(|(text, _)| text).collect()))
+}
+
+/// The candidate with zeros for every value of its launch that the failure does not need.
+pub fn launch(oracle: &ReportOracle, Candidate { module, launch }: Candidate) -> Result<Candidate> {
+    let Some(mut launch) = launch else { return Ok(Candidate { module, launch: None }) };
+    let fails = |launch: Launch| {
+        Ok(launch.check(&module).is_ok()
+            && oracle.fails(None, &Candidate { module: module.clone(), launch: Some(launch) })?)
+    };
+    // A search that was cut short leaves many values.
+    while launch.values(&module)?.nth(MOST_VALUES).is_some() {
+        let weight = launch.weight();
+        for (id, _) in launch.simplifications() {
+            while let Some(lighter) = launch.simplified(id)
+                && fails(lighter.clone())?
+            {
+                launch = lighter;
+            }
+        }
+        ensure!(
+            launch.weight() < weight,
+            "the failure seems to need over {MOST_VALUES} of the launch's values, so --anonymize cannot take the data \
+             out; reduce further, or leave --anonymize out"
+        );
+    }
+    let values: Vec<_> = launch.values(&module)?.collect();
+    let needed = needed_among(&values, |kept| fails(launch.with_only(kept)))?;
+    Ok(Candidate { launch: Some(launch.with_only(&needed)), module })
 }
 
 /// An array of characters that spells a path, as `__FILE__` leaves one.

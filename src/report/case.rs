@@ -42,8 +42,10 @@ impl Case {
         anonymous: bool,
         tell: &mut dyn FnMut(Event),
     ) -> Result<Self> {
-        let (mut candidate, needed) =
-            if anonymous { anonymize::module(oracle, result)? } else { (result.clone(), Vec::new()) };
+        let (mut candidate, needed) = match anonymous {
+            true => anonymize::module(oracle, &anonymize::launch(oracle, result.clone())?)?,
+            false => (result.clone(), Vec::new()),
+        };
         let mut trial = Trial { oracle, candidate: &candidate, config: oracle.pinned.config().clone(), needed };
         trial.drop_variables(anonymous)?;
         trial.drop_ocloc_flags()?;

@@ -15,6 +15,7 @@ mod instruction;
 mod interface;
 pub mod join;
 mod limits;
+mod link;
 mod mend;
 mod module;
 mod outline;

@@ -1,6 +1,7 @@
 //! A compiler whose machine code runs in the emulator. `xe-emulator` and `--emulate` share it.
 
 use std::path::PathBuf;
+use std::sync::Mutex;
 use std::time::Instant;
 
 use anyhow::Result;
@@ -9,6 +10,7 @@ use super::{FirstWrong, Guilt};
 use crate::igc::{self, Build, Stages};
 use crate::interpreter::Interpreter;
 use crate::launch::{Buffer, Candidate};
+use crate::process::lock;
 use crate::run::{Description, Ending, Label, Limits, Outcome, Settings, Tool};
 use crate::spirv::Op;
 use crate::xe::{Emulator, Request};
@@ -33,13 +35,21 @@ pub struct Emulated {
     disassembler: PathBuf,
     emulator: Emulator,
     settings: Settings,
+    /// The last candidate that was built well, and that build.
+    last: Mutex<Option<(Candidate, Outcome)>>,
 }
 
 impl Emulated {
     /// `compiler` was opened with [`Settings::emulate`].
     pub fn open(compiler: Box<dyn Tool>, settings: &Settings) -> Result<Self> {
         let disassembler = igc::disassembler_among(&compiler.files())?;
-        Ok(Self { emulator: Emulator::open(&disassembler)?, disassembler, compiler, settings: settings.clone() })
+        Ok(Self {
+            emulator: Emulator::open(&disassembler)?,
+            disassembler,
+            compiler,
+            settings: settings.clone(),
+            last: Mutex::default(),
+        })
     }
 
     /// The first stage that is wrong. `build` is the same compiler, if it can leave dumps on this machine.
@@ -65,6 +75,22 @@ impl Emulated {
         Ok(Guilt { guilty_pass, cause, machine_code: slice.map(|slice| slice.lines), suspects })
     }
 
+    /// Another launch of the same module needs no new build. A repeat gets one, since the compiler may be flaky.
+    fn build(&self, candidate: &Candidate, limits: &Limits) -> Result<Outcome> {
+        let serves = |(last, _): &(Candidate, Outcome)| {
+            candidate.launch.is_some()
+                && last.launch != candidate.launch
+                && last.module.to_bytes() == candidate.module.to_bytes()
+        };
+        let earlier = lock(&self.last).clone().filter(serves);
+        let built =
+            earlier.map_or_else(|| self.compiler.run(&candidate.without_launch(), limits), |(_, built)| Ok(built))?;
+        if built.ending == Ending::Succeeded {
+            *lock(&self.last) = Some((candidate.clone(), built.clone()));
+        }
+        Ok(built)
+    }
+
     /// More instructions than a thread of any correct build takes. `None` if the interpreter cannot count the steps.
     fn budget(&self, candidate: &Candidate, limits: &Limits) -> Option<u64> {
         let steps = Interpreter::new(&self.settings).ok()?.steps(candidate, limits)?;
@@ -77,7 +103,7 @@ impl Emulated {
 impl Tool for Emulated {
     fn run(&self, candidate: &Candidate, limits: &Limits) -> Result<Outcome> {
         let started = Instant::now();
-        let mut built = self.compiler.run(&candidate.without_launch(), limits)?;
+        let mut built = self.build(candidate, limits)?;
         let (binary, Some(launch)) = (built.binary.take(), &candidate.launch) else { return Ok(built) };
         let is_dropped = built.kernels.as_ref().is_some_and(|kernels| !kernels.contains(&launch.kernel));
         if built.ending != Ending::Succeeded || is_dropped {

@@ -135,7 +135,7 @@ impl Placer<'_> {
             arguments[argument.offset..][..argument.size].copy_from_slice(&value);
         }
         for &(binding, index) in &kernel.binding_table {
-            let buffer = self.buffer(Some(index))?;
+            let buffer = self.surface(Some(index))?;
             self.payload.binding_table.insert(binding as u32, buffer);
         }
         self.payload.local_ids = match &kernel.per_thread_arguments[..] {
@@ -167,6 +167,7 @@ impl Placer<'_> {
             ("group_count", _) => return Ok(words(&self.payload.group_count)),
             ("global_size", _) => return Ok(words(&self.global_size())),
             ("global_id_offset", _) => return Ok(words(&launch.origin().map(|start| start as u32))),
+            ("buffer_offset", Some(Arg::Pointer(pointer))) => pointer.offset,
             ("buffer_offset", _) => 0,
             ("work_dimensions", _) => launch.global.len() as u64,
             ("arg_byvalue", Some(Arg::Value(data))) => {
@@ -201,12 +202,13 @@ impl Placer<'_> {
                 })
             }
             ("arg_bypointer", _) if ["global", "constant", "image"].contains(&&*argument.address_space) => {
-                self.pointer(argument, self.buffer(argument.index)?)
+                let surface = self.surface(argument.index)?;
+                self.bind(argument, surface).unwrap_or(self.buffer(argument.index)?.base)
             }
             ("buffer_address", _) => self.buffer(argument.index)?.base,
             ("buffer_size", _) => self.buffer(argument.index)?.size,
-            ("const_base", _) => self.pointer(argument, self.payload.constants),
-            ("global_base", _) => self.pointer(argument, self.globals),
+            ("const_base", _) => self.bind(argument, self.payload.constants).unwrap_or(self.payload.constants.base),
+            ("global_base", _) => self.bind(argument, self.globals).unwrap_or(self.globals.base),
             ("private_base_stateless", _) => {
                 self.memory.add_unwritten(kernel.private_memory as u64 * HARDWARE_THREADS).base
             }
@@ -221,6 +223,7 @@ impl Placer<'_> {
         Ok(number.to_le_bytes().into())
     }
 
+    /// From where the argument points to the end of its allocation.
     fn buffer(&self, index: Option<usize>) -> Ran<Surface> {
         match index.and_then(|index| self.launch.args.get(index)) {
             Some(&Arg::Pointer(Pointer { allocation, offset })) => {
@@ -233,14 +236,22 @@ impl Placer<'_> {
         }
     }
 
-    /// An address or a bindless handle, as the argument asks.
-    fn pointer(&mut self, argument: &Argument, surface: Surface) -> u64 {
-        self.payload.binding_table.extend(argument.binding.map(|binding| (binding as u32, surface)));
-        if argument.address_mode != "bindless" {
-            return surface.base;
+    /// If the kernel takes the argument's offset apart, the driver binds its whole allocation.
+    fn surface(&self, index: Option<usize>) -> Ran<Surface> {
+        let has_offset = self.linked.kernel.arguments.iter().any(|it| it.index == index && it.kind == "buffer_offset");
+        match index.and_then(|index| self.launch.args.get(index)) {
+            Some(Arg::Pointer(pointer)) if has_offset => Ok(self.payload.buffers[pointer.allocation]),
+            _ => self.buffer(index),
         }
-        self.payload.bindless.push(surface);
-        self.payload.bindless.len() as u64 * u64::from(BINDLESS_STEP)
+    }
+
+    /// Gives the surface's handle, if the argument is bindless.
+    fn bind(&mut self, argument: &Argument, surface: Surface) -> Option<u64> {
+        self.payload.binding_table.extend(argument.binding.map(|binding| (binding as u32, surface)));
+        (argument.address_mode == "bindless").then(|| {
+            self.payload.bindless.push(surface);
+            self.payload.bindless.len() as u64 * u64::from(BINDLESS_STEP)
+        })
     }
 
     /// Its handle, if the argument is bindless.

@@ -53,11 +53,22 @@ impl<'a> Lifter<'a> {
         }
         let subjects = self.ir.implicit_subjects(self.kernel);
         let implicit = &function.parameters[launch.args.len()..];
+        let subject =
+            |index: usize| subjects.get(index).copied().flatten().filter(|_| subjects.len() == implicit.len());
+        // If the kernel takes an argument's offset apart, the driver binds its whole allocation.
+        let mut offsets = vec![0; function.parameters.len()];
+        for (index, _) in implicit.iter().enumerate().filter(|(_, it)| it.name.starts_with("%bufferOffset")) {
+            if let Some((at, Arg::Pointer(pointer))) = subject(index).and_then(|at| Some((at, launch.args.get(at)?))) {
+                offsets[at] = pointer.offset;
+            }
+        }
         for (index, Parameter { name, .. }) in implicit.iter().enumerate() {
-            let subject = subjects.get(index).copied().flatten().filter(|_| subjects.len() == implicit.len());
             let lane = match name.trim_end_matches(|c: char| c.is_ascii_digit()) {
-                "%bufferOffset" => Some(self.out.int(32, 0)?),
-                "%bindlessOffset" => match subject.and_then(|subject| self.buffer(function, subject)) {
+                "%bufferOffset" => {
+                    Some(self.out.int(32, subject(index).and_then(|at| offsets.get(at).copied()).unwrap_or(0))?)
+                }
+                "%bindlessOffset" => match subject(index).and_then(|subject| self.surface(function, subject, &offsets))
+                {
                     Some(start) => Some(self.out.address(start).and_then(|it| self.out.resize(it, 32, false))?),
                     None => None,
                 },
@@ -72,16 +83,21 @@ impl<'a> Lifter<'a> {
             }
         }
         let surface = |&(entry, parameter): &(u64, usize)| {
-            Some((FIRST_BOUND + u32::from(u16::try_from(entry).ok()?), self.buffer(function, parameter)?))
+            Some((FIRST_BOUND + u32::from(u16::try_from(entry).ok()?), self.surface(function, parameter, &offsets)?))
         };
         let surfaces = resources.bindings.iter().filter_map(surface).collect();
         self.out.spaces.as_mut().context("memory that is not placed")?.surfaces = surfaces;
         Ok(())
     }
 
-    fn buffer(&self, function: &Function<'a>, parameter: usize) -> Option<Lane> {
+    fn surface(&mut self, function: &Function<'a>, parameter: usize, offsets: &[u64]) -> Option<Lane> {
         let name = function.parameters.get(parameter)?.name;
-        self.values.get(name).filter(|_| !self.unknown_parameters.contains(&name))?.lane().ok()
+        let pointer = self.values.get(name).filter(|_| !self.unknown_parameters.contains(&name))?.lane().ok()?;
+        if offsets[parameter] == 0 {
+            Some(pointer)
+        } else {
+            self.out.advance(pointer, offsets[parameter].wrapping_neg()).ok()
+        }
     }
 
     /// Where the private memory of thread 0 would start.
