@@ -70,8 +70,8 @@ pub fn check(case: &Case, flags: &Flags, timeout: Option<Duration>, not_run: &Re
         format!("timeout {:?}, memory {:?}", flags.timeout, flags.memory_limit.map(|limit| limit.bytes));
     record.evidence.reason = checked.chosen.reason;
 
-    for (number, module) in (1..).zip(checked.modules) {
-        let ModuleSummary { module: label, status, mut failure, guilt, reason, digest, settings, .. } = module;
+    for module in checked.modules {
+        let ModuleSummary { module: label, number, status, mut failure, guilt, reason, digest, settings, .. } = module;
         let Some((digest, settings)) = digest.zip(settings).filter(|_| status != summary::Status::CannotTell) else {
             record.evidence.unchecked.push(format!("{label}: {}", clip(&reason.unwrap_or_default(), LOG_LINES)));
             continue;
@@ -89,7 +89,7 @@ pub fn check(case: &Case, flags: &Flags, timeout: Option<Duration>, not_run: &Re
             Some(failure) if record.failure.is_some() => {
                 record.also_failing.push(format!("{label}: {}", failure.title()))
             }
-            Some(_) => (record.status, record.module, record.failure) = (Status::Fails, Some(number), failure.clone()),
+            Some(_) => (record.status, record.module, record.failure) = (Status::Fails, number, failure.clone()),
             None => {}
         }
         record.evidence.modules.push(Checked { digest, settings, failure, tells_cause, wandering_fault });

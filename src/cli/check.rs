@@ -6,14 +6,16 @@ use std::process::ExitCode;
 use std::time::Instant;
 
 use anyhow::{Result, ensure};
+use rustc_hash::FxHashSet;
 
 use super::interrupt::INTERRUPT;
 use super::say;
-use crate::input::Unread;
+use crate::input::{Unread, launch_label};
 use crate::oracle::confidence::Purpose;
 use crate::oracle::{Oracle, OracleArgs, Pinning};
+use crate::reduction::launches::{self, Judged, Launches, Verdict};
 use crate::reduction::subject::{self, Subject, Subjects, Tried};
-use crate::reduction::summary::{CheckSummary, FORMAT, ModuleSummary, PathText, Status};
+use crate::reduction::summary::{CheckSummary, FORMAT, LaunchSummary, ModuleSummary, PathText, Status};
 use crate::run::excerpt;
 use crate::targets::Guilt;
 
@@ -23,12 +25,13 @@ use crate::targets::Guilt;
 Examples:
   spirv-shrink check crash.spv --oracle ocloc --device dg2
   spirv-shrink check dump/ --json
+  spirv-shrink check recording/ --oracle xe-emulator
 
 Exit status: 0 it fails, 1 it does not, 2 bad call, input or set-up, or the oracle cannot tell.")]
 pub struct Args {
-    /// A SPIR-V binary, assembly text, a markdown report, an IGC shader dump or an Intercept Layer capture
+    /// A SPIR-V binary, assembly text, a markdown report, an IGC shader dump, a recording or an Intercept Layer capture
     input: PathBuf,
-    /// Which of the input's modules to take, by number or label [default: all]
+    /// Which of the input's modules to take, by number or label, or a recorded launch as launch-N [default: all]
     #[arg(long, value_name = "WHICH")]
     module: Option<String>,
     /// Print the result as one JSON object
@@ -48,9 +51,19 @@ struct Checked {
 
 pub fn main(args: Args) -> Result<ExitCode> {
     let started = Instant::now();
-    let Subjects { all: subjects, unread, not_checked } =
-        subject::load(&args.input, &args.oracle.load()?, args.module.as_deref())?;
-    let (several, mut all, mut said) = (subjects.len() > 1, Vec::new(), Vec::new());
+    let (flags, choice) = (args.oracle.load()?, args.module.as_deref());
+    let mut recorded = CheckedLaunches::default();
+    let Subjects { all: subjects, unread, not_checked } = match Launches::open(&args.input, &flags, choice)? {
+        Some(mut launches) => {
+            recorded = CheckedLaunches::new(&mut launches, args.json)?;
+            let others = launches.other_modules()?;
+            let not_checked = [launches.left_out(), others.not_checked].concat();
+            not_checked.iter().for_each(say);
+            Subjects { not_checked, ..others }
+        }
+        None => subject::load(&args.input, &flags, choice)?,
+    };
+    let (several, mut all, mut said) = (subjects.len() + recorded.all.len() > 1, Vec::new(), Vec::new());
     for subject in subjects {
         subject.notes.iter().filter(|note| !said.contains(*note)).for_each(say);
         said.clone_from(&subject.notes);
@@ -68,29 +81,106 @@ pub fn main(args: Args) -> Result<ExitCode> {
         checked.warnings()?.iter().for_each(|warning| say(format!("warning: {warning}")));
         all.push(checked);
     }
-    let chosen = all.iter().min_by_key(|checked| checked.status()).expect("an input has a module");
     unread.iter().for_each(|unread| say(format!("{}: cannot tell: {}", unread.label, reason(unread))));
-    let hidden = unread.first().filter(|_| chosen.status() == Status::Passes);
+    let checked = all.iter().map(|checked| (checked.summary(), checked.pinning.outcome().log.clone()));
+    let unread = unread.iter().map(|unread| (unread_summary(unread), String::new()));
+    let modules: Vec<_> = recorded.modules.into_iter().chain(checked).chain(unread).collect();
+    let (chosen, log) = modules.iter().min_by_key(|(module, _)| module.status).expect("an input has a module").clone();
+    let status = chosen.status;
     if args.json {
         let read = all.iter().filter_map(|checked| checked.pinning.activity()).flat_map(|activity| &activity.read);
+        let calls = all.iter().map(|checked| checked.pinning.calls() + u64::from(checked.misses));
         let summary = CheckSummary {
             format: FORMAT,
-            chosen: hidden.map_or_else(|| chosen.summary(), unread_summary),
-            log: if hidden.is_some() { "" } else { &chosen.pinning.outcome().log }.into(),
-            modules: all.iter().map(Checked::summary).chain(unread.iter().map(unread_summary)).collect(),
+            chosen,
+            log,
+            modules: modules.into_iter().map(|(module, _)| module).collect(),
             not_checked,
             takes_turns: all.iter().any(Checked::takes_turns),
             files_read: read.collect::<BTreeSet<_>>().into_iter().map(|file| PathText::new(file)).collect(),
-            oracle_calls: all.iter().map(|checked| checked.pinning.calls() + u64::from(checked.misses)).sum(),
+            oracle_calls: calls.sum::<u64>() + recorded.calls,
+            launches: recorded.all,
             seconds: started.elapsed().as_secs_f64(),
         };
         super::print(serde_json::to_string(&summary)? + "\n")?;
     }
-    Ok(ExitCode::from(match chosen.status() {
+    Ok(ExitCode::from(match status {
         Status::Fails => 0,
-        Status::Passes if hidden.is_none() => 1,
-        Status::Passes | Status::CannotTell => 2,
+        Status::Passes => 1,
+        Status::CannotTell => 2,
     }))
+}
+
+#[derive(Default)]
+struct CheckedLaunches {
+    all: Vec<LaunchSummary>,
+    /// Each launch in the form of a module, with its log. Of a kernel's failing launches, only the first.
+    modules: Vec<(ModuleSummary, String)>,
+    calls: u64,
+}
+
+impl CheckedLaunches {
+    /// Prints a line for each launch, and their counts.
+    fn new(launches: &mut Launches, is_json: bool) -> Result<Self> {
+        let show = |line: String| {
+            if is_json {
+                say(line);
+                Ok(())
+            } else {
+                super::print(line + "\n")
+            }
+        };
+        let (mut checked, mut said, mut failing) = (Self::default(), FxHashSet::default(), FxHashSet::default());
+        for place in 0..launches.count() {
+            let judged = launches.judge(place, &INTERRUPT)?;
+            ensure!(!INTERRUPT.is_cancelled(), "interrupted");
+            let (entry, has_oracle) = (launches.entry(place), launches.has_oracle());
+            let notes = judged.subject.iter().flat_map(|subject| &subject.notes);
+            notes.filter(|note| said.insert(note.to_string())).for_each(say);
+            show(format!("{}  {}  {}", launch_label(entry), launches::readable(&entry.kernel), judged.describe()))?;
+            let Judged { verdict, failure, reason, device, subject, log } = judged;
+            let (status, failure) = (verdict.into(), failure.map(|failure| failure.describe()));
+            if status != Status::Fails || failing.insert(entry.kernel.clone()) {
+                let own = subject.as_ref().map(summary_of).unwrap_or_default();
+                let (module, failure, reason) = (launch_label(entry), failure.clone(), reason.clone());
+                checked.modules.push((ModuleSummary { module, number: None, status, failure, reason, ..own }, log));
+            }
+            let ((device_verdict, reproduces_device), index, kernel) =
+                (device.unzip(), entry.index, entry.kernel.clone());
+            checked.all.push(LaunchSummary {
+                index,
+                kernel,
+                status,
+                verdict,
+                failure,
+                reason,
+                device_verdict,
+                reproduces_device,
+            });
+            checked.calls += u64::from(has_oracle);
+        }
+        let count = |verdict| checked.all.iter().filter(|launch| launch.verdict == verdict).count();
+        let [right, wrong, undefined, unknown] =
+            [Verdict::Right, Verdict::Wrong, Verdict::Undefined, Verdict::CannotTell].map(count);
+        let all = launches::launches(checked.all.len() as u64);
+        show(format!("{all}: {right} right, {wrong} wrong, {undefined} undefined, {unknown} cannot tell"))?;
+        Ok(checked)
+    }
+}
+
+/// Without a verdict.
+fn summary_of(Subject { label, number, candidate, config, notes, .. }: &Subject) -> ModuleSummary {
+    let instructions = candidate.module.instructions().len();
+    ModuleSummary {
+        module: label.clone(),
+        number: Some(*number),
+        instructions_before: instructions,
+        instructions_after: instructions,
+        digest: Some(hex::encode(candidate.digest())),
+        settings: Some(config.flags().settings_digest()),
+        notes: notes.clone(),
+        ..ModuleSummary::default()
+    }
 }
 
 fn reason(unread: &Unread) -> String {
@@ -175,19 +265,7 @@ impl Checked {
             Pinning::Fails(oracle) => (Some(oracle.failure().describe()), None),
             Pinning::Passes { reason, .. } | Pinning::CannotTell { reason, .. } => (None, Some(reason.clone())),
         };
-        let Subject { label, candidate, config, notes, .. } = &self.subject;
-        let instructions = candidate.module.instructions().len();
-        ModuleSummary {
-            module: label.clone(),
-            status: self.status(),
-            failure,
-            guilt: self.guilt.clone(),
-            reason,
-            instructions_before: instructions,
-            instructions_after: instructions,
-            digest: Some(hex::encode(candidate.digest())),
-            settings: Some(config.flags().settings_digest()),
-            notes: notes.clone(),
-        }
+
+        ModuleSummary { status: self.status(), failure, guilt: self.guilt.clone(), reason, ..summary_of(&self.subject) }
     }
 }

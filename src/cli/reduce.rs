@@ -17,13 +17,13 @@ use crate::report::Report;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// A SPIR-V binary, assembly text, a markdown report, an IGC shader dump or an Intercept Layer capture
+    /// A SPIR-V binary, assembly text, a markdown report, an IGC shader dump, a recording or an Intercept Layer capture
     #[arg(required = true)]
     input: Option<PathBuf>,
     /// Where the best result so far is kept; text if it ends in .spvasm [default: <input's stem>.min.spv]
     #[arg(short, long, value_name = "OUT")]
     output: Option<PathBuf>,
-    /// Which of the input's modules to take, by number or label [default: the one that fails]
+    /// Which of the input's modules to take, by number or label, or a recorded launch as launch-N [default: the one that fails]
     #[arg(long, value_name = "WHICH")]
     module: Option<String>,
     /// Stop this run after this long; the same command then carries on

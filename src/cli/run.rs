@@ -3,12 +3,14 @@
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Result, anyhow, bail, ensure};
 
 use super::say;
+use crate::input::launch_label;
 use crate::launch::{Buffer, Candidate, Layout};
 use crate::oracle::{Flags, LaunchSource, OracleArgs};
 use crate::process::signal_name;
+use crate::reduction::launches::{Launches, readable};
 use crate::reduction::subject::{self, Subject, Subjects};
 use crate::run::{Ending, Outcome};
 use crate::targets::INTERPRETER;
@@ -24,7 +26,7 @@ const SHOWN_VALUES: usize = 64;
 pub struct Args {
     /// The module: a binary, assembly text, or anything else that a reduction takes
     input: PathBuf,
-    /// Which of the input's modules to take, by number or label
+    /// Which of the input's modules to take, by number or label, or a recorded launch as launch-N
     #[arg(long, value_name = "WHICH")]
     module: Option<String>,
     /// Print each buffer as one line of hex
@@ -43,7 +45,11 @@ pub fn main(args: Args) -> Result<ExitCode> {
     if flags.launch.is_some() || !flags.global.is_empty() {
         flags = flags.or(Flags { oracle: Some(INTERPRETER), ..Flags::default() });
     }
-    let Subjects { all: mut subjects, unread, .. } = subject::load(&args.input, &flags, args.module.as_deref())?;
+    let Subjects { all: mut subjects, unread, .. } = match Launches::open(&args.input, &flags, args.module.as_deref())?
+    {
+        Some(launches) => first_launch(launches)?,
+        None => subject::load(&args.input, &flags, args.module.as_deref())?,
+    };
     let unread = unread.iter().map(|unread| unread.label.as_str());
     let labels: Vec<_> = subjects.iter().map(|subject| subject.label.as_str()).chain(unread).collect();
     ensure!(labels.len() == 1, "the input holds several modules; choose one with --module: {}", labels.join(", "));
@@ -75,6 +81,15 @@ pub fn main(args: Args) -> Result<ExitCode> {
     let Some(failure) = failure else { return Ok(ExitCode::SUCCESS) };
     say(failure);
     Ok(ExitCode::FAILURE)
+}
+
+fn first_launch(mut launches: Launches) -> Result<Subjects> {
+    let (label, kernel) = (launch_label(launches.entry(0)), readable(&launches.entry(0).kernel));
+    if launches.count() > 1 {
+        say(format!("this is {label} of {kernel}; choose another with --kernel PART or --module launch-N"));
+    }
+    let subject = launches.subject(0)?.map_err(|reason| anyhow!("cannot read {label}: {reason}"))?;
+    Ok(Subjects { all: vec![subject], ..Subjects::default() })
 }
 
 /// Writes it for the user to edit, but never over a file that they may have edited.

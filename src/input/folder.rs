@@ -8,15 +8,22 @@ use walkdir::WalkDir;
 
 use super::contents::{self, Contents};
 use super::results::Results;
-use super::{Found, Input, dump, intercept, load_file, some_of, untrusted};
+use super::{Found, Input, dump, intercept, load_file, recording, some_of, untrusted};
 use crate::recorder::Recording;
 use crate::spirv::{Module, check_size};
 
 pub fn load(root: &Path) -> Result<Found> {
     let mut folder = Folder { root, found: Found::default(), notes: Vec::new() };
     let (files, results) = folder.walk()?;
-    ensure!(!(files.is_empty() && results.is_empty() && folder.found.is_empty()), "the folder is empty");
+    let is_recording = Recording::is_in(root);
+    ensure!(
+        is_recording || !(files.is_empty() && results.is_empty() && folder.found.is_empty()),
+        "the folder is empty"
+    );
     folder.add(&files)?;
+    if is_recording {
+        recording::add_programs(&mut folder.found, root)?;
+    }
     if folder.found.is_empty() {
         folder.add(&results)?;
     } else {
@@ -35,6 +42,12 @@ pub fn load(root: &Path) -> Result<Found> {
     }
     folder.found.inputs.iter_mut().for_each(|input| input.notes.extend_from_slice(&folder.notes));
     Ok(folder.found)
+}
+
+pub fn load_files(root: &Path) -> Result<Found> {
+    let mut folder = Folder { root, found: Found::default(), notes: Vec::new() };
+    let (files, _) = folder.walk()?;
+    folder.add(&files).map(|()| folder.found)
 }
 
 struct Folder<'a> {

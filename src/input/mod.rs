@@ -1,4 +1,4 @@
-//! What people bring (a binary, text, a report, a dump folder, a capture) to modules and hints.
+//! What people bring (a binary, text, a report, a dump folder, a capture, a recording) to modules and hints.
 
 mod command;
 mod contents;
@@ -7,6 +7,7 @@ mod dump_device;
 mod folder;
 mod foreign;
 mod intercept;
+mod recording;
 mod results;
 #[cfg(test)]
 mod tests;
@@ -24,6 +25,7 @@ use anyhow::{Context, Error, Result, ensure};
 pub use command::Command;
 pub use contents::is_meant_as_input;
 pub use foreign::shell_word;
+pub use recording::{RecordedProgram, launch_label, load_program};
 
 #[cfg(fuzzing)]
 pub use text::fuzz;
@@ -37,7 +39,7 @@ use crate::targets::Target;
 const MOST_COMMANDS: usize = 32;
 
 /// One module found in what the user gave.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Input {
     /// Tells this module from the others of the same [`load`]: a file name, or `line N` of a report.
     pub label: String,
@@ -110,6 +112,11 @@ impl Found {
         }
     }
 
+    /// A copy without what could not be read.
+    pub fn readable(&self) -> Self {
+        Self { inputs: self.inputs.clone(), unread: Vec::new(), not_checked: self.not_checked.clone() }
+    }
+
     fn is_empty(&self) -> bool {
         self.inputs.is_empty() && self.unread.is_empty()
     }
@@ -138,6 +145,11 @@ pub fn find(path: &Path) -> Result<Found> {
         Ok(found)
     };
     found.and_then(with_a_module).with_context(|| format!("cannot read {}", path.display()))
+}
+
+/// The same for a folder, less the programs of its recording. It may be empty.
+pub fn find_dump(path: &Path) -> Result<Found> {
+    folder::load_files(path).with_context(|| format!("cannot read {}", path.display()))
 }
 
 /// The modules at `path` that can be read. Never empty.

@@ -3,6 +3,7 @@
 use std::fmt;
 
 use super::value::{Cause, Origin, Site};
+use crate::run::Undefinedness;
 use crate::spirv::{Module, NO_ID, Op, Operand};
 
 const MAX_QUOTED_IDS: usize = 6;
@@ -14,6 +15,7 @@ pub enum Kind {
     Uninitialised,
     UndefinedValue,
     OutOfBounds,
+    UnknownAddress,
     Misaligned,
     DeadMemory,
     ReadOnly,
@@ -39,7 +41,7 @@ impl Kind {
             Self::CannotTell => "the interpreter cannot run this",
             Self::Uninitialised => "uninitialised",
             Self::UndefinedValue => "undefined value",
-            Self::OutOfBounds => "out of bounds",
+            Self::OutOfBounds | Self::UnknownAddress => "out of bounds",
             Self::Misaligned => "misaligned",
             Self::DeadMemory => "dead memory",
             Self::ReadOnly => "read-only memory",
@@ -58,6 +60,16 @@ impl Kind {
             Self::Imprecise => "imprecise",
             Self::StepBudget => "step budget",
         }
+    }
+
+    pub fn undefinedness(self) -> Option<Undefinedness> {
+        use Kind::*;
+        Some(match self {
+            CannotTell => return None,
+            UnknownAddress => Undefinedness::UnknownAddress,
+            AtomicOrder | AddressDependent | SubGroupSize | Imprecise | StepBudget => Undefinedness::Open,
+            _ => Undefinedness::BrokenRule,
+        })
     }
 
     pub fn because(self, detail: impl Into<String>) -> Box<Fault> {

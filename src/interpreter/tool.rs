@@ -72,7 +72,9 @@ impl Tool for Interpreter {
     fn run(&self, candidate: &Candidate, limits: &Limits) -> Result<Outcome> {
         let started = Instant::now();
         let launch = candidate.launch.as_ref().context("the interpreter has nothing to run; give it --launch FILE")?;
-        let (ending, buffers) = match super::run(&candidate.module, launch, &self.options(limits), None) {
+        let ran = super::run(&candidate.module, launch, &self.options(limits), None);
+        let undefinedness = ran.as_ref().err().and_then(|fault| fault.kind.undefinedness());
+        let (ending, buffers) = match ran {
             Ok(execution) => {
                 self.first_steps.iter().for_each(|first| _ = first.set(execution.steps));
                 (Ending::Succeeded, Some(execution.outputs))
@@ -81,7 +83,7 @@ impl Tool for Interpreter {
             Err(fault) => (Ending::Undefined { message: fault.to_string() }, None),
         };
         let log = buffers.as_deref().and_then(|buffers| imprecision(candidate, buffers)).unwrap_or_default();
-        Ok(Outcome { buffers, ..Outcome::new(ending, log, started.elapsed()) })
+        Ok(Outcome { buffers, undefinedness, ..Outcome::new(ending, log, started.elapsed()) })
     }
 
     fn describe(&self) -> Description {

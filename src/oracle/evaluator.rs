@@ -68,7 +68,7 @@ impl Evaluators {
 }
 
 impl Evaluator {
-    pub(super) fn open(config: &Config) -> Result<Self> {
+    pub fn open(config: &Config) -> Result<Self> {
         let runner = Runner::open(config.target, &config.settings, &config.limits, &config.criteria)?;
         Ok(Self { config: config.clone(), runner, reference: OnceLock::new(), unguarded: false.into() })
     }
@@ -107,12 +107,7 @@ impl Evaluator {
     }
 
     /// `known` is what this evaluator's reference gave for the candidate, if it has run already.
-    pub(super) fn evaluate(
-        &self,
-        candidate: &Candidate,
-        known: Option<&Outcome>,
-        cancel: &Cancel,
-    ) -> Result<Evaluation> {
+    pub fn evaluate(&self, candidate: &Candidate, known: Option<&Outcome>, cancel: &Cancel) -> Result<Evaluation> {
         let mut expected = None;
         if candidate.launch.is_some() && self.has_reference() {
             let outcome = known.cloned().map_or_else(|| self.reference()?.run(candidate, cancel), Ok)?;
@@ -152,12 +147,7 @@ impl Evaluator {
         match self.config.wrong_value(candidate, expected, outcome) {
             Err(error) => Finding::CannotTell(format!("{error:#}")),
             Ok(None) => Finding::Clean,
-            Ok(Some(difference)) => {
-                let signature = format!("kernel `{}` computes a wrong result", kernel.escape_debug());
-                let mut failure = Failure::new(Kind::WrongResult, signature, Evidence::Kind);
-                failure.detail = Some(difference.to_string());
-                Finding::Fails(failure)
-            }
+            Ok(Some(difference)) => Finding::Fails(Failure::wrong_result(kernel, &difference)),
         }
     }
 }

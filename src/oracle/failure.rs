@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::confidence::Site;
 use super::crash::Crash;
 use super::message;
-use crate::launch::Candidate;
+use crate::launch::{Candidate, Difference};
 use crate::run::{Ending, Outcome};
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -214,6 +214,11 @@ impl Failure {
 
     pub fn name(&self) -> Named {
         Named { kind: self.kind, signature: self.signature.clone() }
+    }
+
+    pub fn wrong_result(kernel: &str, difference: &Difference) -> Self {
+        let signature = format!("kernel `{}` computes a wrong result", kernel.escape_debug());
+        Self { detail: Some(difference.to_string()), ..Self::new(Kind::WrongResult, signature, Evidence::Kind) }
     }
 
     pub fn describe(&self) -> Described {

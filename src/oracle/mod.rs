@@ -22,7 +22,7 @@ mod watch;
 
 pub use config::{Config, LaunchSource};
 pub use criteria::SlowRun;
-pub use evaluator::{Evaluation, Finding};
+pub use evaluator::{Evaluation, Evaluator, Finding};
 pub use failure::{Described, Failure, Kind, Named};
 pub use flags::{Flags, OracleArgs, values};
 pub use judge::{Margin, Oracle, empty_module};

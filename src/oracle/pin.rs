@@ -71,7 +71,7 @@ impl Oracle {
         evaluators.main.calibrate(&evaluation);
         let Evaluation { finding, outcome, expected } = evaluation;
         let Finding::Fails(mut failure) = finding else {
-            return Ok(without_failure(&evaluators.main, finding, outcome, launched));
+            return Ok(evaluators.main.without_failure(finding, outcome, launched));
         };
         failure.needs_launch = launched;
         let mut oracle = Self { evaluators, failure, outcome, warnings, elsewhere: Default::default() };
@@ -208,29 +208,31 @@ fn first_evaluation(
     Ok((evaluation, true))
 }
 
-/// What counts as a pass. `launched` says whether the input's launch had a part in the outcome.
-fn without_failure(evaluator: &Evaluator, finding: Finding, outcome: Outcome, launched: bool) -> Pinning {
-    let reason = match finding {
-        Finding::Clean => match evaluator.config.target.doubt_about_pass(&outcome) {
-            Some(doubt) => doubt,
-            None => return Pinning::Passes { reason: how_it_passes(evaluator, &outcome, launched), outcome },
-        },
-        // It may have ended before it could show what was asked for.
-        Finding::Fails(failure) | Finding::FailsOtherwise(failure) => format!(
-            "the input shows not what was asked for, but {failure}. To reduce that, leave out --match, --spills-over \
+impl Evaluator {
+    /// What counts as a pass. `launched` says whether the input's launch had a part in the outcome.
+    pub fn without_failure(&self, finding: Finding, outcome: Outcome, launched: bool) -> Pinning {
+        let reason = match finding {
+            Finding::Clean => match self.config.target.doubt_about_pass(&outcome) {
+                Some(doubt) => doubt,
+                None => return Pinning::Passes { reason: how_it_passes(self, &outcome, launched), outcome },
+            },
+            // It may have ended before it could show what was asked for.
+            Finding::Fails(failure) | Finding::FailsOtherwise(failure) => format!(
+                "the input shows not what was asked for, but {failure}. To reduce that, leave out --match, --spills-over \
              and --slower-than"
-        ),
-        Finding::Undefined(message) => {
-            format!("the input's launch has undefined behaviour, so no result is the right one: {message}")
-        }
-        Finding::NoReference(reason) if evaluator.config.reference.guards() => format!(
-            "the interpreter cannot run the input: {reason}. Choose a device as the reference, with --reference opencl \
+            ),
+            Finding::Undefined(message) => {
+                format!("the input's launch has undefined behaviour, so no result is the right one: {message}")
+            }
+            Finding::NoReference(reason) if self.config.reference.guards() => format!(
+                "the interpreter cannot run the input: {reason}. Choose a device as the reference, with --reference opencl \
              --reference-device DEVICE; undefined behaviour is then unguarded"
-        ),
-        Finding::NoReference(reason) => format!("the reference cannot run the input: {reason}"),
-        Finding::CannotTell(reason) => reason,
-    };
-    Pinning::CannotTell { reason, outcome }
+            ),
+            Finding::NoReference(reason) => format!("the reference cannot run the input: {reason}"),
+            Finding::CannotTell(reason) => reason,
+        };
+        Pinning::CannotTell { reason, outcome }
+    }
 }
 
 fn how_it_passes(evaluator: &Evaluator, outcome: &Outcome, launched: bool) -> String {

@@ -3,6 +3,7 @@
 mod checkpoint;
 mod journal;
 mod judge;
+pub mod launches;
 mod lost_device;
 mod options;
 mod other_failures;

@@ -6,9 +6,11 @@ use anyhow::{Error, Result, anyhow, bail, ensure};
 use sha2::{Digest as _, Sha256};
 
 use super::journal::{Journal, JournalHeader};
+use super::launches::{self, Launches, Verdict};
 use super::paths::Paths;
 use super::subject::{self, Subject, Subjects, Tried, numbered};
 use super::{Event, Job, output};
+use crate::input::launch_label;
 use crate::launch::Candidate;
 use crate::oracle::confidence::Purpose;
 use crate::oracle::{Oracle, Pinning};
@@ -58,7 +60,11 @@ pub fn open(
     journal: &mut Journal,
     tell: &mut dyn FnMut(Event),
 ) -> Result<(Pinned, Option<Candidate>)> {
-    let mut loaded = subject::load(&job.input, &job.flags, job.module.as_deref())?;
+    let mut launches = recorded_launches(job)?;
+    let mut loaded = match &mut launches {
+        Some(launches) => on_record(launches, journal.header().filter(|_| !job.fresh))?,
+        None => subject::load(&job.input, &job.flags, job.module.as_deref())?,
+    };
     let subjects = &mut loaded.all;
     let mut spent = 0;
     if let Some(header) = journal.header().filter(|_| !job.fresh).cloned() {
@@ -89,6 +95,9 @@ pub fn open(
             }
         }
     }
+    if let Some(launches) = &mut launches {
+        loaded = first_failing(launches, &job.interrupt, tell)?;
+    }
     let (mut pinned, header) = begin(job, paths, loaded, gate, tell)?;
     if job.input.is_dir() {
         paths.check(&[job.input.join(&header.label)])?;
@@ -99,6 +108,62 @@ pub fn open(
     journal.begin(header)?;
     pinned.other_calls += spent;
     Ok((pinned, None))
+}
+
+/// Unless the job is about the input's modules. With no oracle, a module whose build did not finish goes first.
+fn recorded_launches(job: &Job) -> Result<Option<Launches>> {
+    let Some(mut launches) = Launches::open(&job.input, &job.flags, job.module.as_deref())? else { return Ok(None) };
+    if job.flags.target().is_none() && !launches.other_modules()?.all.is_empty() {
+        return Ok(None);
+    }
+    launches.require_oracle().map(|()| Some(launches))
+}
+
+/// The launch or the module that the journal is about, which may have been given up since.
+fn on_record(launches: &mut Launches, header: Option<&JournalHeader>) -> Result<Subjects> {
+    match header.map(|header| launches.place_of(&header.label)) {
+        Some(Some(place)) => {
+            Ok(Subjects { all: launches.subject(place)?.into_iter().collect(), ..Subjects::default() })
+        }
+        Some(None) => launches.other_modules(),
+        None => Ok(Subjects::default()),
+    }
+}
+
+/// The first launch that fails, or else the other modules if one of those does.
+fn first_failing(launches: &mut Launches, cancel: &Cancel, tell: &mut dyn FnMut(Event)) -> Result<Subjects> {
+    let mut doubt = None;
+    for place in 0..launches.count() {
+        let judged = launches.judge(place, cancel)?;
+        ensure!(!cancel.is_cancelled(), "interrupted");
+        let entry = launches.entry(place);
+        let line = format!("{} of {}: {}", launch_label(entry), launches::readable(&entry.kernel), judged.describe());
+        let is_missed = judged.verdict == Verdict::Right && matches!(judged.device, Some((Verdict::Wrong, _)));
+        if judged.verdict != Verdict::Right || is_missed {
+            tell(Event::Note(line.clone()));
+            doubt.get_or_insert(line);
+        }
+        if judged.verdict == Verdict::Wrong {
+            return Ok(Subjects { all: judged.subject.into_iter().collect(), ..Subjects::default() });
+        }
+    }
+    let others = launches.other_modules()?;
+    for subject in &others.all {
+        if matches!(Oracle::pin(&subject.config, &subject.candidate)?, Pinning::Fails(_)) {
+            return Ok(others);
+        }
+    }
+    launches.left_out().into_iter().for_each(|note| tell(Event::Note(note)));
+    if let Some(doubt) = doubt.or(others.unread.first().map(ToString::to_string)) {
+        bail!("cannot tell whether the input fails: no launch does under this oracle, but {doubt}");
+    }
+    let runs = launches.tries();
+    Err(NoFailure {
+        reason: format!("none of its {} does", launches::launches(launches.count() as u64)),
+        runs,
+        log: String::new(),
+    }
+    .into())
 }
 
 fn resume(subject: Subject, oracle: Oracle, header: JournalHeader, tell: &mut dyn FnMut(Event)) -> Pinned {

@@ -12,8 +12,8 @@ use crate::oracle::confidence::Purpose;
 use crate::oracle::{Config, Failure, Flags, Kind, Pinning, values};
 use crate::targets::Capabilities;
 
+#[derive(Default)]
 pub struct Subjects {
-    /// Never empty.
     pub all: Vec<Subject>,
     /// While there is one, the input cannot be said to pass.
     pub unread: Vec<Unread>,
@@ -25,12 +25,14 @@ pub struct Subject {
     pub label: String,
     /// The place of its module in the input. A module with several commands or devices is several subjects.
     pub origin: usize,
+    /// What `--module` takes for it, from 1.
+    pub number: usize,
     /// With the input's hints under the user's flags.
     pub config: Config,
     pub candidate: Candidate,
     pub notes: Vec<String>,
     /// Whether it is from a dump that shows a finished compile, and is compiled for the dump's device.
-    was_built: bool,
+    pub was_built: bool,
 }
 
 impl Subject {
@@ -44,9 +46,14 @@ impl Subject {
     }
 }
 
-/// The modules at `path`, or just the one that `choice` gives by label, by number or by a part of its label.
+/// The modules at `path`, or just the one that `choice` gives by label, by number or by a part of its label. There
+/// is at least one.
 pub fn load(path: &Path, flags: &Flags, choice: Option<&str>) -> Result<Subjects> {
-    let Found { inputs, mut unread, not_checked } = input::find(path)?;
+    of(input::find(path)?, flags, choice)
+}
+
+/// The same for modules that have been read.
+pub fn of(Found { inputs, mut unread, not_checked }: Found, flags: &Flags, choice: Option<&str>) -> Result<Subjects> {
     let mut plans = Vec::new();
     for (origin, input) in inputs.iter().enumerate() {
         plans.extend(Plan::all(input, origin, flags));
@@ -76,7 +83,7 @@ pub fn load(path: &Path, flags: &Flags, choice: Option<&str>) -> Result<Subjects
             }
             let notes = plan.notes.into_iter().chain(what_was_taken(&config, flags)).collect();
             let was_built = was_built && config.can().is_offline && config.settings.device == hints.device;
-            all.push(Subject { label, origin, config, candidate, notes, was_built });
+            all.push(Subject { label, origin, number: all.len() + 1, config, candidate, notes, was_built });
         }
     }
     Ok(Subjects { all, unread, not_checked })

@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize, Serializer};
 
+use super::launches::Verdict;
 use crate::oracle::confidence::Tally;
 use crate::oracle::{Described, Named, SlowRun};
 use crate::targets::Guilt;
@@ -76,7 +77,10 @@ pub struct CheckSummary {
     pub chosen: ModuleSummary,
     pub log: String,
     pub modules: Vec<ModuleSummary>,
-    /// What may hold a module and was not looked into.
+    /// Of a recording, in the order in which they ran.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub launches: Vec<LaunchSummary>,
+    /// What may hold a module or a launch, and was not looked into.
     pub not_checked: Vec<String>,
     /// Whether other runs beside these could have changed a verdict.
     pub takes_turns: bool,
@@ -88,6 +92,8 @@ pub struct CheckSummary {
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct ModuleSummary {
     pub module: String,
+    /// What `--module` takes for it. A launch has its label alone.
+    pub number: Option<usize>,
     pub status: Status,
     pub failure: Option<Described>,
     #[serde(flatten)]
@@ -99,6 +105,30 @@ pub struct ModuleSummary {
     pub digest: Option<String>,
     pub settings: Option<String>,
     pub notes: Vec<String>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct LaunchSummary {
+    pub index: u64,
+    pub kernel: String,
+    /// An undefined launch says nothing about the compiler, so that is "cannot tell" here.
+    pub status: Status,
+    pub verdict: Verdict,
+    pub failure: Option<Described>,
+    pub reason: Option<String>,
+    /// With an oracle: the verdict on what the recorded device wrote, and whether the oracle gives those very bytes.
+    pub device_verdict: Option<Verdict>,
+    pub reproduces_device: Option<bool>,
+}
+
+impl From<Verdict> for Status {
+    fn from(verdict: Verdict) -> Self {
+        match verdict {
+            Verdict::Wrong => Self::Fails,
+            Verdict::Right => Self::Passes,
+            Verdict::Undefined | Verdict::CannotTell => Self::CannotTell,
+        }
+    }
 }
 
 /// Of several modules, the first in this order speaks for the input.

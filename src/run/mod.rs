@@ -13,7 +13,7 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 
 pub use compiler::{CAUGHT_FAULTS, Compiler, SIGNAL_BASE};
-pub use outcome::{Doubt, Ending, Outcome, Possibility, excerpt};
+pub use outcome::{Doubt, Ending, Outcome, Possibility, Undefinedness, excerpt};
 pub use workspace::{FULL_DISK, MODULE_NAME, Workspace};
 
 use crate::launch::Candidate;

@@ -25,6 +25,9 @@ pub struct Outcome {
     /// From the emulator: what the launch gives in each state of the machine that makes a difference.
     #[serde(skip)]
     pub possibilities: Vec<Possibility>,
+    /// From the interpreter, with [`Ending::Undefined`].
+    #[serde(skip)]
+    pub undefinedness: Option<Undefinedness>,
     /// What was built, under [`super::Settings::emulate`].
     #[serde(skip)]
     pub binary: Option<Vec<u8>>,
@@ -34,6 +37,16 @@ pub struct Outcome {
     /// If [`super::Limits::observe`] asked for it, and the tool runs the user's own command.
     #[serde(skip)]
     pub activity: Option<Activity>,
+}
+
+/// Why the specification does not fix a launch's result.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Undefinedness {
+    BrokenRule,
+    /// It uses an address that lies in none of the launch's memory.
+    UnknownAddress,
+    /// The kernel may be correct: the device has a choice, or the run was too long to see.
+    Open,
 }
 
 /// A result that a GPU may give. The kernel is wrong if any of them is.

@@ -2,6 +2,7 @@
 
 mod binary;
 pub mod flags;
+mod front_end;
 mod installation;
 pub mod legacy;
 
@@ -19,6 +20,8 @@ use crate::process::lock;
 use crate::run::{
     Compiler, Description, Ending, Label, Limits, MODULE_NAME, Outcome, Settings, Tool, Variable, Workspace, excerpt,
 };
+
+pub use front_end::translate;
 
 /// How ocloc refuses, whatever the module.
 pub const UNKNOWN_DEVICE: [&str; 3] = ["Cannot get HW Info", "Could not determine device", "Failed to parse target"];

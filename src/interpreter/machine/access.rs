@@ -13,6 +13,9 @@ use crate::interpreter::value::{Cause, Class, Lane, NO_OBJECT, ObjectId, Registe
 /// Filling or copying this many bytes counts as a step.
 pub const BYTES_PER_STEP: usize = 32;
 
+/// No system has memory below this, so such an address is null plus an index.
+const NEAR_NULL: u64 = 1 << 16;
+
 /// The shadow of a longer access could not be held.
 const MAX_ACCESS_BYTES: usize = 64 << 20;
 
@@ -86,8 +89,10 @@ impl Machine<'_> {
         let (id, offset) = self.resolve(item, lane, pointer.space);
         let object = &self.program.objects[id as usize];
         if id == NO_OBJECT {
-            let pointer = if lane.bits == 0 { "a null pointer" } else { "a pointer to no object" };
-            return Err(Kind::OutOfBounds.because(format!("{pointer} is used")));
+            return Err(match lane.bits {
+                0..NEAR_NULL => Kind::OutOfBounds.because("a null pointer is used"),
+                _ => Kind::UnknownAddress.because("a pointer to no object is used"),
+            });
         }
         if offset > object.size as u64 || size > object.size as u64 - offset {
             let (verb, name) = (if writes { "written" } else { "read" }, self.name(object));

@@ -122,7 +122,7 @@ flags! {
     /// The work-group size for --global
     #[arg(long, value_name = "X[,Y[,Z]]", value_delimiter = ',', help_heading = LAUNCH)]
     pub local: Vec<u64>,
-    /// The kernel for --global, if the module has several
+    /// The kernel for --global, or the one whose recorded launches to take; a part of its name will do
     #[arg(long, value_name = "NAME", help_heading = LAUNCH)]
     pub kernel: Option<String>,
     /// The seed of derived arguments [default: 0]
@@ -204,7 +204,7 @@ impl Flags {
         self.oracle.or(users)
     }
 
-    pub(super) fn reference_target(&self) -> &'static dyn Target {
+    pub fn reference_target(&self) -> &'static dyn Target {
         self.reference.unwrap_or(if self.reference_device.is_some() { targets::OPENCL } else { targets::INTERPRETER })
     }
 

@@ -1,0 +1,29 @@
+//! OpenCL C to SPIR-V, through the front end that ocloc has.
+
+use std::fs;
+
+use anyhow::{Context, Result, ensure};
+
+use super::flags;
+use crate::process::{self, Command};
+use crate::run::{CACHES_OFF, Settings, excerpt};
+use crate::spirv::Module;
+
+/// For source that was not built for an Intel GPU. It has doubles, without which their literals become floats.
+const RICHEST_DEVICE: &str = "pvc";
+
+/// Takes the ocloc, the device and the options from `settings`.
+pub fn translate(source: &str, settings: &Settings) -> Result<Module> {
+    let program = process::find_program(flags::program(settings)).context(
+        "OpenCL C needs ocloc to become SPIR-V; install intel-opencl-icd or intel-ocloc, or give --ocloc PATH",
+    )?;
+    let folder = process::scratch()?;
+    fs::write(folder.path().join("source.cl"), source)?;
+    let settings = Settings { device: settings.device.clone().or(Some(RICHEST_DEVICE.into())), ..settings.clone() };
+    let mut command = Command::new(program);
+    command.args("compile -file source.cl -spv_only -output module -output_no_suffix".split(' '));
+    command.args(flags::build_flags(&settings)).current_dir(folder.path()).envs(CACHES_OFF).merge_output();
+    let output = command.timeout(Some(std::time::Duration::from_secs(600))).run()?;
+    ensure!(output.succeeded(), "ocloc cannot translate its OpenCL C{}", excerpt(&output.text()));
+    Module::read(&folder.path().join("module.spv"))
+}
