@@ -6,7 +6,7 @@ use super::memory::{Memory, Surface};
 use super::ze_info::{Argument, Kernel};
 use super::zebin::{IMPLICIT_ARGUMENT_BYTES, Linked};
 use super::{Ran, unknown};
-use crate::launch::{Arg, Launch, Pointer};
+use crate::launch::{Addressing, Arg, Filter, Image, Launch, Pointer, Sampler};
 
 /// Private memory is sized for this many hardware threads.
 const HARDWARE_THREADS: u64 = 4096;
@@ -34,6 +34,10 @@ pub struct Payload {
     pub local_memory: Surface,
     pub binding_table: FxHashMap<u32, Surface>,
     pub bindless: Vec<Surface>,
+    /// By the base of their surface.
+    pub images: FxHashMap<u64, Image>,
+    /// By their index, or by their bindless handle.
+    pub samplers: FxHashMap<u32, Sampler>,
 }
 
 impl Payload {
@@ -70,6 +74,12 @@ impl Payload {
                 local_memory: Surface::default(),
                 binding_table: FxHashMap::default(),
                 bindless: Vec::new(),
+                images: bases
+                    .iter()
+                    .zip(&launch.allocations)
+                    .filter_map(|(base, it)| Some((*base, it.image?)))
+                    .collect(),
+                samplers: kernel.samplers.iter().map(|&(index, sampler)| (index as u32, sampler)).collect(),
             },
             printf_buffer: buffer_with_header(memory, PRINTF_BYTES, &[4]),
             assert_buffer: buffer_with_header(memory, ASSERT_BYTES.into(), &[ASSERT_BYTES, 0, 12]),
@@ -125,7 +135,7 @@ impl Placer<'_> {
             arguments[argument.offset..][..argument.size].copy_from_slice(&value);
         }
         for &(binding, index) in &kernel.binding_table {
-            let buffer = self.buffer(Some(index))?;
+            let buffer = self.surface(Some(index))?;
             self.payload.binding_table.insert(binding as u32, buffer);
         }
         self.payload.local_ids = match &kernel.per_thread_arguments[..] {
@@ -157,6 +167,7 @@ impl Placer<'_> {
             ("group_count", _) => return Ok(words(&self.payload.group_count)),
             ("global_size", _) => return Ok(words(&self.global_size())),
             ("global_id_offset", _) => return Ok(words(&launch.origin().map(|start| start as u32))),
+            ("buffer_offset", Some(Arg::Pointer(pointer))) => pointer.offset,
             ("buffer_offset", _) => 0,
             ("work_dimensions", _) => launch.global.len() as u64,
             ("arg_byvalue", Some(Arg::Value(data))) => {
@@ -167,13 +178,37 @@ impl Placer<'_> {
                 self.local_bytes = offset + size as usize;
                 offset as u64
             }
-            ("arg_bypointer", _) if ["global", "constant"].contains(&&*argument.address_space) => {
-                self.pointer(argument, self.buffer(argument.index)?)
+            ("arg_bypointer", Some(&Arg::Sampler(sampler))) => self.sampler(argument, sampler),
+            ("inline_sampler", _) => {
+                match kernel.samplers.iter().find(|(index, _)| Some(*index) == argument.sampler_index) {
+                    Some(&(_, sampler)) => self.sampler(argument, sampler),
+                    None => return unknown("a sampler that the kernel does not describe"),
+                }
+            }
+            // The driver asks the code to make up for how this kind of sampler rounds just below 0.
+            (
+                "sampler_snap_wa",
+                Some(Arg::Sampler(Sampler { addressing: Addressing::Clamp, filter: Filter::Nearest, .. })),
+            ) => u64::MAX,
+            ("sampler_snap_wa", _) => 0,
+            (kind, Some(&Arg::Image { allocation })) if kind.starts_with("image_") => {
+                let Some(image) = launch.allocations[allocation].image else { return unknown("such an image") };
+                u64::from(match kind {
+                    "image_width" => image.width,
+                    "image_height" => image.height,
+                    "image_channel_order" => image.order.opencl(),
+                    "image_channel_data_type" => image.channel.opencl(),
+                    _ => return unknown(format!("an argument of the kind `{kind}`")),
+                })
+            }
+            ("arg_bypointer", _) if ["global", "constant", "image"].contains(&&*argument.address_space) => {
+                let surface = self.surface(argument.index)?;
+                self.bind(argument, surface).unwrap_or(self.buffer(argument.index)?.base)
             }
             ("buffer_address", _) => self.buffer(argument.index)?.base,
             ("buffer_size", _) => self.buffer(argument.index)?.size,
-            ("const_base", _) => self.pointer(argument, self.payload.constants),
-            ("global_base", _) => self.pointer(argument, self.globals),
+            ("const_base", _) => self.bind(argument, self.payload.constants).unwrap_or(self.payload.constants.base),
+            ("global_base", _) => self.bind(argument, self.globals).unwrap_or(self.globals.base),
             ("private_base_stateless", _) => {
                 self.memory.add_unwritten(kernel.private_memory as u64 * HARDWARE_THREADS).base
             }
@@ -188,6 +223,7 @@ impl Placer<'_> {
         Ok(number.to_le_bytes().into())
     }
 
+    /// From where the argument points to the end of its allocation.
     fn buffer(&self, index: Option<usize>) -> Ran<Surface> {
         match index.and_then(|index| self.launch.args.get(index)) {
             Some(&Arg::Pointer(Pointer { allocation, offset })) => {
@@ -195,19 +231,36 @@ impl Placer<'_> {
                 Ok(Surface { base: base + offset, size: size - offset })
             }
             Some(Arg::Null) => Ok(Surface::default()),
-            Some(Arg::Image { .. }) => unknown("images"),
+            Some(&Arg::Image { allocation }) => Ok(self.payload.buffers[allocation]),
             _ => unknown("a surface that is no buffer of the launch"),
         }
     }
 
-    /// An address or a bindless handle, as the argument asks.
-    fn pointer(&mut self, argument: &Argument, surface: Surface) -> u64 {
-        self.payload.binding_table.extend(argument.binding.map(|binding| (binding as u32, surface)));
-        if argument.address_mode != "bindless" {
-            return surface.base;
+    /// If the kernel takes the argument's offset apart, the driver binds its whole allocation.
+    fn surface(&self, index: Option<usize>) -> Ran<Surface> {
+        let has_offset = self.linked.kernel.arguments.iter().any(|it| it.index == index && it.kind == "buffer_offset");
+        match index.and_then(|index| self.launch.args.get(index)) {
+            Some(Arg::Pointer(pointer)) if has_offset => Ok(self.payload.buffers[pointer.allocation]),
+            _ => self.buffer(index),
         }
-        self.payload.bindless.push(surface);
-        self.payload.bindless.len() as u64 * u64::from(BINDLESS_STEP)
+    }
+
+    /// Gives the surface's handle, if the argument is bindless.
+    fn bind(&mut self, argument: &Argument, surface: Surface) -> Option<u64> {
+        self.payload.binding_table.extend(argument.binding.map(|binding| (binding as u32, surface)));
+        (argument.address_mode == "bindless").then(|| {
+            self.payload.bindless.push(surface);
+            self.payload.bindless.len() as u64 * u64::from(BINDLESS_STEP)
+        })
+    }
+
+    /// Its handle, if the argument is bindless.
+    fn sampler(&mut self, argument: &Argument, sampler: Sampler) -> u64 {
+        let samplers = &mut self.payload.samplers;
+        let index = argument.sampler_index.filter(|_| argument.address_mode != "bindless").map(|index| index as u32);
+        let handle = index.unwrap_or((samplers.len() as u32 + 1).saturating_mul(BINDLESS_STEP));
+        samplers.insert(handle, sampler);
+        handle.into()
     }
 
     fn global_size(&self) -> [u32; 3] {
