@@ -49,6 +49,8 @@ mod drivers {
     mod devices;
     mod interpreter_differential;
     mod launches;
+    mod record_level_zero;
+    mod record_opencl;
     mod report_hosts;
 }
 

@@ -5,10 +5,8 @@ use std::path::Path;
 use std::process::Command;
 
 use crate::support::cases::{commands_in, shell};
+use crate::support::recorded::NO_GPU;
 use crate::support::{expect, project, shrink, tool, write_script};
-
-const NO_GPU: &str = "NEOReadDebugKeys=1 SetCommandStreamReceiver=1 ProductFamilyOverride=dg2 \
-    HardwareInfoOverride=8x4x16 UseAubStream=0 UseExternalAllocatorForSshAndDsh=0 AUBDumpCaptureFileName=/dev/null";
 
 /// Writes `./app`, which builds these modules.
 fn application(dir: &Path, options: &str, modules: &[&Path]) {

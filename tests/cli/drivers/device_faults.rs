@@ -1,5 +1,6 @@
 //! What no driver here can show, on a test driver behind the real Level Zero loader and its validation layer.
 
+use std::path::Path;
 use std::process::{Command, Stdio};
 
 use object::{Object as _, ObjectSymbol as _};
@@ -15,18 +16,8 @@ impl TestDriver {
     /// Launches take turns by the device's name if it has no UUID, so each test has its own.
     fn new(device: &str) -> Self {
         let folder = TempDir::new().unwrap();
-        let path = |name| folder.path().join(name);
-        std::fs::write(path("tables.c"), empty_tables()).unwrap();
-        let sources = [project("tests/drivers/level_zero.c"), path("tables.c")];
-        expect(0, Command::new(tool("cc")).args(["-shared", "-fPIC", "-o"]).arg(path("driver.so")).args(sources));
-        let env = [
-            format!("ZE_ENABLE_ALT_DRIVERS={}", path("driver.so").display()),
-            format!("TEST_STATE={}", folder.path().display()),
-            format!("TEST_DEVICE=Test {device}"),
-            "ZE_ENABLE_VALIDATION_LAYER=1".into(),
-            "ZE_ENABLE_PARAMETER_VALIDATION=1".into(),
-        ];
-        std::fs::write(path("oracle.toml"), format!("oracle = 'level-zero'\nenv = {env:?}")).unwrap();
+        let env = build_driver(folder.path(), device);
+        std::fs::write(folder.path().join("oracle.toml"), format!("oracle = 'level-zero'\nenv = {env:?}")).unwrap();
         Self(folder)
     }
 
@@ -49,6 +40,21 @@ impl TestDriver {
         let failure = &expect(0, self.command("check", kernel).arg("--json").args(flags)).json()["failure"];
         (failure["kind"].as_str().unwrap().into(), failure["signature"].as_str().unwrap().into())
     }
+}
+
+/// Gives the variables that choose it.
+pub fn build_driver(folder: &Path, device: &str) -> [String; 5] {
+    let path = |name| folder.join(name);
+    std::fs::write(path("tables.c"), empty_tables()).unwrap();
+    let sources = [project("tests/drivers/level_zero.c"), path("tables.c")];
+    expect(0, Command::new(tool("cc")).args(["-shared", "-fPIC", "-o"]).arg(path("driver.so")).args(sources));
+    [
+        format!("ZE_ENABLE_ALT_DRIVERS={}", path("driver.so").display()),
+        format!("TEST_STATE={}", folder.display()),
+        format!("TEST_DEVICE=Test {device}"),
+        "ZE_ENABLE_VALIDATION_LAYER=1".into(),
+        "ZE_ENABLE_PARAMETER_VALIDATION=1".into(),
+    ]
 }
 
 /// The loader wants every table that it knows of, whether or not anything is called through it.

@@ -4,6 +4,7 @@ pub mod cases;
 pub mod job;
 pub mod kernel;
 pub mod programs;
+pub mod recorded;
 pub mod reduced;
 pub mod report;
 
