@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use super::source_line::source_line;
 use super::value::{Cause, Origin, Site};
 use crate::spirv::{Module, NO_ID, Op, Operand};
 
@@ -26,9 +27,11 @@ pub enum Kind {
     Unreachable,
     Recursion,
     BrokenPromise,
+    InvalidOperand,
     WorkGroupSize,
     AddressDependent,
     SubGroupSize,
+    MatrixElements,
     Imprecise,
     StepBudget,
 }
@@ -52,6 +55,8 @@ impl Kind {
             Self::Unreachable => "unreachable",
             Self::Recursion => "recursion",
             Self::BrokenPromise => "broken promise",
+            Self::InvalidOperand => "invalid operand",
+            Self::MatrixElements => "matrix elements",
             Self::WorkGroupSize => "work-group size",
             Self::AddressDependent => "address-dependent output",
             Self::SubGroupSize => "sub-group size",
@@ -111,7 +116,7 @@ impl fmt::Display for Fault {
     }
 }
 
-/// An instruction as `spirv-dis --raw-id` would show it, with ids only.
+/// An instruction as `spirv-dis --raw-id` would show it, with ids only, and its place in the source.
 pub fn quote(module: &Module, site: Site) -> String {
     let Some(instruction) = module.instructions().get(site as usize) else { return "an instruction".into() };
     let mut words = vec![instruction.name()];
@@ -126,5 +131,6 @@ pub fn quote(module: &Module, site: Site) -> String {
         _ => super::link::symbol(module, instruction.result),
     };
     let name = name.map(|name| format!(" ({})", name.escape_debug())).unwrap_or_default();
-    format!("`{}`{name}", words.join(" "))
+    let line = source_line(module, site as usize).map(|line| format!(" ({line})")).unwrap_or_default();
+    format!("`{}`{name}{line}", words.join(" "))
 }

@@ -2,9 +2,9 @@
 
 use super::fault::{Kind, Ran};
 use super::float::{self, Flushes};
-use super::number::Number;
+use super::number::{Holds, Number};
 use super::precision::Operation;
-use super::rule::{Conversion, FloatRule, IntFn, Ints, Map, Rule, Spread};
+use super::rule::{Conversion, FastMath, FloatRule, IntFn, Ints, Map, Rule, Slack, Spread};
 use super::value::{Cause, Lane, Scalar, Site, mask, signed};
 
 /// The golden ratio's bits, which spread consecutive sites evenly.
@@ -54,6 +54,9 @@ impl Arithmetic {
                     match (with_sign, apply(ints), inputs[0].unknown | inputs[1].unknown | inputs[2].unknown) {
                         (Some(float), ..) => float,
                         (_, Some(bits), 0) => Lane::known(bits & mask(map.out.bits)),
+                        (_, Some(bits), _) if matches!(spread, Spread::Equality) && tests_exchange(&inputs) => {
+                            Lane::known(bits)
+                        }
                         _ if *cause == Cause::Shift && inputs[1].may_reach(ints.bits) => match inputs[1].unknown {
                             0 => Lane::undefined(Cause::Shift, site),
                             _ => inputs[1].as_open_index(ints.bits),
@@ -64,6 +67,7 @@ impl Arithmetic {
                 }
                 Rule::Divide { apply, is_signed } => divide(*apply, *is_signed, inputs, a.scalar.bits, map.out.bits)?,
                 Rule::Float(rule) => self.float(rule, map, inputs, site),
+                Rule::Short(conversion) => self.short_float(*conversion, inputs[0], site),
                 Rule::Select => self.select(inputs, map.out, site),
                 Rule::Convert(conversion) => self.convert(*conversion, inputs[0], a.scalar, map.out, site),
             };
@@ -184,6 +188,10 @@ impl Arithmetic {
             return Lane::worst(inputs).unwrap_or(inputs[0]).smeared();
         };
         let [first, second, third] = &map.inputs;
+        let is_shared = inputs[0].leeway.is_shared() || inputs[1].leeway.is_shared() || inputs[2].leeway.is_shared();
+        if is_shared && let Some(lane) = self.with_shared(rule, [a, b, c], &inputs, first.scalar.bits, site) {
+            return lane;
+        }
         let floats = 1 + usize::from(second.scalar.is_float()) + usize::from(third.scalar.is_float());
         let operation = Operation {
             rule,
@@ -201,6 +209,27 @@ impl Arithmetic {
         }
     }
 
+    /// The result, if it matters that work-items update an operand in turn.
+    fn with_shared(&mut self, rule: &FloatRule, [a, b, c]: [Number; 3], inputs: &[Lane; 3], width: u32, site: Site) -> Option<Lane> {
+        let apply = |rule: FloatRule, a, b| {
+            let rule = &FloatRule { fast: FastMath { reorder: true, contract: true, ..rule.fast }, ..rule };
+            let operation = Operation { rule, width, gives_float: true, flushes: self.flushes, is_on_itself: false };
+            operation.apply([a, b, Number::exactly(0.0)], 2)
+        };
+        let result = match rule.slack {
+            _ if rule.is_equality && tests_exchange(inputs) => {
+                return Some(Lane::known((rule.apply)(a.usual, b.usual, 0.0) as u64));
+            }
+            Slack::Sum { .. } | Slack::Product => apply(*rule, a, b),
+            Slack::Fused => apply(FloatRule { apply: |a, b, _| a * b, slack: Slack::Product, ..*rule }, a, b)
+                .and_then(|it| apply(FloatRule { apply: |a, b, _| a + b, slack: Slack::Sum { subtracts: false }, ..*rule }, it, c)),
+            _ => return None,
+        };
+        let lane = result.map_or_else(|cause| Lane::undefined(cause, site), |result| self.settle(result, width, site));
+        // The rest of a sum such as `old + a + b` is in the same chain.
+        Some(Number::read(lane, width).map_or(lane, |it| Lane { leeway: it.leeway(Holds::Shared, width), ..lane }))
+    }
+
     fn convert(&mut self, conversion: Conversion, input: Lane, from: Scalar, to: Scalar, site: Site) -> Lane {
         if !from.is_float() {
             return conversion.of_integer(input, from, to, site);
@@ -213,6 +242,11 @@ impl Arithmetic {
             false => conversion.to_integer(number, to, site),
         }
     }
+}
+
+/// Whether comparing these asks if a compare-and-swap succeeded, which no rounding can change.
+fn tests_exchange([a, b, _]: &[Lane; 3]) -> bool {
+    [a, b].iter().any(|it| it.leeway.holds == Holds::Exchanged) && [a, b].iter().all(|it| it.is_fixed_but_for_rounding())
 }
 
 /// Processors trap on a bad division, so it is undefined even if nothing uses the result.

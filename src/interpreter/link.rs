@@ -5,6 +5,9 @@ use rustc_hash::FxHashMap;
 
 use crate::spirv::{Id, Instruction, Module, NO_ID, Op, Operand};
 
+/// One of DPC++'s libraries rounds with integers, which would lose the float's bounds. They are lowered instead.
+const BUILT_IN: [&str; 2] = ["__devicelib_ConvertFToBF16INTEL", "__devicelib_ConvertBF16ToFINTEL"];
+
 pub struct Linkage {
     pub name: String,
     pub is_import: bool,
@@ -23,8 +26,7 @@ pub fn symbol(module: &Module, id: Id) -> Option<String> {
 
 /// `None` if `module` can run as it is. Its ids keep their numbers.
 pub fn link(module: &Module, libraries: &[Module], spec_constants: &[(u32, u64)]) -> Option<Module> {
-    let has_events = module.globals().iter().any(|global| global.op == Op::TypeEvent);
-    if libraries.is_empty() && spec_constants.is_empty() && !has_events {
+    if libraries.is_empty() && spec_constants.is_empty() {
         return None;
     }
     let (mut globals, mut code) = (Vec::new(), Vec::new());
@@ -52,7 +54,7 @@ pub fn link(module: &Module, libraries: &[Module], spec_constants: &[(u32, u64)]
         shift += part.id_limit();
     }
     let resolved: FxHashMap<Id, Id> =
-        imports.iter().filter_map(|(id, name)| Some((*id, *exports.get(name)?))).collect();
+        imports.iter().filter(|(_, name)| !BUILT_IN.contains(&name.as_str())).filter_map(|(id, name)| Some((*id, *exports.get(name)?))).collect();
     for user in globals.iter_mut().filter(|global| global.result != NO_ID).chain(&mut code) {
         user.map_uses(|id| resolved.get(&id).copied().unwrap_or(id));
     }
@@ -60,7 +62,7 @@ pub fn link(module: &Module, libraries: &[Module], spec_constants: &[(u32, u64)]
     Some(Module::new(module.header, globals))
 }
 
-/// A specialisation constant with its value. An event becomes an integer, which gives it a size.
+/// A specialisation constant with its value.
 fn settled(module: &Module, original: &Instruction, spec_constants: &[(u32, u64)]) -> Instruction {
     let value = || {
         let wanted = module.decoration(original.result, Decoration::SpecId)?.word(2);
@@ -70,7 +72,6 @@ fn settled(module: &Module, original: &Instruction, spec_constants: &[(u32, u64)
         Instruction::new(op, original.result_type, original.result, words.iter().copied().map(Operand::Literal))
     };
     let replacement = match original.op {
-        Op::TypeEvent => Some(with(Op::TypeInt, &[module.pointer_bytes().unwrap_or(8) as u32 * 8, 0])),
         Op::SpecConstant => value()
             .map(|bits| with(Op::Constant, &[bits as u32, (bits >> 32) as u32][..original.operands.len().min(2)])),
         Op::SpecConstantTrue | Op::SpecConstantFalse => {

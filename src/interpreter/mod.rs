@@ -1,7 +1,7 @@
 //! Reference execution of a kernel launch, which refuses any run whose result the specification does not fix.
 //!
 //! Undefined bits are followed through a run one by one, and so are the bounds of each float that a device may compute
-//! otherwise. What else a device may choose (addresses, the sub-group size) is found out by running again with other
+//! otherwise. What else a device may choose (addresses, the sub-group size, the order of atomics) is found out by running again with other
 //! choices, when the first run met any.
 
 mod checks;
@@ -13,7 +13,13 @@ mod float;
 mod geometry;
 mod lanewise;
 mod link;
+mod lower;
 mod machine;
+mod pixel;
+mod product;
+mod sampler;
+mod short_float;
+mod source_line;
 mod number;
 mod options;
 mod precision;
@@ -35,9 +41,9 @@ pub use value::mask;
 use crate::launch::{Buffer, Launch, Trace};
 use crate::process::Cancel;
 use crate::spirv::Module;
-use fault::Ran;
+use fault::{Kind, Ran, quote};
 use lanewise::Lean;
-use machine::Choices;
+use machine::{Choices, Order, Sharing};
 
 pub struct Options<'a> {
     pub spec_constants: &'a [(u32, u64)],
@@ -69,6 +75,8 @@ impl Default for Steps {
 pub struct Execution {
     pub outputs: Vec<Buffer>,
     pub steps: Steps,
+    /// What the run took on trust, in words.
+    pub notes: Vec<String>,
 }
 
 const USUAL_SUB_GROUP: u32 = 16;
@@ -76,28 +84,58 @@ const USUAL_SUB_GROUP: u32 = 16;
 /// Runs the launch, and adds what it did to `trace` if there is one.
 pub fn run(module: &Module, launch: &Launch, options: &Options, mut trace: Option<&mut Trace>) -> Ran<Execution> {
     let linked = link::link(module, options.libraries, options.spec_constants);
-    let whole = linked.as_ref().unwrap_or(module);
+    let linked = linked.as_ref().unwrap_or(module);
     let traced_ids = trace.is_some().then(|| module.id_limit());
-    let program = decode::decode(whole, launch, options, traced_ids)?;
-    let fixed_sub_group = program.sub_group_size.or(options.sub_group_size);
-    let usual = Choices {
+    let fixed_sub_group = decode::required_sub_group(module, &launch.kernel).or(options.sub_group_size);
+    let mut usual = Choices {
         placement: options.checks.placement,
         sub_group_size: fixed_sub_group.unwrap_or(USUAL_SUB_GROUP),
         lean: if options.checks.precision && options.tolerance.is_none() { Lean::Every } else { Lean::None },
+        sharing: Sharing::InTurn,
+        order: None,
     };
-    let mut run_with = |choices| machine::run(whole, &program, launch, options, choices, trace.as_deref_mut());
+    let prepare = |sub_group_size| -> Ran<_> {
+        let lowered = lower::lower(linked, sub_group_size);
+        let program = decode::decode(lowered.as_ref().unwrap_or(linked), launch, options, traced_ids)?;
+        Ok((lowered, program))
+    };
+    let (prepared, prepared_size, has_matrices) = (prepare(usual.sub_group_size)?, usual.sub_group_size, lower::has_matrices(linked));
+    let mut run_with = |choices: Choices| {
+        let own = (has_matrices && choices.sub_group_size != prepared_size).then(|| prepare(choices.sub_group_size)).transpose()?;
+        let (lowered, program) = own.as_ref().unwrap_or(&prepared);
+        machine::run([module, lowered.as_ref().unwrap_or(linked)], program, launch, options, choices, trace.as_deref_mut())
+    };
     let mut first = run_with(usual)?;
     if !options.checks.device_choices {
         return Ok(first.execution);
     }
 
+    let (whole, program) = (prepared.0.as_ref().unwrap_or(linked), &prepared.1);
+    usual.order = first.ordered.as_ref().map(|_| Order::FORWARD);
     let any_sub_group = program.uses_sub_groups && fixed_sub_group.is_none();
-    for variation in variation::needed(whole, &first, usual, any_sub_group) {
+    let variations = variation::needed(whole, &first, usual, any_sub_group, has_matrices && program.uses_sub_groups);
+    first.execution.notes = notes(whole, &first, &variations);
+    for variation in variations {
         let again = run_with(variation.choices).map_err(|fault| fault.and(&format!(", {}", variation.change)))?;
-        let layouts = launch.layouts(module).map_err(|error| fault::Kind::CannotTell.because(error.to_string()))?;
+        let (steps, more) = (&mut first.execution.steps, again.execution.steps);
+        if variation.kind == Kind::AtomicOrder {
+            *steps = Steps { total: steps.total.max(more.total), per_item: steps.per_item.max(more.per_item) };
+        }
+        let layouts = launch.layouts(module).map_err(|error| Kind::CannotTell.because(error.to_string()))?;
         for ((output, again), layout) in first.execution.outputs.iter_mut().zip(again.execution.outputs).zip(&layouts) {
             variation.compare(layout, options, output, again)?;
         }
     }
     Ok(first.execution)
+}
+
+fn notes(module: &Module, first: &machine::Finished, variations: &[variation::Variation]) -> Vec<String> {
+    let orders = 1 + variations.iter().filter(|variation| variation.kind == Kind::AtomicOrder).count();
+    let stores = first.equal_stores.map(|site| {
+        format!("work-items store one value to one place at {}, which is taken for no race", quote(module, site))
+    });
+    let atomics = first.ordered.as_ref().map(|ordered| {
+        format!("work-items synchronise at {}, and {orders} orders gave this output", quote(module, ordered.site))
+    });
+    stores.into_iter().chain(atomics).collect()
 }

@@ -22,6 +22,7 @@ pub struct Number {
 pub struct Leeway {
     /// Of the float, or 0 if the lane has only its bits.
     pub width: u8,
+    pub holds: Holds,
     nan: bool,
     zero: bool,
     low: f64,
@@ -32,9 +33,61 @@ pub struct Leeway {
     size: u32,
 }
 
+/// What has a leeway.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Holds {
+    Float,
+    /// A float, if it is one, that work-items update in turn. A sum or a product with it may come in any order.
+    Shared,
+    /// As `Shared`, and a compare-and-swap found it. A test for equality then asks whether that succeeded.
+    Exchanged,
+    BFloat,
+    /// A channel of an image.
+    Integer,
+}
+
 impl Leeway {
-    pub const NONE: Self =
-        Self { width: 0, nan: false, zero: false, low: 0.0, high: 0.0, rest: 0.0, depth: 0, size: 0 };
+    pub const NONE: Self = Self {
+        width: 0,
+        holds: Holds::Float,
+        nan: false,
+        zero: false,
+        low: 0.0,
+        high: 0.0,
+        rest: 0.0,
+        depth: 0,
+        size: 0,
+    };
+
+    /// The same bounds, for a value of another kind.
+    pub fn of(self, holds: Holds, width: u32) -> Self {
+        Self { holds, width: width as u8, ..self }
+    }
+
+    #[inline]
+    pub fn is_float(&self) -> bool {
+        !matches!(self.holds, Holds::BFloat | Holds::Integer)
+    }
+
+    #[inline]
+    pub fn is_shared(&self) -> bool {
+        matches!(self.holds, Holds::Shared | Holds::Exchanged)
+    }
+
+    pub fn bounds(self) -> Bounds {
+        Bounds { low: self.low, high: self.high, nan: self.nan, zero: self.zero }
+    }
+
+    pub fn of_integer(self) -> Option<Bounds> {
+        (self.holds == Holds::Integer).then(|| self.bounds())
+    }
+
+    /// With the bounds of both, if they are of one kind.
+    pub fn join(self, other: Self) -> Option<Self> {
+        let Bounds { low, high, nan, zero } = self.bounds().join(other.bounds());
+        let is_alike = self.width == other.width && (self.holds == other.holds || self.is_float() && other.is_float());
+        (is_alike && self.width != 0).then_some(Self { low, high, nan, zero, ..self })
+    }
 }
 
 impl Number {
@@ -51,7 +104,7 @@ impl Number {
     #[inline]
     pub fn read(lane: Lane, width: u32) -> Option<Self> {
         let Leeway { low, high, nan, zero, rest, depth, size, .. } = lane.leeway;
-        if u32::from(lane.leeway.width) == width {
+        if u32::from(lane.leeway.width) == width && lane.leeway.is_float() {
             let (usual, size) = (float::decode(lane.bits, width), f64::from_bits(u64::from(size) << 32));
             return Some(Self { usual, bounds: Bounds { low, high, nan, zero }, rest, depth, size });
         }
@@ -72,7 +125,7 @@ impl Number {
     /// Its open bits are those in which the values within its bounds can differ.
     #[inline]
     pub fn lane(self, width: u32, site: Site) -> Lane {
-        let Self { usual, bounds: bounds @ Bounds { low, high, nan, zero }, rest, depth, size } = self;
+        let Self { usual, bounds: bounds @ Bounds { nan, .. }, rest, depth, .. } = self;
         let mut lane = float::lane(usual, width, Rounding::Nearest, site);
         if !bounds.are_tight() {
             let ends = bounds.closed();
@@ -82,8 +135,14 @@ impl Number {
         } else if nan || (rest == 0.0 && depth == 0) {
             return lane;
         }
+        Lane { leeway: self.leeway(Holds::Float, width), ..lane }
+    }
+
+    #[inline]
+    pub fn leeway(self, holds: Holds, width: u32) -> Leeway {
+        let Self { bounds: Bounds { low, high, nan, zero }, rest, depth, size, .. } = self;
         let size = size.to_bits().div_ceil(1 << 32) as u32;
-        Lane { leeway: Leeway { width: width as u8, nan, zero, low, high, rest, depth, size }, ..lane }
+        Leeway { width: width as u8, holds, nan, zero, low, high, rest, depth, size }
     }
 
     /// The largest magnitude within its bounds.

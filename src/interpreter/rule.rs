@@ -1,6 +1,7 @@
 //! Operations that compute each lane from the same lane of up to three operands, as data.
 
 use super::float::Rounding;
+use super::short_float::ShortFloat;
 use super::value::{Cause, Register, Scalar, mask, signed};
 
 pub struct Map {
@@ -58,6 +59,7 @@ pub enum Rule {
     Float(FloatRule),
     Select,
     Convert(Conversion),
+    Short(ShortFloat),
 }
 
 /// Which bits of the result an open bit of an operand can reach.
@@ -91,11 +93,13 @@ pub struct FloatRule {
     /// Whether the result is defined for these operands.
     pub domain: Option<fn(f64, f64, f64) -> bool>,
     pub fast: FastMath,
+    /// It tests whether its operands are equal, or whether they are not.
+    pub is_equality: bool,
 }
 
 impl FloatRule {
     pub fn new(apply: FloatFn, slack: Slack) -> Self {
-        Self { apply, slack, course: Course::Monotone, domain: None, fast: FastMath::default() }
+        Self { apply, slack, course: Course::Monotone, domain: None, fast: FastMath::default(), is_equality: false }
     }
 }
 

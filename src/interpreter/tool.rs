@@ -72,15 +72,17 @@ impl Tool for Interpreter {
     fn run(&self, candidate: &Candidate, limits: &Limits) -> Result<Outcome> {
         let started = Instant::now();
         let launch = candidate.launch.as_ref().context("the interpreter has nothing to run; give it --launch FILE")?;
+        let mut log = String::new();
         let (ending, buffers) = match super::run(&candidate.module, launch, &self.options(limits), None) {
             Ok(execution) => {
                 self.first_steps.iter().for_each(|first| _ = first.set(execution.steps));
+                log.extend(execution.notes.iter().map(|note| format!("note: {note}\n")));
                 (Ending::Succeeded, Some(execution.outputs))
             }
             Err(fault) if fault.kind == Kind::CannotTell => (Ending::CannotTell { reason: fault.to_string() }, None),
             Err(fault) => (Ending::Undefined { message: fault.to_string() }, None),
         };
-        let log = buffers.as_deref().and_then(|buffers| imprecision(candidate, buffers)).unwrap_or_default();
+        log.extend(buffers.as_deref().and_then(|buffers| imprecision(candidate, buffers)));
         Ok(Outcome { buffers, ..Outcome::new(ending, log, started.elapsed()) })
     }
 

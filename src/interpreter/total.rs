@@ -17,11 +17,22 @@ pub struct Total {
     special: f64,
     /// The largest power of two that divides every term, or 0 if one is imprecise.
     grain: f64,
+    /// Partial sums may be rounded to this many of their last places.
+    coarseness: f64,
 }
 
 impl Total {
     pub fn new(width: u32, flushes: Flushes) -> Self {
-        Self { width, flushes, count: 0.0, low: 0.0, high: 0.0, size: 0.0, special: 0.0, grain: f64::INFINITY }
+        Self { width, flushes, count: 0.0, low: 0.0, high: 0.0, size: 0.0, special: 0.0, grain: f64::INFINITY, coarseness: 1.0 }
+    }
+
+    /// For partial sums that may lack their last `bits` bits.
+    pub fn coarser_by(self, bits: u32) -> Self {
+        Self { coarseness: f64::from(1 << bits), ..self }
+    }
+
+    fn last_place(&self) -> f64 {
+        float::ulp(self.size, self.width) * self.coarseness
     }
 
     pub fn add(&mut self, term: Number) {
@@ -53,7 +64,7 @@ impl Total {
 
     /// Whether every order gives the same sum. No partial sum exceeds `size`, so multiples of its last place do.
     pub fn is_exact(&self) -> bool {
-        self.grain >= float::ulp(self.size, self.width).max(self.flushes.limit(self.width))
+        self.grain >= self.last_place().max(self.flushes.limit(self.width))
     }
 
     /// `usual` is the sum in one order.
@@ -70,7 +81,7 @@ impl Total {
             let zero = self.size == 0.0 && usual.is_sign_negative();
             return Number::within(usual, Bounds { zero, ..Bounds::NONE });
         }
-        let error = self.count * (float::ulp(self.size, self.width) + self.flushes.limit(self.width));
+        let error = self.count * (self.last_place() + self.flushes.limit(self.width));
         let bounds = float::around(self.low, error, self.width).join(float::around(self.high, error, self.width));
         Number::within(usual, bounds)
     }

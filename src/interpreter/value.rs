@@ -23,6 +23,8 @@ pub enum Space {
     Global,
     Constant,
     Generic,
+    /// No pointer reaches it.
+    Image,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -182,6 +184,11 @@ impl Lane {
     pub fn smeared(self) -> Self {
         let cause = self.origin.cause();
         Self::undefined(if cause == Cause::Padding { Cause::Uninitialised } else { cause }, self.origin.site())
+    }
+
+    /// Whether only the rounding of floats, or the choice of a NaN, leaves any of its bits open.
+    pub fn is_fixed_but_for_rounding(self) -> bool {
+        self.unknown == 0 || self.origin.cause() == Cause::Nan || self.leeway.width != 0
     }
 
     /// Whether its open bits can be chosen so that it is `limit` or more.

@@ -16,7 +16,8 @@ pub(super) const SUBTRACT: Rule = int(|x| Some(x.a.wrapping_sub(x.b)), Spread::C
 pub(super) const MULTIPLY: Rule = int(|x| Some(x.a.wrapping_mul(x.b)), Spread::Product);
 pub(super) const NEGATE: Rule = int(|x| Some(x.a.wrapping_neg()), Spread::Carry);
 pub(super) const AND: Rule = int(|x| Some(x.a & x.b), Spread::And);
-const OR: Rule = int(|x| Some(x.a | x.b), Spread::Or);
+pub(super) const NOT: Rule = int(|x| Some(!x.a), Spread::Bitwise);
+pub(super) const OR: Rule = int(|x| Some(x.a | x.b), Spread::Or);
 pub(super) const NOT_EQUAL: Rule = int(|x| Some((x.a != x.b).into()), Spread::Equality);
 pub(super) const EQUAL: Rule = int(|x| Some((x.a == x.b).into()), Spread::Equality);
 pub(super) const ZERO_EXTEND: Rule = int(|x| Some(x.a), Spread::Moved);
@@ -48,7 +49,7 @@ fn integer_rule(op: Op) -> Option<(Rule, usize)> {
     let ordered = |apply, is_signed| int(apply, Spread::Order { is_signed });
     let binary = match op {
         Op::SNegate => return Some((NEGATE, 1)),
-        Op::Not | Op::LogicalNot => return Some((int(|x| Some(!x.a), Spread::Bitwise), 1)),
+        Op::Not | Op::LogicalNot => return Some((NOT, 1)),
         Op::BitCount => return Some((POPULATION, 1)),
         Op::BitReverse => return Some((int(|x| Some(x.a.reverse_bits() >> (64 - x.bits)), Spread::Moved), 1)),
         Op::BitFieldUExtract => return Some((int(extract, Spread::Moved), 3)),

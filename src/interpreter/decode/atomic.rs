@@ -3,6 +3,7 @@
 use super::arithmetic::{NEGATE, NOT_EQUAL};
 use super::{Decoded, Decoder, UNKNOWN, Value, require};
 use crate::interpreter::combine::Combine;
+use crate::interpreter::lower::is_bfloat;
 use crate::interpreter::program::{Atomic, AtomicAction, Code};
 use crate::interpreter::value::Scalar;
 use crate::spirv::{Instruction, Op};
@@ -13,6 +14,9 @@ impl Decoder<'_> {
         let value = self.atomic_operand(instruction)?;
         let scalar = value.element()?;
         require(value.lanes() == 1 && scalar.bytes().is_power_of_two())?;
+        if is_bfloat(self.module, instruction.result_type) && matches!(action, AtomicAction::Update(_)) {
+            return Err(UNKNOWN);
+        }
         let is_used =
             self.module.users(instruction.result).any(|(position, _)| position >= self.module.globals().len());
         let result = self.value(instruction.result).ok().filter(|_| is_used);
@@ -22,7 +26,8 @@ impl Decoder<'_> {
         let to = found.as_ref().map(|found| found.like(&value)).transpose()?;
         let pointer = self.aligned(instruction.word(0), scalar.bytes() as u64)?;
         let scope = self.scalar(instruction.word(1))?;
-        self.emit(Code::Atomic(Atomic { to, pointer, scope, scalar, value: value.register, action }));
+        let semantics = self.scalar(instruction.word(2))?;
+        self.emit(Code::Atomic(Atomic { to, pointer, scope, semantics, scalar, value: value.register, action }));
         if tests_flag && let Some((result, found)) = result.zip(found) {
             let clear = self.literal(scalar, 0)?;
             self.map(NOT_EQUAL, &result, &[found, clear])?;
@@ -31,12 +36,13 @@ impl Decoder<'_> {
     }
 
     fn atomic_action(&mut self, instruction: &Instruction) -> Decoded<AtomicAction> {
-        use AtomicAction::{CompareExchange, Exchange, Load, Update};
+        use AtomicAction::{CompareExchange, Exchange, Load, Store, Update};
         Ok(match instruction.op {
             Op::AtomicLoad => Load,
-            Op::AtomicStore | Op::AtomicExchange | Op::AtomicFlagTestAndSet | Op::AtomicFlagClear => Exchange,
+            Op::AtomicStore | Op::AtomicFlagClear => Store,
+Op::AtomicExchange | Op::AtomicFlagTestAndSet => Exchange,
             Op::AtomicCompareExchange | Op::AtomicCompareExchangeWeak => {
-                CompareExchange { expected: self.scalar(instruction.word(5))? }
+                CompareExchange { expected: self.operand(instruction, 5)?.like(&self.operand(instruction, 4)?)?, on_failure: self.scalar(instruction.word(3))? }
             }
             Op::AtomicIIncrement | Op::AtomicIDecrement | Op::AtomicIAdd | Op::AtomicISub | Op::AtomicFAddEXT => {
                 Update(Combine::Add)

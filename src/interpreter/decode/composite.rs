@@ -1,6 +1,6 @@
 //! Instructions that build, take apart and reinterpret vectors and aggregates.
 
-use super::shape::row;
+use crate::interpreter::program::Shape;
 use super::{Decoded, Decoder, MALFORMED, UNKNOWN, Value, require};
 use crate::interpreter::combine::Combine;
 use crate::interpreter::program::{Cast, Code};
@@ -12,7 +12,10 @@ impl Decoder<'_> {
     pub(super) fn composite(&mut self, instruction: &Instruction) -> Decoded {
         let decode = match instruction.op {
             Op::CopyObject | Op::CopyLogical | Op::ExpectKHR | Op::ArithmeticFenceEXT => Self::pass_on,
-            Op::CompositeConstruct | Op::ConstantComposite | Op::SpecConstantComposite => Self::construct,
+            Op::CompositeConstruct | Op::ConstantComposite | Op::SpecConstantComposite => {
+                if self.extent(instruction.result_type).is_some() { Self::replicate } else { Self::construct }
+            }
+            Op::CompositeConstructReplicateEXT | Op::ConstantCompositeReplicateEXT | Op::SpecConstantCompositeReplicateEXT => Self::replicate,
             Op::CompositeExtract => Self::extract,
             Op::CompositeInsert => Self::insert,
             Op::VectorShuffle => Self::shuffle,
@@ -44,6 +47,13 @@ impl Decoder<'_> {
             from.extend(part.register..part.register + part.lanes());
         }
         self.gather(to, from)
+    }
+
+    fn replicate(&mut self, instruction: &Instruction, to: &Value) -> Decoded {
+        let part = self.operand(instruction, 0)?;
+        let mut scalars = part.shape.leaves.iter().cycle();
+        require(to.shape.leaves.iter().all(|leaf| scalars.next().is_some_and(|next| next.scalar == leaf.scalar)))?;
+        self.gather(to, (part.register..part.register + part.lanes()).cycle().take(to.lanes() as usize).collect())
     }
 
     /// The part of the composite `id` that literal indices name.
@@ -80,7 +90,7 @@ impl Decoder<'_> {
         require(first.element()? == to.element()? && second.element()? == to.element()?)?;
         // Clang widens a vector of three to four in order to store it.
         let cause = if (first.lanes(), to.lanes()) == (3, 4) { Cause::Padding } else { Cause::Undef };
-        let absent = self.allocate(row(to.element()?, 1), Lane::undefined(cause, self.site))?.register;
+        let absent = self.allocate(Shape::row(to.element()?, 1), Lane::undefined(cause, self.site))?.register;
         let source = |index: u32| match index.checked_sub(first.lanes()) {
             _ if index == u32::MAX => Ok(absent),
             None => Ok(first.register + index),
@@ -95,6 +105,7 @@ impl Decoder<'_> {
         require(source.bits * from.lanes() == target.bits * to.lanes())?;
         if let Class::Pointer(_) = source.class {
             if let Class::Pointer(_) = target.class {
+                self.check_matrix_cast(instruction)?;
                 return self.copy(to, &from);
             }
             let integer = self.temporary(Scalar::int(source.bits), from.lanes())?;

@@ -6,7 +6,8 @@ use super::arithmetic::{SIGN_BIT, SIGN_EXTEND, ZERO_EXTEND, int};
 use super::{Decoded, Decoder, MALFORMED, UNKNOWN, require};
 use crate::interpreter::float::{self, Rounding};
 use crate::interpreter::rule::{Conversion, Course, FastMath, FloatFn, FloatRule, Rule, Slack, Spread};
-use crate::interpreter::value::Class;
+use crate::interpreter::short_float::ShortFloat;
+use crate::interpreter::value::{Class, Scalar};
 use crate::spirv::{Id, Instruction, Op};
 
 const FLIP_SIGN: Rule = int(|x| Some(x.a ^ float::sign_bit(x.bits)), Spread::Bitwise);
@@ -42,7 +43,7 @@ fn floating_rule(op: Op, width: u32) -> Option<(FloatRule, usize)> {
         }
         Op::FAdd => return Some((FloatRule::new(|a, b, _| a + b, Slack::Sum { subtracts: false }), 2)),
         Op::FSub => return Some((FloatRule::new(|a, b, _| a - b, Slack::Sum { subtracts: true }), 2)),
-        Op::FMul | Op::VectorTimesScalar => return Some((FloatRule::new(|a, b, _| a * b, Slack::Product), 2)),
+        Op::FMul | Op::VectorTimesScalar | Op::MatrixTimesScalar => return Some((FloatRule::new(|a, b, _| a * b, Slack::Product), 2)),
         Op::FRem | Op::FMod => {
             let signed_as_divisor: FloatFn =
                 |a, b, _| if a % b != 0.0 && (a < 0.0) != (b < 0.0) { a % b + b } else { (a % b).copysign(b) };
@@ -65,7 +66,8 @@ fn floating_rule(op: Op, width: u32) -> Option<(FloatRule, usize)> {
         Op::FUnordGreaterThanEqual => |a, b, _| test(a >= b || unordered(a, b)),
         _ => return None,
     };
-    Some((FloatRule::new(apply, Slack::Exact), 2))
+    let is_equality = (Op::FOrdEqual..=Op::FUnordNotEqual).contains(&op);
+    Some((FloatRule { is_equality, ..FloatRule::new(apply, Slack::Exact) }, 2))
 }
 
 impl Decoder<'_> {
@@ -167,6 +169,23 @@ impl Decoder<'_> {
         }
     }
 
+    fn short_float(&mut self, instruction: &Instruction) -> Decoded {
+        const SINGLE: Scalar = Scalar { class: Class::Float, bits: 32 };
+        let id = instruction.result;
+        let (conversion, from, to) = match instruction.op {
+            Op::ConvertBF16ToFINTEL => (ShortFloat::FromBFloat, Scalar::int(16), SINGLE),
+            Op::RoundFToTF32INTEL => (ShortFloat::ToTf32, SINGLE, SINGLE),
+            _ => {
+                let rounding = Rounding::from_word(self.decoration(id, Decoration::FPRoundingMode).unwrap_or(0));
+                // That is how lowering marks the result of arithmetic.
+                let is_open = self.decoration(id, Decoration::RelaxedPrecision).is_some();
+                (ShortFloat::ToBFloat(rounding.filter(|_| !is_open)), SINGLE, Scalar::int(16))
+            }
+        };
+        require(self.operand(instruction, 0)?.element()? == from && self.value(id)?.element()? == to)?;
+        self.map_operands(Rule::Short(conversion), instruction, 0, 1)
+    }
+
     pub(super) fn conversion(&mut self, instruction: &Instruction) -> Decoded {
         use Class::{Float, Int};
         let (from, to, from_signed, to_signed) = match instruction.op {
@@ -179,6 +198,7 @@ impl Decoder<'_> {
             Op::ConvertUToF => (Int, Float, false, true),
             Op::ConvertSToF => (Int, Float, true, true),
             Op::FConvert => (Float, Float, true, true),
+            Op::ConvertFToBF16INTEL | Op::ConvertBF16ToFINTEL | Op::RoundFToTF32INTEL => return self.short_float(instruction),
             _ => return Err(UNKNOWN),
         };
         let id = instruction.result;

@@ -1,5 +1,6 @@
 //! Constants, and the prologue that computes them and the global variables.
 
+use super::image::constant_sampler;
 use super::{Decoded, Decoder, UNKNOWN};
 use crate::interpreter::program::{Code, Shape};
 use crate::interpreter::value::{Cause, Lane, Site, mask};
@@ -14,6 +15,9 @@ impl Decoder<'_> {
         }
         if let Some(bits) = self.module.constant_bits(definition.result) {
             return Lane::known(bits & shape.leaves.first().map_or(0, |leaf| mask(leaf.scalar.bits)));
+        }
+        if definition.op == Op::ConstantSampler {
+            return constant_sampler(definition).map_or(Lane::undefined(Cause::Unmodelled, site), Lane::known);
         }
         if position < self.module.globals().len() || definition.op.is_constant() {
             self.pending.push(position);

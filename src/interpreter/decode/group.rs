@@ -4,7 +4,8 @@ use rspirv::spirv::{GroupOperation, Scope};
 
 use super::{Decoded, Decoder, MALFORMED, UNKNOWN, Value, require};
 use crate::interpreter::combine::Combine;
-use crate::interpreter::program::{Code, Collective, GroupAction, Shuffle, Span};
+use crate::interpreter::lower::is_bfloat;
+use crate::interpreter::program::{BarrierPart, Code, Collective, GroupAction, Shape, Shuffle, Span};
 use crate::interpreter::value::Scalar;
 use crate::spirv::{Instruction, Op};
 
@@ -22,6 +23,7 @@ struct Participation {
 fn participation(op: Op) -> Option<Participation> {
     let within = |first: Op, last: Op| (first as u32..=last as u32).contains(&(op as u32));
     let is_uniform = op == Op::ControlBarrier
+        || within(Op::ControlBarrierArriveINTEL, Op::ControlBarrierWaitINTEL)
         || within(Op::GroupAsyncCopy, Op::GroupSMax)
         || within(Op::GroupIMulKHR, Op::GroupLogicalXorKHR);
     let is_non_uniform =
@@ -36,7 +38,7 @@ fn participation(op: Op) -> Option<Participation> {
 }
 
 pub(super) fn is_collective(op: Op) -> bool {
-    participation(op).is_some()
+    participation(op).is_some() || super::matrix::is_collective(op)
 }
 
 fn combination(op: Op) -> Option<Combine> {
@@ -89,8 +91,14 @@ impl Decoder<'_> {
     fn group_memory(&mut self, instruction: &Instruction) -> Decoded<Option<(GroupAction, Option<Value>)>> {
         let word = |index| instruction.word(index);
         Ok(Some(match instruction.op {
-            Op::ControlBarrier => {
-                (GroupAction::Barrier { scope: self.scalar(word(1))?, semantics: self.scalar(word(2))? }, None)
+            Op::ControlBarrier | Op::ControlBarrierArriveINTEL | Op::ControlBarrierWaitINTEL => {
+                let part = match instruction.op {
+                    Op::ControlBarrier => BarrierPart::Whole,
+                    _ if self.constant(word(0))? != Scope::Workgroup as u64 => return Err(MALFORMED),
+                    Op::ControlBarrierArriveINTEL => BarrierPart::Arrive,
+                    _ => BarrierPart::Wait,
+                };
+                (GroupAction::Barrier { scope: self.scalar(word(1))?, semantics: self.scalar(word(2))?, part }, None)
             }
             Op::GroupWaitEvents => {
                 (GroupAction::Wait { count: self.scalar(word(1))?, events: self.pointer(word(2))? }, None)
@@ -114,7 +122,7 @@ impl Decoder<'_> {
                 let writes = instruction.op == Op::SubgroupBlockWriteINTEL;
                 let value = self.value(if writes { word(1) } else { instruction.result })?;
                 let pointer = self.aligned(word(0), if writes { BLOCK_WRITE_ALIGN } else { BLOCK_READ_ALIGN })?;
-                (GroupAction::Block { pointer, shape: super::shape::row(value.element()?, 1), writes }, Some(value))
+                (GroupAction::Block { pointer, shape: Shape::row(value.element()?, 1), writes }, Some(value))
             }
             _ => return Ok(None),
         }))
@@ -126,6 +134,9 @@ impl Decoder<'_> {
         let has_operation = combination(op).is_some() || op == Op::GroupNonUniformBallotBitCount;
         let value =
             if op == Op::GroupNonUniformElect { to.clone() } else { self.value(word(usize::from(has_operation)))? };
+        if combination(op).is_some() && is_bfloat(self.module, instruction.result_type) {
+            return Err(UNKNOWN);
+        }
         let cluster = |this: &Self| {
             u32::try_from(this.constant(word(2))?).ok().filter(|size| size.is_power_of_two()).ok_or(MALFORMED)
         };

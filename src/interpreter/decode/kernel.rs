@@ -5,12 +5,20 @@ use rspirv::spirv::{ExecutionMode, FunctionParameterAttribute as Attribute};
 use super::{Decoded, Decoder};
 use crate::interpreter::fault::{Kind, Ran, quote};
 use crate::interpreter::program::{Chain, Code, Contents, Pointer, ZERO};
+use crate::interpreter::sampler;
 use crate::interpreter::value::{Class, Lane, Scalar, Site, Space};
 use crate::launch::{Arg, Launch};
-use crate::spirv::{Id, Op};
+use crate::spirv::{Id, Module, Op};
 
 /// The least that OpenCL allows a device for `CL_DEVICE_MEM_BASE_ADDR_ALIGN`.
 pub(super) const BUFFER_ALIGN: u64 = 128;
+
+/// The size of sub-groups that the kernel of this name asks for.
+pub fn required_sub_group(module: &Module, kernel: &str) -> Option<u32> {
+    let entry = module.entry_points().find(|entry| entry.is_kernel && entry.name == kernel)?;
+    let mut modes = module.users(entry.function).map(|(_, user)| user).filter(|user| user.op == Op::ExecutionMode);
+    modes.find(|mode| mode.word(1) == ExecutionMode::SubgroupSize as u32 && mode.word(2).is_power_of_two()).map(|mode| mode.word(2))
+}
 
 impl Decoder<'_> {
     pub(super) fn kernel(&mut self, launch: &Launch) -> Ran {
@@ -58,9 +66,6 @@ impl Decoder<'_> {
                 Some(Mode::ContractionOff) => self.may_contract = false,
                 Some(Mode::DenormPreserve) if !self.floats.flush => self.program.flushes.0 &= !mode.word(2),
                 Some(Mode::FPFastMathDefault) => self.default_fast_math |= number(3) as u32,
-                Some(Mode::SubgroupSize) if mode.word(2).is_power_of_two() => {
-                    self.program.sub_group_size = Some(mode.word(2))
-                }
                 Some(Mode::LocalSize | Mode::LocalSizeId) => {
                     let required = [2, 3, 4].map(number);
                     if (0..3).any(|axis| launch.local.get(axis).copied().unwrap_or(1) != required[axis]) {
@@ -90,7 +95,8 @@ impl Decoder<'_> {
                 sole.filter(|&argument| matches!(launch.args[argument], Arg::Pointer(_))).map(|at| parameters[at]);
             let parameter = position.map(|position| self.module[position].result);
             let space = parameter.and_then(|parameter| Some(self.pointer(parameter).ok()?.space));
-            let space = space.filter(|space| *space == Space::Constant).unwrap_or(Space::Global);
+            let usual = if allocation.image.is_some() { Space::Image } else { Space::Global };
+            let space = space.filter(|space| *space == Space::Constant).unwrap_or(usual);
             let (site, size) = (position.unwrap_or(0) as Site, allocation.size() as u64);
             let object = self.add_object(site, space, size, BUFFER_ALIGN, Contents::Allocation(index))?;
             self.program.allocations.push(object);
@@ -112,9 +118,6 @@ impl Decoder<'_> {
     fn argument(&mut self, parameter: Id, index: usize, launch: &Launch) -> Decoded {
         const MISFIT: &str = "the launch's argument does not fit the parameter";
         let arg = &launch.args[index];
-        if matches!(arg, Arg::Image { .. } | Arg::Sampler(_)) {
-            return Err("it does not run images");
-        }
         let value = self.incoming(parameter)?;
         let pointee = self.pointee(parameter).ok();
         let layout = self.layout(pointee.unwrap_or(self.module.type_of(parameter))).ok();
@@ -129,6 +132,14 @@ impl Decoder<'_> {
             }
             (Some(Class::Pointer(_)), Arg::Null) => {
                 self.program.registers[value.register as usize] = Lane::known(0);
+                return Ok(());
+            }
+            (Some(Class::Int), Arg::Image { allocation }) => {
+                self.program.registers[value.register as usize] = Lane::known(self.program.allocations[*allocation].into());
+                return Ok(());
+            }
+            (Some(Class::Int), Arg::Sampler(given)) => {
+                self.program.registers[value.register as usize] = Lane::known(sampler::bits_of(*given));
                 return Ok(());
             }
             // Drivers pack local arguments, each by its declared alignment or its element's.

@@ -3,8 +3,8 @@
 use rspirv::spirv::MemoryAccess;
 
 use super::{Decoded, Decoder, UNKNOWN};
-use crate::interpreter::program::Code;
-use crate::interpreter::value::Scalar;
+use crate::interpreter::program::{Atomic, AtomicAction, Code, ZERO};
+use crate::interpreter::value::{Class, Scalar, Space};
 use crate::spirv::{Instruction, Op};
 
 /// The alignment in the memory operands that start at `index`, and the index after them.
@@ -16,7 +16,32 @@ fn memory_operands(instruction: &Instruction, index: usize) -> (Option<u64>, usi
     (align, index + 1 + access.difference(bare).bits().count_ones() as usize)
 }
 
+/// Of `SPV_INTEL_predicated_io`, which the grammar lacks.
+const PREDICATED_LOAD: u16 = 6258;
+const PREDICATED_STORE: u16 = 6259;
+
 impl Decoder<'_> {
+    pub(super) fn predicated(&mut self, instruction: &Instruction) -> Decoded {
+        let (id, predicate) = match instruction.opcode() {
+            PREDICATED_LOAD => (instruction.result, instruction.word(1)),
+            PREDICATED_STORE => (instruction.word(1), instruction.word(2)),
+            _ => return Err(UNKNOWN),
+        };
+        let (value, natural) = (self.value(id)?, self.layout(self.module.type_of(id))?.align);
+        let pointer = self.aligned(instruction.word(0), memory_operands(instruction, 3).0.unwrap_or(natural))?;
+        let predicate = self.scalar(predicate)?;
+        let code = if instruction.opcode() == PREDICATED_LOAD {
+            let default = self.operand(instruction, 2)?;
+            self.copy(&value, &default)?;
+            Code::Load { to: value.register, pointer, shape: value.shape }
+        } else {
+            Code::Store { from: value.register, pointer, shape: value.shape }
+        };
+        self.emit(Code::Guard(predicate));
+        self.emit(code);
+        Ok(())
+    }
+
     pub(super) fn memory(&mut self, instruction: &Instruction) -> Decoded {
         let first = instruction.word(0);
         let code = match instruction.op {
@@ -24,7 +49,23 @@ impl Decoder<'_> {
             Op::Load => {
                 let (to, natural) = (self.value(instruction.result)?, self.layout(instruction.result_type)?.align);
                 let pointer = self.aligned(first, memory_operands(instruction, 1).0.unwrap_or(natural))?;
-                Code::Load { to: to.register, pointer, shape: to.shape }
+                let is_volatile = instruction.word(1) & MemoryAccess::VOLATILE.bits() != 0;
+                let word = to.shape.element.filter(|it| {
+                    to.lanes() == 1 && matches!((it.class, it.bits), (Class::Int | Class::Float, 32 | 64))
+                });
+                match word.filter(|_| is_volatile && self.has_compare_and_swap && pointer.space != Space::Private) {
+                    Some(scalar) => Code::Atomic(Atomic {
+                        to: Some(to.register),
+                        pointer,
+                        // The widest scope, and no ordering.
+                        scope: ZERO,
+                        semantics: ZERO,
+                        scalar,
+                        value: ZERO,
+                        action: AtomicAction::Volatile,
+                    }),
+                    None => Code::Load { to: to.register, pointer, shape: to.shape },
+                }
             }
             Op::Store => {
                 let from = self.operand(instruction, 1)?;

@@ -12,7 +12,10 @@ mod floating;
 mod function;
 mod global;
 mod group;
+mod image;
+mod integer_dot;
 mod kernel;
+mod matrix;
 mod loops;
 mod memory;
 mod opencl;
@@ -29,6 +32,7 @@ use std::rc::Rc;
 use rspirv::spirv::Decoration;
 use rustc_hash::FxHashMap;
 
+pub use kernel::required_sub_group;
 pub use opencl::extended_name;
 
 use super::Checks;
@@ -68,7 +72,7 @@ struct Value {
 impl Value {
     /// A scalar that is always 0.
     fn zero() -> Self {
-        Self { register: ZERO, shape: shape::row(Scalar::BOOL, 1) }
+        Self { register: ZERO, shape: Shape::row(Scalar::BOOL, 1) }
     }
 
     fn lanes(&self) -> u32 {
@@ -109,6 +113,7 @@ struct Decoder<'a> {
     /// What an execution mode allows instructions that have no decoration of their own.
     default_fast_math: u32,
     has_collectives: bool,
+    has_compare_and_swap: bool,
     values: FxHashMap<Id, Value>,
     shapes: FxHashMap<Id, Decoded<Rc<Shape>>>,
     paddings: FxHashMap<Id, Option<Rc<[bool]>>>,
@@ -148,6 +153,7 @@ pub fn decode(module: &Module, launch: &Launch, options: &Options, traced_ids: O
         floats,
         default_fast_math: 0,
         has_collectives: module.instructions().iter().any(|instruction| group::is_collective(instruction.op)),
+        has_compare_and_swap: module.instructions().iter().any(|it| it.is_within(Op::AtomicCompareExchange, Op::AtomicCompareExchangeWeak)),
         values: FxHashMap::default(),
         shapes: FxHashMap::default(),
         paddings: FxHashMap::default(),
@@ -166,7 +172,7 @@ pub fn decode(module: &Module, launch: &Launch, options: &Options, traced_ids: O
 impl<'a> Decoder<'a> {
     fn instruction(&mut self, instruction: &Instruction) -> Decoded {
         if !instruction.is_known() {
-            return Err(UNKNOWN);
+            return self.first_to_know(instruction, &[Self::predicated, Self::matrix]);
         }
         self.first_to_know(
             instruction,
@@ -179,6 +185,9 @@ impl<'a> Decoder<'a> {
                 Self::address,
                 Self::atomic,
                 Self::group,
+                Self::image,
+Self::matrix,
+Self::integer_dot,
                 Self::miscellaneous,
             ],
         )
@@ -193,6 +202,7 @@ impl<'a> Decoder<'a> {
         match instruction.op {
             _ if self.module.is_debug_info(instruction) => {}
             Op::Nop | Op::LoopMerge | Op::SelectionMerge | Op::LoopControlINTEL => {}
+Op::AliasDomainDeclINTEL | Op::AliasScopeDeclINTEL | Op::AliasScopeListDeclINTEL => {}
             Op::UntypedPrefetchKHR | Op::SubgroupBlockPrefetchINTEL => {}
             Op::Undef => drop(self.value(instruction.result)),
             Op::ExtInst => self.extended(instruction)?,
@@ -230,11 +240,11 @@ impl<'a> Decoder<'a> {
     }
 
     fn temporary(&mut self, scalar: Scalar, lanes: u32) -> Decoded<Value> {
-        self.allocate(shape::row(scalar, lanes), Lane::undefined(Cause::Unmodelled, self.site))
+        self.allocate(Shape::row(scalar, lanes), Lane::undefined(Cause::Unmodelled, self.site))
     }
 
     fn literal(&mut self, scalar: Scalar, bits: u64) -> Decoded<Value> {
-        self.allocate(shape::row(scalar, 1), Lane::known(bits))
+        self.allocate(Shape::row(scalar, 1), Lane::known(bits))
     }
 
     /// The registers of `id`, which it gets when it is first named.

@@ -6,7 +6,7 @@ use super::arithmetic::{AND, NOT_EQUAL, SIGN_BIT, ZERO_EXTEND};
 use super::opencl_bits::{BIT_SELECT, bits_rule};
 use super::opencl_error::{is_unbounded, norm};
 use super::opencl_math::{math_rule, second_result};
-use super::shape::row;
+use crate::interpreter::program::Shape;
 use super::{Decoded, Decoder, UNKNOWN, Value, require};
 use crate::interpreter::float;
 use crate::interpreter::program::Code;
@@ -122,7 +122,7 @@ impl Decoder<'_> {
         let low_bits = self.literal(selectors.element()?, u64::from(source.lanes().next_power_of_two() - 1))?;
         let indices = self.mapped(AND, &[selectors, low_bits])?;
         (0..to.lanes()).try_for_each(|lane| {
-            let one = Value { register: to.register + lane, shape: row(to.element()?, 1) };
+            let one = Value { register: to.register + lane, shape: Shape::row(to.element()?, 1) };
             self.vector(VectorAction::Extract { index: indices.register + lane }, &one, &source)
         })
     }

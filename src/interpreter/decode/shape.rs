@@ -5,19 +5,12 @@ use std::rc::Rc;
 use rspirv::spirv::StorageClass;
 
 use super::{Decoded, Decoder, MALFORMED, TOO_LARGE, require};
+use crate::interpreter::lower::is_bfloat;
 use crate::interpreter::program::{Leaf, Shape};
 use crate::interpreter::value::{Class, Scalar, Space};
 use crate::spirv::{Id, Layout, Op, Type};
 
 const MAX_VECTOR_LANES: u32 = 4096;
-
-/// A scalar or a vector.
-pub(super) fn row(scalar: Scalar, lanes: u32) -> Rc<Shape> {
-    let stride = scalar.bytes().next_power_of_two();
-    let leaves = (0..lanes as usize).map(|lane| Leaf { offset: lane * stride, scalar }).collect();
-    let extent = (lanes as usize).saturating_sub(1) * stride + scalar.bytes();
-    Rc::new(Shape { leaves, extent, element: Some(scalar), ..Shape::default() })
-}
 
 pub(super) fn space(storage: StorageClass) -> Decoded<Space> {
     match storage {
@@ -47,23 +40,24 @@ impl<'a> Decoder<'a> {
     }
 
     fn flatten(&mut self, id: Id) -> Decoded<Rc<Shape>> {
-        let scalar = |class, bits| Ok(row(Scalar { class, bits }, 1));
+        let scalar = |class, bits| Ok(Shape::row(Scalar { class, bits }, 1));
         let parts: Vec<(u64, Id)> = match self.module.ty(id) {
             Type::Void => return Ok(Rc::default()),
             Type::Bool => return scalar(Class::Bool, 1),
             Type::Int { bits: bits @ 1..=64 } => return scalar(Class::Int, bits),
-            // A second operand names another encoding, such as bfloat16.
+            // A second operand names another encoding. A bfloat16 is held as its bits.
             Type::Float { bits: bits @ (16 | 32 | 64) }
                 if self.module.def(id).is_some_and(|ty| ty.operands.len() == 1) =>
             {
                 return scalar(Class::Float, bits);
             }
+            Type::Float { .. } if is_bfloat(self.module, id) => return scalar(Class::Int, 16),
             Type::Pointer { storage, .. } => return scalar(Class::Pointer(space(storage)?), self.program.pointer_bits),
             Type::Vector { element, count: count @ 1..=MAX_VECTOR_LANES } => {
                 self.spend(count as usize)?;
                 let element = self.shape(element)?;
                 require(element.leaves.len() == 1)?;
-                return Ok(row(element.element.ok_or(MALFORMED)?, count));
+                return Ok(Shape::row(element.element.ok_or(MALFORMED)?, count));
             }
             Type::Array { element, length: Some(length) } => {
                 let stride = self.layout(id).and(self.layout(element))?.size;

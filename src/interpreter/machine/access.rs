@@ -4,32 +4,29 @@ use super::Machine;
 use super::barrier::Fenced;
 use super::bytes::Bytes;
 use super::item::Item;
-use super::race::{Manner, Reach, Stamp, fence_index};
-use super::shadow::{Access, Contention};
+use super::race::Manner;
 use crate::interpreter::fault::{Fault, Kind, Ran, quote};
+use crate::interpreter::number::Holds;
 use crate::interpreter::program::{Contents, Object, Pointer, Shape};
 use crate::interpreter::value::{Cause, Class, Lane, NO_OBJECT, ObjectId, Register, Space};
 
 /// Filling or copying this many bytes counts as a step.
 pub const BYTES_PER_STEP: usize = 32;
 
-/// The shadow of a longer access could not be held.
-const MAX_ACCESS_BYTES: usize = 64 << 20;
-
 /// A pointer's value, and what its use claims about it.
 pub type Via<'a> = (Lane, &'a Pointer);
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub struct Place {
     pub object: ObjectId,
     pub offset: usize,
 }
 
 impl Machine<'_> {
-    fn name(&self, object: &Object) -> String {
+    pub(super) fn name(&self, object: &Object) -> String {
         match object.contents {
             Contents::Argument(index) => format!("argument {index}"),
-            Contents::Allocation(index) => self.launch.name_of(index, self.module),
+            Contents::Allocation(index) => self.launch.name_of(index, self.given),
             _ => quote(self.module, object.site),
         }
     }
@@ -123,39 +120,12 @@ impl Machine<'_> {
         Ok(place)
     }
 
-    pub(super) fn stamp(&self, item: &Item, manner: Manner) -> Stamp {
-        Stamp { clock: self.clocks.now, item: item.number, site: self.site, reach: Reach::Item, manner }
-    }
-
-    /// Checks an access for races, and remembers it.
-    pub(super) fn record(&mut self, place: Place, size: usize, stamp: Stamp, writes: bool) -> Ran<Contention> {
-        let object = &self.program.objects[place.object as usize];
-        if object.is_per_item() || object.read_only {
-            return Ok(Contention::default());
-        }
-        // Earlier accesses may have taken the shadows past the limit.
-        self.hold(0)?;
-        if size > MAX_ACCESS_BYTES {
-            return Err(Kind::CannotTell.because("over 64 MiB are copied at once"));
-        }
-        let access = Access { offset: place.offset, size, writes, fence: fence_index(object.space), stamp };
-        let recorded = self.shadows[place.object as usize].record(&access, &self.clocks, &mut self.held_bytes);
-        recorded.map_err(|earlier| {
-            let (name, verb) = (self.name(object), if writes { "written" } else { "read" });
-            let other = self.whereabouts(earlier.site, earlier.item);
-            Kind::Race.because(format!(
-                "byte {} of {name} is used{other} and, with no barrier for that memory between, {verb}",
-                place.offset
-            ))
-        })
-    }
-
     #[inline]
     fn access(&mut self, item: &mut Item, via: Via, size: u64, writes: bool) -> Ran<Place> {
         let place = self.locate(item, via, size, writes)?;
         if !self.program.objects[place.object as usize].is_per_item() {
             item.fenced = Fenced::NOTHING;
-            self.record(place, size as usize, self.stamp(item, Manner::Plain), writes)?;
+            self.record(item, place, size as usize, self.stamp(item, Manner::Plain), writes)?;
         }
         Ok(place)
     }
@@ -171,6 +141,13 @@ impl Machine<'_> {
         }
         let (memory, at) = self.memory(&mut item.private, place);
         memory.load(at, shape, lanes, site);
+        if !self.learned.handed_over.is_empty() {
+            for (leaf, lane) in shape.leaves.iter().zip(lanes.iter_mut()) {
+                if self.learned.handed_over.contains(&Place { offset: place.offset + leaf.offset, ..place }) {
+                    *lane = self.shared_lane(*lane, leaf.scalar.bits, Holds::Shared);
+                }
+            }
+        }
         if self.holds_pointer[place.object as usize].is_some() {
             for (leaf, lane) in shape.leaves.iter().zip(lanes) {
                 match leaf.scalar.class {
@@ -184,9 +161,30 @@ impl Machine<'_> {
     }
 
     pub(super) fn store(&mut self, item: &mut Item, from: Register, via: Via, shape: &Shape) -> Ran {
-        let place = self.access(item, via, shape.extent as u64, true)?;
+        let place = self.locate(item, via, shape.extent as u64, true)?;
+        if !self.program.objects[place.object as usize].is_per_item() {
+            item.fenced = Fenced::NOTHING;
+            if self.try_record(item, place, shape.extent, self.stamp(item, Manner::Plain), true, false)?.is_err() {
+                return self.store_again(item, from, place, shape);
+            }
+        }
         self.put(item, from, place, shape);
         if shape.has_gaps { self.charge(item, (shape.extent / BYTES_PER_STEP) as u64) } else { Ok(()) }
+    }
+
+    /// A store that meets another access. That is no race only where it repeats another store.
+    fn store_again(&mut self, item: &mut Item, from: Register, place: Place, shape: &Shape) -> Ran {
+        let mut stored = Vec::new();
+        for (leaf, lane) in shape.leaves.iter().zip(item.row(from, shape.leaves.len() as u32)) {
+            let (place, size) = (Place { offset: place.offset + leaf.offset, ..place }, leaf.scalar.bytes());
+            stored.push((place, size, self.record_store(item, place, size, *lane)?));
+        }
+        self.put(item, from, place, shape);
+        for (place, size, lane) in stored.into_iter().filter(|(.., lane)| lane.unknown != 0) {
+            let (memory, at) = self.memory(&mut item.private, place);
+            memory.write(at, size, lane);
+        }
+        Ok(())
     }
 
     pub(super) fn initialise(&mut self, item: &mut Item, from: Register, object: ObjectId, shape: &Shape) {

@@ -40,9 +40,9 @@ impl Bytes {
         }
     }
 
-    /// The start and the size of each float in `range` that has a leeway.
-    pub fn imprecise(&self, range: Range<usize>) -> impl Iterator<Item = (usize, usize)> {
-        self.leeways.range(range).map(|(at, leeway)| (*at, usize::from(leeway.width / 8)))
+    /// The start and the leeway of each value in `range` that has one.
+    pub fn leeways(&self, range: Range<usize>) -> impl Iterator<Item = (usize, Leeway)> {
+        self.leeways.range(range).map(|(at, leeway)| (*at, *leeway))
     }
 
     pub fn origin(&self, at: usize) -> Origin {

@@ -16,13 +16,20 @@ impl Machine<'_> {
     /// `items` are in the order of their local ids.
     pub(super) fn collective(&mut self, collective: &Collective, items: &mut [&mut Item]) -> Ran {
         match &collective.action {
-            GroupAction::Barrier { scope, semantics } => {
-                return self.barrier(items, collective.whole_group, *scope, *semantics);
+            GroupAction::Barrier { scope, semantics, part } => {
+                return self.barrier(items, collective.whole_group, [*scope, *semantics], *part);
             }
             GroupAction::Block { pointer, shape, writes } => {
                 return self.block(items, collective, pointer, shape, *writes);
             }
             GroupAction::Wait { count, events } => return self.wait(items, *count, events),
+            GroupAction::Block2d(block) => return self.block_2d(items, collective, block),
+            GroupAction::Matrix(access) => return self.matrix_access(items, collective, access),
+            GroupAction::Product(product) => return self.product(items, collective.to, product),
+            GroupAction::Coordinates { extent, index } => {
+                self.tell_coordinates(items, collective.to, *extent, *index);
+                return Ok(());
+            }
             _ => {}
         }
         let columns =

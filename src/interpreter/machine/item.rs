@@ -1,7 +1,10 @@
 //! The state of one work-item.
 
+use rustc_hash::FxHashSet;
 use smallvec::SmallVec;
 
+use super::access::Place;
+use super::handover::Synced;
 use super::barrier::Fenced;
 use super::bytes::Bytes;
 use super::promise::Kept;
@@ -22,6 +25,22 @@ pub struct Item {
     pub promises: Vec<Kept>,
     pub steps: u64,
     pub fenced: Fenced,
+    /// Those that it has written since its last fence for images.
+    pub unfenced_pixels: FxHashSet<Place>,
+    pub state: State,
+    pub synced: Box<Synced>,
+    /// How many atomics it has done, and how many of the last ones changed nothing.
+    pub atomics: u32,
+    pub idle_atomics: u32,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum State {
+    Ready,
+    /// It has let others come to their atomics.
+    Yielded,
+    /// Its `pc` is at a collective step, or it has ended.
+    Waiting,
 }
 
 pub struct Frame {
@@ -48,6 +67,11 @@ impl Item {
             promises: Vec::new(),
             steps: 0,
             fenced: Fenced::NOTHING,
+unfenced_pixels: FxHashSet::default(),
+state: State::Ready,
+synced: Box::default(),
+atomics: 0,
+idle_atomics: 0,
         }
     }
 

@@ -6,7 +6,16 @@ mod atomic;
 mod barrier;
 mod bytes;
 mod collective;
+mod block_2d;
+mod conflict;
+mod handover;
+mod history;
+mod image;
+mod interleave;
 mod item;
+mod matrix;
+mod order;
+mod ordered_atomic;
 mod outputs;
 mod pointer;
 mod promise;
@@ -22,14 +31,17 @@ use std::time::Instant;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 pub use addresses::Placement;
+pub use matrix::Sharing;
+pub use order::{Order, Sequence};
 
 use super::fault::{Fault, Kind, Ran, quote};
 use super::lanewise::{Arithmetic, Lean};
 use super::program::{Contents, Program};
-use super::value::{Lane, ObjectId, Register, Site};
+use super::value::{Lane, Register, Site};
 use super::{Execution, Options, Steps};
-use crate::launch::{Arg, Launch, Trace};
+use crate::launch::{Arg, Buffer, Launch, Trace};
 use crate::spirv::Module;
+use access::Place;
 use addresses::Addresses;
 use bytes::Bytes;
 use item::Item;
@@ -48,6 +60,9 @@ pub struct Choices {
     pub placement: Placement,
     pub sub_group_size: u32,
     pub lean: Lean,
+    pub sharing: Sharing,
+    /// Without one, the run stands for all orders, and what depends on the order is open.
+    pub order: Option<Order>,
 }
 
 pub struct Finished {
@@ -56,13 +71,36 @@ pub struct Finished {
     pub exposed: Option<Site>,
     /// The first instruction whose result a device may compute otherwise.
     pub imprecise: Option<Site>,
+    /// The first store that repeated another work-item's.
+    pub equal_stores: Option<Site>,
+    /// If it took an order to get a result.
+    pub ordered: Option<Ordered>,
+}
+
+pub struct Ordered {
+    /// The first atomic whose value was used.
+    pub site: Site,
+    /// The numbers of the work-items that did any.
+    pub contenders: Vec<u32>,
+}
+
+/// The first work-item at a place cannot know that others will follow. A second pass knows it from the first.
+#[derive(Default)]
+struct Learned {
+    contended: FxHashSet<atomic::Contended>,
+    /// The places that work-items update under a lock.
+    handed_over: FxHashSet<Place>,
 }
 
 struct Machine<'a> {
+    /// Linked and lowered.
     module: &'a Module,
+    /// As it was given, with the types that the launch fits.
+    given: &'a Module,
     program: &'a Program,
     launch: &'a Launch,
     options: &'a Options<'a>,
+    choices: Choices,
     trace: Option<&'a mut Trace>,
     range: Range,
     addresses: Addresses,
@@ -75,11 +113,19 @@ struct Machine<'a> {
     /// By object, for an allocation that got a float: at each byte, the size of a float that was stored from there on.
     stored_floats: Vec<Vec<u8>>,
     clocks: Clocks,
-    contended: FxHashSet<atomic::Contended>,
-    /// By object and offset.
-    added: FxHashMap<(ObjectId, usize), atomic::Added>,
-    /// Whether the value that an atomic found was used.
-    reads_atomics: bool,
+    /// By object. A run with an order has these in place of the shadows.
+    histories: Vec<history::History>,
+    handovers: handover::Handovers,
+    turns: interleave::Turns,
+    learned: Learned,
+    /// By place, and for local memory by the first work-item of the group.
+    added: FxHashMap<(Place, Option<u32>), atomic::Added>,
+    /// The first atomic whose value was used.
+    reading_atomic: Option<Site>,
+    contenders: Vec<u32>,
+    equal_stores: Option<Site>,
+    /// Some bounds rest on an operation whose error the specification does not bound.
+    is_estimated: bool,
     /// The asynchronous ones that are under way.
     copies: Vec<shared_copy::Pending>,
     exposed: Option<Site>,
@@ -92,21 +138,22 @@ struct Machine<'a> {
     scratch: Vec<Lane>,
 }
 
+/// `given` is the module before it was linked and lowered.
 pub fn run(
-    module: &Module,
+    [given, module]: [&Module; 2],
     program: &Program,
     launch: &Launch,
     options: &Options,
-    choices: Choices,
+    mut choices: Choices,
     mut trace: Option<&mut Trace>,
 ) -> Ran<Finished> {
-    // The first work-item at an atomic cannot know that others will follow. A second pass knows it from the first.
-    let mut contended = FxHashSet::default();
+    let (mut learned, mut is_second) = (Learned::default(), false);
     loop {
-        let is_second = !contended.is_empty();
         let range = Range::new(launch, choices.sub_group_size)?;
         let mut machine = Machine {
             module,
+given,
+choices,
             program,
             launch,
             options,
@@ -124,9 +171,15 @@ pub fn run(
             holds_pointer: vec![None; program.objects.len()],
             stored_floats: vec![Vec::new(); program.objects.len()],
             clocks: Clocks { sub_group_size: choices.sub_group_size, ..Clocks::default() },
-            contended,
+            histories: program.objects.iter().map(|_| history::History::default()).collect(),
+            handovers: handover::Handovers::default(),
+            turns: interleave::Turns::default(),
+            learned,
             added: FxHashMap::default(),
-            reads_atomics: false,
+            reading_atomic: None,
+            contenders: Vec::new(),
+            equal_stores: None,
+            is_estimated: program.is_estimated,
             copies: Vec::new(),
             exposed: None,
             steps: Steps { total: 0, per_item: 0 },
@@ -136,16 +189,39 @@ pub fn run(
             scratch: Vec::new(),
         };
         machine.fill();
-        machine.launch()?;
-        if is_second || machine.contended.is_empty() || !machine.reads_atomics {
-            let execution = Execution { outputs: machine.outputs()?, steps: machine.steps };
-            return Ok(Finished { execution, exposed: machine.exposed, imprecise: machine.arithmetic.imprecise });
+        let launched = machine.launch();
+        let Learned { contended, handed_over } = &machine.learned;
+        let has_learned = machine.reading_atomic.is_some() && !(contended.is_empty() && handed_over.is_empty());
+        if launched.is_ok() && has_learned && !is_second {
+            (learned, is_second) = (machine.learned, true);
+            continue;
         }
-        contended = machine.contended;
+        match launched.and_then(|()| machine.outputs()) {
+            Ok(outputs) => return Ok(machine.finish(outputs)),
+            Err(fault) if !machine.needs_order(&fault) => return Err(fault),
+            Err(_) => (choices.order, learned, is_second) = (Some(Order::FORWARD), Learned::default(), false),
+        }
     }
 }
 
 impl Machine<'_> {
+    /// Whether the fault may come only of leaving open what atomics find, or of ignoring what they order.
+    fn needs_order(&self, fault: &Fault) -> bool {
+        let is_final = matches!(fault.kind, Kind::CannotTell | Kind::StepBudget);
+        self.choices.order.is_none() && self.reading_atomic.is_some() && !is_final
+    }
+
+    fn finish(self, outputs: Vec<Buffer>) -> Finished {
+        let site = self.reading_atomic.filter(|_| self.choices.order.is_some());
+        Finished {
+            execution: Execution { outputs, steps: self.steps, notes: Vec::new() },
+            exposed: self.exposed,
+            imprecise: self.arithmetic.imprecise,
+            equal_stores: self.equal_stores,
+            ordered: site.map(|site| Ordered { site, contenders: self.contenders }),
+        }
+    }
+
     fn fill(&mut self) {
         let bases = self.bases();
         for (id, object) in self.program.objects.iter().enumerate() {

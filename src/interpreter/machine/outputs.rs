@@ -3,7 +3,7 @@
 use super::Machine;
 use super::access::Place;
 use crate::interpreter::fault::{Fault, Kind, Ran};
-use crate::interpreter::number::Number;
+use crate::interpreter::number::{Holds, Leeway, Number};
 use crate::interpreter::program::{Contents, Object};
 use crate::interpreter::value::Cause;
 use crate::launch::{Buffer, Layout, Scalar};
@@ -25,7 +25,7 @@ impl Machine<'_> {
     }
 
     pub(super) fn outputs(&mut self) -> Ran<Vec<Buffer>> {
-        let layouts = self.launch.layouts(self.module).map_err(|error| Kind::CannotTell.because(error.to_string()))?;
+        let layouts = self.launch.layouts(self.given).map_err(|error| Kind::CannotTell.because(error.to_string()))?;
         let (mut outputs, bases) = (Vec::new(), self.bases());
         for ((&id, allocation), layout) in self.program.allocations.iter().zip(&self.launch.allocations).zip(&layouts) {
             let (id, object) = (id as usize, &self.program.objects[id as usize]);
@@ -52,7 +52,7 @@ impl Machine<'_> {
     /// Open bytes are unspecified, except in a float that has bounds or is a NaN.
     fn output(&self, object: &Object, layout: &Layout, marks: &[u8]) -> Buffer {
         let bytes = self.shared.data[object.start..][..object.size].into();
-        let mut output = Buffer { bytes, is_estimated: self.program.is_estimated, ..Buffer::default() };
+        let mut output = Buffer { bytes, is_estimated: self.is_estimated, ..Buffer::default() };
         let mut open = self.shared.unknown[object.start..][..object.size].to_vec();
         let is_open = open.iter().any(|bits| *bits != 0);
         if self.options.checks.defined_output && (is_open || !marks.is_empty()) {
@@ -61,6 +61,19 @@ impl Machine<'_> {
         if !is_open {
             return output;
         }
+        for (at, leeway) in self.shared.leeways(object.start..object.start + object.size) {
+            let (offset, size) = (at - object.start, usize::from(leeway.width / 8));
+            match leeway.holds {
+                Holds::Integer => output.bounds.push((offset, leeway.bounds())),
+                Holds::BFloat if self.options.checks.defined_output => {
+output.floats.push((offset, Scalar::BFLOAT));
+output.bounds.push((offset, leeway.bounds()));
+}
+                _ => continue,
+            }
+            open[offset..offset + size].fill(0);
+        }
+        output.floats.sort_by_key(|&(offset, _)| offset);
         let mut take_float = |offset: usize, size: usize| {
             if open.get(offset..offset + size).is_some_and(|bytes| bytes.iter().any(|bits| *bits != 0))
                 && let Some(number) = Number::read(self.shared.read(object.start + offset, size), size as u32 * 8)
@@ -79,16 +92,19 @@ impl Machine<'_> {
                 .filter(is_nan)
                 .for_each(|offset| [2, 4, 8].into_iter().for_each(|it| take_float(offset, it)));
         }
+        output.bounds.sort_by_key(|&(offset, _)| offset);
         output.unspecified = (0..object.size).filter(|offset| open[*offset] != 0).collect();
         output
     }
 
     /// The floats that were stored where the layout has none. If it has no declared type, an imprecise float that
-    /// was stored or copied as an integer counts too.
+    /// was stored or copied as an integer counts too. So does a sum by compare-and-swap, whatever the type.
     fn unforeseen_floats(&self, object: &Object, layout: &Layout, marks: &[u8]) -> Vec<(usize, Scalar)> {
         let stored = marks.iter().enumerate().filter(|(_, size)| **size > 0).map(|(at, size)| (at, usize::from(*size)));
-        let imprecise = self.shared.imprecise(object.start..object.start + object.size).filter(|_| !layout.is_declared);
-        let all = stored.chain(imprecise.map(|(at, size)| (at - object.start, size)));
+        let leeways = self.shared.leeways(object.start..object.start + object.size);
+        let is_imprecise = |(_, it): &(_, Leeway)| it.is_float() && (!it.is_shared() || !it.bounds().are_tight());
+        let imprecise = leeways.filter(is_imprecise).filter(|(_, it)| !layout.is_declared || it.is_shared());
+        let all = stored.chain(imprecise.map(|(at, it)| (at - object.start, usize::from(it.width / 8))));
         let mut floats: Vec<_> = all.map(|(at, size)| (at, Scalar::float_of(size))).collect();
         floats.sort_by_key(|&(at, _)| at);
         floats.dedup_by(|(at, _), (before, scalar)| *at < *before + scalar.size);

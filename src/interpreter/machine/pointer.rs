@@ -12,7 +12,7 @@ impl Object {
     pub(super) fn lies_in(&self, space: Space) -> bool {
         matches!(
             (space, self.space),
-            (Space::Generic, _)
+            (Space::Generic, Space::Private | Space::Local | Space::Global | Space::Constant)
                 | (Space::Private, Space::Private)
                 | (Space::Local, Space::Local)
                 | (Space::Global | Space::Constant, Space::Global | Space::Constant)

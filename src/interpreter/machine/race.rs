@@ -19,7 +19,7 @@ pub enum Manner {
 }
 
 /// The smallest set of work-items that holds all those behind a stamp.
-#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Reach {
     #[default]
     Item,
@@ -39,8 +39,8 @@ pub struct Stamp {
     pub manner: Manner,
 }
 
-/// When the running group and each of its sub-groups last met at a barrier that covered local and global memory.
-#[derive(Default)]
+/// When the running group and each of its sub-groups last met at a barrier that covered each memory.
+#[derive(Clone, Default)]
 pub struct Clocks {
     pub now: u32,
     /// Earlier stamps are those of other groups.
@@ -49,13 +49,24 @@ pub struct Clocks {
     pub first_item: u32,
     pub sub_group_size: u32,
     /// By [`fence_index`].
-    pub group: [u32; 2],
-    pub sub_groups: Vec<[u32; 2]>,
+    pub group: [u32; MEMORIES],
+    pub sub_groups: Vec<[u32; MEMORIES]>,
+    /// When the group last arrived at a split barrier.
+    pub arrived: [u32; MEMORIES],
 }
 
-/// The index of a space among the clocks: 0 for local memory and 1 for global.
+/// The spaces that fences tell apart.
+pub const FENCED_SPACES: [Space; 3] = [Space::Local, Space::Global, Space::Image];
+pub const MEMORIES: usize = FENCED_SPACES.len();
+
+/// The index of a space among those.
+#[inline]
 pub fn fence_index(space: Space) -> usize {
-    usize::from(space != Space::Local)
+    match space {
+        Space::Local => 0,
+        Space::Image => 2,
+        _ => 1,
+    }
 }
 
 impl Clocks {

@@ -3,14 +3,23 @@
 use super::Machine;
 use super::access::BYTES_PER_STEP;
 use super::barrier::Fenced;
-use super::item::Item;
-use super::step::Pause;
+use super::item::{Item, State};
+use super::race::MEMORIES;
 use crate::interpreter::fault::{Fault, Kind, Ran, quote};
 use crate::interpreter::program::{Code, Collective, Contents, KERNEL, LANES_PER_STEP, Object, ZERO};
 use crate::interpreter::value::{Lane, Space, mask};
 
 /// Looking through this many objects for a new group counts as a step.
 const OBJECTS_PER_STEP: u64 = 8;
+
+/// A group that has started.
+pub struct Group {
+    size: u32,
+    /// Its work-items that have not ended, by local id.
+    pub waiting: Vec<Item>,
+    /// Their local ids in the run's order, if it has one.
+    pub sequence: Vec<u32>,
+}
 
 impl<'a> Machine<'a> {
     pub(super) fn launch(&mut self) -> Ran {
@@ -23,35 +32,59 @@ impl<'a> Machine<'a> {
         let registers = first.registers.clone();
         // The state of an ended work-item serves the next: a function writes each register before it reads it.
         let mut spare = vec![first];
-        (0..self.range.group_count()).try_for_each(|group| self.run_group(group, &registers, &mut spare))
+        if let Some(order) = self.choices.order {
+            return self.launch_in_order(order, &registers, &mut spare);
+        }
+        (0..self.range.group_count()).try_for_each(|number| {
+            let mut group = self.start_group(number, &registers, &mut spare)?;
+            self.advance(&mut group, &mut spare).map(drop)
+        })
     }
 
-    fn run_group(&mut self, group: u32, registers: &[Lane], spare: &mut Vec<Item>) -> Ran {
-        let (program, width) = (self.program, self.range.sub_group_size);
-        let size = self.range.sizes(group).iter().product::<u64>() as u32;
-        let built_ins = self.begin_group(group, size)?;
-        let mut waiting = Vec::new();
+    /// Unless the run has an order, each work-item goes on at once until it has to wait.
+    pub(super) fn start_group(&mut self, number: u32, registers: &[Lane], spare: &mut Vec<Item>) -> Ran<Group> {
+        let (size, full_group) = (self.range.sizes(number).iter().product::<u64>() as u32, self.range.full_group());
+        let built_ins = self.begin_group(number, size)?;
+        let sequence = self.choices.order.map(|order| order.sequence.arrange(size, |number| number % full_group));
+        let mut group = Group { size, waiting: Vec::new(), sequence: sequence.unwrap_or_default() };
         for local in 0..size {
             let mut item = match spare.pop() {
                 Some(item) => item,
                 None => {
-                    self.hold(Item::footprint(program))?;
-                    Item::new(program, registers.to_vec())
+                    self.hold(Item::footprint(self.program))?;
+                    Item::new(self.program, registers.to_vec())
                 }
             };
             self.begin_item(&mut item, local, &built_ins);
-            match self.resume(&mut item)? {
-                Pause::Ended => spare.push(item),
-                Pause::Waiting => waiting.push(item),
-            }
+            self.let_go(&mut item)?;
+            if item.has_ended() { spare.push(item) } else { group.waiting.push(item) }
         }
+        Ok(group)
+    }
 
-        while !waiting.is_empty() {
+    fn let_go(&mut self, item: &mut Item) -> Ran {
+        item.state = State::Ready;
+        if self.choices.order.is_some() { Ok(()) } else { self.resume(item) }
+    }
+
+    /// Runs the group until it ends, or until it can go on only with work-items that have given way. Tells which.
+    pub(super) fn advance(&mut self, group: &mut Group, spare: &mut Vec<Item>) -> Ran<bool> {
+        let (program, width, size) = (self.program, self.range.sub_group_size, group.size);
+        while !group.waiting.is_empty() {
+            self.resume_ready(group)?;
+            let waiting = &mut group.waiting;
             for sub_group in waiting.chunk_by_mut(|a, b| a.local / width == b.local / width) {
                 let present = width.min(size - sub_group[0].local / width * width);
                 self.run_sub_group(sub_group, present)?;
             }
             spare.extend(waiting.extract_if(.., |item| item.has_ended()));
+            if waiting.iter().any(|item| item.state == State::Ready) {
+                continue;
+            }
+            let yielded = waiting.iter_mut().filter(|item| item.state == State::Yielded);
+            if yielded.map(|item| item.state = State::Ready).count() > 0 {
+                return Ok(false);
+            }
             let mut all: Vec<&mut Item> = waiting.iter_mut().collect();
             let Some(first) = all.first() else { break };
             let progress = first.progress(program);
@@ -62,23 +95,25 @@ impl<'a> Machine<'a> {
             self.meet(&mut all)?;
             spare.extend(waiting.extract_if(.., |item| item.has_ended()));
         }
-        self.check_copies_done()
+        self.check_copies_done().map(|()| true)
     }
 
     /// Starts the group's clocks and gives it fresh local memory. The result is the program's built-in variables.
     fn begin_group(&mut self, group: u32, size: u32) -> Ran<Vec<&'a Object>> {
         self.clocks.group_start = self.tick()?;
-        self.clocks.group = [self.tick()?; 2];
+        self.clocks.group = [self.tick()?; MEMORIES];
+ self.clocks.arrived = [0; MEMORIES];
         self.clocks.first_item = group * self.range.full_group();
-        self.clocks.sub_groups = vec![[0; 2]; size.div_ceil(self.range.sub_group_size) as usize];
+        self.clocks.sub_groups = vec![[0; MEMORIES]; size.div_ceil(self.range.sub_group_size) as usize];
         self.steps.total += self.program.objects.len() as u64 / OBJECTS_PER_STEP;
         let mut built_ins = Vec::new();
-        for (object, shadow) in self.program.objects.iter().zip(&mut self.shadows) {
+        for (id, object) in self.program.objects.iter().enumerate() {
             if let Contents::BuiltIn { .. } = object.contents {
                 built_ins.push(object);
             } else if object.space == Space::Local {
                 self.shared.uninitialise(object);
-                shadow.clear();
+                self.shadows[id].clear();
+self.histories[id].clear();
                 self.steps.total += (object.size / BYTES_PER_STEP) as u64;
             }
         }
@@ -91,6 +126,11 @@ impl<'a> Machine<'a> {
         item.local = local;
         item.steps = 0;
         item.fenced = Fenced::NOTHING;
+        (item.atomics, item.idle_atomics) = (0, 0);
+        item.unfenced_pixels.clear();
+        if self.choices.order.is_some() {
+            *item.synced = Default::default();
+        }
         self.steps.total += built_ins.len() as u64;
         for object in built_ins {
             let Contents::BuiltIn { which, scalar, lanes } = object.contents else { continue };
@@ -109,7 +149,8 @@ impl<'a> Machine<'a> {
             (self.program, items[0].local / self.range.sub_group_size * self.range.sub_group_size);
         loop {
             let mut running: Vec<&mut Item> = items.iter_mut().filter(|item| !item.has_ended()).collect();
-            if running.iter().all(|item| self.collective_at(item).whole_group) {
+            let is_on_its_way = running.iter().any(|item| item.state != State::Waiting);
+if is_on_its_way || running.iter().all(|item| self.collective_at(item).whole_group) {
                 return Ok(());
             }
             let progress: Vec<_> = running.iter().map(|item| item.progress(program)).collect();
@@ -142,7 +183,7 @@ impl<'a> Machine<'a> {
             .map_err(|fault| fault.and(&self.whereabouts(site, number)))?;
         items.iter_mut().try_for_each(|item| {
             item.pc += 1;
-            self.resume(item).map(drop)
+            self.let_go(item)
         })
     }
 

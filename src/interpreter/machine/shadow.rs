@@ -11,18 +11,30 @@ pub struct Access {
     pub offset: usize,
     pub size: usize,
     pub writes: bool,
+    /// It stores what is there already, and so gets along with other plain stores.
+    pub repeats: bool,
     /// The [`fence_index`](super::race::fence_index) of the memory.
     pub fence: usize,
     pub stamp: Stamp,
 }
 
-/// What an atomic access met.
+impl Access {
+    /// The most bytes that one of its cells may cover.
+    #[inline]
+    pub fn widest(&self) -> usize {
+        if (self.offset | self.size) % WORD_BYTES == 0 { WORD_BYTES } else { 1 }
+    }
+}
+
+/// What an access met that is no race.
 #[derive(Clone, Copy, Default)]
 pub struct Contention {
     /// How far away the atomic accesses are that could as well have come after it.
     pub reach: Option<Reach>,
     /// The manner of those among them that write.
     pub writer: Option<Manner>,
+    /// It overwrites what another work-item has released.
+    pub is_handed_over: bool,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -33,12 +45,12 @@ struct Cell {
 
 /// A page has no cells at first, then one for each word, and one for each byte once an access needs that.
 #[derive(Default)]
-struct Pages(Vec<Vec<Cell>>);
+pub struct Pages<Cell>(Vec<Vec<Cell>>);
 
-impl Pages {
+impl<Cell: Clone + Default> Pages<Cell> {
     /// The cell of byte `at`, and the bytes that it covers, which are at most `widest`.
     #[inline(always)]
-    fn make(&mut self, at: usize, widest: usize, held: &mut usize) -> (&mut Cell, usize) {
+    pub fn make(&mut self, at: usize, widest: usize, held: &mut usize) -> (&mut Cell, usize) {
         if self.0.len() <= at / PAGE_BYTES {
             self.0.resize_with(at / PAGE_BYTES + 1, Vec::new);
         }
@@ -46,7 +58,7 @@ impl Pages {
         if page.len() * widest < PAGE_BYTES {
             let cells = PAGE_BYTES / widest;
             *held += (cells - page.len()) * size_of::<Cell>();
-            *page = (0..cells).map(|cell| page.get(cell / WORD_BYTES).copied().unwrap_or_default()).collect();
+            *page = (0..cells).map(|cell| page.get(cell / WORD_BYTES).cloned().unwrap_or_default()).collect();
         }
         if page.len() == PAGE_BYTES {
             (&mut page[at % PAGE_BYTES], 1)
@@ -57,27 +69,35 @@ impl Pages {
 
     /// The cell of byte `at`, if its page has any.
     #[inline(always)]
-    fn find(&mut self, at: usize) -> Option<&mut Cell> {
+    pub fn find(&mut self, at: usize) -> Option<&mut Cell> {
         let page = self.0.get_mut(at / PAGE_BYTES)?;
         let index = at % PAGE_BYTES * page.len() / PAGE_BYTES;
         page.get_mut(index)
+    }
+
+    pub fn clear(&mut self) {
+        self.0.iter_mut().for_each(|page| page.fill(Cell::default()));
+    }
+
+    /// The bytes that `make` has allocated.
+    pub fn held(&self) -> usize {
+        self.0.iter().map(|page| size_of_val(&page[..])).sum()
     }
 }
 
 /// The stamps of one object.
 #[derive(Default)]
 pub struct Shadow {
-    latest: Pages,
+    latest: Pages<Cell>,
     /// Stamps that an atomic access of another manner has replaced. Later atomics get along with that access, so it
     /// cannot stand for the one before it.
-    replaced: Pages,
+    replaced: Pages<Cell>,
 }
 
 impl Shadow {
     /// Adds to `held` the bytes that it allocates. The error is the access that this one races with.
     pub fn record(&mut self, access: &Access, clocks: &Clocks, held: &mut usize) -> Result<Contention, Stamp> {
-        let &Access { offset, size, writes, fence, stamp } = access;
-        let widest = if (offset | size) % WORD_BYTES == 0 { WORD_BYTES } else { 1 };
+        let (&Access { offset, size, writes, repeats, fence, stamp }, widest) = (access, access.widest());
         let is_plain = matches!(stamp.manner, Manner::Plain);
         let (mut contention, mut at) = (Contention::default(), offset);
         while at < offset + size {
@@ -85,7 +105,8 @@ impl Shadow {
             let after_write = clocks.unordered(&cell.write, &stamp, fence);
             let after_read = clocks.unordered(&cell.read, &stamp, fence);
             if after_write.is_some() || (writes && after_read.is_some()) {
-                for (earlier, reach) in [(cell.write, after_write), (cell.read, after_read.filter(|_| writes))] {
+                let is_excused = repeats && cell.write.manner == Manner::Plain;
+                for (earlier, reach) in [(cell.write, after_write.filter(|_| !is_excused)), (cell.read, after_read.filter(|_| writes))] {
                     if reach.is_some() && (is_plain || earlier.manner == Manner::Plain) {
                         return Err(earlier);
                     }
@@ -136,7 +157,8 @@ impl Shadow {
     }
 
     pub fn clear(&mut self) {
-        self.latest.0.iter_mut().chain(&mut self.replaced.0).for_each(|page| page.fill(Cell::default()));
+        self.latest.clear();
+        self.replaced.clear();
     }
 }
 

@@ -8,6 +8,9 @@ use crate::interpreter::fault::{Fault, Kind, Ran};
 use crate::interpreter::program::{Collective, LANES_PER_STEP, Pointer, Shape};
 use crate::interpreter::value::{Lane, Register, Site, Space, mask};
 
+/// What `cl_intel_subgroup_local_block_io` requires of reads as well as writes.
+const LOCAL_BLOCK_ALIGN: u64 = 16;
+
 /// One element of a copy that nothing has waited for yet.
 pub struct Pending {
     event: u64,
@@ -18,7 +21,7 @@ pub struct Pending {
 }
 
 impl Machine<'_> {
-    fn offset_by(&self, item: &Item, pointer: &Pointer, bytes: u64) -> Lane {
+    pub(super) fn offset_by(&self, item: &Item, pointer: &Pointer, bytes: u64) -> Lane {
         let lane = item.registers[pointer.register as usize];
         Lane { bits: lane.bits.wrapping_add(bytes) & mask(self.program.pointer_bits), ..lane }
     }
@@ -33,10 +36,10 @@ impl Machine<'_> {
     ) -> Ran {
         self.uniform(items, pointer.register)?;
         let width = self.range.sub_group_size;
-        if items.len() < width as usize {
-            return Err(Kind::Divergence.because("a block is read or written by a partial sub-group"));
-        }
-        self.claimed_alignment(items[0], pointer)?;
+        self.check_whole(items, "a block is read or written")?;
+        let (object, _) = self.resolve(items[0], items[0].registers[pointer.register as usize], pointer.space);
+        let is_local = self.options.checks.alignment && self.program.objects[object as usize].space == Space::Local;
+        self.claimed_alignment(items[0], &if is_local { Pointer { align: LOCAL_BLOCK_ALIGN, ..*pointer } } else { *pointer })?;
         let element = Pointer { align: 1, ..*pointer };
         for item in items {
             for lane in 0..collective.lanes {
@@ -77,7 +80,7 @@ impl Machine<'_> {
                 return Err(Kind::WrongSpace.because("a group copies private memory"));
             }
             let pending = Pending { event, site: self.site, target, source, size: element as usize };
-            self.record_copy(&pending, Stamp { reach: Reach::Group, ..self.stamp(item, Manner::Plain) })?;
+            self.record_copy(item, &pending, Stamp { reach: Reach::Group, ..self.stamp(item, Manner::Plain) })?;
             self.copies.push(pending);
             self.hold(size_of::<Pending>())?;
             self.charge(item, 1 + element / BYTES_PER_STEP as u64)?;
@@ -85,9 +88,9 @@ impl Machine<'_> {
         Ok(event)
     }
 
-    fn record_copy(&mut self, copy: &Pending, access: Stamp) -> Ran {
-        self.record(copy.source, copy.size, access, false)?;
-        self.record(copy.target, copy.size, access, true).map(drop)
+    fn record_copy(&mut self, item: &Item, copy: &Pending, access: Stamp) -> Ran {
+        self.record(item, copy.source, copy.size, access, false)?;
+        self.record(item, copy.target, copy.size, access, true).map(drop)
     }
 
     pub(super) fn wait(&mut self, items: &mut [&mut Item], count: Register, list: &Pointer) -> Ran {
@@ -107,6 +110,7 @@ impl Machine<'_> {
                 // From here on, every work-item of the group is ordered after the copy.
                 for Place { object, offset } in [copy.target, copy.source] {
                     self.shadows[object as usize].backdate(offset, copy.size, copy.site, self.clocks.group_start);
+self.histories[object as usize].backdate(offset, copy.size, copy.site, self.clocks.group_start);
                 }
             }
         }

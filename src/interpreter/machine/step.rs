@@ -1,18 +1,12 @@
 //! Runs one work-item until it ends or has to wait for others.
 
 use super::Machine;
-use super::item::{Frame, Item};
+use super::item::{Frame, Item, State};
 use crate::interpreter::fault::{Kind, Ran};
 use crate::interpreter::program::{Code, Count, EdgeId, LANES_PER_STEP, Move};
 use crate::interpreter::value::{Lane, Register};
 use crate::launch::Observed;
 use crate::spirv::Id;
-
-pub enum Pause {
-    Ended,
-    /// Its `pc` is at a collective step.
-    Waiting,
-}
 
 #[inline(always)]
 fn transfer(registers: &mut [Lane], Move { to, from, lanes }: Move) {
@@ -23,13 +17,14 @@ fn transfer(registers: &mut [Lane], Move { to, from, lanes }: Move) {
 }
 
 impl Machine<'_> {
-    pub(super) fn resume(&mut self, item: &mut Item) -> Ran<Pause> {
-        let pause = self.steps_until_pause(item).map_err(|fault| fault.and(&self.whereabouts(self.site, item.number)));
+    pub(super) fn resume(&mut self, item: &mut Item) -> Ran {
+        let state = self.steps_until_pause(item).map_err(|fault| fault.and(&self.whereabouts(self.site, item.number)));
         self.steps.per_item = self.steps.per_item.max(item.steps);
-        pause
+        item.state = state?;
+        Ok(())
     }
 
-    fn steps_until_pause(&mut self, item: &mut Item) -> Ran<Pause> {
+    fn steps_until_pause(&mut self, item: &mut Item) -> Ran<State> {
         let steps = self.program.steps.as_slice();
         loop {
             let step = &steps[item.pc as usize];
@@ -62,11 +57,15 @@ impl Machine<'_> {
                 }
                 Code::Initialise { from, object, shape } => self.initialise(item, *from, *object, shape),
                 Code::CopyMemory { to, from, size } => self.copy_memory(item, to, from, *size)?,
-                Code::Atomic(atomic) => self.atomic(item, atomic)?,
+                Code::Atomic(atomic) => {
+if self.atomic(item, atomic)? { return Ok(State::Yielded); }
+}
+Code::Image(step) => self.image(item, step)?,
+Code::Guard(condition) => item.pc += u32::from(self.fixed(item, *condition, "a predicate")? == 0),
                 Code::Fence { scope, semantics } => self.fence(item, *scope, *semantics)?,
                 Code::Collective(_) => {
                     item.pc -= 1;
-                    return Ok(Pause::Waiting);
+                    return Ok(State::Waiting);
                 }
                 Code::Assume(condition) => {
                     if self.fixed(item, *condition, "an assumption")? == 0 {
@@ -92,7 +91,7 @@ impl Machine<'_> {
                 }
                 Code::Return { from, lanes } => {
                     if self.leave(item, *from, *lanes)? {
-                        return Ok(Pause::Ended);
+                        return Ok(State::Waiting);
                     }
                 }
                 Code::Unreachable => return Err(Kind::Unreachable.because("execution arrives")),

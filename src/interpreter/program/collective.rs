@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use super::{Pointer, Shape};
+use super::{Block2d, Extent, MatrixAccess, Pointer, Product, Shape};
 use crate::interpreter::combine::Combine;
 use crate::interpreter::value::{Register, Scalar};
 
@@ -21,7 +21,7 @@ pub struct Collective {
 }
 
 pub enum GroupAction {
-    Barrier { scope: Register, semantics: Register },
+    Barrier { scope: Register, semantics: Register, part: BarrierPart },
     Fold { combine: Combine, span: Span },
     Broadcast { id: Register, dimensions: u32 },
     First,
@@ -35,6 +35,18 @@ pub enum GroupAction {
     Block { pointer: Pointer, shape: Rc<Shape>, writes: bool },
     AsyncCopy { to: Pointer, from: Pointer, element: u64, count: Register, stride: Register, event: Register },
     Wait { count: Register, events: Pointer },
+    Block2d(Box<Block2d>),
+    Matrix(Box<MatrixAccess>),
+    Product(Box<Product>),
+    Coordinates { extent: Extent, index: Register },
+}
+
+/// A split barrier orders what comes before its first part with what comes after its second.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum BarrierPart {
+    Whole,
+    Arrive,
+    Wait,
 }
 
 /// The work-items whose values go into one work-item's result.

@@ -51,6 +51,7 @@ pub struct Atomic {
     pub to: Option<Register>,
     pub pointer: Pointer,
     pub scope: Register,
+    pub semantics: Register,
     pub scalar: Scalar,
     pub value: Register,
     pub action: AtomicAction,
@@ -59,9 +60,20 @@ pub struct Atomic {
 #[derive(Clone, Copy)]
 pub enum AtomicAction {
     Load,
+    /// A volatile load, which is how OpenCL 1.2 starts a loop of compare-and-swap. It may read any memory.
+    Volatile,
+    Store,
     Exchange,
-    CompareExchange { expected: Register },
+    /// With the semantics that it has if it fails.
+    CompareExchange { expected: Register, on_failure: Register },
     Update(Combine),
+}
+
+impl AtomicAction {
+    /// Whether it may.
+    pub fn writes(self) -> bool {
+        !matches!(self, Self::Load | Self::Volatile)
+    }
 }
 
 /// How a type's lanes lie in memory.
@@ -75,6 +87,17 @@ pub struct Shape {
     pub element: Option<Scalar>,
     /// The first lane of each member of a struct.
     pub starts: Vec<u32>,
+}
+
+impl Shape {
+/// A scalar or a vector.
+pub fn row(scalar: Scalar, lanes: u32) -> Rc<Self> {
+    let stride = scalar.bytes().next_power_of_two();
+    let leaves = (0..lanes as usize).map(|lane| Leaf { offset: lane * stride, scalar }).collect();
+    let extent = (lanes as usize).saturating_sub(1) * stride + scalar.bytes();
+    Rc::new(Self { leaves, extent, element: Some(scalar), ..Self::default() })
+}
+
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -4,11 +4,15 @@
 //! that each register range that a step names exists.
 
 mod collective;
+mod image;
+mod matrix;
 mod memory;
 
 use std::rc::Rc;
 
-pub use collective::{Collective, GroupAction, Shuffle, Span};
+pub use image::{ImageAction, ImageStep, SAMPLER_SHIFT};
+pub use matrix::{Block2d, BlockAction, Extent, MatrixAccess, MatrixLayout, Part, Product};
+pub use collective::{BarrierPart, Collective, GroupAction, Shuffle, Span};
 pub use memory::{Atomic, AtomicAction, Cast, Chain, Contents, Index, Leaf, Object, Pointer, Shape};
 
 use super::float::Flushes;
@@ -52,7 +56,6 @@ pub struct Program {
     /// It has an operation whose error the specification does not bound.
     pub is_estimated: bool,
     pub uses_sub_groups: bool,
-    pub sub_group_size: Option<u32>,
 }
 
 pub struct Step {
@@ -111,6 +114,9 @@ pub enum Code {
         size: Register,
     },
     Atomic(Atomic),
+    Image(ImageStep),
+    /// Skips the next step if this is false.
+    Guard(Register),
     Fence {
         scope: Register,
         semantics: Register,
