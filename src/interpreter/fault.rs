@@ -4,6 +4,7 @@ use std::fmt;
 
 use super::source_line::source_line;
 use super::value::{Cause, Origin, Site};
+use crate::run::Undefinedness;
 use crate::spirv::{Module, NO_ID, Op, Operand};
 
 const MAX_QUOTED_IDS: usize = 6;
@@ -15,6 +16,7 @@ pub enum Kind {
     Uninitialised,
     UndefinedValue,
     OutOfBounds,
+    UnknownAddress,
     Misaligned,
     DeadMemory,
     ReadOnly,
@@ -42,7 +44,7 @@ impl Kind {
             Self::CannotTell => "the interpreter cannot run this",
             Self::Uninitialised => "uninitialised",
             Self::UndefinedValue => "undefined value",
-            Self::OutOfBounds => "out of bounds",
+            Self::OutOfBounds | Self::UnknownAddress => "out of bounds",
             Self::Misaligned => "misaligned",
             Self::DeadMemory => "dead memory",
             Self::ReadOnly => "read-only memory",
@@ -63,6 +65,18 @@ impl Kind {
             Self::Imprecise => "imprecise",
             Self::StepBudget => "step budget",
         }
+    }
+
+    pub fn undefinedness(self) -> Option<Undefinedness> {
+        use Kind::*;
+        Some(match self {
+            CannotTell => return None,
+            UnknownAddress => Undefinedness::UnknownAddress,
+            AtomicOrder | AddressDependent | SubGroupSize | MatrixElements | Imprecise | StepBudget => {
+                Undefinedness::Open
+            }
+            _ => Undefinedness::BrokenRule,
+        })
     }
 
     pub fn because(self, detail: impl Into<String>) -> Box<Fault> {

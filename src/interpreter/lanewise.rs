@@ -210,7 +210,14 @@ impl Arithmetic {
     }
 
     /// The result, if it matters that work-items update an operand in turn.
-    fn with_shared(&mut self, rule: &FloatRule, [a, b, c]: [Number; 3], inputs: &[Lane; 3], width: u32, site: Site) -> Option<Lane> {
+    fn with_shared(
+        &mut self,
+        rule: &FloatRule,
+        [a, b, c]: [Number; 3],
+        inputs: &[Lane; 3],
+        width: u32,
+        site: Site,
+    ) -> Option<Lane> {
         let apply = |rule: FloatRule, a, b| {
             let rule = &FloatRule { fast: FastMath { reorder: true, contract: true, ..rule.fast }, ..rule };
             let operation = Operation { rule, width, gives_float: true, flushes: self.flushes, is_on_itself: false };
@@ -221,8 +228,11 @@ impl Arithmetic {
                 return Some(Lane::known((rule.apply)(a.usual, b.usual, 0.0) as u64));
             }
             Slack::Sum { .. } | Slack::Product => apply(*rule, a, b),
-            Slack::Fused => apply(FloatRule { apply: |a, b, _| a * b, slack: Slack::Product, ..*rule }, a, b)
-                .and_then(|it| apply(FloatRule { apply: |a, b, _| a + b, slack: Slack::Sum { subtracts: false }, ..*rule }, it, c)),
+            Slack::Fused => {
+                apply(FloatRule { apply: |a, b, _| a * b, slack: Slack::Product, ..*rule }, a, b).and_then(|it| {
+                    apply(FloatRule { apply: |a, b, _| a + b, slack: Slack::Sum { subtracts: false }, ..*rule }, it, c)
+                })
+            }
             _ => return None,
         };
         let lane = result.map_or_else(|cause| Lane::undefined(cause, site), |result| self.settle(result, width, site));
@@ -246,7 +256,8 @@ impl Arithmetic {
 
 /// Whether comparing these asks if a compare-and-swap succeeded, which no rounding can change.
 fn tests_exchange([a, b, _]: &[Lane; 3]) -> bool {
-    [a, b].iter().any(|it| it.leeway.holds == Holds::Exchanged) && [a, b].iter().all(|it| it.is_fixed_but_for_rounding())
+    [a, b].iter().any(|it| it.leeway.holds == Holds::Exchanged)
+        && [a, b].iter().all(|it| it.is_fixed_but_for_rounding())
 }
 
 /// Processors trap on a bad division, so it is undefined even if nothing uses the result.

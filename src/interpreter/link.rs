@@ -53,8 +53,11 @@ pub fn link(module: &Module, libraries: &[Module], spec_constants: &[(u32, u64)]
         }
         shift += part.id_limit();
     }
-    let resolved: FxHashMap<Id, Id> =
-        imports.iter().filter(|(_, name)| !BUILT_IN.contains(&name.as_str())).filter_map(|(id, name)| Some((*id, *exports.get(name)?))).collect();
+    let resolved: FxHashMap<Id, Id> = imports
+        .iter()
+        .filter(|(_, name)| !BUILT_IN.contains(&name.as_str()))
+        .filter_map(|(id, name)| Some((*id, *exports.get(name)?)))
+        .collect();
     for user in globals.iter_mut().filter(|global| global.result != NO_ID).chain(&mut code) {
         user.map_uses(|id| resolved.get(&id).copied().unwrap_or(id));
     }

@@ -15,16 +15,16 @@ mod lanewise;
 mod link;
 mod lower;
 mod machine;
+mod number;
+mod options;
 mod pixel;
+mod precision;
 mod product;
+mod program;
+mod rule;
 mod sampler;
 mod short_float;
 mod source_line;
-mod number;
-mod options;
-mod precision;
-mod program;
-mod rule;
 mod tool;
 mod total;
 mod value;
@@ -99,11 +99,21 @@ pub fn run(module: &Module, launch: &Launch, options: &Options, mut trace: Optio
         let program = decode::decode(lowered.as_ref().unwrap_or(linked), launch, options, traced_ids)?;
         Ok((lowered, program))
     };
-    let (prepared, prepared_size, has_matrices) = (prepare(usual.sub_group_size)?, usual.sub_group_size, lower::has_matrices(linked));
+    let (prepared, prepared_size, has_matrices) =
+        (prepare(usual.sub_group_size)?, usual.sub_group_size, lower::has_matrices(linked));
     let mut run_with = |choices: Choices| {
-        let own = (has_matrices && choices.sub_group_size != prepared_size).then(|| prepare(choices.sub_group_size)).transpose()?;
+        let own = (has_matrices && choices.sub_group_size != prepared_size)
+            .then(|| prepare(choices.sub_group_size))
+            .transpose()?;
         let (lowered, program) = own.as_ref().unwrap_or(&prepared);
-        machine::run([module, lowered.as_ref().unwrap_or(linked)], program, launch, options, choices, trace.as_deref_mut())
+        machine::run(
+            [module, lowered.as_ref().unwrap_or(linked)],
+            program,
+            launch,
+            options,
+            choices,
+            trace.as_deref_mut(),
+        )
     };
     let mut first = run_with(usual)?;
     if !options.checks.device_choices {

@@ -23,7 +23,17 @@ pub struct Total {
 
 impl Total {
     pub fn new(width: u32, flushes: Flushes) -> Self {
-        Self { width, flushes, count: 0.0, low: 0.0, high: 0.0, size: 0.0, special: 0.0, grain: f64::INFINITY, coarseness: 1.0 }
+        Self {
+            width,
+            flushes,
+            count: 0.0,
+            low: 0.0,
+            high: 0.0,
+            size: 0.0,
+            special: 0.0,
+            grain: f64::INFINITY,
+            coarseness: 1.0,
+        }
     }
 
     /// For partial sums that may lack their last `bits` bits.

@@ -23,13 +23,23 @@ pub struct Variation {
 }
 
 /// A variation of the `usual` choices for each kind of freedom that the `first` run met.
-pub fn needed(module: &Module, first: &Finished, usual: Choices, any_sub_group: bool, has_matrices: bool) -> Vec<Variation> {
+pub fn needed(
+    module: &Module,
+    first: &Finished,
+    usual: Choices,
+    any_sub_group: bool,
+    has_matrices: bool,
+) -> Vec<Variation> {
     let mut variations = Vec::new();
     let mut add = |kind, choices, change| variations.push(Variation { choices, change, kind });
     if let Some(ordered) = &first.ordered {
         for order in other_orders(ordered, first.execution.steps.total) {
-            let stale = if order.reads_stale { ", and a load misses a write that nothing orders before it" } else { "" };
-            let change = format!("when work-items come to atomics such as {} in another order{stale}", quote(module, ordered.site));
+            let stale =
+                if order.reads_stale { ", and a load misses a write that nothing orders before it" } else { "" };
+            let change = format!(
+                "when work-items come to atomics such as {} in another order{stale}",
+                quote(module, ordered.site)
+            );
             add(Kind::AtomicOrder, Choices { order: Some(order), ..usual }, change);
         }
     }

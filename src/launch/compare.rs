@@ -42,7 +42,7 @@ pub struct Allowance {
     pub floats: Vec<(usize, Scalar)>,
     /// Of the imprecise values, by offset and in its order.
     pub bounds: Vec<(usize, Bounds)>,
-    /// A float outside its bounds is known to be wrong only if it is further from them than this times their width.
+    /// A value outside its bounds is known to be wrong only if it is further from them than this times their width.
     pub margin: f64,
     /// The sign of a zero does not count.
     pub any_zero: bool,
@@ -87,6 +87,7 @@ impl Layout {
             let is_wrong = match bounds {
                 _ if scalar.is_float() => allowance.float_is_wrong(scalar, bounds, left, right),
                 Some(bounds) if bounds.hold(scalar.whole_number(right) as f64) => Some(false),
+                Some(bounds) if allowance.is_in_margin(bounds, scalar.whole_number(right) as f64) => None,
                 _ => allowance.doubt.is_finite().then_some(true),
             };
             if is_wrong == Some(false) || (is_wrong.is_none() && doubtful.is_some()) {
@@ -135,6 +136,10 @@ impl Allowance {
         self.bounds.binary_search_by_key(&offset, |&(at, _)| at).ok().map(|index| self.bounds[index].1)
     }
 
+    fn is_in_margin(&self, Bounds { low, high, .. }: Bounds, value: f64) -> bool {
+        self.margin > 0.0 && (low - value).max(value - high) < self.margin * (high - low)
+    }
+
     /// For two floats with different bits. `None` if there is no telling.
     fn float_is_wrong(&self, scalar: Scalar, bounds: Option<Bounds>, expected: u64, actual: u64) -> Option<bool> {
         let (left, right) = (scalar.float(expected), scalar.float(actual));
@@ -149,11 +154,7 @@ impl Allowance {
         match bounds {
             Some(bounds) if bounds.are_endless() => None,
             Some(bounds) if bounds.hold(right) => Some(false),
-            Some(Bounds { low, high, .. })
-                if (low - right).max(right - high) < self.margin * (high - low) && self.margin > 0.0 =>
-            {
-                None
-            }
+            Some(bounds) if self.is_in_margin(bounds, right) => None,
             _ if self.doubt.is_infinite() || are_within(self.doubt) => None,
             _ => Some(true),
         }

@@ -9,7 +9,7 @@ use serde::Serialize;
 use super::case::Case;
 use super::template;
 use crate::drivers::{Api, Constant, constants_of};
-use crate::launch::{Allowance, Arg, Bounds, Buffer, Data, Launch, Layout, Pointer, Sampler};
+use crate::launch::{Allowance, Arg, Bounds, Buffer, Data, Launch, Layout, Pointer, Sampler, Scalar};
 use crate::oracle::Config;
 use crate::run::Label;
 use crate::spirv::Module;
@@ -172,6 +172,7 @@ fn layout(own: &Layout, expected: &Buffer, allowance: &Allowance) -> Vec<u8> {
             continue;
         }
         layout[start] = match (scalar.is_float(), scalar.size) {
+            _ if scalar == Scalar::BFLOAT => b'b',
             (true, 2) => b'h',
             (true, 4) => b'f',
             (true, _) => b'd',

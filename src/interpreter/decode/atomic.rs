@@ -40,10 +40,11 @@ impl Decoder<'_> {
         Ok(match instruction.op {
             Op::AtomicLoad => Load,
             Op::AtomicStore | Op::AtomicFlagClear => Store,
-Op::AtomicExchange | Op::AtomicFlagTestAndSet => Exchange,
-            Op::AtomicCompareExchange | Op::AtomicCompareExchangeWeak => {
-                CompareExchange { expected: self.operand(instruction, 5)?.like(&self.operand(instruction, 4)?)?, on_failure: self.scalar(instruction.word(3))? }
-            }
+            Op::AtomicExchange | Op::AtomicFlagTestAndSet => Exchange,
+            Op::AtomicCompareExchange | Op::AtomicCompareExchangeWeak => CompareExchange {
+                expected: self.operand(instruction, 5)?.like(&self.operand(instruction, 4)?)?,
+                on_failure: self.scalar(instruction.word(3))?,
+            },
             Op::AtomicIIncrement | Op::AtomicIDecrement | Op::AtomicIAdd | Op::AtomicISub | Op::AtomicFAddEXT => {
                 Update(Combine::Add)
             }

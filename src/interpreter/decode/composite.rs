@@ -1,8 +1,8 @@
 //! Instructions that build, take apart and reinterpret vectors and aggregates.
 
-use crate::interpreter::program::Shape;
 use super::{Decoded, Decoder, MALFORMED, UNKNOWN, Value, require};
 use crate::interpreter::combine::Combine;
+use crate::interpreter::program::Shape;
 use crate::interpreter::program::{Cast, Code};
 use crate::interpreter::value::{Cause, Class, Lane, Register, Scalar};
 use crate::interpreter::vector::{VectorAction, VectorStep};
@@ -15,7 +15,9 @@ impl Decoder<'_> {
             Op::CompositeConstruct | Op::ConstantComposite | Op::SpecConstantComposite => {
                 if self.extent(instruction.result_type).is_some() { Self::replicate } else { Self::construct }
             }
-            Op::CompositeConstructReplicateEXT | Op::ConstantCompositeReplicateEXT | Op::SpecConstantCompositeReplicateEXT => Self::replicate,
+            Op::CompositeConstructReplicateEXT
+            | Op::ConstantCompositeReplicateEXT
+            | Op::SpecConstantCompositeReplicateEXT => Self::replicate,
             Op::CompositeExtract => Self::extract,
             Op::CompositeInsert => Self::insert,
             Op::VectorShuffle => Self::shuffle,

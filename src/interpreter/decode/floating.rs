@@ -43,7 +43,9 @@ fn floating_rule(op: Op, width: u32) -> Option<(FloatRule, usize)> {
         }
         Op::FAdd => return Some((FloatRule::new(|a, b, _| a + b, Slack::Sum { subtracts: false }), 2)),
         Op::FSub => return Some((FloatRule::new(|a, b, _| a - b, Slack::Sum { subtracts: true }), 2)),
-        Op::FMul | Op::VectorTimesScalar | Op::MatrixTimesScalar => return Some((FloatRule::new(|a, b, _| a * b, Slack::Product), 2)),
+        Op::FMul | Op::VectorTimesScalar | Op::MatrixTimesScalar => {
+            return Some((FloatRule::new(|a, b, _| a * b, Slack::Product), 2));
+        }
         Op::FRem | Op::FMod => {
             let signed_as_divisor: FloatFn =
                 |a, b, _| if a % b != 0.0 && (a < 0.0) != (b < 0.0) { a % b + b } else { (a % b).copysign(b) };
@@ -198,7 +200,9 @@ impl Decoder<'_> {
             Op::ConvertUToF => (Int, Float, false, true),
             Op::ConvertSToF => (Int, Float, true, true),
             Op::FConvert => (Float, Float, true, true),
-            Op::ConvertFToBF16INTEL | Op::ConvertBF16ToFINTEL | Op::RoundFToTF32INTEL => return self.short_float(instruction),
+            Op::ConvertFToBF16INTEL | Op::ConvertBF16ToFINTEL | Op::RoundFToTF32INTEL => {
+                return self.short_float(instruction);
+            }
             _ => return Err(UNKNOWN),
         };
         let id = instruction.result;

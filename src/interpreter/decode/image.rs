@@ -24,11 +24,15 @@ impl Decoder<'_> {
             Op::SampledImage => {
                 return self.map_operands(int(|x| Some(x.a | x.b << SAMPLER_SHIFT), Spread::All), instruction, 0, 2);
             }
-            Op::Image => return self.map_operands(int(|x| Some(x.a & mask(SAMPLER_SHIFT)), Spread::All), instruction, 0, 1),
+            Op::Image => {
+                return self.map_operands(int(|x| Some(x.a & mask(SAMPLER_SHIFT)), Spread::All), instruction, 0, 1);
+            }
             Op::ImageSampleExplicitLod => (ImageAction::Sample, Some(2)),
             Op::ImageRead => (ImageAction::Read, Some(2)),
             Op::ImageWrite => (ImageAction::Write, Some(3)),
-            Op::ImageQuerySizeLod if self.module.constant_bits(instruction.word(1)) != Some(0) => return Err(MALFORMED),
+            Op::ImageQuerySizeLod if self.module.constant_bits(instruction.word(1)) != Some(0) => {
+                return Err(MALFORMED);
+            }
             Op::ImageQuerySize | Op::ImageQuerySizeLod => (ImageAction::Size, None),
             Op::ImageQueryOrder => (ImageAction::Order, None),
             Op::ImageQueryFormat => (ImageAction::Format, None),
@@ -39,7 +43,9 @@ impl Decoder<'_> {
         let place = match operands {
             Some(index) => {
                 self.check_image_operands(instruction, index)?;
-                require(lanes == 4 && matches!((scalar.class, scalar.bits), (Class::Int, 32) | (Class::Float, 16 | 32)))?;
+                require(
+                    lanes == 4 && matches!((scalar.class, scalar.bits), (Class::Int, 32) | (Class::Float, 16 | 32)),
+                )?;
                 let place = self.operand(instruction, 1)?;
                 require(place.lanes() == 2 && (action == ImageAction::Sample || !place.element()?.is_float()))?;
                 place
@@ -50,7 +56,14 @@ impl Decoder<'_> {
             }
         };
         let (image, coordinate) = (self.scalar(instruction.word(0))?, place.element()?);
-        self.emit(Code::Image(ImageStep { action, image, place: place.register, coordinate, value: value.register, scalar }));
+        self.emit(Code::Image(ImageStep {
+            action,
+            image,
+            place: place.register,
+            coordinate,
+            value: value.register,
+            scalar,
+        }));
         Ok(())
     }
 

@@ -17,7 +17,9 @@ pub(super) const BUFFER_ALIGN: u64 = 128;
 pub fn required_sub_group(module: &Module, kernel: &str) -> Option<u32> {
     let entry = module.entry_points().find(|entry| entry.is_kernel && entry.name == kernel)?;
     let mut modes = module.users(entry.function).map(|(_, user)| user).filter(|user| user.op == Op::ExecutionMode);
-    modes.find(|mode| mode.word(1) == ExecutionMode::SubgroupSize as u32 && mode.word(2).is_power_of_two()).map(|mode| mode.word(2))
+    modes
+        .find(|mode| mode.word(1) == ExecutionMode::SubgroupSize as u32 && mode.word(2).is_power_of_two())
+        .map(|mode| mode.word(2))
 }
 
 impl Decoder<'_> {
@@ -135,7 +137,8 @@ impl Decoder<'_> {
                 return Ok(());
             }
             (Some(Class::Int), Arg::Image { allocation }) => {
-                self.program.registers[value.register as usize] = Lane::known(self.program.allocations[*allocation].into());
+                self.program.registers[value.register as usize] =
+                    Lane::known(self.program.allocations[*allocation].into());
                 return Ok(());
             }
             (Some(Class::Int), Arg::Sampler(given)) => {

@@ -74,7 +74,9 @@ impl Decoder<'_> {
             Op::CooperativeMatrixLoadKHR => self.matrix_access(instruction, instruction.result, 1)?,
             Op::CooperativeMatrixStoreKHR => self.matrix_access(instruction, word(1), 2)?,
             Op::CooperativeMatrixMulAddKHR => (self.cooperative_product(instruction)?, self.value(instruction.result)?),
-            Op::SubgroupMatrixMultiplyAccumulateINTEL => (self.intel_product(instruction)?, self.value(instruction.result)?),
+            Op::SubgroupMatrixMultiplyAccumulateINTEL => {
+                (self.intel_product(instruction)?, self.value(instruction.result)?)
+            }
             op if is_collective(op) => self.block_2d(instruction)?,
             _ => return Err(UNKNOWN),
         };
@@ -152,14 +154,21 @@ impl Decoder<'_> {
             _ => self.declared_element(id, has(side)),
         };
         let (left, right) = (factor(a, 0)?, factor(b, 1)?);
-        let mut sum = |id, is_bfloat| if has(is_bfloat) { Ok(Element::BFloat) } else { self.declared_element(id, true) };
+        let mut sum =
+            |id, is_bfloat| if has(is_bfloat) { Ok(Element::BFloat) } else { self.declared_element(id, true) };
         let elements = Elements { a: left, b: right, c: sum(c, 2)?, result: sum(result, 3)?, saturates: false };
         require(instruction.word(4) >> 14 == 0)?;
         let inner = self.side(instruction.word(0))?;
         self.product([a, b, c, result], elements, inner, None)
     }
 
-    fn product(&mut self, ids: [Id; 4], elements: Elements, inner: u32, extent: Option<Extent>) -> Decoded<GroupAction> {
+    fn product(
+        &mut self,
+        ids: [Id; 4],
+        elements: Elements,
+        inner: u32,
+        extent: Option<Extent>,
+    ) -> Decoded<GroupAction> {
         let [a, b, c, result] = ids.map(|id| {
             let value = self.value(id)?;
             Ok::<_, &str>(Part { register: value.register, lanes: value.lanes(), bits: value.element()?.bits })

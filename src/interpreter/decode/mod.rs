@@ -15,8 +15,8 @@ mod group;
 mod image;
 mod integer_dot;
 mod kernel;
-mod matrix;
 mod loops;
+mod matrix;
 mod memory;
 mod opencl;
 mod opencl_bits;
@@ -153,7 +153,10 @@ pub fn decode(module: &Module, launch: &Launch, options: &Options, traced_ids: O
         floats,
         default_fast_math: 0,
         has_collectives: module.instructions().iter().any(|instruction| group::is_collective(instruction.op)),
-        has_compare_and_swap: module.instructions().iter().any(|it| it.is_within(Op::AtomicCompareExchange, Op::AtomicCompareExchangeWeak)),
+        has_compare_and_swap: module
+            .instructions()
+            .iter()
+            .any(|it| it.is_within(Op::AtomicCompareExchange, Op::AtomicCompareExchangeWeak)),
         values: FxHashMap::default(),
         shapes: FxHashMap::default(),
         paddings: FxHashMap::default(),
@@ -186,8 +189,8 @@ impl<'a> Decoder<'a> {
                 Self::atomic,
                 Self::group,
                 Self::image,
-Self::matrix,
-Self::integer_dot,
+                Self::matrix,
+                Self::integer_dot,
                 Self::miscellaneous,
             ],
         )
@@ -202,7 +205,7 @@ Self::integer_dot,
         match instruction.op {
             _ if self.module.is_debug_info(instruction) => {}
             Op::Nop | Op::LoopMerge | Op::SelectionMerge | Op::LoopControlINTEL => {}
-Op::AliasDomainDeclINTEL | Op::AliasScopeDeclINTEL | Op::AliasScopeListDeclINTEL => {}
+            Op::AliasDomainDeclINTEL | Op::AliasScopeDeclINTEL | Op::AliasScopeListDeclINTEL => {}
             Op::UntypedPrefetchKHR | Op::SubgroupBlockPrefetchINTEL => {}
             Op::Undef => drop(self.value(instruction.result)),
             Op::ExtInst => self.extended(instruction)?,

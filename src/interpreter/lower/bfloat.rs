@@ -21,17 +21,22 @@ impl Writer<'_> {
             matches!(function, Cl::vloadn | Cl::vstoren | Cl::shuffle | Cl::shuffle2 | Cl::select | Cl::bitselect)
         };
         // These would write a second result of the wrong width, or count in the wrong units.
-        let needs_own_width = |function| matches!(function, Cl::fract | Cl::modf | Cl::sincos | Cl::nextafter | Cl::nan);
+        let needs_own_width =
+            |function| matches!(function, Cl::fract | Cl::modf | Cl::sincos | Cl::nextafter | Cl::nan);
         let computes = match op {
             Op::FNegate | Op::FAdd | Op::FSub | Op::FMul | Op::FDiv | Op::FRem | Op::FMod | Op::FmaKHR => true,
             Op::VectorTimesScalar | Op::MatrixTimesScalar => true,
             Op::ExtInst if !module.is_debug_info(original) => {
                 Cl::from_u32(original.word(1)).is_some_and(|it| !moves_bits(it) && !needs_own_width(it))
             }
-            _ => original.is_within(Op::IsNan, Op::Unordered) || original.is_within(Op::FOrdEqual, Op::FUnordGreaterThanEqual),
+            _ => {
+                original.is_within(Op::IsNan, Op::Unordered)
+                    || original.is_within(Op::FOrdEqual, Op::FUnordGreaterThanEqual)
+            }
         };
         let gives_bfloat = is_bfloat(module, original.result_type);
-        if !(converts || computes) || !(gives_bfloat || original.ids().any(|id| is_bfloat(module, module.type_of(id)))) {
+        if !(converts || computes) || !(gives_bfloat || original.ids().any(|id| is_bfloat(module, module.type_of(id))))
+        {
             return None;
         }
         let mut wide = original.clone();

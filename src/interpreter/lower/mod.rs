@@ -29,10 +29,12 @@ pub fn has_matrices(module: &Module) -> bool {
 /// `None` if `module` can run as it is.
 pub fn lower(module: &Module, sub_group_size: u32) -> Option<Module> {
     let declared = module.functions().iter().filter(|function| function.blocks.is_empty());
-    let imports: FxHashMap<Id, Symbol> =
-        declared.filter_map(|function| Some((function.id, Symbol::read(&linkage(module, function.id)?.name)))).collect();
+    let imports: FxHashMap<Id, Symbol> = declared
+        .filter_map(|function| Some((function.id, Symbol::read(&linkage(module, function.id)?.name))))
+        .collect();
     let sized = |global: &Instruction| sized_type(module, global, sub_group_size);
-    let has_bfloat = module.globals().iter().any(|global| global.op == Op::TypeFloat && is_bfloat(module, global.result));
+    let has_bfloat =
+        module.globals().iter().any(|global| global.op == Op::TypeFloat && is_bfloat(module, global.result));
     if imports.is_empty() && !has_bfloat && module.globals().iter().all(|global| sized(global).is_none()) {
         return None;
     }

@@ -69,7 +69,10 @@ impl Writer<'_> {
                 GroupOperation::ClusteredReduce => opcode(&format!("GroupNonUniform{name}")),
                 _ => of_family(&name).or_else(|| of_family(&(name + "KHR"))),
             }?;
-            let operands = |value| [vec![Operand::Id(scope), Operand::Literal(operation as u32), Operand::Id(value)], ids(cluster)].concat();
+            let operands = |value| {
+                [vec![Operand::Id(scope), Operand::Literal(operation as u32), Operand::Id(value)], ids(cluster)]
+                    .concat()
+            };
             if !combination.starts_with("logical") {
                 return self.give_operands(op, operands(value));
             }

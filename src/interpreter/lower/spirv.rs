@@ -37,7 +37,9 @@ impl Writer<'_> {
             // `_R` starts the name of the result's type.
             let name = name.split("_R").next()?;
             return match arguments.split_last() {
-                Some((&mode, rest)) if name.ends_with("_r") => self.give_call(function(name)?, rest, self.constant(mode)),
+                Some((&mode, rest)) if name.ends_with("_r") => {
+                    self.give_call(function(name)?, rest, self.constant(mode))
+                }
                 _ => self.give_call(function(name)?, arguments, None),
             };
         }
@@ -60,7 +62,9 @@ impl Writer<'_> {
         // A call passes literals as constants.
         let operands = arguments.iter().enumerate().map(|(index, &argument)| {
             match wanted.get(index).map_or(OperandKind::IdRef, |operand| operand.kind) {
-                OperandKind::IdRef | OperandKind::IdScope | OperandKind::IdMemorySemantics => Some(Operand::Id(argument)),
+                OperandKind::IdRef | OperandKind::IdScope | OperandKind::IdMemorySemantics => {
+                    Some(Operand::Id(argument))
+                }
                 _ => self.constant(argument).map(Operand::Literal),
             }
         });
@@ -92,11 +96,17 @@ impl Writer<'_> {
     pub(super) fn give_call(&mut self, function: Cl, arguments: &[Id], literal: Option<u32>) -> Option<()> {
         let set = self.declare(Op::ExtInstImport, NO_ID, Operand::string("OpenCL.std").collect());
         let head = vec![Operand::Id(set), Operand::Literal(function as u32)];
-        self.give_operands(Op::ExtInst, [head, ids(arguments), literal.map(Operand::Literal).into_iter().collect()].concat())
+        self.give_operands(
+            Op::ExtInst,
+            [head, ids(arguments), literal.map(Operand::Literal).into_iter().collect()].concat(),
+        )
     }
 }
 
 /// Whether the instruction can stand where a call did, and leave the function's outline as it is.
 fn is_within_a_block(name: &str, op: Op) -> bool {
-    !(Op::Phi..=Op::Unreachable).contains(&op) && !name.starts_with("Function") && !op.is_type() && !op.is_variable()
+    !(Op::Phi..=Op::Unreachable).contains(&op)
+        && !name.starts_with("Function")
+        && !op.is_type()
+        && !name.ends_with("Variable")
 }

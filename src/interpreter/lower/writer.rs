@@ -156,7 +156,8 @@ impl<'a> Writer<'a> {
         };
         let input = Operand::Literal(StorageClass::Input as u32);
         // The last operand gives each built-in a pointer type, and so a variable, of its own.
-        let pointer = self.declare(Op::TypePointer, NO_ID, vec![input, Operand::Id(held), Operand::Literal(which as u32)]);
+        let pointer =
+            self.declare(Op::TypePointer, NO_ID, vec![input, Operand::Id(held), Operand::Literal(which as u32)]);
         let variable = self.declare(Op::Variable, pointer, vec![input]);
         self.decorate(variable, Decoration::BuiltIn, [which as u32]);
         let &[axis] = arguments else { return self.give(Op::Load, &[variable]) };

@@ -61,7 +61,9 @@ impl Machine<'_> {
         let place = self.locate(item, via, size as u64, writes)?;
         if self.program.objects[place.object as usize].space == Space::Private {
             return match (atomic.action, atomic.to) {
-                (AtomicAction::Volatile, Some(to)) => self.load(item, to, via, &Shape::row(atomic.scalar, 1)).map(|()| false),
+                (AtomicAction::Volatile, Some(to)) => {
+                    self.load(item, to, via, &Shape::row(atomic.scalar, 1)).map(|()| false)
+                }
                 _ => Err(Kind::WrongSpace.because("an atomic is applied to private memory")),
             };
         }
@@ -91,7 +93,9 @@ impl Machine<'_> {
                 self.contenders.extend((item.atomics == 1).then_some(item.number));
                 Ok(self.gives_way(item, order, changes))
             }
-            None if item.idle_atomics > MAX_IDLE_ATOMICS => Err(Kind::AtomicOrder.because("a work-item waits for another")),
+            None if item.idle_atomics > MAX_IDLE_ATOMICS => {
+                Err(Kind::AtomicOrder.because("a work-item waits for another"))
+            }
             None => Ok(false),
         }
     }
@@ -121,14 +125,27 @@ impl Machine<'_> {
     }
 
     /// What the atomic makes of `old`. If it `is_contended`, other work-items' updates may come before or after it.
-    pub(super) fn updated(&mut self, item: &Item, atomic: &Atomic, place: Place, old: Lane, is_contended: bool) -> Ran<Lane> {
+    pub(super) fn updated(
+        &mut self,
+        item: &Item,
+        atomic: &Atomic,
+        place: Place,
+        old: Lane,
+        is_contended: bool,
+    ) -> Ran<Lane> {
         let (value, scalar) = (item.registers[atomic.value as usize], atomic.scalar);
         Ok(match atomic.action {
             AtomicAction::Load | AtomicAction::Volatile => old,
             AtomicAction::Store | AtomicAction::Exchange => value,
-            AtomicAction::Update(Combine::Add) if scalar.is_float() => self.add_float(place, atomic, [old, value], is_contended)?,
+            AtomicAction::Update(Combine::Add) if scalar.is_float() => {
+                self.add_float(place, atomic, [old, value], is_contended)?
+            }
             // OpenCL 1.2 has no atomic load, so code adds 0, to the bits of a float too.
-            AtomicAction::Update(it) if !scalar.is_float() && value.unknown == 0 && value.bits == it.identity(scalar).bits => old,
+            AtomicAction::Update(it)
+                if !scalar.is_float() && value.unknown == 0 && value.bits == it.identity(scalar).bits =>
+            {
+                old
+            }
             AtomicAction::Update(combine) => self.arithmetic.combine(combine, scalar, old, value, self.site),
             AtomicAction::CompareExchange { expected, .. } => {
                 let expected = item.registers[expected as usize];

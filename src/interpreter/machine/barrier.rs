@@ -3,9 +3,9 @@
 use rspirv::spirv::{MemorySemantics, Scope};
 
 use super::Machine;
-use super::item::Item;
 use super::access::BYTES_PER_STEP;
 use super::handover::Known;
+use super::item::Item;
 use super::race::{FENCED_SPACES, fence_index};
 use crate::interpreter::fault::{Kind, Ran};
 use crate::interpreter::program::BarrierPart;

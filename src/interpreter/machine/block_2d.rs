@@ -98,7 +98,8 @@ impl Machine<'_> {
         self.claimed_alignment(items[0], &block.base)?;
         let [width, height, pitch] = block.region.map(|register| self.uniform(items, register));
         let (width, height, pitch, size) = (width?, height?, pitch?, u64::from(block.element_bytes));
-        let [x, y] = [0, 1].map(|axis| self.uniform(items, block.corner + axis).map(|it| signed(it, block.corner_bits)));
+        let [x, y] =
+            [0, 1].map(|axis| self.uniform(items, block.corner + axis).map(|it| signed(it, block.corner_bits)));
         let corner = [x?, y?];
         let broken = if !(MIN_WIDTH..=MAX_SIDE).contains(&width) || width % size.max(4) != 0 {
             format!("the width, {width} bytes, is not a multiple of {} from 64 to 2^24", size.max(4))

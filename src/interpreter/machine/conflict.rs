@@ -19,7 +19,14 @@ impl Machine<'_> {
     }
 
     /// Checks an access for races, and remembers it.
-    pub(super) fn record(&mut self, item: &Item, place: Place, size: usize, stamp: Stamp, writes: bool) -> Ran<Contention> {
+    pub(super) fn record(
+        &mut self,
+        item: &Item,
+        place: Place,
+        size: usize,
+        stamp: Stamp,
+        writes: bool,
+    ) -> Ran<Contention> {
         self.try_record(item, place, size, stamp, writes, false)?.map_err(|earlier| self.race(place, earlier, writes))
     }
 
@@ -88,10 +95,13 @@ impl Machine<'_> {
     }
 
     fn race(&self, place: Place, earlier: Stamp, writes: bool) -> Box<Fault> {
-        let (name, verb) = (self.name(&self.program.objects[place.object as usize]), if writes { "written" } else { "read" });
+        let (name, verb) =
+            (self.name(&self.program.objects[place.object as usize]), if writes { "written" } else { "read" });
         let (offset, other) = (place.offset, self.whereabouts(earlier.site, earlier.item));
         let missing = if self.choices.order.is_some() { "barrier, or release and acquire," } else { "barrier" };
-        Kind::Race.because(format!("byte {offset} of {name} is used{other} and, with no {missing} for that memory between, {verb}"))
+        Kind::Race.because(format!(
+            "byte {offset} of {name} is used{other} and, with no {missing} for that memory between, {verb}"
+        ))
     }
 
     /// A value that work-items update in the order in which they come. If it is a float, so are their sums rounded.
@@ -111,9 +121,14 @@ fn either(there: Lane, stored: Lane, width: u32) -> Option<Lane> {
         return None;
     }
     if is_harmless(there) && is_harmless(stored) {
-        return Some(if there.unknown == 0 { stored } else { Lane { unknown: there.unknown | stored.unknown, ..there } });
+        return Some(if there.unknown == 0 {
+            stored
+        } else {
+            Lane { unknown: there.unknown | stored.unknown, ..there }
+        });
     }
-    let imprecise = [there, stored].into_iter().find(|lane| lane.unknown != 0 && lane.origin.cause() == Cause::Imprecise)?;
+    let imprecise =
+        [there, stored].into_iter().find(|lane| lane.unknown != 0 && lane.origin.cause() == Cause::Imprecise)?;
     let leeway = there.leeway.join(stored.leeway)?;
     Some(Lane { unknown: there.unknown | stored.unknown, leeway, ..imprecise })
 }

@@ -65,7 +65,10 @@ impl Synced {
         let sub_group = (number - clocks.first_item) / clocks.sub_group_size;
         let covers = [
             ((Reach::Item, number), clocks.now),
-            ((Reach::SubGroup, clocks.first_item + sub_group * clocks.sub_group_size), clocks.sub_groups[sub_group as usize][memory]),
+            (
+                (Reach::SubGroup, clocks.first_item + sub_group * clocks.sub_group_size),
+                clocks.sub_groups[sub_group as usize][memory],
+            ),
             ((Reach::Group, clocks.first_item), clocks.group[memory]),
         ];
         Release { covers, known: self.known.clone(), is_wide }
@@ -156,8 +159,7 @@ impl Handovers {
     /// Whether `known` holds a release that `earlier` came before. Groups have `group_size` numbers each.
     pub fn orders(&self, known: &Known, earlier: &Stamp, memory: usize, group_size: u32, sub_group_size: u32) -> bool {
         let local = earlier.item % group_size;
-        let sources =
-            [(Reach::Item, 0), (Reach::SubGroup, local % sub_group_size), (Reach::Group, local)];
+        let sources = [(Reach::Item, 0), (Reach::SubGroup, local % sub_group_size), (Reach::Group, local)];
         sources.into_iter().filter(|(reach, _)| *reach >= earlier.reach).any(|(reach, back)| {
             let all = self.published.get(&(memory, (reach, earlier.item - back))).into_iter().flatten();
             all.rev().any(|it| it.covers > earlier.clock && known.reaches(it.log, it.at))

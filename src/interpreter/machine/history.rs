@@ -70,7 +70,12 @@ impl Cell {
 
 impl History {
     /// As [`Shadow::record`](super::shadow::Shadow::record).
-    pub fn record(&mut self, access: &Access, link: impl Fn(&Stamp) -> Link, held: &mut usize) -> Result<Contention, Stamp> {
+    pub fn record(
+        &mut self,
+        access: &Access,
+        link: impl Fn(&Stamp) -> Link,
+        held: &mut usize,
+    ) -> Result<Contention, Stamp> {
         let &Access { offset, size, writes, repeats, stamp, .. } = access;
         let is_unordered = |earlier: &&Stamp| link(earlier) == Link::None;
         let (is_plain, mut contention, mut at) = (stamp.manner == Manner::Plain, Contention::default(), offset);

@@ -77,11 +77,13 @@ impl Machine<'_> {
             return Ok([x as u32, y as u32]);
         }
         let name = self.name(&self.program.objects[bound.object as usize]);
-        Err(Kind::OutOfBounds.because(format!("pixel ({x}, {y}) is {verb} in the {width} by {height} pixels of {name}")))
+        Err(Kind::OutOfBounds
+            .because(format!("pixel ({x}, {y}) is {verb} in the {width} by {height} pixels of {name}")))
     }
 
     fn write_pixel(&mut self, item: &mut Item, bound: Bound, step: &ImageStep) -> Ran {
-        let (place, Image { order, channel, .. }) = (bound.place(self.inside(item, bound, step, "written")?), bound.image);
+        let (place, Image { order, channel, .. }) =
+            (bound.place(self.inside(item, bound, step, "written")?), bound.image);
         let size = channel.scalar().size;
         for stored in 0..order.channels() {
             let component = pixel::sources(order).iter().position(|source| *source == Some(stored)).unwrap_or(0);
@@ -115,7 +117,9 @@ impl Machine<'_> {
             true => Number::read(lane, step.coordinate.bits).map(|it| self.arithmetic.flushes.apply(it, 32)),
             false => (lane.unknown == 0).then(|| Number::exactly(signed(lane.bits, step.coordinate.bits) as f64)),
         };
-        let [Some(x), Some(y)] = lanes.map(number) else { return Ok([Lane::worst(lanes).unwrap_or(lanes[0]).smeared(); 4]) };
+        let [Some(x), Some(y)] = lanes.map(number) else {
+            return Ok([Lane::worst(lanes).unwrap_or(lanes[0]).smeared(); 4]);
+        };
         if !x.usual.is_finite() || !y.usual.is_finite() {
             return Err(Kind::InvalidOperand.because("an image's coordinate is infinite or NaN"));
         }
@@ -167,7 +171,9 @@ impl Machine<'_> {
             let colour = std::array::from_fn::<_, 4, _>(|component| match stored[component] {
                 None => Ok(Number::exactly(pixel::absent(component).into())),
                 Some(None) => Ok(Number::exactly(0.0)),
-                Some(Some(lane)) if step.scalar.is_float() => pixel::read_float(channel, lane, width).ok_or(lane.smeared()),
+                Some(Some(lane)) if step.scalar.is_float() => {
+                    pixel::read_float(channel, lane, width).ok_or(lane.smeared())
+                }
                 Some(Some(lane)) => match pixel::read_integer(channel, lane) {
                     lane if lane.unknown == 0 => Ok(Number::exactly(lane.bits as f64)),
                     lane => Err(lane),

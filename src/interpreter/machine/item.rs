@@ -4,9 +4,9 @@ use rustc_hash::FxHashSet;
 use smallvec::SmallVec;
 
 use super::access::Place;
-use super::handover::Synced;
 use super::barrier::Fenced;
 use super::bytes::Bytes;
+use super::handover::Synced;
 use super::promise::Kept;
 use crate::interpreter::program::{Pc, Program};
 use crate::interpreter::value::{Lane, Register};
@@ -67,11 +67,11 @@ impl Item {
             promises: Vec::new(),
             steps: 0,
             fenced: Fenced::NOTHING,
-unfenced_pixels: FxHashSet::default(),
-state: State::Ready,
-synced: Box::default(),
-atomics: 0,
-idle_atomics: 0,
+            unfenced_pixels: FxHashSet::default(),
+            state: State::Ready,
+            synced: Box::default(),
+            atomics: 0,
+            idle_atomics: 0,
         }
     }
 

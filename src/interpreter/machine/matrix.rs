@@ -55,13 +55,20 @@ impl Machine<'_> {
                 index if index.bits >= (extent.rows * extent.columns / width).into() => {
                     [Lane::undefined(Cause::Operands, self.site); 2]
                 }
-                index => self.coordinates(extent, item.local % width, index.bits as u32).map(|it| Lane::known(it.into())),
+                index => {
+                    self.coordinates(extent, item.local % width, index.bits as u32).map(|it| Lane::known(it.into()))
+                }
             };
             item.registers[to as usize..][..2].copy_from_slice(&lanes);
         }
     }
 
-    pub(super) fn matrix_access(&mut self, items: &mut [&mut Item], collective: &Collective, access: &MatrixAccess) -> Ran {
+    pub(super) fn matrix_access(
+        &mut self,
+        items: &mut [&mut Item],
+        collective: &Collective,
+        access: &MatrixAccess,
+    ) -> Ran {
         self.check_whole(items, "a matrix is read or written")?;
         self.uniform(items, access.pointer.register)?;
         let (stride, shape) = (self.uniform(items, access.stride)?, Shape::row(collective.scalar, 1));
@@ -91,7 +98,10 @@ impl Machine<'_> {
         let (&Product { parts: [a, b, c], elements, inner, .. }, width) = (product, self.range.sub_group_size);
         let Extent { rows, columns } = product.extent.unwrap_or(Extent { rows: c.lanes, columns: width });
         let factors = match product.extent {
-            Some(_) => Some([(a, rows, inner), (b, inner, columns)].map(|(part, rows, columns)| self.whole(items, part, Extent { rows, columns }))),
+            Some(_) => Some(
+                [(a, rows, inner), (b, inner, columns)]
+                    .map(|(part, rows, columns)| self.whole(items, part, Extent { rows, columns })),
+            ),
             None => intel_factors(items, [(a, elements.a), (b, elements.b)], rows, inner),
         };
         let [left, right] = factors.ok_or_else(|| {
@@ -103,9 +113,12 @@ impl Machine<'_> {
             for index in 0..c.lanes {
                 let [row, column] = product.extent.map_or([index, own], |extent| self.coordinates(extent, own, index));
                 terms.clear();
-                terms.extend((0..inner).map(|at| (left[(row * inner + at) as usize], right[(at * columns + column) as usize])));
+                terms.extend(
+                    (0..inner).map(|at| (left[(row * inner + at) as usize], right[(at * columns + column) as usize])),
+                );
                 let addend = item.registers[(c.register + index) as usize];
-                item.registers[(to + index) as usize] = self.arithmetic.inner_product(elements, &terms, addend, self.site);
+                item.registers[(to + index) as usize] =
+                    self.arithmetic.inner_product(elements, &terms, addend, self.site);
             }
         }
         Ok(())

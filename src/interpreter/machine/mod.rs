@@ -4,9 +4,9 @@ mod access;
 mod addresses;
 mod atomic;
 mod barrier;
+mod block_2d;
 mod bytes;
 mod collective;
-mod block_2d;
 mod conflict;
 mod handover;
 mod history;
@@ -152,8 +152,8 @@ pub fn run(
         let range = Range::new(launch, choices.sub_group_size)?;
         let mut machine = Machine {
             module,
-given,
-choices,
+            given,
+            choices,
             program,
             launch,
             options,

@@ -26,7 +26,8 @@ struct Ordering {
 impl Ordering {
     /// The memories that it orders in one of these ways.
     fn memories(&self, ways: Semantics) -> impl Iterator<Item = usize> {
-        let is_named = |memory: &usize| *memory == self.own_memory || memories(self.semantics.bits()).any(|it| it == *memory);
+        let is_named =
+            |memory: &usize| *memory == self.own_memory || memories(self.semantics.bits()).any(|it| it == *memory);
         (0..MEMORIES).filter(is_named).filter(move |_| self.semantics.intersects(ways))
     }
 }
@@ -106,14 +107,16 @@ impl Machine<'_> {
     fn release(&mut self, item: &mut Item, spot: &mut Spot, ordering: &Ordering, is_store: bool) -> Ran {
         // A store ends the chain, unless its work-item already comes after all of that.
         let (clock, releaser) = spot.released;
-        let goes_on = |chain: &u32| releaser == item.number || self.handovers.has_acquired(&item.synced.known, *chain, clock);
+        let goes_on =
+            |chain: &u32| releaser == item.number || self.handovers.has_acquired(&item.synced.known, *chain, clock);
         spot.chain = spot.chain.filter(|chain| !is_store || goes_on(chain));
         let own = ordering.memories(RELEASES);
         let own = own.map(|memory| (memory, item.synced.release(&self.clocks, item.number, memory, ordering.is_wide)));
         let fenced = (0..MEMORIES).flat_map(|memory| item.synced.fenced(memory).map(move |it| (memory, it.clone())));
         for (memory, release) in own.chain(fenced).collect::<Vec<_>>() {
             spot.released = (self.clocks.now, item.number);
-            let held = self.handovers.publish(*spot.chain.get_or_insert(self.clocks.now), memory, &release, &self.clocks);
+            let held =
+                self.handovers.publish(*spot.chain.get_or_insert(self.clocks.now), memory, &release, &self.clocks);
             self.hold(held)?;
         }
         Ok(())

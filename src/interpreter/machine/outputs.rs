@@ -66,9 +66,9 @@ impl Machine<'_> {
             match leeway.holds {
                 Holds::Integer => output.bounds.push((offset, leeway.bounds())),
                 Holds::BFloat if self.options.checks.defined_output => {
-output.floats.push((offset, Scalar::BFLOAT));
-output.bounds.push((offset, leeway.bounds()));
-}
+                    output.floats.push((offset, Scalar::BFLOAT));
+                    output.bounds.push((offset, leeway.bounds()));
+                }
                 _ => continue,
             }
             open[offset..offset + size].fill(0);

@@ -102,7 +102,7 @@ impl<'a> Machine<'a> {
     fn begin_group(&mut self, group: u32, size: u32) -> Ran<Vec<&'a Object>> {
         self.clocks.group_start = self.tick()?;
         self.clocks.group = [self.tick()?; MEMORIES];
- self.clocks.arrived = [0; MEMORIES];
+        self.clocks.arrived = [0; MEMORIES];
         self.clocks.first_item = group * self.range.full_group();
         self.clocks.sub_groups = vec![[0; MEMORIES]; size.div_ceil(self.range.sub_group_size) as usize];
         self.steps.total += self.program.objects.len() as u64 / OBJECTS_PER_STEP;
@@ -113,7 +113,7 @@ impl<'a> Machine<'a> {
             } else if object.space == Space::Local {
                 self.shared.uninitialise(object);
                 self.shadows[id].clear();
-self.histories[id].clear();
+                self.histories[id].clear();
                 self.steps.total += (object.size / BYTES_PER_STEP) as u64;
             }
         }
@@ -150,7 +150,7 @@ self.histories[id].clear();
         loop {
             let mut running: Vec<&mut Item> = items.iter_mut().filter(|item| !item.has_ended()).collect();
             let is_on_its_way = running.iter().any(|item| item.state != State::Waiting);
-if is_on_its_way || running.iter().all(|item| self.collective_at(item).whole_group) {
+            if is_on_its_way || running.iter().all(|item| self.collective_at(item).whole_group) {
                 return Ok(());
             }
             let progress: Vec<_> = running.iter().map(|item| item.progress(program)).collect();

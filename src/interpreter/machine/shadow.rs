@@ -106,7 +106,9 @@ impl Shadow {
             let after_read = clocks.unordered(&cell.read, &stamp, fence);
             if after_write.is_some() || (writes && after_read.is_some()) {
                 let is_excused = repeats && cell.write.manner == Manner::Plain;
-                for (earlier, reach) in [(cell.write, after_write.filter(|_| !is_excused)), (cell.read, after_read.filter(|_| writes))] {
+                for (earlier, reach) in
+                    [(cell.write, after_write.filter(|_| !is_excused)), (cell.read, after_read.filter(|_| writes))]
+                {
                     if reach.is_some() && (is_plain || earlier.manner == Manner::Plain) {
                         return Err(earlier);
                     }

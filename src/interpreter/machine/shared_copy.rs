@@ -39,7 +39,10 @@ impl Machine<'_> {
         self.check_whole(items, "a block is read or written")?;
         let (object, _) = self.resolve(items[0], items[0].registers[pointer.register as usize], pointer.space);
         let is_local = self.options.checks.alignment && self.program.objects[object as usize].space == Space::Local;
-        self.claimed_alignment(items[0], &if is_local { Pointer { align: LOCAL_BLOCK_ALIGN, ..*pointer } } else { *pointer })?;
+        self.claimed_alignment(
+            items[0],
+            &if is_local { Pointer { align: LOCAL_BLOCK_ALIGN, ..*pointer } } else { *pointer },
+        )?;
         let element = Pointer { align: 1, ..*pointer };
         for item in items {
             for lane in 0..collective.lanes {
@@ -110,7 +113,7 @@ impl Machine<'_> {
                 // From here on, every work-item of the group is ordered after the copy.
                 for Place { object, offset } in [copy.target, copy.source] {
                     self.shadows[object as usize].backdate(offset, copy.size, copy.site, self.clocks.group_start);
-self.histories[object as usize].backdate(offset, copy.size, copy.site, self.clocks.group_start);
+                    self.histories[object as usize].backdate(offset, copy.size, copy.site, self.clocks.group_start);
                 }
             }
         }

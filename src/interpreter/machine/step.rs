@@ -58,10 +58,12 @@ impl Machine<'_> {
                 Code::Initialise { from, object, shape } => self.initialise(item, *from, *object, shape),
                 Code::CopyMemory { to, from, size } => self.copy_memory(item, to, from, *size)?,
                 Code::Atomic(atomic) => {
-if self.atomic(item, atomic)? { return Ok(State::Yielded); }
-}
-Code::Image(step) => self.image(item, step)?,
-Code::Guard(condition) => item.pc += u32::from(self.fixed(item, *condition, "a predicate")? == 0),
+                    if self.atomic(item, atomic)? {
+                        return Ok(State::Yielded);
+                    }
+                }
+                Code::Image(step) => self.image(item, step)?,
+                Code::Guard(condition) => item.pc += u32::from(self.fixed(item, *condition, "a predicate")? == 0),
                 Code::Fence { scope, semantics } => self.fence(item, *scope, *semantics)?,
                 Code::Collective(_) => {
                     item.pc -= 1;

@@ -65,7 +65,10 @@ pub enum AtomicAction {
     Store,
     Exchange,
     /// With the semantics that it has if it fails.
-    CompareExchange { expected: Register, on_failure: Register },
+    CompareExchange {
+        expected: Register,
+        on_failure: Register,
+    },
     Update(Combine),
 }
 
@@ -90,14 +93,13 @@ pub struct Shape {
 }
 
 impl Shape {
-/// A scalar or a vector.
-pub fn row(scalar: Scalar, lanes: u32) -> Rc<Self> {
-    let stride = scalar.bytes().next_power_of_two();
-    let leaves = (0..lanes as usize).map(|lane| Leaf { offset: lane * stride, scalar }).collect();
-    let extent = (lanes as usize).saturating_sub(1) * stride + scalar.bytes();
-    Rc::new(Self { leaves, extent, element: Some(scalar), ..Self::default() })
-}
-
+    /// A scalar or a vector.
+    pub fn row(scalar: Scalar, lanes: u32) -> Rc<Self> {
+        let stride = scalar.bytes().next_power_of_two();
+        let leaves = (0..lanes as usize).map(|lane| Leaf { offset: lane * stride, scalar }).collect();
+        let extent = (lanes as usize).saturating_sub(1) * stride + scalar.bytes();
+        Rc::new(Self { leaves, extent, element: Some(scalar), ..Self::default() })
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

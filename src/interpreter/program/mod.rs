@@ -10,9 +10,9 @@ mod memory;
 
 use std::rc::Rc;
 
+pub use collective::{BarrierPart, Collective, GroupAction, Shuffle, Span};
 pub use image::{ImageAction, ImageStep, SAMPLER_SHIFT};
 pub use matrix::{Block2d, BlockAction, Extent, MatrixAccess, MatrixLayout, Part, Product};
-pub use collective::{BarrierPart, Collective, GroupAction, Shuffle, Span};
 pub use memory::{Atomic, AtomicAction, Cast, Chain, Contents, Index, Leaf, Object, Pointer, Shape};
 
 use super::float::Flushes;

@@ -189,7 +189,7 @@ static int are_within(uint64_t left_bits, uint64_t right_bits, size_t size, doub
 /* Whether a value differed, and how far it may be off is not known. */
 static int is_in_doubt;
 
-/* In a layout, 1 to 8 starts an integer of that size, A and B a signed one of size 1 and 2, h, f and d a float, and a
+/* In a layout, 1 to 8 starts an integer of that size, A and B a signed one of size 1 and 2, b, h, f and d a float, and a
  * dot is skipped. A file of bounds has a tolerance, another within which a difference proves nothing, by how many times
  * their width a value may miss its bounds and prove nothing, whether +0 equals -0, and a line for each Bounds. */
 static void compare(const Allocation *own) {
@@ -205,27 +205,29 @@ static void compare(const Allocation *own) {
     for (size_t at = 0; at < own->size; at++) {
         if (layout[at] == '.') continue;
         int is_float = layout[at] >= 'a', is_signed = !is_float && layout[at] >= 'A';
-        size_t size = !is_float ? layout[at] & 15 : layout[at] == 'h' ? 2 : layout[at] == 'f' ? 4 : 8;
+        size_t size = !is_float ? layout[at] & 15 : layout[at] == 'd' ? 8 : layout[at] == 'f' ? 4 : 2;
         uint64_t expected = 0, actual = 0;
         memcpy(&expected, after + at, size);
         memcpy(&actual, own->bytes + at, size);
         if (expected == actual) continue;
+        /* A bfloat16 is the upper half of a float. */
+        if (layout[at] == 'b') expected <<= 16, actual <<= 16, size = 4;
         while ((!has_bounds || bounds.at < at) &&
                fscanf(file, "%zu %lf %lf %d %d", &bounds.at, &bounds.low, &bounds.high, &bounds.nan, &bounds.zero) == 5)
             has_bounds = 1;
         int is_bounded = has_bounds && bounds.at == at, is_doubtful = isinf(doubt);
         double whole = !is_signed ? (double)actual : size == 1 ? (int8_t)actual : (int16_t)actual;
         if (!is_float && is_bounded && hold(&bounds, whole)) continue;
-        double left = is_float ? float_value(expected, size) : 0, right = is_float ? float_value(actual, size) : 0;
+        double left = is_float ? float_value(expected, size) : 0, right = is_float ? float_value(actual, size) : whole;
         if (is_float) {
             if ((isnan(left) && isnan(right)) || (any_zero && left == 0 && right == 0)) continue;
             if (are_within(expected, actual, size, tolerance)) continue;
             if (is_bounded && bounds.low == -INFINITY && bounds.high == INFINITY) is_doubtful = 1;
             else if (is_bounded && hold(&bounds, right)) continue;
-            if (is_bounded && margin > 0)
-                is_doubtful |= fmax(bounds.low - right, right - bounds.high) < margin * (bounds.high - bounds.low);
             is_doubtful |= are_within(expected, actual, size, doubt);
         }
+        if (is_bounded && margin > 0)
+            is_doubtful |= fmax(bounds.low - right, right - bounds.high) < margin * (bounds.high - bounds.low);
         if (is_doubtful && is_in_doubt) continue;
         printf("%s, at byte %zu: ", own->name, at);
         if (is_float) printf("expected %.*g, actual %.*g", size == 8 ? 17 : 9, left, size == 8 ? 17 : 9, right);
