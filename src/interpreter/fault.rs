@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use super::source_line::source_line;
 use super::value::{Cause, Origin, Site};
 use crate::run::Undefinedness;
 use crate::spirv::{Module, NO_ID, Op, Operand};
@@ -28,9 +29,11 @@ pub enum Kind {
     Unreachable,
     Recursion,
     BrokenPromise,
+    InvalidOperand,
     WorkGroupSize,
     AddressDependent,
     SubGroupSize,
+    MatrixElements,
     Imprecise,
     StepBudget,
 }
@@ -54,6 +57,8 @@ impl Kind {
             Self::Unreachable => "unreachable",
             Self::Recursion => "recursion",
             Self::BrokenPromise => "broken promise",
+            Self::InvalidOperand => "invalid operand",
+            Self::MatrixElements => "matrix elements",
             Self::WorkGroupSize => "work-group size",
             Self::AddressDependent => "address-dependent output",
             Self::SubGroupSize => "sub-group size",
@@ -67,7 +72,9 @@ impl Kind {
         Some(match self {
             CannotTell => return None,
             UnknownAddress => Undefinedness::UnknownAddress,
-            AtomicOrder | AddressDependent | SubGroupSize | Imprecise | StepBudget => Undefinedness::Open,
+            AtomicOrder | AddressDependent | SubGroupSize | MatrixElements | Imprecise | StepBudget => {
+                Undefinedness::Open
+            }
             _ => Undefinedness::BrokenRule,
         })
     }
@@ -123,7 +130,7 @@ impl fmt::Display for Fault {
     }
 }
 
-/// An instruction as `spirv-dis --raw-id` would show it, with ids only.
+/// An instruction as `spirv-dis --raw-id` would show it, with ids only, and its place in the source.
 pub fn quote(module: &Module, site: Site) -> String {
     let Some(instruction) = module.instructions().get(site as usize) else { return "an instruction".into() };
     let mut words = vec![instruction.name()];
@@ -138,5 +145,6 @@ pub fn quote(module: &Module, site: Site) -> String {
         _ => super::link::symbol(module, instruction.result),
     };
     let name = name.map(|name| format!(" ({})", name.escape_debug())).unwrap_or_default();
-    format!("`{}`{name}", words.join(" "))
+    let line = source_line(module, site as usize).map(|line| format!(" ({line})")).unwrap_or_default();
+    format!("`{}`{name}{line}", words.join(" "))
 }
