@@ -2,13 +2,15 @@
 
 use std::fmt;
 
-use half::f16;
+use half::{bf16, f16};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Class {
     Signed,
     Unsigned,
     Float,
+    /// Only a run says where one lies.
+    BFloat,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -20,6 +22,7 @@ pub struct Scalar {
 
 impl Scalar {
     pub const BYTE: Self = Self { class: Class::Unsigned, size: 1 };
+    pub const BFLOAT: Self = Self { class: Class::BFloat, size: 2 };
 
     /// SPIR-V kernels do not say whether an integer is signed. Bytes read best unsigned, the rest signed.
     pub fn integer(size: usize) -> Self {
@@ -49,7 +52,7 @@ impl Scalar {
     }
 
     pub fn is_float(self) -> bool {
-        self.class == Class::Float
+        matches!(self.class, Class::Float | Class::BFloat)
     }
 
     /// The least and the greatest value of an integer type.
@@ -70,6 +73,7 @@ impl Scalar {
 
     pub fn float(self, bits: u64) -> f64 {
         match self.size {
+            2 if self == Self::BFLOAT => bf16::from_bits(bits as u16).to_f64(),
             2 => f16::from_bits(bits as u16).to_f64(),
             4 => f32::from_bits(bits as u32).into(),
             _ => f64::from_bits(bits),
@@ -78,6 +82,7 @@ impl Scalar {
 
     pub fn float_bits(self, value: f64) -> u64 {
         match self.size {
+            2 if self == Self::BFLOAT => bf16::from_f64(value).to_bits().into(),
             2 => f16::from_f64(value).to_bits().into(),
             4 => (value as f32).to_bits().into(),
             _ => value.to_bits(),
@@ -95,7 +100,7 @@ impl Scalar {
         match self.class {
             Class::Unsigned | Class::Signed => self.whole_number(bits).to_string(),
             Class::Float if self.size == 8 => format!("{:?}", self.float(bits)).to_lowercase(),
-            Class::Float => format!("{:?}", self.float(bits) as f32).to_lowercase(),
+            Class::Float | Class::BFloat => format!("{:?}", self.float(bits) as f32).to_lowercase(),
         }
     }
 
@@ -108,9 +113,10 @@ impl Scalar {
 impl fmt::Display for Scalar {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
         let letter = match self.class {
-            Class::Signed => 'i',
-            Class::Unsigned => 'u',
-            Class::Float => 'f',
+            Class::Signed => "i",
+            Class::Unsigned => "u",
+            Class::Float => "f",
+            Class::BFloat => "bf",
         };
         write!(out, "{letter}{}", self.size * 8)
     }
