@@ -115,3 +115,8 @@ pub fn listing(data: &[u8]) {
 pub fn zebin(data: &[u8]) {
     crate::xe::fuzzing::zebin(data);
 }
+
+/// A recording's journal, a NUL, and its contents.
+pub fn recording(data: &[u8]) {
+    crate::recorder::fuzz(data);
+}

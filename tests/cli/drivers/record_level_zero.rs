@@ -128,7 +128,7 @@ fn launches_with_arguments_and_lists_in_immediate_lists_are_recorded() {
     assert_eq!(recorded.left_out(), ["1 from 2: its number of groups is in the device's memory"]);
     assert_eq!(recorded.each("doubt"), ["-"; 2]);
     assert!(recorded.each("ocloc_device")[0].starts_with("12.55."));
-    let ran = expect(0, &mut shell(application.dir(), "spirv-shrink run dump --kernel mix --oracle interpreter"));
+    let ran = expect(0, &mut shell(application.dir(), "spirv-shrink run dump --kernel blend --oracle interpreter"));
     assert!(ran.stdout.contains(": 104 103\n"), "{}", ran.stdout);
 }
 
@@ -139,7 +139,7 @@ fn a_native_binary_is_recorded_if_it_says_what_it_was_made_from() {
     let application = Application::level_zero(&format!("{NO_GPU} with-neo-new"));
     let compile = "ocloc-new compile -q -file kernels.cl -output_no_suffix -device $1 $2 -output built
         mv built kernels.bin 2>/dev/null || mv built.bin kernels.bin";
-    expect(0, shell(application.dir(), compile).args(["dg2,pvc", ""]));
+    expect(0, shell(application.dir(), compile).args(["dg2,tgllp", ""]));
     assert_eq!(application.record("", "plain kernels.bin").each("kernel"), ["add"]);
     expect(0, shell(application.dir(), compile).args(["dg2", "-exclude_ir"]));
     let (recorded, _) = application.record_only(1, "", "plain kernels.bin");

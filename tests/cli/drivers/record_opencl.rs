@@ -93,10 +93,10 @@ fn other_queues_finish_first_and_a_user_event_is_no_deadlock() {
     }
 }
 
-#[needs::executable("ocloc", "with-pocl")]
+#[needs::executable("ocloc", "with-intel-cpu")]
 #[test]
 fn the_application_gets_its_own_errors() {
-    let application = Application::opencl("with-pocl");
+    let application = Application::opencl("with-intel-cpu");
     let recorded = application.record("", "errors kernels.spv");
     assert_eq!(recorded.each("ending"), ["refused", "refused"]);
     assert_eq!(recorded.each("error")[1], "OpenCL error -57");

@@ -141,7 +141,8 @@ impl Recorded {
     /// That the interpreter gets, from what is recorded of each launch, the bytes that the device did.
     #[track_caller]
     pub fn assert_replays(&self) {
-        let checked = expect(1, Command::new(BINARY).args(["check", "--json"]).arg(&self.dump)).json();
+        let status = if self.each("unknown_output").iter().all(|reason| reason == "-") { 1 } else { 2 };
+        let checked = expect(status, Command::new(BINARY).args(["check", "--json"]).arg(&self.dump)).json();
         let launches = checked["launches"].as_array().unwrap();
         let is_right = |launch: &Value| launch["status"] == "passes";
         let known = self.each("unknown_output").into_iter().map(|reason| reason == "-");

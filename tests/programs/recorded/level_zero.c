@@ -127,7 +127,8 @@ static void regular(void) {
     BARRIER(list);
     SET(add, 1, more);
     MUST(zeKernelSetGlobalOffsetExp(add, 1, 0, 0));
-    MUST(zeCommandListAppendLaunchCooperativeKernel(list, add, &(ze_group_count_t){1, 1, 1}, NO_EVENTS));
+    // Intel's older driver has none for this device.
+    if (zeCommandListAppendLaunchCooperativeKernel(list, add, &(ze_group_count_t){1, 1, 1}, NO_EVENTS)) launch(list, add, 1);
     BARRIER(list);
     copy(list, host, data, 8);
     MUST(zeCommandListClose(list));
@@ -269,7 +270,7 @@ static void newer_calls(void) {
     void *values[] = {&out, &in, &none, &(size_t){8}, &(uint64_t){0}};
     ze_command_list_handle_t list = immediate_list(), inner = regular_list();
     with_arguments *append = dlsym(RTLD_DEFAULT, "zeCommandListAppendLaunchKernelWithArguments");
-    MUST(append(list, new_kernel("mix"), (ze_group_count_t){1, 1, 1}, (ze_group_count_t){2, 1, 1}, values, NULL, NO_EVENTS));
+    MUST(append(list, new_kernel("blend"), (ze_group_count_t){1, 1, 1}, (ze_group_count_t){2, 1, 1}, values, NULL, NO_EVENTS));
     launch(inner, kernel_on("add", out, 10), 2);
     MUST(zeCommandListAppendLaunchKernelIndirect(inner, kernel_on("add", out, 10), (void *)on_device(12), NO_EVENTS));
     MUST(zeCommandListClose(inner));

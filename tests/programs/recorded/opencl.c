@@ -82,18 +82,19 @@ static void buffers(void) {
     start();
     cl_mem whole = counting(1028, 0), hidden = counting(2, CL_MEM_HOST_NO_ACCESS), none = NULL;
     cl_mem part = clCreateSubBuffer(whole, 0, CL_BUFFER_CREATE_TYPE_REGION, &(cl_buffer_region){4096, 16}, NULL);
-    cl_kernel mix = clCreateKernel(program, "mix", NULL);
+    cl_kernel blend = clCreateKernel(program, "blend", NULL);
     cl_ulong zero = 0;
-    SET(mix, 0, whole);
-    SET(mix, 1, part);
-    SET(mix, 2, none);
-    MUST(clSetKernelArg(mix, 3, 8, NULL));
-    SET(mix, 4, zero);
-    cl_kernel clone = clCloneKernel(mix, NULL);
-    SET(mix, 2, hidden);
-    MUST(clEnqueueNDRangeKernel(queue, clone, 1, NULL, &(size_t){2}, &(size_t){2}, 0, NULL, NULL));
-    MUST(clEnqueueNDRangeKernel(queue, mix, 1, &(size_t){2}, &(size_t){2}, &(size_t){2}, 0, NULL, NULL));
-    MUST(clEnqueueNDRangeKernel(queue, kernel_on("add", whole, 1), 1, NULL, &(size_t){4}, NULL, 0, NULL, NULL));
+    SET(blend, 0, whole);
+    SET(blend, 1, part);
+    SET(blend, 2, none);
+    MUST(clSetKernelArg(blend, 3, 8, NULL));
+    SET(blend, 4, zero);
+    MUST(clEnqueueNDRangeKernel(queue, blend, 1, NULL, &(size_t){2}, &(size_t){2}, 0, NULL, NULL));
+    SET(blend, 2, hidden);
+    MUST(clEnqueueNDRangeKernel(queue, blend, 1, &(size_t){2}, &(size_t){2}, &(size_t){2}, 0, NULL, NULL));
+    cl_kernel add = kernel_on("add", whole, 1), clone = clCloneKernel(add, NULL);
+    SET(add, 0, hidden);
+    MUST(clEnqueueNDRangeKernel(queue, clone, 1, NULL, &(size_t){4}, NULL, 0, NULL, NULL));
     show_buffer(whole, 4);
 }
 
