@@ -31,10 +31,13 @@ pub fn load_program(
     dumped: &[Input],
     ocloc: Option<PathBuf>,
 ) -> Result<RecordedProgram> {
-    let Program { code, options, spec_constants, linked } = recording.program(entry)?;
+    let Program { code, options, spec_constants, linked, passed_variables } = recording.program(entry)?;
     let mut screen = Screen::default();
     let options = Some(screen.options(&options)).filter(|options| !options.is_empty());
     let (device, mut notes) = (entry.device.for_ocloc(), Vec::from_iter(screen.note("the recording's build options")));
+    notes.extend(
+        (passed_variables > 0).then(|| "program-scope variables that had changed are passed as arguments".into()),
+    );
     let module = match code {
         Code::Spirv(bytes) => Module::from_bytes(&bytes)?,
         Code::Source(text) => {

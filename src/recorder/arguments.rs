@@ -104,7 +104,7 @@ impl<'a> Reach<'a> {
         Ok(StoredArg::Value(hex::encode(bytes)))
     }
 
-    fn pointer(&mut self, address: u64) -> Result<StoredArg> {
+    pub fn pointer(&mut self, address: u64) -> Result<StoredArg> {
         if address == 0 {
             return Ok(StoredArg::Null);
         }

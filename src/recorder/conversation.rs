@@ -12,7 +12,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::arguments::Reach;
 use super::contents::{CHUNK_BYTES, Unfinished};
 use super::format::{Api, Blob, Device, Ending, GroupSize, Record, StoredAllocation, StoredLaunch};
-use super::programs::{Kernel, Program};
+use super::programs::{Kept, Kernel, Program};
 use super::tally::{Limits, Tally};
 use super::variables::Uses;
 use super::wire::{self, Offer, Order, Outcome, Plan, Region, Report, Scene};
@@ -123,8 +123,8 @@ impl Conversation<'_> {
         offer: &Offer,
         known: Result<(Arc<Program>, Arc<Kernel>)>,
     ) -> Result<(Arc<Program>, Arc<Kernel>)> {
-        let (mut tally, mut variables) = (lock(&self.recorder.tally), lock(&self.recorder.variables));
-        known.iter().for_each(|(_, kernel)| variables.count(&kernel.variables));
+        let mut tally = lock(&self.recorder.tally);
+        known.iter().for_each(|(_, kernel)| lock(&self.recorder.variables).count(&kernel.variables));
         let key = (known.as_ref().ok().map(|(_, kernel)| kernel.identity), offer.kernel.clone());
         if let Some(objection) = tally.objection(&self.recorder.limits, index, &key) {
             bail!(objection);
@@ -134,20 +134,23 @@ impl Conversation<'_> {
             bail!("{obstacle}");
         }
         ensure!(!offer.global.is_empty() && !offer.global.contains(&0), "it has no work-items");
-        variables.ensure_initial(&kernel.variables, &[])?;
         tally.attempt(key);
         Ok((program, kernel))
     }
 
     fn begin(&self, index: u64, offer: &Offer, program: &Program, kernel: &Kernel) -> Result<Begun> {
-        let scene = match self.exchange(&Order::Record) {
+        let variables = kernel.variables.iter().map(|variable| variable.names.clone().unwrap_or_default()).collect();
+        let scene = match self.exchange(&Order::Record { variables }) {
             Ok(Report::Ready { scene }) => scene,
             Ok(Report::Trouble { reason }) => bail!(reason),
             _ => bail!(ENDED),
         };
-        lock(&self.recorder.variables).ensure_initial(&kernel.variables, &scene.exposed)?;
+        let (kept, variables) = self.keep(program, kernel, &scene)?;
         let mut reach = Reach::new(&scene.regions);
-        let args = reach.arguments(&offer.arguments, kernel.signature.as_ref())?;
+        let mut args = reach.arguments(&offer.arguments, kernel.signature.as_ref())?;
+        for address in variables {
+            args.push(reach.pointer(address)?);
+        }
         self.all_or_nothing(|writer| {
             ensure!(!writer.is_journal_half_full(), "the recording has as many launches as one can");
             let mut allocations = Vec::new();
@@ -168,7 +171,7 @@ impl Conversation<'_> {
             let launch = StoredLaunch {
                 index,
                 kernel: offer.kernel.clone(),
-                program: writer.program(&kernel.stored, &program.files).context(CANNOT_WRITE)?,
+                program: writer.program(&kept.stored, &kept.files).context(CANNOT_WRITE)?,
                 device: Device {
                     api: if is_level_zero { Api::LevelZero } else { Api::Opencl },
                     name,
@@ -190,6 +193,22 @@ impl Conversation<'_> {
             };
             writer.record(&Record::Launch(launch.into())).context(CANNOT_WRITE)?;
             Ok(Begun { regions, executes: scene.executes })
+        })
+    }
+
+    /// The program to keep, and the addresses of the variables that may have changed, which become arguments.
+    fn keep(&self, program: &Program, kernel: &Kernel, scene: &Scene) -> Result<(Arc<Kept>, Vec<u64>)> {
+        let (mut changer, mut passed, mut addresses) = ("", Vec::new(), Vec::new());
+        for (variable, &address) in kernel.variables.iter().zip(&scene.variables) {
+            if let Some(who) = lock(&self.recorder.variables).changer(variable, &scene.exposed) {
+                changer = who;
+                passed.push(variable);
+                addresses.push(address);
+            }
+        }
+        let kept = Option::from_iter(addresses).and_then(|addresses| Some((program.kept(kernel, &passed)?, addresses)));
+        kept.with_context(|| {
+            format!("it uses a program-scope variable that {changer} may have changed, and that could not be recorded")
         })
     }
 

@@ -47,6 +47,9 @@ pub struct StoredProgram {
     pub linked: Vec<String>,
     pub options: String,
     pub spec_constants: Vec<(u32, u64)>,
+    /// How many program-scope variables have been made the last parameters of its kernel.
+    #[serde(default)]
+    pub passed_variables: usize,
 }
 
 #[derive(Serialize, Deserialize)]

@@ -5,6 +5,7 @@ mod arguments;
 mod contents;
 mod conversation;
 mod format;
+mod parameters;
 mod programs;
 mod read;
 mod session;
@@ -32,6 +33,6 @@ pub fn fuzz(data: &[u8]) {
     let Ok(recording) = Recording::open(dir.path()) else { return };
     for entry in recording.launches() {
         drop((entry.device.for_ocloc(), recording.program(entry)));
-        drop(recording.launch(entry).and_then(|launch| recording.written(entry, &launch)));
+        drop(recording.read_launch(entry).and_then(|launch| recording.written(entry, &launch)));
     }
 }

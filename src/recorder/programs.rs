@@ -11,11 +11,12 @@ use rustc_hash::FxHashMap;
 use sha2::{Digest as _, Sha256};
 
 use super::format::StoredProgram;
+use super::parameters::pass_variables;
 use super::variables::{self, Variable};
 use super::wire::{self, Bytes, Form};
 use crate::launch::{Digest, Signature};
 use crate::process::lock;
-use crate::spirv::{self, Module, Op};
+use crate::spirv::{self, Id, Module, Op};
 
 /// Intel's names for these sections: in a zebin, and then in the format before it.
 const SPIRV_SECTIONS: [&str; 2] = [".spv", "SPIRV Object"];
@@ -26,7 +27,7 @@ const CONSTANT_VALUES_SECTION: &str = ".misc.specConstantsValues";
 pub struct Program {
     units: Vec<Unit>,
     /// The name and the bytes of each unit's file.
-    pub files: Vec<(String, Bytes)>,
+    files: Vec<(String, Bytes)>,
     link_options: String,
     has_variables: bool,
     kernels: Mutex<FxHashMap<String, Arc<Kernel>>>,
@@ -41,8 +42,20 @@ struct Unit {
     constants: Vec<(u32, u64)>,
 }
 
-pub struct Kernel {
+/// What a recording holds of a kernel's program.
+pub struct Kept {
     pub stored: StoredProgram,
+    /// The name and the bytes of each file that it names.
+    pub files: Vec<(String, Bytes)>,
+}
+
+pub struct Kernel {
+    name: String,
+    /// The place of its unit.
+    own: usize,
+    /// By the variables that are passed as parameters.
+    kept: Mutex<FxHashMap<Vec<Id>, Option<Arc<Kept>>>>,
+    stored: StoredProgram,
     pub identity: Digest,
     /// `None` in a source.
     pub signature: Option<Signature>,
@@ -58,10 +71,7 @@ impl Program {
             units.len() == 1 || units.iter().all(|unit| unit.module.is_some()),
             "its program is linked from several parts, and not all are SPIR-V"
         );
-        let file = |unit: &Unit| {
-            let extension = if unit.module.is_some() { "spv" } else { "cl" };
-            (format!("{}.{extension}", hex::encode(Sha256::digest(&*unit.code))), unit.code.clone())
-        };
+        let file = |unit: &Unit| file(unit.code.clone(), if unit.module.is_some() { "spv" } else { "cl" });
         let (files, link_options) = (units.iter().map(file).collect(), program.link_options.clone());
         Ok(Self { units, files, link_options, has_variables: program.has_variables, kernels: Mutex::default() })
     }
@@ -85,6 +95,7 @@ impl Program {
             linked: others.map(|(_, (name, _))| name.clone()).collect(),
             options: options.trim().into(),
             spec_constants: self.constants()?,
+            passed_variables: 0,
         };
         let modules: Vec<_> = self.units.iter().filter_map(|unit| Some((unit.id, unit.module.as_ref()?))).collect();
         let variables = match unit.module {
@@ -92,7 +103,36 @@ impl Program {
             None => Vec::from_iter(self.has_variables.then(|| Variable::any_of(unit.id))),
         };
         let signature = unit.module.as_ref().map(|module| Signature::of(module, Some(name))).transpose()?;
-        Ok(Kernel { identity: Sha256::digest(serde_json::to_vec(&stored)?).into(), stored, signature, variables })
+        Ok(Kernel {
+            name: name.into(),
+            own,
+            kept: Mutex::default(),
+            identity: Sha256::digest(serde_json::to_vec(&stored)?).into(),
+            stored,
+            signature,
+            variables,
+        })
+    }
+
+    /// With these variables as parameters of the kernel, if they can be.
+    pub fn kept(&self, kernel: &Kernel, passed: &[&Variable]) -> Option<Arc<Kept>> {
+        let unit = &self.units[kernel.own];
+        let id = |variable: &&Variable| (variable.key.0 == unit.id && !variable.is_shared).then_some(variable.key.1);
+        let ids = passed.iter().map(id).collect::<Option<Vec<_>>>()?;
+        let keep = |ids: &Vec<Id>| {
+            let mut files = self.files.clone();
+            if !ids.is_empty() {
+                files[kernel.own] =
+                    file(pass_variables(unit.module.as_ref()?, &kernel.name, ids)?.to_bytes().into(), "spv");
+            }
+            let stored = StoredProgram {
+                code: files[kernel.own].0.clone(),
+                passed_variables: ids.len(),
+                ..kernel.stored.clone()
+            };
+            Some(Kept { stored, files }.into())
+        };
+        lock(&kernel.kept).entry(ids).or_insert_with_key(keep).clone()
     }
 
     fn constants(&self) -> Result<Vec<(u32, u64)>> {
@@ -137,6 +177,10 @@ impl Unit {
         }
         Ok(Self { module: Some(module), code: binary.spirv.to_vec().into(), ..own })
     }
+}
+
+fn file(bytes: Bytes, extension: &str) -> (String, Bytes) {
+    (format!("{}.{extension}", hex::encode(Sha256::digest(&*bytes))), bytes)
 }
 
 fn parse(bytes: &[u8]) -> Result<Module> {

@@ -14,8 +14,8 @@ use super::addresses::Addresses;
 use super::contents;
 use super::format::{self, Blob, Device, Ending, GroupSize, Header, Record, Summary};
 use super::format::{StoredAllocation, StoredArg, StoredLaunch, StoredProgram};
-use crate::launch::{Allocation, Arg, Buffer, Data, Digest, Launch, POINTER_BYTES, Pointer};
-use crate::spirv;
+use crate::launch::{Allocation, Arg, Buffer, Data, Digest, Kind, Launch, POINTER_BYTES, Pointer, Signature};
+use crate::spirv::{self, Module};
 
 const MOST_LINKED: usize = 1024;
 
@@ -51,6 +51,8 @@ pub struct Program {
     pub spec_constants: Vec<(u32, u64)>,
     /// The other SPIR-V modules of its link.
     pub linked: Vec<PathBuf>,
+    /// How many program-scope variables have been made the last parameters of the kernel, to hold their values.
+    pub passed_variables: usize,
 }
 
 pub enum Code {
@@ -135,7 +137,8 @@ impl Recording {
     }
 
     pub fn program(&self, entry: &Entry) -> Result<Program> {
-        let StoredProgram { code, linked, options, spec_constants } = self.programs[entry.stored.program].clone();
+        let StoredProgram { code, linked, options, spec_constants, passed_variables } =
+            self.programs[entry.stored.program].clone();
         let folder = self.folder.join(format::PROGRAMS);
         let mut room = spirv::MAX_BYTES;
         let mut read = |name: &str| {
@@ -157,15 +160,29 @@ impl Recording {
         } else {
             Code::Spirv(bytes)
         };
-        Ok(Program { code, options, spec_constants, linked: linked.iter().map(|name| folder.join(name)).collect() })
+        Ok(Program {
+            code,
+            options,
+            spec_constants,
+            passed_variables,
+            linked: linked.iter().map(|name| folder.join(name)).collect(),
+        })
     }
 
-    /// For [`Launch::fit`], which also chooses a `local` where the driver's is [`GroupSize::Untold`].
-    pub fn launch(&self, entry: &Entry) -> Result<Launch> {
-        self.read_launch(entry).with_context(|| entry.damaged())
+    /// Fitted to its program's module, with a `local` of our own where the driver's is [`GroupSize::Untold`].
+    pub fn launch(&self, entry: &Entry, module: &Module) -> Result<Launch> {
+        let mut launch = self.read_launch(entry).with_context(|| entry.damaged())?;
+        // Both are ways to set a null buffer, and of a source a driver need not say which parameters are buffers.
+        let nulls = [Arg::Local(POINTER_BYTES as u64), Arg::value([0; POINTER_BYTES])];
+        for (arg, parameter) in launch.args.iter_mut().zip(Signature::of(module, Some(&entry.kernel))?.parameters) {
+            if parameter.kind == Kind::Buffer && nulls.contains(arg) {
+                *arg = Arg::Null;
+            }
+        }
+        launch.fit(module)
     }
 
-    fn read_launch(&self, entry: &Entry) -> Result<Launch> {
+    pub(super) fn read_launch(&self, entry: &Entry) -> Result<Launch> {
         let (stored, (file, addresses)) = (&entry.stored, self.memory_of(entry)?);
         let mut room = format::MOST_POINTERS;
         let mut data = |mut bytes: Vec<u8>, may_point: bool| {

@@ -36,7 +36,13 @@ fn example() -> TempDir {
     let dir = TempDir::new().unwrap();
     let mut writer = Writer::create(dir.path().join(format::FOLDER)).unwrap();
     let code = format!("{}.cl", hex::encode(Sha256::digest("kernel")));
-    let program = StoredProgram { code: code.clone(), linked: vec![], options: "-g".into(), spec_constants: vec![] };
+    let program = StoredProgram {
+        code: code.clone(),
+        linked: vec![],
+        options: "-g".into(),
+        spec_constants: vec![],
+        passed_variables: 0,
+    };
     let mut allocation = |address, before: &[u64]| StoredAllocation {
         address: Some(address),
         image: None,
@@ -80,7 +86,7 @@ fn error(dir: &Path) -> String {
         let recording = Recording::open(dir)?;
         let entry = &recording.launches()[0];
         recording.program(entry)?;
-        recording.written(entry, &recording.launch(entry)?)
+        recording.written(entry, &recording.read_launch(entry)?)
     };
     format!("{:#}", read_all().err().expect("it is refused"))
 }
@@ -91,7 +97,7 @@ fn addresses_become_pointers_and_no_comparison_sees_one() {
     let recording = Recording::open(dir.path()).unwrap();
     let entry = &recording.launches()[0];
     assert_eq!(entry.device.name, "a  [2Jdevice");
-    let launch = recording.launch(entry).unwrap();
+    let launch = recording.read_launch(entry).unwrap();
     let to = |allocation, offset| Pointer { allocation, offset };
     assert_eq!(launch.args, [Arg::Value(Data { bytes: words(&[9, 0]).into(), pointers: vec![(8, to(0, 0))] })]);
     let pointers = vec![(0, to(1, 8)), (8, to(1, 0)), (16, to(1, 0))];

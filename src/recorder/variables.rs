@@ -1,7 +1,5 @@
-//! Program-scope variables. A recording does not hold their values, so a launch is kept only while those that it uses
-//! must still have their initial ones.
+//! Which program-scope variables a kernel uses, and whether they must still have their initial values.
 
-use anyhow::{Result, ensure};
 use rspirv::spirv::{Decoration, LinkageType, StorageClass};
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -9,11 +7,13 @@ use crate::spirv::{Id, Instruction, Module, NO_ID, Op};
 
 pub struct Variable {
     /// The id of its unit, and its own there.
-    key: (u64, Id),
+    pub key: (u64, Id),
     /// By which the host can ask for it. `None` stands for any.
-    names: Option<Vec<String>>,
+    pub names: Option<Vec<String>>,
     /// Whether some kernel may store to it.
     is_written: bool,
+    /// Whether another module of the link has one of its name.
+    pub is_shared: bool,
 }
 
 /// How many launches have used each variable.
@@ -23,7 +23,7 @@ pub struct Uses(FxHashMap<(u64, Id), u64>);
 impl Variable {
     /// For a source, of which only the driver knows more.
     pub fn any_of(unit: u64) -> Self {
-        Self { key: (unit, NO_ID), names: None, is_written: true }
+        Self { key: (unit, NO_ID), names: None, is_written: true, is_shared: false }
     }
 }
 
@@ -32,15 +32,13 @@ impl Uses {
         variables.iter().for_each(|variable| *self.0.entry(variable.key).or_default() += 1);
     }
 
-    /// For a launch that has been counted. `exposed` are the names that the host has asked for.
-    pub fn ensure_initial(&self, variables: &[Variable], exposed: &[String]) -> Result<()> {
-        for Variable { key, names, is_written } in variables {
-            let is_exposed = exposed.iter().any(|name| names.as_ref().is_none_or(|names| names.contains(name)));
-            ensure!(!is_exposed, "it uses a program-scope variable that the host may have changed");
-            let is_changed = *is_written && self.0.get(key).is_some_and(|&launches| launches > 1);
-            ensure!(!is_changed, "it uses a program-scope variable that an earlier launch may have changed");
+    /// Who may have changed it before a launch that has been counted. `exposed` are the names that the host has asked for.
+    pub fn changer(&self, variable: &Variable, exposed: &[String]) -> Option<&'static str> {
+        if exposed.iter().any(|name| variable.names.as_ref().is_none_or(|names| names.contains(name))) {
+            return Some("the host");
         }
-        Ok(())
+        (variable.is_written && self.0.get(&variable.key).is_some_and(|&launches| launches > 1))
+            .then_some("an earlier launch")
     }
 }
 
@@ -66,8 +64,11 @@ pub fn used_by(modules: &[(u64, &Module)], own: usize, kernel: &str) -> Vec<Vari
         let definition = linked.as_ref().and_then(|(_, name, _)| exports.get(name)).copied();
         pending.extend(used.map(|id| (index, id)).chain(definition).filter(|next| seen.insert(*next)));
         if module.def(id).is_some_and(|declaration| is_changeable(module, declaration)) {
-            let is_written = linked.is_some() && modules.len() > 1 || may_be_written(module, id);
-            found.push(Variable { key: (unit, id), names: Some(names(module, id)), is_written });
+            let has = |module: &Module, name| module.globals().iter().filter_map(linkage).any(|it| it.1 == name);
+            let is_shared =
+                linked.is_some_and(|(_, name, _)| modules.iter().filter(|it| has(it.1, name.clone())).count() > 1);
+            let is_written = is_shared || may_be_written(module, id);
+            found.push(Variable { key: (unit, id), names: Some(names(module, id)), is_written, is_shared });
         }
     }
     found

@@ -183,7 +183,7 @@ impl Launches {
     pub fn subject(&mut self, place: usize) -> Result<Result<Subject, String>> {
         let read = self.input(place).and_then(|mut input| {
             let entry = self.entry(place);
-            let launch = self.recording.launch(entry).and_then(|launch| launch.fit(&input.module));
+            let launch = self.recording.launch(entry, &input.module);
             (input.label, input.hints.launch) =
                 (launch_label(entry), Some(launch.map_err(|error| format!("{error:#}"))?));
             Ok(input)

@@ -22,8 +22,9 @@
 #define DEVICE_BIT (1ull << 62)
 enum { COPY_GROUP, COMPUTE_GROUP };
 
-struct _ze_module_handle_t { char name[64]; };
-struct _ze_kernel_handle_t { const char *name; uint32_t size[3], offset; size_t arg_sizes[8]; uint64_t args[8]; };
+struct _ze_module_handle_t { char name[64]; uint32_t table[2]; };
+struct _ze_kernel_handle_t { const char *name; ze_module_handle_t module; uint32_t size[3], offset; size_t arg_sizes[8];
+                             uint64_t args[8]; };
 struct _ze_event_handle_t { int is_set; };
 // Its pixels have four bytes.
 struct _ze_image_handle_t { size_t size; uint32_t pixels[]; };
@@ -116,10 +117,16 @@ static ze_result_t kernel_names(ze_module_handle_t module, uint32_t *count, cons
     return OK;
 }
 
+static ze_result_t find_variable(ze_module_handle_t module, const char *name, size_t *size, void **out) {
+    if (!is(name, "table")) return ZE_RESULT_ERROR_INVALID_GLOBAL_NAME;
+    *size = sizeof module->table, *out = (void *)((uintptr_t)module->table | DEVICE_BIT);
+    return OK;
+}
+
 static ze_result_t create_kernel(ze_module_handle_t module, const ze_kernel_desc_t *desc, ze_kernel_handle_t *out) {
     if (is(desc->pKernelName, "phantom")) return ZE_RESULT_ERROR_INVALID_KERNEL_NAME;
     *out = calloc(1, sizeof **out);
-    (*out)->name = strdup(desc->pKernelName);
+    (*out)->name = strdup(desc->pKernelName), (*out)->module = module;
     return OK;
 }
 
@@ -320,6 +327,7 @@ static ze_result_t paint(const struct _ze_kernel_handle_t *kernel, uint32_t item
 static ze_result_t launch(const struct _ze_kernel_handle_t *kernel, ze_group_count_t groups) {
     if (is(kernel->name, "chase")) return chase(kernel, groups.groupCountX * kernel->size[0]);
     if (is(kernel->name, "paint")) return paint(kernel, groups.groupCountX * kernel->size[0]);
+    if (is(kernel->name, "look_up")) return *(uint32_t *)kernel->args[0] = kernel->module->table[kernel->args[1]], OK;
     REQUIRE(kernel->args[0] & DEVICE_BIT);
     uint32_t *data = resolve((void *)kernel->args[0]), value = kernel->args[1];
     const uint32_t *size = kernel->size;
@@ -382,7 +390,7 @@ TABLE(Device, device, table->pfnGet = get_devices, table->pfnGetProperties = dev
       table->pfnGetModuleProperties = module_properties, table->pfnGetCommandQueueGroupProperties = queue_groups)
 TABLE(Context, context, table->pfnCreate = create_context, table->pfnDestroy = agree)
 TABLE(Module, module, table->pfnCreate = create_module, table->pfnGetKernelNames = kernel_names,
-      table->pfnDynamicLink = agree, table->pfnGetGlobalPointer = agree)
+      table->pfnDynamicLink = agree, table->pfnGetGlobalPointer = find_variable)
 TABLE(Kernel, kernel, table->pfnCreate = create_kernel, table->pfnGetProperties = kernel_properties,
       table->pfnSetGroupSize = set_group_size, table->pfnSetArgumentValue = set_argument,
       table->pfnSetIndirectAccess = set_access)

@@ -54,12 +54,11 @@ impl Allocations {
 
     pub fn regions(&self, context: Word) -> Vec<Region> {
         let region = |(&address, allocation): (&Word, &Arc<Allocation>)| Region {
-            handle: 0,
-            is_image: false,
             address: address as u64,
             size: allocation.size as u64,
             is_on_host: matches!(allocation.kind, Kind::Host | Kind::Shared | Kind::FineSvm),
             is_from_other_thread: allocation.thread != this_thread(),
+            ..Region::default()
         };
         lock(&self.0).iter().filter(|(_, allocation)| allocation.context == context).map(region).collect()
     }

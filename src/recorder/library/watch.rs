@@ -1,6 +1,7 @@
 //! The course of one launch, under either API: earlier work finishes, memory is read, the launch runs alone, and memory
 //! is read again.
 
+use std::ffi::{CStr, CString};
 use std::time::Duration;
 
 use super::foreign::Word;
@@ -32,11 +33,17 @@ pub trait Place {
     /// Whether the driver runs what it is given. Intel's can be told to do without a GPU, and then only says that it has.
     fn executes(&self) -> bool;
 
+    /// The address and the size of one of the program's variables.
+    fn variable(&self, name: &CStr) -> Option<(Word, usize)>;
+
     fn read(&self, region: &Region, offset: usize, out: &mut [u8]) -> Result<(), String>;
 }
 
 /// A launch that `capture` wants.
-pub struct Wanted(Link);
+pub struct Wanted {
+    link: Link,
+    variables: Vec<Vec<String>>,
+}
 
 /// A launch whose memory has been read, and that is to be submitted next.
 pub struct Watch {
@@ -61,8 +68,8 @@ pub fn ask(program: &Program, kernel: &str) -> Option<Plan> {
 
 pub fn offer(offer: Offer, program: Option<&Program>) -> Option<Wanted> {
     let (mut link, offer) = (Link::take()?, Offer { program: program.map(|program| program.id), ..offer }.into());
-    if let Order::Record = link.open(&Report::Offer { offer }, program)? {
-        return Some(Wanted(link));
+    if let Order::Record { variables } = link.open(&Report::Offer { offer }, program)? {
+        return Some(Wanted { link, variables });
     }
     link.give_back();
     None
@@ -89,22 +96,30 @@ impl Wanted {
                 return None;
             }
         };
+        let locate = |name: &String| {
+            let (address, size) = place.variable(&CString::new(&**name).ok()?).filter(|it| it.0 != 0 && it.1 != 0)?;
+            Some(Region { address: address as u64, size: size as u64, is_variable: true, ..Region::default() })
+        };
+        let variables: Vec<_> = self.variables.iter().map(|names| names.iter().find_map(locate)).collect();
+        let mut regions = process().allocations.regions(place.context());
+        regions.extend(variables.iter().flatten().cloned());
         let scene = Scene {
             process: process().id,
-            regions: process().allocations.regions(place.context()),
+            regions,
+            variables: variables.into_iter().map(|region| Some(region?.address)).collect(),
             executes: place.executes(),
             exposed: lock(&process().exposed).iter().cloned().collect(),
         };
-        if let Order::Go = serve_reads(&mut self.0, &turn, place, Report::Ready { scene })? {
-            return Some(Watch { link: self.0, turn });
+        if let Order::Go = serve_reads(&mut self.link, &turn, place, Report::Ready { scene })? {
+            return Some(Watch { link: self.link, turn });
         }
-        self.0.give_back();
+        self.link.give_back();
         None
     }
 
     pub fn give_up(mut self, reason: &str) {
-        if self.0.exchange(&Report::Trouble { reason: reason.into() }).is_some() {
-            self.0.give_back();
+        if self.link.exchange(&Report::Trouble { reason: reason.into() }).is_some() {
+            self.link.give_back();
         }
     }
 }

@@ -221,6 +221,7 @@ structures! {
         address: u64,
         size: u64,
         is_image: bool,
+        is_variable: bool,
         /// Whether the host may touch it with no call of the API.
         is_on_host: bool,
         /// Whether another thread than the launch's allocated it.
@@ -230,8 +231,10 @@ structures! {
     /// The state of a process whose earlier commands have all finished.
     Scene {
         process: u64,
-        /// The allocations of the launch's context that have addresses, in their order.
+        /// The allocations of the launch's context that have addresses, and the kernel's variables.
         regions: Vec<Region>,
+        /// The address of each variable of [`Order::Record`], if the driver tells it.
+        variables: Vec<Option<u64>>,
         executes: bool,
         /// The program-scope variables that the host has asked for.
         exposed: Vec<String>,
@@ -290,7 +293,8 @@ choices! {
         /// In place of the first answer, if the program is new.
         SendProgram,
         Plan { plan: Plan },
-        Record,
+        /// With the names of each program-scope variable that the kernel uses.
+        Record { variables: Vec<Vec<String>> },
         /// An image is read whole.
         Read { region: Region, offset: u64, size: u64 },
         Go,

@@ -75,13 +75,15 @@ fn linked_modules_and_spec_constants_are_recorded() {
 }
 
 #[needs::file("/usr/include/level_zero/ze_api.h")]
-#[needs::executable("ocloc")]
+#[needs::executable("ocloc", "with-neo-new")]
 #[test]
-fn a_variable_that_the_host_has_asked_for_leaves_out_only_its_users() {
+fn a_variable_that_the_host_has_written_becomes_an_argument() {
     let (application, _driver) = on_test_driver();
     let recorded = application.record("", "exposed variables.spv");
-    assert_eq!(recorded.each("kernel"), ["add"]);
-    assert_eq!(recorded.left_out(), ["1 from 1: it uses a program-scope variable that the host may have changed"]);
+    assert_eq!(recorded.memory(), ["1 2, 30 40 -> 40 2, 30 40"]);
+    recorded.assert_replays();
+    let application = Application::level_zero(&format!("{NO_GPU} with-neo-new"));
+    assert_eq!(application.record("", "exposed variables.spv").records("program")[0]["passed_variables"], 1);
 }
 
 #[needs::file("/usr/include/level_zero/ze_api.h")]

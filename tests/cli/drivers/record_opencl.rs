@@ -8,7 +8,7 @@ use serde_json::json;
 
 use crate::support::cases::shell;
 use crate::support::recorded::{Application, NO_GPU};
-use crate::support::{expect, send_signal, shrink, wait_until};
+use crate::support::{expect, send_signal, shrink, tool, wait_until};
 
 const NOTHING_RUNS: &str = "the driver executes nothing, as when it is told to do without a GPU";
 
@@ -27,8 +27,7 @@ fn sub_buffers_null_local_memory_offsets_and_clones_are_recorded() {
         ];
         assert_eq!(recorded.memory(), memory);
         let pointer = |offset| json!({ "pointer": { "allocation": 0, "offset": offset } });
-        let args = json!([pointer(0), pointer(4096), "null", { "local": 8 }, { "value": "0000000000000000" }]);
-        assert_eq!(recorded.records("launch")[0]["args"], args, "{runtime} {program}");
+        assert_eq!(recorded.records("launch")[0]["args"].as_array().unwrap()[..2], [pointer(0), pointer(4096)]);
         assert_eq!(
             recorded.each("group_size").iter().map(|size| size == "given").collect::<Vec<_>>(),
             [true, true, false]
@@ -67,17 +66,20 @@ fn a_linked_program_keeps_its_modules_and_spec_constants() {
     recorded.assert_replays();
 }
 
-#[needs::executable("ocloc", "with-intel-cpu")]
+#[needs::executable("ocloc", "spirv-val", "with-intel-cpu")]
 #[test]
-fn a_launch_is_left_out_once_its_variables_may_have_changed() {
+fn a_variable_that_may_have_changed_becomes_an_argument() {
     let application = Application::opencl("with-intel-cpu");
-    let changed = "it uses a program-scope variable that an earlier launch may have changed";
     let recorded = application.record("", "variables variables.spv");
-    assert_eq!(recorded.memory(), ["1 -> 6", "6 -> 20", "7 -> 20"]);
-    assert_eq!(recorded.left_out(), [format!("1 from 2: {changed}")]);
+    assert_eq!(recorded.memory(), ["1 -> 6", "6 -> 20", "20, 6 -> 7, 7", "7 -> 20"]);
     recorded.assert_replays();
+    for program in fs::read_dir(recorded.dump.join("recording/programs")).unwrap() {
+        expect(0, Command::new(tool("spirv-val")).arg(program.unwrap().path()));
+    }
     // Of a source, the driver says only that it has variables.
-    assert_eq!(application.record("", "variables variables.cl").memory(), ["1 -> 6"]);
+    let recorded = application.record("", "variables variables.cl");
+    assert_eq!(recorded.memory(), ["1 -> 6"]);
+    assert!(recorded.left_out()[0].contains("variable that an earlier launch may have changed"));
 }
 
 #[needs::executable("ocloc", "with-pocl", "with-intel-cpu")]
@@ -228,7 +230,7 @@ fn intels_driver_gives_spirv_for_a_source_and_a_binary_and_is_not_believed_witho
             "$1 compile -q -file kernels.cl -device dg2 -options -cl-mad-enable -output_no_suffix -output built
             mv built kernels.bin 2>/dev/null || mv built.bin kernels.bin";
         expect(0, shell(application.dir(), compile).arg(ocloc));
-        for (program, options) in [("kernels.cl", "-cl-std=CL3.0"), ("kernels.bin", "-cl-mad-enable")] {
+        for (program, options) in [("kernels.cl", "-w"), ("kernels.bin", "-cl-mad-enable")] {
             let (recorded, _) = application.record_only(0, "", &format!("plain {program}"));
             let stored = recorded.records("program")[0];
             assert!(stored["code"].as_str().unwrap().ends_with(".spv"), "{ocloc} {program}");

@@ -33,7 +33,7 @@ static void open_device(void) {
 
 static ze_module_handle_t load(const char *path, const ze_module_constants_t *constants, const void *next) {
     ze_module_format_t format = strstr(path, ".spv") ? ZE_MODULE_FORMAT_IL_SPIRV : ZE_MODULE_FORMAT_NATIVE;
-    ze_module_desc_t desc = {ZE_STRUCTURE_TYPE_MODULE_DESC, next, format, .pConstants = constants};
+    ze_module_desc_t desc = {ZE_STRUCTURE_TYPE_MODULE_DESC, next, format, 0, NULL, "-ze-take-global-address", constants};
     ze_module_handle_t made;
     desc.pInputModule = (uint8_t *)slurp(path, &desc.inputSize);
     MUST(zeModuleCreate(context, device, &desc, &made, NULL));
@@ -255,9 +255,9 @@ static void exposed(void) {
     start();
     void *address;
     MUST(zeModuleGetGlobalPointer(module, "table", &(size_t){0}, &address));
-    add_once();
     ze_command_list_handle_t list = immediate_list();
-    launch(list, kernel_on("look_up", on_device(8), 1), 1);
+    copy(list, address, pair(0, 30, 40), 8);
+    launch(list, kernel_on("look_up", pair(0, 1, 2), 1), 1);
     finish(list);
 }
 

@@ -42,7 +42,8 @@ static void open_device(void) {
 static void start(void) {
     open_device();
     program = load(arguments[0]);
-    MUST(clBuildProgram(program, 1, &device, "-cl-std=CL3.0", NULL, NULL));
+    const char *options = strstr(arguments[0], "variables") ? "-cl-std=CL3.0" : "-w";
+    MUST(clBuildProgram(program, 1, &device, options, NULL, NULL));
 }
 
 // It holds 1, 2, 3 and so on.

@@ -1,5 +1,6 @@
 //! What a device is, and reading its memory through a list of the library's own.
 
+use std::ffi::CStr;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
@@ -13,12 +14,12 @@ use super::{objects, streams};
 const DEVICE_PROPERTIES: u32 = 0x3;
 const GROUP_PROPERTIES: u32 = 0x6;
 const QUEUE_DESCRIPTOR: u32 = 0xe;
+const LIST_DESCRIPTOR: u32 = 0xf;
 const DEVICE_MEMORY: u32 = 0x15;
 const HOST_MEMORY: u32 = 0x16;
 const IP_VERSION: u32 = 0x1_000f;
 const INTEL: u32 = 0x8086;
 const COMPUTES: u32 = 1;
-const SYNCHRONOUS: u32 = 1;
 const LEAST_ROOM: usize = 1 << 20;
 
 #[repr(C)]
@@ -51,6 +52,8 @@ pub fn describe(handle: Word) -> Device {
 pub struct Reader {
     context: Word,
     device: Word,
+    /// An immediate list would do, but for a driver with no GPU, which aborts on an image in one.
+    queue: Word,
     list: Word,
     /// Host memory, and its size.
     staging: (Word, usize),
@@ -69,13 +72,17 @@ impl Reader {
 
     /// `copy` appends to the list what writes to the address.
     fn read(&mut self, out: &mut [u8], copy: impl FnOnce(Word, Word) -> u32) -> Result<(), String> {
-        // SAFETY: the context and the device are live. The list is synchronous, so the staging memory is idle when it is
-        // freed and when it is read.
+        let (context, device) = (self.context, self.device);
+        // SAFETY: the context and the device are live. Each copy is waited for, so the list and the staging memory are
+        // idle at any other time.
         unsafe {
+            if self.queue == NULL {
+                let descriptor = Descriptor::new(QUEUE_DESCRIPTOR, [self.compute_group(), 0, 0, 0, 0]);
+                checked(ze!(zeCommandQueueCreate(context, device, &raw const descriptor, &raw mut self.queue)))?;
+            }
             if self.list == NULL {
-                let descriptor = Descriptor::new(QUEUE_DESCRIPTOR, [self.compute_group(), 0, 0, SYNCHRONOUS, 0]);
-                let (descriptor, list) = (&raw const descriptor, &raw mut self.list);
-                checked(ze!(zeCommandListCreateImmediate(self.context, self.device, descriptor, list)))?;
+                let descriptor = Descriptor::new(LIST_DESCRIPTOR, [self.compute_group(), 0]);
+                checked(ze!(zeCommandListCreate(context, device, &raw const descriptor, &raw mut self.list)))?;
             }
             if self.staging.1 < out.len() {
                 self.free_staging();
@@ -86,7 +93,11 @@ impl Reader {
             }
             // A copy that a driver only pretends to make must not give an earlier one's bytes.
             std::ptr::write_bytes(self.staging.0 as *mut u8, 0, out.len());
+            checked(ze!(zeCommandListReset(self.list)))?;
             checked(copy(self.list, self.staging.0))?;
+            checked(ze!(zeCommandListClose(self.list)))?;
+            checked(ze!(zeCommandQueueExecuteCommandLists(self.queue, 1_u32, &raw const self.list, NULL)))?;
+            checked(ze!(zeCommandQueueSynchronize(self.queue, u64::MAX)))?;
             std::ptr::copy_nonoverlapping(self.staging.0 as *const u8, out.as_mut_ptr(), out.len());
         }
         Ok(())
@@ -118,6 +129,7 @@ impl Reader {
             {
                 let _ = self.read(&mut out, |list, to| {
                     ze!(zeCommandListAppendMemoryFill(list, memory, pattern.as_ptr(), 1_usize, size, NULL, 0_u32, NULL))
+                        | ze!(zeCommandListAppendBarrier(list, NULL, 0_u32, NULL))
                         | ze!(zeCommandListAppendMemoryCopy(list, to, memory, size, NULL, 0_u32, NULL))
                 });
                 ze!(zeMemFree(self.context, memory));
@@ -132,16 +144,18 @@ pub fn forget_context(context: Word) {
     for (_, reader) in readers {
         let mut reader = lock(&reader);
         reader.free_staging();
-        if reader.list != NULL {
-            // SAFETY: it is the library's, and idle.
-            unsafe { ze!(zeCommandListDestroy(reader.list)) };
+        // SAFETY: they are the library's, and idle.
+        unsafe {
+            (reader.list != NULL).then(|| ze!(zeCommandListDestroy(reader.list)));
+            (reader.queue != NULL).then(|| ze!(zeCommandQueueDestroy(reader.queue)));
         }
     }
 }
 
-/// The stream that a launch goes to, and the events that it waits for.
+/// The stream that a launch goes to, its kernel's module, and the events that it waits for.
 pub struct Site {
     pub stream: Arc<streams::Stream>,
+    pub module: Word,
     pub waits: Vec<Word>,
 }
 
@@ -168,6 +182,14 @@ impl Place for Site {
         *reader.executes.insert(executes)
     }
 
+    fn variable(&self, name: &CStr) -> Option<(Word, usize)> {
+        let (mut size, mut address) = (0, NULL);
+        // SAFETY: a module outlives the launches of its kernels.
+        let result =
+            unsafe { ze!(zeModuleGetGlobalPointer(self.module, name.as_ptr(), &raw mut size, &raw mut address)) };
+        (result == 0).then_some((address, size))
+    }
+
     fn read(&self, region: &Region, offset: usize, out: &mut [u8]) -> Result<(), String> {
         let (&streams::Stream { context, device, .. }, size) = (&*self.stream, out.len());
         if region.is_image {
@@ -176,12 +198,17 @@ impl Place for Site {
                 ze!(zeCommandListAppendImageCopyToMemory(list, to, region.handle as Word, NULL, NULL, 0_u32, NULL))
             });
         }
-        process().allocations.read((region, offset), out, self.executes(), |allocation, from, out| {
-            let reader = Reader::of(context, if allocation.device == NULL { device } else { allocation.device });
-            // SAFETY: the range is inside a live allocation.
-            lock(&reader).read(out, |list, to| unsafe {
+        let copy = |device, from: Word, out: &mut [u8]| {
+            // SAFETY: the range is inside a live allocation or variable.
+            lock(&Reader::of(context, device)).read(out, |list, to| unsafe {
                 ze!(zeCommandListAppendMemoryCopy(list, to, from, size, NULL, 0_u32, NULL))
             })
+        };
+        if region.is_variable {
+            return copy(device, region.address as Word + offset, out);
+        }
+        process().allocations.read((region, offset), out, self.executes(), |allocation, from, out| {
+            copy(if allocation.device == NULL { device } else { allocation.device }, from, out)
         })
     }
 }

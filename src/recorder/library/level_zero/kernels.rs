@@ -24,6 +24,13 @@ pub struct Kernel {
     offset: [u32; 3],
 }
 
+pub struct Launch {
+    pub offer: Offer,
+    pub program: Option<Arc<Program>>,
+    pub module: Word,
+    pub waits: Vec<Word>,
+}
+
 #[repr(C)]
 struct ModuleDescriptor {
     head: Head,
@@ -130,7 +137,7 @@ unsafe fn set_argument(kernel: Word, index: u32, size: usize, value: *const u8) 
 /// # Safety
 /// `values` is null, or has a pointer for each parameter. That for local memory leads to its size.
 pub unsafe fn set_all(handle: Word, group: [u32; 3], values: *const *const u8) {
-    let (offer, program) = describe(handle, [1; 3]);
+    let Launch { offer, program, .. } = describe(handle, [1; 3]);
     let sizes = program.and_then(|program| watch::ask(&program, &offer.kernel)).unwrap_or_default().sizes;
     change(handle, |kernel| (kernel.group, kernel.arguments) = (Some(group), BTreeMap::new()));
     // SAFETY: the caller's promise, and the sizes are the parameters'.
@@ -146,8 +153,8 @@ pub unsafe fn set_all(handle: Word, group: [u32; 3], values: *const *const u8) {
     }
 }
 
-/// With no device yet.
-pub fn describe(handle: Word, groups: [u32; 3]) -> (Offer, Option<Arc<Program>>) {
+/// With no device and no events yet.
+pub fn describe(handle: Word, groups: [u32; 3]) -> Launch {
     let mut kernel = objects().kernels.get(&handle).cloned().unwrap_or_default();
     let group = kernel.group.unwrap_or([1; 3]).map(u64::from);
     let (global, offset) = ([0, 1, 2].map(|axis| group[axis] * u64::from(groups[axis])), kernel.offset.map(u64::from));
@@ -165,7 +172,7 @@ pub fn describe(handle: Word, groups: [u32; 3]) -> (Offer, Option<Arc<Program>>)
         kernel: kernel.name,
         ..Offer::default()
     };
-    (offer, objects().modules.get(&kernel.module).cloned())
+    Launch { offer, program: objects().modules.get(&kernel.module).cloned(), module: kernel.module, waits: Vec::new() }
 }
 
 fn sub_group_size(kernel: Word) -> Option<u64> {

@@ -9,9 +9,9 @@ use super::super::watch::{self, Wanted, Watch};
 use super::super::wire::{Offer, Outcome};
 use super::api::{After, Head, Hook, NULL, after, error_name, trace, ze};
 use super::device::{self, Site};
-use super::lists::{self, Launch};
+use super::kernels::{self, Launch};
 use super::streams::{self, Stream};
-use super::{kernels, objects};
+use super::{lists, objects};
 
 const COOPERATIVE: u32 = 0x2_0036;
 const INDIRECT: &str = "its number of groups is in the device's memory";
@@ -99,20 +99,21 @@ pub fn hooks() -> Vec<Hook> {
 unsafe fn describe(kernel: Word, groups: Groups, mut next: Word, count: u32, waits: Handles) -> Launch {
     // SAFETY: the caller's promise.
     unsafe {
-        let (mut offer, program) = kernels::describe(kernel, groups.as_ref().copied().unwrap_or_default());
+        let mut launch = kernels::describe(kernel, groups.as_ref().copied().unwrap_or_default());
         while let Some(extension) = (next as *const Head).as_ref() {
             if extension.kind != COOPERATIVE {
-                offer.obstacle = Some("it has an extension that is not known".into());
+                launch.offer.obstacle = Some("it has an extension that is not known".into());
             }
             next = extension.next;
         }
-        Launch { offer, program, waits: items(waits, count as usize).into() }
+        Launch { waits: items(waits, count as usize).into(), ..launch }
     }
 }
 
 fn indirect(kernel: Word) -> Launch {
-    let (offer, program) = kernels::describe(kernel, [1; 3]);
-    Launch { offer: Offer { obstacle: Some(INDIRECT.into()), ..offer }, program, waits: Vec::new() }
+    let mut launch = kernels::describe(kernel, [1; 3]);
+    launch.offer.obstacle = Some(INDIRECT.into());
+    launch
 }
 
 fn append(handle: &mut Word, launch: Launch) -> After {
@@ -120,7 +121,7 @@ fn append(handle: &mut Word, launch: Launch) -> After {
         return lists::append_launch(list, handle, launch);
     }
     let stream = streams::find(*handle)?;
-    let (wanted, site) = (offer(&launch, &stream), Site { stream, waits: launch.waits });
+    let (wanted, site) = (offer(&launch, &stream), Site { stream, module: launch.module, waits: launch.waits });
     match wanted.and_then(|wanted| wanted.begin(&site)) {
         Some(watch) => after(move |result| end(watch, &site, result)),
         None => lists::submits(),
@@ -189,7 +190,7 @@ fn execute(stream: Word, count: &mut u32, handles: &mut Handles, mut submit: imp
         let mut has_run = false;
         for launch in part.launches.iter().filter(|_| is_valid) {
             if let Some(wanted) = offer(launch, &stream) {
-                let site = Site { stream: Arc::clone(&stream), waits: launch.waits.clone() };
+                let site = Site { stream: Arc::clone(&stream), module: launch.module, waits: launch.waits.clone() };
                 has_run = run_alone(wanted, &site, part.handle, &mut pending, &mut submit);
             }
         }

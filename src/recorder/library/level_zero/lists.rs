@@ -8,8 +8,9 @@ use super::super::foreign::{Word, call, text};
 use super::super::process::lock;
 use super::super::turns::Submission;
 use super::super::watch;
-use super::super::wire::{Offer, Program};
+use super::super::wire::Offer;
 use super::api::{After, Descriptor, Hook, NULL, after, error_name, on_success, trace, ze};
+use super::kernels::Launch;
 use super::{objects, streams};
 
 /// Each part takes the driver some memory.
@@ -34,12 +35,6 @@ pub struct Part {
     pub handle: Word,
     /// One with no obstacle is all that its part holds.
     pub launches: Vec<Arc<Launch>>,
-}
-
-pub struct Launch {
-    pub offer: Offer,
-    pub program: Option<Arc<Program>>,
-    pub waits: Vec<Word>,
 }
 
 pub fn find(handle: Word) -> Option<Arc<Mutex<List>>> {

@@ -1,5 +1,6 @@
 //! The hooks on launches, and reading memory through the launch's own queue.
 
+use std::ffi::CStr;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -23,6 +24,7 @@ const QUEUE_CONTEXT: u32 = 0x1090;
 const QUEUE_DEVICE: u32 = 0x1091;
 const KERNEL_NAME: u32 = 0x1190;
 const ARGUMENT_COUNT: u32 = 0x1191;
+const KERNEL_PROGRAM: u32 = 0x1194;
 const REQUIRED_GROUP_SIZE: u32 = 0x11b1;
 const SUB_GROUP_SIZE: u32 = 0x2033;
 /// `CL_MEM_HOST_WRITE_ONLY` and `CL_MEM_HOST_NO_ACCESS`.
@@ -42,6 +44,7 @@ struct Queue<'a> {
     handle: Word,
     context: Word,
     device: Word,
+    kernel: Word,
     waits: &'a [Word],
 }
 
@@ -101,7 +104,7 @@ fn launch(
     event_out: Option<&mut Word>,
     enqueue: impl FnOnce(*mut Word) -> i32,
 ) -> i32 {
-    let queue = Queue::of(handle, waits);
+    let queue = Queue::of(handle, kernel, waits);
     let watched = queue.and_then(|queue| {
         let (offer, program) = queue.describe(kernel, range)?;
         Some((watch::offer(offer, program.as_deref())?.begin(&queue)?, queue))
@@ -144,10 +147,10 @@ pub fn leave_out(kernel: Word, reason: &str) {
 }
 
 impl<'a> Queue<'a> {
-    fn of(handle: Word, waits: &'a [Word]) -> Option<Self> {
+    fn of(handle: Word, kernel: Word, waits: &'a [Word]) -> Option<Self> {
         let [context, device] =
             [QUEUE_CONTEXT, QUEUE_DEVICE].map(|it| info_number(Entry::GetCommandQueueInfo, handle, it));
-        Some(Self { handle, context: context? as Word, device: device? as Word, waits })
+        Some(Self { handle, context: context? as Word, device: device? as Word, kernel, waits })
     }
 
     fn device(&self) -> Device {
@@ -331,6 +334,16 @@ impl Place for Queue<'_> {
         })
     }
 
+    fn variable(&self, name: &CStr) -> Option<(Word, usize)> {
+        let find = extension(self.device().platform, c"clGetDeviceGlobalVariablePointerINTEL")?;
+        let (program, mut size, mut address) =
+            (info_number(Entry::GetKernelInfo, self.kernel, KERNEL_PROGRAM)?, 0, NULL);
+        // SAFETY: it has this signature, and the kernel keeps its program alive.
+        let status =
+            unsafe { call!(find, (self.device, program, name.as_ptr(), &raw mut size, &raw mut address) -> i32) };
+        (status == 0).then_some((address, size))
+    }
+
     fn read(&self, region: &Region, offset: usize, out: &mut [u8]) -> Result<(), String> {
         let checked = |status| match status {
             0 => Ok(()),
@@ -338,6 +351,9 @@ impl Place for Queue<'_> {
         };
         if region.handle != 0 {
             return checked(self.read_object(region.handle as Word, offset, out));
+        }
+        if region.is_variable {
+            return checked(self.read_address(Kind::Device, region.address as Word + offset, out));
         }
         process().allocations.read((region, offset), out, self.executes(), |allocation, address, out| {
             checked(self.read_address(allocation.kind, address, out))
