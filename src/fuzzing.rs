@@ -103,7 +103,7 @@ fn derive_launch(module: &Module) -> Option<Launch> {
 fn trace(candidate: &Candidate, checks: Checks) -> Option<Trace> {
     Interpreter::with_checks(&Settings { max_steps: Some(MOST_STEPS), ..Settings::default() }, checks)
         .ok()?
-        .trace(candidate)
+        .trace(candidate, None)
 }
 
 /// A listing as IGA prints it.

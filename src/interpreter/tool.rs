@@ -35,9 +35,9 @@ impl Interpreter {
         Ok(Self { settings: settings.clone(), libraries: settings.linked_modules()?, checks, first_steps: None })
     }
 
-    /// What a well-defined run of the launch did.
-    pub fn trace(&self, candidate: &Candidate) -> Option<Trace> {
-        let (options, mut trace) = (self.options(&Limits::default()), Trace::default());
+    /// What a well-defined run of the launch did. `wrong_byte` is as in a [`Trace`].
+    pub fn trace(&self, candidate: &Candidate, wrong_byte: Option<(usize, usize)>) -> Option<Trace> {
+        let (options, mut trace) = (self.options(&Limits::default()), Trace { wrong_byte, ..Trace::default() });
         super::run(&candidate.module, candidate.launch.as_ref()?, &options, Some(&mut trace)).ok()?;
         Some(trace)
     }

@@ -187,8 +187,11 @@ impl Launch {
         allocations.filter(|&allocation| !std::mem::replace(&mut is_seen[allocation], true)).collect()
     }
 
-    /// With the allocations of [`Self::reached`], in that order.
+    /// With the allocations of [`Self::reached`], in that order, and no offset of zeros.
     pub fn tidied(mut self) -> Self {
+        if self.origin() == [0; 3] {
+            self.offset.clear();
+        }
         let (order, mut indices) = (self.reached(), vec![0; self.allocations.len()]);
         order.iter().enumerate().for_each(|(new, &old)| indices[old] = new);
         self.allocations = order.iter().map(|&old| std::mem::take(&mut self.allocations[old])).collect();

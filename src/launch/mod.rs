@@ -32,6 +32,7 @@ pub use scalar::Scalar;
 pub use signature::{Kind, Signature, kernel_named};
 pub use simplify::{SHORT_RANGE, Weight};
 pub use trace::{Observed, Trace};
+pub use usage::root;
 
 /// The most data that a launch file may hold.
 pub const MAX_BYTES: u64 = 1 << 30;

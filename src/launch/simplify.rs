@@ -75,6 +75,7 @@ pub enum Place {
 /// Finer parts are tried only where each is a single word, or all are a few.
 const PART_COUNTS: [usize; 5] = [1, 2, 4, 16, 64];
 const WORD: usize = 4;
+const MANY_GROUPS: u64 = 64;
 /// A range of up to this many work-items is quick to run and easy to read, so no step gives it an offset.
 pub const SHORT_RANGE: u64 = 64;
 
@@ -137,10 +138,27 @@ impl Launch {
             Place::Dimension(dimension) => lighter.cut_range(step, dimension)?,
             place => lighter.change_data(step, place)?,
         }
-        if lighter.origin() == [0; 3] {
-            lighter.offset.clear();
-        }
+
         Some(lighter.tidied()).filter(|lighter| lighter.weight() < self.weight())
+    }
+
+    /// Whether it is worth a run to learn which work-group goes wrong.
+    pub fn has_many_groups(&self) -> bool {
+        self.work_items() / self.local.iter().product::<u64>() > MANY_GROUPS
+    }
+
+    /// Just this work-group, with a global offset that keeps its ids.
+    pub fn only_group(&self, group: [u64; 3]) -> Self {
+        let start = |(axis, size): (usize, &u64)| self.origin()[axis] + group[axis] * size;
+        let offset = self.local.iter().enumerate().map(start).collect();
+        Self { global: self.local.clone(), offset, ..self.clone() }.tidied()
+    }
+
+    /// Just this work-group of a range of one dimension, as the first, with its share of each long allocation.
+    pub fn only_group_with_data(&self, [group, ..]: [u64; 3]) -> Option<Self> {
+        let (&[size], mut moved) = (&self.local[..], self.only_group([0; 3])) else { return None };
+        moved.keep_data_of(group * size..(group + 1) * size, self.work_items())?;
+        Some(moved.tidied())
     }
 
     /// Where each number lies that is not zero. Padding is no number.

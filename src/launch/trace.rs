@@ -12,6 +12,10 @@ pub struct Trace {
     pub edges: FxHashSet<(Id, Id)>,
     /// Results and parameters of bool, integer or float type, scalar or vector, that held a defined value.
     pub values: FxHashMap<Id, Observed>,
+    /// Set before the run: an allocation and the offset of a byte in it that a target gets wrong.
+    pub wrong_byte: Option<(usize, usize)>,
+    /// The id of the work-group that wrote that byte last.
+    pub wrong_group: Option<[u64; 3]>,
 }
 
 #[derive(Debug, PartialEq, Eq)]

@@ -157,7 +157,7 @@ fn offset_within(module: &Module, mut ty: Id, mut indices: impl Iterator<Item = 
 }
 
 /// What a pointer was computed from by casts and constant steps, and how far it is from there.
-fn root(module: &Module, pointer: Id) -> (Id, i64) {
+pub fn root(module: &Module, pointer: Id) -> (Id, i64) {
     let back = |&(pointer, offset): &(Id, i64)| {
         let own = module.def(pointer)?;
         let base = if is_cast(own.op) { own.word(0) } else { base_of(own)? };

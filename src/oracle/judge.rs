@@ -145,7 +145,18 @@ impl Oracle {
     pub fn trace(&self, candidate: &Candidate) -> Option<Trace> {
         let reference = &self.config().reference;
         (self.failure.needs_launch && self.evaluators.main.has_reference())
-            .then(|| reference.target.trace(&reference.settings, candidate))?
+            .then(|| reference.target.trace(&reference.settings, candidate, self.wrong_byte(candidate)))?
+    }
+
+    /// It takes a run, so it is looked for only where it can spare several.
+    fn wrong_byte(&self, candidate: &Candidate) -> Option<(usize, usize)> {
+        candidate
+            .launch
+            .as_ref()
+            .filter(|launch| launch.has_many_groups() && self.failure.kind == Kind::WrongResult)?;
+        let Evaluation { outcome, expected, .. } = self.evaluate(None, candidate, &Cancel::default()).ok()?;
+        let found = self.config().wrong_value(candidate, &expected?.buffers?, &outcome).ok()??;
+        Some((found.allocation, found.offset))
     }
 
     /// The stage of the compiler at which the candidate's launch goes wrong, as far as the target can say.

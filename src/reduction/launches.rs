@@ -1,8 +1,10 @@
 //! The launches of a recording, each judged from its own inputs.
 
 use std::path::Path;
+use std::sync::LazyLock;
 
 use anyhow::{Context, Result, bail};
+use regex::Regex;
 use rustc_hash::FxHashSet;
 use serde::{Deserialize, Serialize};
 
@@ -296,7 +298,7 @@ impl Judged {
         let reason = self.reason.as_deref().unwrap_or_default();
         let own = match (&self.failure, self.verdict) {
             (Some(Failure { kind: Kind::WrongResult, detail: Some(detail), .. }), _) => format!("wrong: {detail}"),
-            (Some(failure), _) => format!("wrong: {failure}"),
+            (Some(failure), _) => format!("fails: {failure}"),
             (_, Verdict::Undefined) => format!("undefined: {}", reason.trim_start_matches(UNDEFINED)),
             (_, Verdict::CannotTell) => format!("cannot tell: {reason}"),
             _ => "right".into(),
@@ -399,13 +401,18 @@ fn choose(recording: &Recording, kernel: Option<&str>, label: Option<&str>) -> R
     Ok(chosen)
 }
 
-/// A kernel's name as its author wrote it, as far as C++ mangling tells.
+/// A kernel's name as its author wrote it: without C++'s mangling, or the lambdas and templates that SYCL adds.
 pub fn readable(kernel: &str) -> String {
-    let demangled = cpp_demangle::Symbol::new(kernel)
-        .ok()
-        .filter(|_| kernel.starts_with("_Z"))
-        .and_then(|symbol| symbol.demangle().ok());
-    demangled.map_or(kernel.into(), |name| name.trim_start_matches("typeinfo name for ").into())
+    const LONGEST: usize = 100;
+    static CLUTTER: LazyLock<Regex> = LazyLock::new(|| {
+        let pattern =
+            r"^typeinfo name for |sycl::_V\d+::(detail::)?|\{lambda\([^{}]*\)#\d+\}::operator\(\)\([^{}]*?\) const::";
+        Regex::new(pattern).expect("it is fixed")
+    });
+    let symbol = cpp_demangle::Symbol::new(kernel).ok().filter(|_| kernel.starts_with("_Z"));
+    let Some(demangled) = symbol.and_then(|symbol| symbol.demangle().ok()) else { return kernel.into() };
+    let name = CLUTTER.replace_all(&demangled, "");
+    name.char_indices().nth(LONGEST).map_or(name.to_string(), |(end, _)| format!("{}...", &name[..end]))
 }
 
 pub fn launches(count: u64) -> String {

@@ -68,7 +68,7 @@ impl Walk {
     /// Applies some of the pass's edits, and checks what they make.
     fn step(&mut self, path: &Path, before: &Candidate, was_valid: bool, pass: &Pass) -> Option<Candidate> {
         let trace = std::cell::OnceCell::new();
-        let run = || Interpreter::new(&Settings::default()).unwrap().trace(before);
+        let run = || Interpreter::new(&Settings::default()).unwrap().trace(before, None);
         let scene =
             Scene { candidate: before, trace: &|| trace.get_or_init(run).as_ref(), selection: &Selection::default() };
         let edits = Some(some_of(&pass.edits(&scene), &mut self.random)).filter(|edits| !edits.is_empty())?;

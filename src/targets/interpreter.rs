@@ -28,7 +28,7 @@ impl Target for Interpreter {
         Repro::Check
     }
 
-    fn trace(&self, settings: &Settings, candidate: &Candidate) -> Option<Trace> {
-        interpreter::Interpreter::new(settings).ok()?.trace(candidate)
+    fn trace(&self, settings: &Settings, candidate: &Candidate, wrong_byte: Option<(usize, usize)>) -> Option<Trace> {
+        interpreter::Interpreter::new(settings).ok()?.trace(candidate, wrong_byte)
     }
 }

@@ -95,7 +95,12 @@ pub trait Target: Sync {
     }
 
     /// What the candidate's launch does, if it can say.
-    fn trace(&self, _settings: &Settings, _candidate: &Candidate) -> Option<Trace> {
+    fn trace(
+        &self,
+        _settings: &Settings,
+        _candidate: &Candidate,
+        _wrong_byte: Option<(usize, usize)>,
+    ) -> Option<Trace> {
         None
     }
 }

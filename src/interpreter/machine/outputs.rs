@@ -1,5 +1,7 @@
 //! The buffers after a run, and what may be open in them.
 
+use rspirv::spirv::BuiltIn;
+
 use super::Machine;
 use super::access::Place;
 use crate::interpreter::fault::{Fault, Kind, Ran};
@@ -27,6 +29,12 @@ impl Machine<'_> {
     pub(super) fn outputs(&mut self) -> Ran<Vec<Buffer>> {
         let layouts = self.launch.layouts(self.given).map_err(|error| Kind::CannotTell.because(error.to_string()))?;
         let (mut outputs, bases) = (Vec::new(), self.bases());
+        if let Some(trace) = &mut self.trace
+            && let Some((allocation, offset)) = trace.wrong_byte
+            && let Some(write) = self.shadows[self.program.allocations[allocation] as usize].last_write(offset)
+        {
+            trace.wrong_group = self.range.built_in(BuiltIn::WorkgroupId, write.item).first_chunk().copied();
+        }
         for ((&id, allocation), layout) in self.program.allocations.iter().zip(&self.launch.allocations).zip(&layouts) {
             let (id, object) = (id as usize, &self.program.objects[id as usize]);
             self.exposed = self.exposed.or(self.holds_pointer[id]);

@@ -59,9 +59,9 @@ fn a_launch_must_have_the_required_group_size() {
 #[test]
 fn a_trace_holds_what_ran_and_which_values_varied() {
     let mut candidate = kernel("clean/pointer_chase");
-    let full = interpreter().trace(&candidate).unwrap();
+    let full = interpreter().trace(&candidate, None).unwrap();
     candidate.launch.as_mut().unwrap().args[2] = Arg::value(vec![0; 4]);
-    let no_hops = interpreter().trace(&candidate).unwrap();
+    let no_hops = interpreter().trace(&candidate, None).unwrap();
     assert!(no_hops.blocks.is_subset(&full.blocks) && no_hops.blocks.len() < full.blocks.len());
     assert!(no_hops.edges.len() < full.edges.len());
     assert!(full.edges.iter().all(|(from, to)| full.blocks.contains(from) && full.blocks.contains(to)));
