@@ -32,7 +32,7 @@ impl Uses {
         variables.iter().for_each(|variable| *self.0.entry(variable.key).or_default() += 1);
     }
 
-    /// Who may have changed it before a launch that has been counted. `exposed` are the names that the host has asked for.
+    /// Who may have changed it before a launch that has been counted. `exposed` are the names that the host asked for.
     pub fn changer(&self, variable: &Variable, exposed: &[String]) -> Option<&'static str> {
         if exposed.iter().any(|name| variable.names.as_ref().is_none_or(|names| names.contains(name))) {
             return Some("the host");

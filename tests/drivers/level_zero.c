@@ -319,7 +319,8 @@ static ze_result_t chase(const struct _ze_kernel_handle_t *kernel, uint32_t item
 
 static ze_result_t paint(const struct _ze_kernel_handle_t *kernel, uint32_t items) {
     ze_image_handle_t in = (void *)kernel->args[0], out = (void *)kernel->args[2];
-    for (uint32_t item = 0; item < items; item++) out->pixels[item] = item + 1 < in->size / 4 ? in->pixels[item + 1] : 0;
+    for (uint32_t item = 0; item < items; item++)
+        out->pixels[item] = item + 1 < in->size / 4 ? in->pixels[item + 1] : 0;
     return OK;
 }
 
@@ -359,7 +360,8 @@ static ze_result_t launch(const struct _ze_kernel_handle_t *kernel, ze_group_cou
 static void run(const struct command *command) {
     char *to = resolve(command->to);
     if (command->kind == COPY) memcpy(to, resolve(command->from), command->size);
-    for (size_t at = 0; command->kind == FILL && at < command->size; at++) to[at] = command->pattern[at % command->pattern_size];
+    for (size_t at = 0; command->kind == FILL && at < command->size; at++)
+        to[at] = command->pattern[at % command->pattern_size];
     if (command->kind == LAUNCH) fate = launch(&command->kernel, command->groups);
     if (command->done) signal_event(command->done);
 }

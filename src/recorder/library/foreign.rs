@@ -8,7 +8,9 @@ pub type Word = usize;
 /// Calls the C function at an address, for a result of the given type.
 macro_rules! call {
     ($function:expr, ($($argument:expr),*) -> $result:ty) => {
-        std::mem::transmute::<usize, unsafe extern "C" fn($(call!(@any $argument)),*) -> $result>($function)($($argument),*)
+        std::mem::transmute::<usize, unsafe extern "C" fn($(call!(@any $argument)),*) -> $result>($function)(
+            $($argument),*
+        )
     };
     (@any $argument:expr) => { _ };
 }

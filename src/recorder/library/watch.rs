@@ -30,7 +30,7 @@ pub trait Place {
     /// Whether the events that the launch waits for have happened.
     fn is_free_to_start(&self) -> bool;
 
-    /// Whether the driver runs what it is given. Intel's can be told to do without a GPU, and then only says that it has.
+    /// Whether the driver runs what it is given. Intel's only pretends to when it is told to do without a GPU.
     fn executes(&self) -> bool;
 
     /// The address and the size of one of the program's variables.

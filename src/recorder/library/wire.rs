@@ -1,7 +1,7 @@
 //! What the library and `capture` say to each other. Both ends come from one build, so it has no version.
 //!
-//! A launch goes: `Offer`, `Record`, `Ready`, reads, `Go`, `Ended`, reads, `Done`. In place of any order, `Done` ends it
-//! early.
+//! A launch goes: `Offer`, `Record`, `Ready`, reads, `Go`, `Ended`, reads, `Done`. In place of any order, `Done` ends
+//! it early.
 
 use std::io::{self, Read, Write};
 use std::os::fd::AsRawFd;

@@ -54,7 +54,8 @@ impl Application {
         for name in scene.split(' ').filter_map(|word| word.strip_suffix(".spv")) {
             let command = match self.dir().join(format!("{name}.cl")).exists() {
                 true => {
-                    "ocloc compile -q -device dg2 -spv_only -output_no_suffix -options -cl-std=CL3.0 -output $0 -file $0.cl"
+                    "ocloc compile -q -device dg2 -spv_only -output_no_suffix -options -cl-std=CL3.0 \
+                     -output $0 -file $0.cl"
                 }
                 false => "spirv-as --target-env spv1.1 $0.spvasm -o $0.spv",
             };

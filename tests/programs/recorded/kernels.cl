@@ -2,7 +2,8 @@
 
 kernel void add(global uint *data, uint value) { data[get_global_id(0)] += value; }
 
-kernel void blend(global uint *out, global const uint *in, global const uint *optional, local uint *scratch, ulong zero) {
+kernel void blend(global uint *out, global const uint *in, global const uint *optional,
+    local uint *scratch, ulong zero) {
     scratch[get_local_id(0)] = in[get_global_id(0)];
     barrier(CLK_LOCAL_MEM_FENCE);
     out[get_global_id(0)] = scratch[1 - get_local_id(0)] + (optional ? *optional : 100) + zero;

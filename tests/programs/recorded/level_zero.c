@@ -15,7 +15,8 @@ static ze_device_handle_t device;
 static ze_context_handle_t context;
 static ze_module_handle_t module;
 static ze_command_queue_handle_t queue;
-static ze_command_queue_desc_t queue_desc = {ZE_STRUCTURE_TYPE_COMMAND_QUEUE_DESC, .mode = ZE_COMMAND_QUEUE_MODE_ASYNCHRONOUS};
+static ze_command_queue_desc_t queue_desc =
+    {ZE_STRUCTURE_TYPE_COMMAND_QUEUE_DESC, .mode = ZE_COMMAND_QUEUE_MODE_ASYNCHRONOUS};
 static ze_device_mem_alloc_desc_t device_desc = {ZE_STRUCTURE_TYPE_DEVICE_MEM_ALLOC_DESC};
 static ze_host_mem_alloc_desc_t host_desc = {ZE_STRUCTURE_TYPE_HOST_MEM_ALLOC_DESC};
 
@@ -33,7 +34,8 @@ static void open_device(void) {
 
 static ze_module_handle_t load(const char *path, const ze_module_constants_t *constants, const void *next) {
     ze_module_format_t format = strstr(path, ".spv") ? ZE_MODULE_FORMAT_IL_SPIRV : ZE_MODULE_FORMAT_NATIVE;
-    ze_module_desc_t desc = {ZE_STRUCTURE_TYPE_MODULE_DESC, next, format, 0, NULL, "-ze-take-global-address", constants};
+    ze_module_desc_t desc =
+        {ZE_STRUCTURE_TYPE_MODULE_DESC, next, format, 0, NULL, "-ze-take-global-address", constants};
     ze_module_handle_t made;
     desc.pInputModule = (uint8_t *)slurp(path, &desc.inputSize);
     MUST(zeModuleCreate(context, device, &desc, &made, NULL));
@@ -128,7 +130,8 @@ static void regular(void) {
     SET(add, 1, more);
     MUST(zeKernelSetGlobalOffsetExp(add, 1, 0, 0));
     // Intel's older driver has none for this device.
-    if (zeCommandListAppendLaunchCooperativeKernel(list, add, &(ze_group_count_t){1, 1, 1}, NO_EVENTS)) launch(list, add, 1);
+    if (zeCommandListAppendLaunchCooperativeKernel(list, add, &(ze_group_count_t){1, 1, 1}, NO_EVENTS))
+        launch(list, add, 1);
     BARRIER(list);
     copy(list, host, data, 8);
     MUST(zeCommandListClose(list));
@@ -170,7 +173,8 @@ static void images(void) {
     start();
     ze_image_format_t format = {ZE_IMAGE_FORMAT_LAYOUT_32, ZE_IMAGE_FORMAT_TYPE_UINT, ZE_IMAGE_FORMAT_SWIZZLE_R,
                                 ZE_IMAGE_FORMAT_SWIZZLE_0, ZE_IMAGE_FORMAT_SWIZZLE_0, ZE_IMAGE_FORMAT_SWIZZLE_1};
-    ze_image_desc_t desc = {ZE_STRUCTURE_TYPE_IMAGE_DESC, NULL, ZE_IMAGE_FLAG_KERNEL_WRITE, ZE_IMAGE_TYPE_2D, format, 2, 1, 1};
+    ze_image_desc_t desc =
+        {ZE_STRUCTURE_TYPE_IMAGE_DESC, NULL, ZE_IMAGE_FLAG_KERNEL_WRITE, ZE_IMAGE_TYPE_2D, format, 2, 1, 1};
     ze_sampler_desc_t modes = {ZE_STRUCTURE_TYPE_SAMPLER_DESC, NULL, ZE_SAMPLER_ADDRESS_MODE_CLAMP_TO_BORDER};
     ze_image_handle_t in, out;
     ze_sampler_handle_t sampler;
@@ -263,18 +267,21 @@ static void exposed(void) {
 
 // These are newer than the headers that the tests are built with.
 static void newer_calls(void) {
-    typedef ze_result_t with_arguments(void *, void *, ze_group_count_t, ze_group_count_t, void **, void *, void *, uint32_t, void *);
+    typedef ze_result_t with_arguments(void *, void *, ze_group_count_t, ze_group_count_t, void **,
+        void *, void *, uint32_t, void *);
     typedef ze_result_t append_lists(void *, uint32_t, ze_command_list_handle_t *, void *, uint32_t, void *);
     start();
     uint32_t *out = pair(1, 1, 2), *in = pair(0, 3, 4), *none = NULL;
     void *values[] = {&out, &in, &none, &(size_t){8}, &(uint64_t){0}};
     ze_command_list_handle_t list = immediate_list(), inner = regular_list();
     with_arguments *append = dlsym(RTLD_DEFAULT, "zeCommandListAppendLaunchKernelWithArguments");
-    MUST(append(list, new_kernel("blend"), (ze_group_count_t){1, 1, 1}, (ze_group_count_t){2, 1, 1}, values, NULL, NO_EVENTS));
+    MUST(append(list, new_kernel("blend"), (ze_group_count_t){1, 1, 1}, (ze_group_count_t){2, 1,
+        1}, values, NULL, NO_EVENTS));
     launch(inner, kernel_on("add", out, 10), 2);
     MUST(zeCommandListAppendLaunchKernelIndirect(inner, kernel_on("add", out, 10), (void *)on_device(12), NO_EVENTS));
     MUST(zeCommandListClose(inner));
-    MUST(((append_lists *)dlsym(RTLD_DEFAULT, "zeCommandListImmediateAppendCommandListsExp"))(list, 1, &inner, NO_EVENTS));
+    MUST(((append_lists *)dlsym(RTLD_DEFAULT, "zeCommandListImmediateAppendCommandListsExp"))(list,
+        1, &inner, NO_EVENTS));
     finish(list);
 }
 

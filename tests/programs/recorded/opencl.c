@@ -21,14 +21,16 @@ static cl_command_queue queue;
 static cl_program program;
 
 static cl_command_queue new_queue(cl_queue_properties flags) {
-    return clCreateCommandQueueWithProperties(context, device, (cl_queue_properties[]){CL_QUEUE_PROPERTIES, flags, 0}, NULL);
+    return clCreateCommandQueueWithProperties(context, device,
+        (cl_queue_properties[]){CL_QUEUE_PROPERTIES, flags, 0}, NULL);
 }
 
 static cl_program load(const char *path) {
     size_t size;
     const char *code = slurp(path, &size);
     if (strstr(path, ".spv")) return clCreateProgramWithIL(context, code, size, NULL);
-    if (strstr(path, ".cl")) return clCreateProgramWithSource(context, 2, (const char *[]){code, code + 9}, (size_t[]){9, 0}, NULL);
+    if (strstr(path, ".cl"))
+        return clCreateProgramWithSource(context, 2, (const char *[]){code, code + 9}, (size_t[]){9, 0}, NULL);
     return clCreateProgramWithBinary(context, 1, &device, &size, (const unsigned char **)&code, NULL, NULL);
 }
 
@@ -103,7 +105,8 @@ static void pointers(void) {
     start();
     cl_uint *host = EXTENSION(clHostMemAllocINTEL)(context, NULL, 8, 0, NULL);
     cl_uint *shared = EXTENSION(clSharedMemAllocINTEL)(context, device, NULL, 8, 0, NULL);
-    cl_uint *svm = clSVMAlloc(context, CL_MEM_READ_WRITE, 8, 0), *unreached = clSVMAlloc(context, CL_MEM_READ_WRITE, 8, 0);
+    cl_uint *svm = clSVMAlloc(context, CL_MEM_READ_WRITE, 8, 0), *unreached = clSVMAlloc(context,
+        CL_MEM_READ_WRITE, 8, 0);
     void *table = EXTENSION(clDeviceMemAllocINTEL)(context, device, NULL, 24, 0, NULL);
     cl_uint *targets[] = {host + 1, shared, svm + 1}, value = 10, results[2];
     host[0] = 1, host[1] = 2, shared[0] = 3, shared[1] = 4;
@@ -134,7 +137,8 @@ static void images(void) {
     cl_image_desc plain = {CL_MEM_OBJECT_IMAGE2D, 2, 2}, pitched = {CL_MEM_OBJECT_IMAGE2D, 2, 2, .image_row_pitch = 16};
     cl_mem in = clCreateImage(context, CL_MEM_COPY_HOST_PTR | CL_MEM_HOST_NO_ACCESS, &format, &pitched, padded, NULL);
     cl_mem out = clCreateImage(context, CL_MEM_COPY_HOST_PTR, &format, &plain, (cl_uint[4]){0}, NULL);
-    cl_sampler_properties modes[] = {CL_SAMPLER_NORMALIZED_COORDS, CL_FALSE, CL_SAMPLER_ADDRESSING_MODE, CL_ADDRESS_CLAMP, 0};
+    cl_sampler_properties modes[] =
+        {CL_SAMPLER_NORMALIZED_COORDS, CL_FALSE, CL_SAMPLER_ADDRESSING_MODE, CL_ADDRESS_CLAMP, 0};
     cl_sampler sampler = clCreateSamplerWithProperties(context, modes, NULL);
     cl_kernel paint = clCreateKernel(program, "paint", NULL);
     SET(paint, 0, in);

@@ -86,8 +86,8 @@ pub fn on_success(action: impl FnOnce() + 'static) -> After {
 /// A function's name without its `ze`, and the address of what runs before it.
 pub type Hook = (&'static str, Word);
 
-/// The body gets the call's first arguments, and gives an [`After`]. Each is a `&mut`, and the driver gets what it holds
-/// once the body is done.
+/// The body gets the call's first arguments, and gives an [`After`]. Each is a `&mut`, and the driver gets what it
+/// holds once the body is done.
 macro_rules! trace {
     ($function:literal, |$($name:ident: $type:ty),*| $body:expr) => {{
         unsafe extern "C" fn before(places: *const Word, _: u32, _: Word, kept: *mut Word) {

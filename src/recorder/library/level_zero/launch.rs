@@ -176,7 +176,8 @@ fn execute_in_list(
 }
 
 /// Submits the parts up to each wanted launch, and then that launch alone. The application's own call gets the rest,
-/// which is never nothing, so it signals its fence or event. It also gets whatever the driver refused, and so its error.
+/// which is never nothing, so it signals its fence or event. It also gets whatever the driver refused, and so its
+/// error.
 fn execute(stream: Word, count: &mut u32, handles: &mut Handles, mut submit: impl FnMut(&[Word]) -> u32) -> After {
     // SAFETY: the list is null or has that many handles.
     let given = unsafe { items(*handles, *count as usize) };

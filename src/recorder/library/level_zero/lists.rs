@@ -1,5 +1,5 @@
-//! Regular command lists. Memory can be read only between submissions, so a launch that may be wanted gets a list of its
-//! own, and what is appended after it goes to another. The application's handle is the first of these parts.
+//! Regular command lists. Memory can be read only between submissions, so a launch that may be wanted gets a list of
+//! its own, and what is appended after it goes to another. The application's handle is the first of these parts.
 
 use std::ffi::c_char;
 use std::sync::{Arc, Mutex};

@@ -25,7 +25,7 @@ unsafe extern "C" fn dlsym(library: Word, name: *const c_char) -> Word {
     )
 }
 
-/// Gives the real `dlsym`. It may be called while the process is still starting, so for other names it does nothing else.
+/// Gives the real `dlsym`. For other names it does nothing else, since the process may still be starting.
 unsafe extern "C" fn before_dlsym(library: Word, name: *const c_char) -> Word {
     const NEXT: Word = Word::MAX;
     unsafe extern "C" {

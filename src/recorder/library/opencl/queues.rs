@@ -113,7 +113,7 @@ pub fn note_work(queue: Word, status: i32) {
 }
 
 /// Puts a marker behind all that the queue has, and sends it to the device.
-fn mark(queue: Word) {
+fn mark(queue: Word) -> bool {
     let mut marker = NULL;
     // SAFETY: the queue is live, since a release takes it out of `queues` first, and never during a recording.
     let is_marked = unsafe {
@@ -122,6 +122,7 @@ fn mark(queue: Word) {
         status == 0
     };
     objects().markers.extend(is_marked.then_some(marker));
+    is_marked
 }
 
 fn has_finished() -> bool {
@@ -134,6 +135,5 @@ fn has_finished() -> bool {
 
 pub fn drain(limit: Duration) -> bool {
     let queues = objects().queues.clone();
-    queues.into_iter().for_each(mark);
-    poll(limit, || has_finished().then_some(())).is_some()
+    queues.into_iter().all(mark) && poll(limit, || has_finished().then_some(())).is_some()
 }
