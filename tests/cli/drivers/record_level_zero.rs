@@ -151,4 +151,7 @@ fn a_native_binary_is_recorded_if_it_says_what_it_was_made_from() {
     let alone = caller.replace("OpFunctionCall %uint %helper", "OpCopyObject %uint");
     fs::write(application.dir().join("alone.spvasm"), alone).unwrap();
     assert_eq!(application.record("", "cached alone.spv").records("program")[0]["spec_constants"], json!([[7, 300]]));
+    let older = Application::level_zero(NO_GPU);
+    fs::copy(application.dir().join("alone.spv"), older.dir().join("alone.spv")).unwrap();
+    assert!(older.record_only(0, "", "cached alone.spv").0.left_out()[0].contains("what its spec constants were"));
 }

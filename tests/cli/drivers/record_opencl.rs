@@ -8,7 +8,7 @@ use serde_json::json;
 
 use crate::support::cases::shell;
 use crate::support::recorded::{Application, NO_GPU};
-use crate::support::{expect, send_signal, shrink, tool, wait_until};
+use crate::support::{expect, project, send_signal, shrink, tool, wait_until};
 
 const NOTHING_RUNS: &str = "the driver executes nothing, as when it is told to do without a GPU";
 
@@ -200,6 +200,22 @@ fn a_recording_is_private_and_stores_what_did_not_change_once() {
     }
     assert!((4_000_000..4_400_000).contains(&size), "{size}");
     assert!(expect(1, shrink(application.dir()).args(["check", "dump"])).stdout.contains("4 right"));
+}
+
+#[test]
+fn a_recording_of_the_first_format_is_still_read() {
+    let ran = expect(2, shrink(&project("tests/stored")).args(["check", "recording-1"]));
+    assert!(ran.stdout.contains("4 launches: 3 right, 0 wrong"), "{}", ran.stdout);
+}
+
+#[needs::executable("ocloc", "with-intel-cpu")]
+#[test]
+fn a_full_disk_costs_the_launch_and_not_the_application() {
+    let application = Application::opencl("with-intel-cpu");
+    let capture = application.capture("", "repeat kernels.spv 2 4000000");
+    let mut limited = shell(application.dir(), "ulimit -f 8000; exec spirv-shrink \"$@\"");
+    let said = expect(1, limited.args(capture.get_args())).stdout;
+    assert!(said.starts_with("3\n") && said.contains("the recording could not be written"), "{said}");
 }
 
 #[test]

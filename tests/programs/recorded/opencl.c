@@ -174,11 +174,12 @@ static void events(void) {
     start();
     cl_command_queue unordered = new_queue(CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE), other = new_queue(0);
     cl_mem buffer = counting(1, 0);
-    cl_event gate = clCreateUserEvent(context, NULL), done[5];
+    cl_event done[5];
     cl_kernel add = kernel_on("add", buffer, 10);
     MUST(clEnqueueWriteBuffer(other, buffer, CL_FALSE, 0, 4, &(cl_uint){7}, 0, NULL, &done[0]));
     MUST(clReleaseCommandQueue(other));
     MUST(launch(unordered, add, 1, done[0], &done[1]));
+    cl_event gate = clCreateUserEvent(context, NULL);
     MUST(clEnqueueNDRangeKernel(unordered, add, 1, NULL, &(size_t){1}, NULL, 2, (cl_event[]){done[1], gate}, &done[2]));
     MUST(launch(queue, add, 1, done[2], &done[3]));
     MUST(clSetUserEventStatus(gate, CL_COMPLETE));

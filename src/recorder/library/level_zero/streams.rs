@@ -19,13 +19,20 @@ pub struct Stream {
     pub handle: Word,
     pub context: Word,
     pub device: Word,
-    is_queue: bool,
+    wait: Wait,
     state: Mutex<State>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Wait {
+    ForQueue,
+    ForList,
+    /// Older drivers and loaders cannot wait for a list, so it gets a barrier with an event of the library's.
+    ForEvent,
 }
 
 #[derive(Default)]
 struct State {
-    /// A list's own event, since older drivers cannot wait for a list.
     pool: Word,
     event: Word,
     is_marked: bool,
@@ -62,7 +69,13 @@ fn creates(context: Word, device: Word, out: *const Word, is_queue: bool) -> Aft
     on_success(move || {
         // SAFETY: the driver has written there.
         let handle = unsafe { *out };
-        objects().streams.insert(handle, Stream { handle, context, device, is_queue, state: Mutex::default() }.into());
+        let wait = match is_queue {
+            true => Wait::ForQueue,
+            // SAFETY: the driver has just made the list.
+            false if unsafe { ze!(zeCommandListHostSynchronize(handle, 0_u64)) } <= NOT_READY => Wait::ForList,
+            false => Wait::ForEvent,
+        };
+        objects().streams.insert(handle, Stream { handle, context, device, wait, state: Mutex::default() }.into());
     })
 }
 
@@ -76,7 +89,7 @@ pub fn forget(handle: Word) {
     look_at_overdue();
     let Some(stream) = objects().streams.remove(&handle) else { return };
     // The application has waited for its own commands, and the marker is right behind them.
-    let is_idle = stream.is_queue || poll(SHORT_WAIT, || stream.result()).is_some();
+    let is_idle = stream.wait != Wait::ForEvent || poll(SHORT_WAIT, || stream.result()).is_some();
     let mut state = lock(&stream.state);
     state.is_destroyed = true;
     if is_idle && state.event != NULL {
@@ -94,7 +107,7 @@ impl Stream {
     /// From now on [`Self::result`] waits for all that it has been given. The last mark must have been reached.
     pub fn mark(&self) -> bool {
         let mut state = lock(&self.state);
-        if self.is_queue || state.is_destroyed {
+        if self.wait != Wait::ForEvent || state.is_destroyed {
             return true;
         }
         let pool = Descriptor::new(POOL_DESCRIPTOR, [VISIBLE_TO_HOST, 1]);
@@ -118,9 +131,10 @@ impl Stream {
         let state = lock(&self.state);
         // SAFETY: neither has been destroyed.
         let result = unsafe {
-            match (state.is_destroyed, self.is_queue, state.is_marked) {
-                (false, true, _) => ze!(zeCommandQueueSynchronize(self.handle, 0_u64)),
-                (false, false, true) => ze!(zeEventHostSynchronize(state.event, 0_u64)),
+            match (state.is_destroyed, self.wait, state.is_marked) {
+                (false, Wait::ForQueue, _) => ze!(zeCommandQueueSynchronize(self.handle, 0_u64)),
+                (false, Wait::ForList, _) => ze!(zeCommandListHostSynchronize(self.handle, 0_u64)),
+                (false, Wait::ForEvent, true) => ze!(zeEventHostSynchronize(state.event, 0_u64)),
                 _ => 0,
             }
         };
