@@ -105,6 +105,13 @@ impl Image {
     }
 }
 
+impl Sampler {
+    /// Whether Intel's driver tells the kernel's code to make up for how its sampler rounds just below 0.
+    pub fn snaps_below_zero(&self) -> bool {
+        (self.addressing, self.filter) == (Addressing::Clamp, Filter::Nearest)
+    }
+}
+
 impl Addressing {
     /// A `ze_sampler_address_mode_t`. Filters have SPIR-V's numbers there.
     pub fn level_zero(self) -> u32 {

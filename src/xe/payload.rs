@@ -6,7 +6,7 @@ use super::memory::{Memory, Surface};
 use super::ze_info::{Argument, Kernel};
 use super::zebin::{IMPLICIT_ARGUMENT_BYTES, Linked};
 use super::{Ran, unknown};
-use crate::launch::{Addressing, Arg, Filter, Image, Launch, Pointer, Sampler};
+use crate::launch::{Arg, Image, Launch, Pointer, Sampler};
 
 /// Private memory is sized for this many hardware threads.
 const HARDWARE_THREADS: u64 = 4096;
@@ -185,11 +185,7 @@ impl Placer<'_> {
                     None => return unknown("a sampler that the kernel does not describe"),
                 }
             }
-            // The driver asks the code to make up for how this kind of sampler rounds just below 0.
-            (
-                "sampler_snap_wa",
-                Some(Arg::Sampler(Sampler { addressing: Addressing::Clamp, filter: Filter::Nearest, .. })),
-            ) => u64::MAX,
+            ("sampler_snap_wa", Some(Arg::Sampler(sampler))) if sampler.snaps_below_zero() => u64::MAX,
             ("sampler_snap_wa", _) => 0,
             (kind, Some(&Arg::Image { allocation })) if kind.starts_with("image_") => {
                 let Some(image) = launch.allocations[allocation].image else { return unknown("such an image") };

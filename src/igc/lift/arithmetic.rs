@@ -188,6 +188,7 @@ impl Builder {
             }
             ("inttoptr", _, Scalar::Pointer(space)) => self.pointer_at(lane, space),
             ("bitcast", ..) => self.op(Op::Bitcast, to, &[lane]),
+            ("addrspacecast", ..) if self.handles.contains_key(&lane.id) => self.op(Op::Bitcast, to, &[lane]),
             ("addrspacecast", _, Scalar::Pointer(space)) if self.spaces.is_some() => self.change_space(lane, space),
             ("addrspacecast", _, Scalar::Pointer(GENERIC)) => self.op(Op::PtrCastToGeneric, to, &[lane]),
             ("addrspacecast", Scalar::Pointer(GENERIC), _) => self.op(Op::GenericCastToPtr, to, &[lane]),

@@ -6,8 +6,9 @@ use rspirv::spirv::{
 };
 use rustc_hash::FxHashMap;
 
+use super::calls::Resource;
 use super::spaces::Spaces;
-use crate::igc::llvm::{self, Scalar, Type};
+use crate::igc::llvm::{self, Scalar, Slot, Type};
 use crate::interpreter::mask;
 use crate::spirv::{Header, Id, Instruction, Module, NO_ID, Op, Operand};
 
@@ -29,6 +30,9 @@ pub struct Builder {
     pub prints: bool,
     /// Only in code generation.
     pub spaces: Option<Spaces>,
+    /// What each value stands for that was made from an image or a sampler, and what each slot holds.
+    pub handles: FxHashMap<Id, Resource>,
+    pub slots: FxHashMap<Slot, Resource>,
     /// The current function's variables.
     pub variables: Vec<Instruction>,
     /// The current block.
@@ -179,7 +183,11 @@ impl Builder {
     /// Adds an instruction, which has a result unless `ty` is `NO_ID`.
     pub fn emit(&mut self, op: Op, ty: Id, operands: impl IntoIterator<Item = Operand>) -> Id {
         let result = if ty == NO_ID { NO_ID } else { self.fresh() };
-        self.code.push(Instruction::new(op, ty, result, operands));
+        let instruction = Instruction::new(op, ty, result, operands);
+        if matches!(op, Op::ConvertPtrToU | Op::ConvertUToPtr | Op::UConvert | Op::Bitcast | Op::BitwiseOr) {
+            self.handles.extend(self.handles.get(&instruction.word(0)).map(|resource| (result, *resource)));
+        }
+        self.code.push(instruction);
         result
     }
 

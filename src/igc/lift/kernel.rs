@@ -18,7 +18,8 @@ impl<'a> Lifter<'a> {
         }
         let (explicit, implicit) =
             function.parameters.split_at_checked(launch.args.len()).context("a kernel that has lost parameters")?;
-        let parameters = explicit.iter().map(|parameter| self.explicit(parameter)).collect::<Result<_>>()?;
+        let lift = |(index, own)| self.resource_parameter(own, index, launch)?.map_or_else(|| self.explicit(own), Ok);
+        let parameters = explicit.iter().enumerate().map(lift).collect::<Result<_>>()?;
 
         // IGC also passes the fields of by-value structs one by one.
         let (fields, others): (Vec<_>, Vec<_>) = implicit.iter().partition(|p| p.name.starts_with("%const_reg_"));
@@ -38,6 +39,13 @@ impl<'a> Lifter<'a> {
                 self.unknown_parameters.push(name);
             }
             self.values.insert(name, Value { ty: ty.clone(), lanes });
+        }
+        let subjects = Some(self.ir.implicit_subjects(symbol)).filter(|subjects| subjects.len() == implicit.len());
+        for (own, subject) in implicit.iter().zip(subjects.into_iter().flatten()) {
+            if let Some(lane) = subject.map(|subject| self.resource_fact(own, subject, launch)).transpose()?.flatten() {
+                self.values.insert(own.name, lane.into());
+                self.unknown_parameters.retain(|unknown| *unknown != own.name);
+            }
         }
         match self.resources {
             Some(resources) => self.bind(&function, launch, resources)?,

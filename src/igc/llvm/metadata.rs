@@ -8,7 +8,41 @@ const MAX_DEPTH: u32 = 6;
 /// IGC marks a local address that could otherwise equal null with a bit above these.
 pub const LOCAL_OFFSET_MASK: u64 = 0x0fff_ffff;
 
+/// A place in one of the tables of images and samplers that a kernel has, unless it is bindless.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct Slot {
+    /// As the metadata numbers them: written images, read images and samplers, from 1.
+    table: u64,
+    index: u64,
+}
+
+const SAMPLERS: u64 = 3;
+
+impl Slot {
+    /// From the two halves of an address space's number.
+    pub fn of(kind: u32, index: u64) -> Option<Self> {
+        Some(Self { table: [2, 3, 9].iter().position(|&own| own == kind)? as u64 + 1, index })
+    }
+}
+
 impl<'a> Ir<'a> {
+    pub fn slot_of(&self, kernel: &str, argument: usize) -> Option<Slot> {
+        let node =
+            self.nodes_about(kernel).into_iter().find(|&node| key(node) == format!("argAllocMDListVec[{argument}]"))?;
+        Some(Slot { table: self.field(node, &["type"])?, index: self.field(node, &["indexType"])? })
+    }
+
+    /// The value in OpenCL C of the constant sampler in this slot.
+    pub fn constant_sampler(&self, kernel: &str, slot: Slot) -> Option<u64> {
+        let is_there = |&node: &Cursor<'a>| {
+            key(node).starts_with("inlineSamplersMDVec") && self.field(node, &["index"]) == Some(slot.index)
+        };
+        self.field(
+            self.nodes_about(kernel).into_iter().find(is_there).filter(|_| slot.table == SAMPLERS)?,
+            &["m_Value"],
+        )
+    }
+
     /// For each of the kernel's `const_reg` parameters: the by-value argument that it is a field of, and its offset.
     pub fn struct_fields(&self, kernel: &str) -> Vec<(usize, u64)> {
         let field = |node| {

@@ -10,7 +10,7 @@ use anyhow::{Context, Result, ensure};
 use rustc_hash::FxHashMap;
 
 pub use cursor::{Cursor, unescape};
-pub use metadata::LOCAL_OFFSET_MASK;
+pub use metadata::{LOCAL_OFFSET_MASK, Slot};
 pub use resources::Resources;
 pub use types::{Scalar, Type};
 

@@ -73,7 +73,7 @@ fn a_trace_holds_what_ran_and_which_values_varied() {
     assert_eq!((&observed(Op::SLessThan).first[..], observed(Op::SLessThan).varied), (&[0][..], false));
     assert!(observed(Op::CompositeExtract).varied);
     assert!(observed(Op::ConvertPtrToU).varied, "an address is no constant");
-    assert!(interpreter().trace(&kernel("undefined/local_race")).is_none());
+    assert!(interpreter().trace(&kernel("undefined/local_race"), None).is_none());
 }
 
 /// `MANGLED_MODULES` sets the number for each kernel.

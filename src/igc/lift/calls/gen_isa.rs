@@ -19,6 +19,9 @@ impl Lifter<'_> {
         if let Some(value) = self.lowered(name, call)? {
             return Ok(value);
         }
+        if let Some(value) = self.image_call(name, call)? {
+            return Ok(value);
+        }
         let ty = call.returns.clone();
         match (name, &call.arguments[..]) {
             ("threadgroupbarrier", _) => self.out.barrier(Scope::Workgroup)?,

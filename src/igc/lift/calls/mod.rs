@@ -3,6 +3,7 @@
 mod collective;
 mod gen_isa;
 mod igc_library;
+mod images;
 mod intrinsics;
 mod lowered;
 mod printf;
@@ -12,6 +13,7 @@ mod spirv;
 use anyhow::{Context, Result, bail, ensure};
 use rspirv::spirv::FPRoundingMode;
 
+pub use images::Resource;
 pub use printf::{PRINTF_BUFFER, has_printf_buffer};
 
 use super::builder::Lane;
