@@ -34,6 +34,8 @@ mod spirv_tools {
 mod compilers {
     mod bad_input;
     mod igc_replay;
+    mod interpreter_imports;
+    mod interpreter_matrices;
     mod nightly;
     mod oracles;
     mod pages;
@@ -47,7 +49,9 @@ mod drivers {
     mod capture;
     mod device_faults;
     mod devices;
+    mod interpreter_atomics;
     mod interpreter_differential;
+    mod interpreter_images;
     mod launches;
     mod report_hosts;
 }

@@ -67,8 +67,9 @@ impl Machine<'_> {
             && !atomic.action.writes()
             && !ordering.semantics.contains(Semantics::SEQUENTIALLY_CONSISTENT)
             && !item.synced.is_sequential;
+        let is_store = matches!(atomic.action, AtomicAction::Store);
         let is_stale = may_be_stale && self.misses_last_write(item, place);
-        if !is_stale && !matches!(atomic.action, AtomicAction::Store) {
+        if !is_stale && !is_store {
             self.acquire(item, &spot, &ordering);
         }
         let contention = self.record(item, place, atomic.scalar.bytes(), self.stamp(item, manner), writes)?;
@@ -82,7 +83,11 @@ impl Machine<'_> {
                 left = Lane::undefined(Cause::Order, self.site);
             }
             spot.before = Some(old);
-            self.release(item, &mut spot, &ordering, matches!(atomic.action, AtomicAction::Store))?;
+            self.release(item, &mut spot, &ordering, is_store)?;
+            // It acquires its own release too, which a barrier can then pass on with the others.
+            if !is_store {
+                self.acquire(item, &spot, &ordering);
+            }
         }
         self.histories[place.object as usize].spots.insert(place.offset, spot);
         let holds = if new.is_some() { Holds::Exchanged } else { Holds::Shared };

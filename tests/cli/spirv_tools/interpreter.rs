@@ -197,3 +197,36 @@ fn sub_group_operations_see_the_work_items_that_are_there() {
         assert_eq!(first_word(&expect(0, interpret(dir.path()).args(["--sub-group-size", size])).stdout), Some(votes));
     }
 }
+
+#[needs::executable("spirv-as")]
+#[test]
+fn a_fault_names_its_source_line_by_either_kind_of_debug_information() {
+    let dir = tempdir().unwrap();
+    let globals = "%source = OpExtInst %void %debug DebugSource %file\n--\n";
+    let debug_line = "%line = OpExtInst %void %debug DebugLine %source %n31 %n31 %n1 %n2";
+    for (before, place) in [
+        ("OpLine %file 12 3", " (k.cl:12) in"),
+        (debug_line, " (k.cl:31) in"),
+        ("OpLine %file 12 3\nOpNoLine", "` in"),
+        ("OpLine %file 12 3\nOpBranch %next\n%next = OpLabel", "` in"),
+    ] {
+        let module = framed(&format!("{globals}{before}\n%r = OpUDiv %u32 %n1 %id\n"))
+            .replace("%cl =", "%debug = OpExtInstImport \"NonSemantic.Shader.DebugInfo.100\"\n%cl =")
+            .replace("OpDecorate %global_id", "%file = OpString \"k.cl\"\nOpDecorate %global_id");
+        prepare(dir.path(), &module);
+        let said = expect(1, &mut interpret(dir.path())).stderr;
+        assert!(said.contains(&format!("{place} work-item 0")), "{said}");
+    }
+}
+
+#[needs::executable("spirv-as")]
+#[test]
+fn an_imprecise_bfloat16_in_the_output_has_bounds() {
+    let dir = tempdir().unwrap();
+    let case = "%u16 = OpTypeInt 16 0\n%ps = OpTypePointer CrossWorkgroup %u16\n%tie = OpConstant %f32 0x1.8180p+1\n\
+        %three = OpConstant %f32 3\n--\n%third = OpFDiv %f32 %tie %three\n%short = OpConvertFToBF16INTEL %u16 %third\n\
+        %place = OpBitcast %ps %last\nOpStore %place %short\n%r = OpCopyObject %u32 %n0\n";
+    prepare(dir.path(), &framed(case));
+    let said = expect(0, &mut interpret(dir.path())).stderr;
+    assert!(said.contains("may be 1.0 to 1.0078125") && said.contains("store one value to one place"), "{said}");
+}

@@ -14,12 +14,17 @@ const TRANSLATE: &str = "llvm-spirv-15 --spirv-ext=+SPV_INTEL_subgroups,+SPV_KHR
 
 /// A valid module, or what the tool that refused said. Optimised code can hold what SPIR-V lacks, such as an `i4`.
 pub fn compile(source: &str, level: &str) -> Result<Vec<u8>, String> {
+    compile_edited(source, level, str::to_owned)
+}
+
+/// As `compile`, with an edit of the LLVM IR.
+pub fn compile_edited(source: &str, level: &str, edit: impl Fn(&str) -> String) -> Result<Vec<u8>, String> {
     let dir = tempfile::tempdir().unwrap();
     let dir = dir.path();
     fs::write(dir.join("source.cl"), source).unwrap();
     run(dir, &format!("{CLANG} {level}"))?;
     let ir = fs::read_to_string(dir.join("source.ll")).unwrap();
-    fs::write(dir.join("source.ll"), mend(&ir)).unwrap();
+    fs::write(dir.join("source.ll"), edit(&mend(&ir))).unwrap();
     run(dir, "llvm-as-15 -opaque-pointers=0 source.ll")?;
     run(dir, TRANSLATE)?;
     run(dir, "spirv-val input.spv")?;

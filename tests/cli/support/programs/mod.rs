@@ -17,7 +17,7 @@ mod writer;
 use std::fs;
 use std::path::Path;
 
-pub use compile::compile;
+pub use compile::{compile, compile_edited};
 pub use features::Feature;
 
 pub struct Program {
