@@ -54,6 +54,17 @@ impl Writer<'_> {
             return self.give(Op::VectorExtractDynamic, &[all, axis]);
         }
         let entry = INSTRUCTION_TABLE.iter().find(|entry| entry.opname == base)?;
+        // A call passes a vector of bools as one of integers.
+        match (entry.opcode, arguments) {
+            (op @ (Op::Any | Op::All), &[vector]) => {
+                let conditions = self.condition(vector);
+                return self.give_truth(op, &[conditions]);
+            }
+            (op, _) if (Op::IsNan..=Op::Unordered).contains(&op) || (Op::IEqual..=Op::FUnordGreaterThanEqual).contains(&op) => {
+                return self.give_truth(op, arguments);
+            }
+            _ => {}
+        }
         let is_result = |kind| matches!(kind, OperandKind::IdResultType | OperandKind::IdResult);
         let wanted: Vec<_> = entry.operands.iter().filter(|operand| !is_result(operand.kind)).collect();
         if arguments.len() < wanted.iter().filter(|operand| operand.quantifier == OperandQuantifier::One).count() {

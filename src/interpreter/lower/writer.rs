@@ -135,9 +135,10 @@ impl<'a> Writer<'a> {
         matches!(self.element(id), Type::Float { .. })
     }
 
-    /// Whether the integer or bool `id` is not 0.
+    /// Whether each lane of the integer or bool `id` is not 0.
     pub fn condition(&mut self, id: Id) -> Id {
-        let (ty, bool) = (self.module.type_of(id), self.scalar_type(Op::TypeBool, &[]));
+        let ty = self.module.type_of(id);
+        let bool = self.like(ty, Op::TypeBool, &[]);
         let zero = self.declare(Op::ConstantNull, ty, Vec::new());
         self.step(Op::INotEqual, bool, &[id, zero])
     }
