@@ -2,6 +2,7 @@
 
 use super::fault::{Kind, Ran};
 use super::float::{self, Flushes};
+use super::interval;
 use super::number::{Holds, Number};
 use super::precision::Operation;
 use super::rule::{Conversion, FastMath, FloatRule, IntFn, Ints, Map, Rule, Slack, Spread};
@@ -62,7 +63,11 @@ impl Arithmetic {
                             _ => inputs[1].as_open_index(ints.bits),
                         },
                         (_, None, _) => Lane::worst(inputs).map_or(Lane::undefined(*cause, site), Lane::smeared),
-                        (_, Some(bits), _) => self.spread(bits, *apply, *spread, ints, inputs, map.out.bits),
+                        (_, Some(bits), _) => {
+                            let rises = map.rises && (*cause != Cause::Shift || inputs[1].unknown == 0);
+                            let bounded = rises.then(|| interval::rising(*apply, ints, inputs, map.out.bits)).flatten();
+                            bounded.unwrap_or_else(|| self.spread(bits, *apply, *spread, ints, inputs, map.out.bits))
+                        }
                     }
                 }
                 Rule::Divide { apply, is_signed } => divide(*apply, *is_signed, inputs, a.scalar.bits, map.out.bits)?,

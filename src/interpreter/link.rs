@@ -5,9 +5,6 @@ use rustc_hash::FxHashMap;
 
 use crate::spirv::{Id, Instruction, Module, NO_ID, Op, Operand};
 
-/// One of DPC++'s libraries rounds with integers, which would lose the float's bounds. They are lowered instead.
-const BUILT_IN: [&str; 2] = ["__devicelib_ConvertFToBF16INTEL", "__devicelib_ConvertBF16ToFINTEL"];
-
 pub struct Linkage {
     pub name: String,
     pub is_import: bool,
@@ -53,11 +50,8 @@ pub fn link(module: &Module, libraries: &[Module], spec_constants: &[(u32, u64)]
         }
         shift += part.id_limit();
     }
-    let resolved: FxHashMap<Id, Id> = imports
-        .iter()
-        .filter(|(_, name)| !BUILT_IN.contains(&name.as_str()))
-        .filter_map(|(id, name)| Some((*id, *exports.get(name)?)))
-        .collect();
+    let resolved: FxHashMap<Id, Id> =
+        imports.iter().filter_map(|(id, name)| Some((*id, *exports.get(name)?))).collect();
     for user in globals.iter_mut().filter(|global| global.result != NO_ID).chain(&mut code) {
         user.map_uses(|id| resolved.get(&id).copied().unwrap_or(id));
     }

@@ -11,6 +11,7 @@ mod decode;
 mod fault;
 mod float;
 mod geometry;
+mod interval;
 mod lanewise;
 mod link;
 mod lower;

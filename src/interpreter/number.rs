@@ -42,7 +42,7 @@ pub enum Holds {
     /// As `Shared`, and a compare-and-swap found it. A test for equality then asks whether that succeeded.
     Exchanged,
     BFloat,
-    /// A channel of an image.
+    /// A channel of an image, or an unsigned integer that is made from the bits of a float.
     Integer,
 }
 

@@ -10,6 +10,8 @@ pub struct Map {
     pub lanes: u32,
     pub out: Scalar,
     pub inputs: [Input; 3],
+    /// It adds integers, shifts them right or changes their width, all as unsigned.
+    pub rises: bool,
 }
 
 #[derive(Clone, Copy)]

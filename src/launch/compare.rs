@@ -15,10 +15,9 @@ pub struct Buffer {
     pub bytes: Vec<u8>,
     /// The sorted offsets of bytes that no comparison may look at, such as copied padding.
     pub unspecified: Vec<usize>,
-    /// From the interpreter: where it stored floats that the allocation's [`Layout`] does not have, in order.
+    /// From the interpreter: where it stored floats, or imprecise integers, that the allocation's [`Layout`] does not have, in order.
     pub floats: Vec<(usize, Scalar)>,
-    /// From the interpreter: what else each imprecise value may be, by offset and in its order. Only an image has
-    /// imprecise integers.
+    /// From the interpreter: what else each imprecise value may be, by offset and in its order.
     pub bounds: Vec<(usize, Bounds)>,
     /// Whether those may rest on an operation that the specification does not bound.
     pub is_estimated: bool,

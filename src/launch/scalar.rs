@@ -29,6 +29,10 @@ impl Scalar {
         if size == 1 { Self::BYTE } else { Self { class: Class::Signed, size } }
     }
 
+    pub fn unsigned(size: usize) -> Self {
+        Self { class: Class::Unsigned, size }
+    }
+
     pub fn float_of(size: usize) -> Self {
         Self { class: Class::Float, size }
     }

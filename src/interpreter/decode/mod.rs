@@ -300,7 +300,8 @@ impl<'a> Decoder<'a> {
         }
         require(!matches!(rule, Rule::Float(_)) || inputs[0].scalar.is_float())?;
         self.program.is_estimated |= matches!(rule, Rule::Float(rule) if rule.fast.reorder);
-        self.emit(Code::Map(Map { rule, to: to.register, lanes: to.lanes(), out: element(to)?, inputs }));
+        let rises = matches!(self.module[self.site as usize].op, Op::IAdd | Op::ShiftRightLogical | Op::UConvert);
+        self.emit(Code::Map(Map { rises, rule, to: to.register, lanes: to.lanes(), out: element(to)?, inputs }));
         Ok(())
     }
 

@@ -7,6 +7,7 @@ mod opencl;
 mod opencl_atomic;
 mod opencl_group;
 mod opencl_image;
+mod region;
 mod spirv;
 mod symbol;
 mod writer;
@@ -44,9 +45,10 @@ pub fn lower(module: &Module, sub_group_size: u32) -> Option<Module> {
         writer.replace(instruction, |writer| match imports.get(&instruction.word(0)) {
             Some(symbol) if instruction.op == Op::FunctionCall => {
                 let arguments: Vec<Id> = instruction.words_from(1).collect();
-                match symbol.name.strip_prefix("__spirv_") {
-                    Some(name) => writer.spirv_import(name, &arguments),
-                    None => writer.opencl_import(symbol, &arguments),
+                match ["__spirv_", "llvm.genx."].map(|prefix| symbol.name.strip_prefix(prefix)) {
+                    [Some(name), _] => writer.spirv_import(name, &arguments),
+                    [_, Some(name)] => writer.region_import(name, &arguments),
+                    _ => writer.opencl_import(symbol, &arguments),
                 }
             }
             _ if has_bfloat => writer.bfloat(instruction),
@@ -57,7 +59,7 @@ pub fn lower(module: &Module, sub_group_size: u32) -> Option<Module> {
 }
 
 /// An event, an image or a sampler becomes an integer. A cooperative matrix becomes the vector of one work-item's
-/// elements, with its rows and columns as two further operands.
+/// elements, with its rows and columns as two further operands, which no other vector then has.
 fn sized_type(module: &Module, ty: &Instruction, sub_group_size: u32) -> Option<Instruction> {
     let (op, words) = match ty.op {
         Op::TypeEvent | Op::TypeImage | Op::TypeSampler | Op::TypeSampledImage => {
@@ -68,6 +70,7 @@ fn sized_type(module: &Module, ty: &Instruction, sub_group_size: u32) -> Option<
             let elements = rows?.checked_mul(columns?).filter(|all| all.checked_rem(sub_group_size) == Some(0))?;
             (Op::TypeVector, vec![ty.word(0), elements / sub_group_size, rows?, columns?])
         }
+        Op::TypeVector if ty.operands.len() > 2 => (Op::TypeVector, vec![ty.word(0), ty.word(1)]),
         _ => return None,
     };
     Some(Instruction::new(op, ty.result_type, ty.result, words.into_iter().map(Operand::Literal)))

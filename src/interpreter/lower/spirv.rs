@@ -60,7 +60,10 @@ impl Writer<'_> {
                 let conditions = self.condition(vector);
                 return self.give_truth(op, &[conditions]);
             }
-            (op, _) if (Op::IsNan..=Op::Unordered).contains(&op) || (Op::IEqual..=Op::FUnordGreaterThanEqual).contains(&op) => {
+            (op, _)
+                if (Op::IsNan..=Op::Unordered).contains(&op)
+                    || (Op::IEqual..=Op::FUnordGreaterThanEqual).contains(&op) =>
+            {
                 return self.give_truth(op, arguments);
             }
             _ => {}

@@ -107,7 +107,7 @@ impl<'a> Writer<'a> {
         let element = self.scalar_type(op, literals);
         match self.module.def(ty).filter(|matrix| matrix.op == Op::TypeCooperativeMatrixKHR) {
             Some(_) => {
-                let sized = self.module.position(ty).map(|position| &self.globals[position]);
+                let sized = self.module.position(ty).and_then(|position| self.globals.get(position));
                 let rest = sized.into_iter().flat_map(|sized| sized.words_from(1)).map(Operand::Literal);
                 self.declare(Op::TypeVector, NO_ID, [Operand::Id(element)].into_iter().chain(rest).collect())
             }

@@ -5,8 +5,10 @@ use super::access::Place;
 use crate::interpreter::fault::{Fault, Kind, Ran};
 use crate::interpreter::number::{Holds, Leeway, Number};
 use crate::interpreter::program::{Contents, Object};
-use crate::interpreter::value::Cause;
+use crate::interpreter::short_float::widen;
+use crate::interpreter::value::{Cause, Space};
 use crate::launch::{Buffer, Layout, Scalar};
+use crate::spirv::{Op, Type};
 
 impl Machine<'_> {
     /// Keeps track of where the allocations hold floats, which their types need not say.
@@ -61,19 +63,9 @@ impl Machine<'_> {
         if !is_open {
             return output;
         }
-        for (at, leeway) in self.shared.leeways(object.start..object.start + object.size) {
-            let (offset, size) = (at - object.start, usize::from(leeway.width / 8));
-            match leeway.holds {
-                Holds::Integer => output.bounds.push((offset, leeway.bounds())),
-                Holds::BFloat if self.options.checks.defined_output => {
-                    output.floats.push((offset, Scalar::BFLOAT));
-                    output.bounds.push((offset, leeway.bounds()));
-                }
-                _ => continue,
-            }
-            open[offset..offset + size].fill(0);
+        if self.options.checks.defined_output {
+            self.take_other_numbers(object, &mut output, &mut open);
         }
-        output.floats.sort_by_key(|&(offset, _)| offset);
         let mut take_float = |offset: usize, size: usize| {
             if open.get(offset..offset + size).is_some_and(|bytes| bytes.iter().any(|bits| *bits != 0))
                 && let Some(number) = Number::read(self.shared.read(object.start + offset, size), size as u32 * 8)
@@ -95,6 +87,44 @@ impl Machine<'_> {
         output.bounds.sort_by_key(|&(offset, _)| offset);
         output.unspecified = (0..object.size).filter(|offset| open[*offset] != 0).collect();
         output
+    }
+
+    /// Gives bounds to the imprecise values that are no plain floats, and clears their `open` bytes.
+    fn take_other_numbers(&self, object: &Object, output: &mut Buffer, open: &mut [u8]) {
+        let mut found = Vec::new();
+        for (at, leeway) in self.shared.leeways(object.start..object.start + object.size) {
+            let size = usize::from(leeway.width / 8);
+            let scalar = match leeway.holds {
+                Holds::Integer if object.space == Space::Image => None,
+                Holds::Integer => Some(Scalar::unsigned(size)),
+                Holds::BFloat => Some(Scalar::BFLOAT),
+                _ => continue,
+            };
+            found.push((at - object.start, size, scalar, leeway.bounds()));
+        }
+        // Code that packs short floats into words keeps only their open bits, and the instruction that made them.
+        let mut has_leeway = vec![false; object.size];
+        for (at, leeway) in self.shared.leeways(object.start..object.start + object.size) {
+            has_leeway[at - object.start..][..usize::from(leeway.width / 8)].fill(true);
+        }
+        for offset in (0..object.size - object.size % 2).step_by(2).filter(|&at| open[at] != 0 && !has_leeway[at]) {
+            let lane = self.shared.read(object.start + offset, 2);
+            let maker = &self.module[lane.origin.site() as usize];
+            let (scalar, number) = match self.module.ty(self.module.lanes(maker.result_type).0) {
+                _ if lane.origin.cause() != Cause::Imprecise => continue,
+                _ if maker.op == Op::ConvertFToBF16INTEL => (Scalar::BFLOAT, Number::read(widen(lane), 32)),
+                Type::Float { bits: 16 } => (Scalar::float_of(2), Number::read(lane, 16)),
+                _ => continue,
+            };
+            found.extend(number.map(|number| (offset, 2, Some(scalar), number.bounds)));
+        }
+        for (offset, size, scalar, bounds) in found {
+            open[offset..offset + size].fill(0);
+            output.floats.extend(scalar.map(|scalar| (offset, scalar)));
+            output.bounds.push((offset, bounds));
+        }
+        output.floats.sort_by_key(|&(offset, _)| offset);
+        output.floats.dedup_by_key(|(offset, _)| *offset);
     }
 
     /// The floats that were stored where the layout has none. If it has no declared type, an imprecise float that

@@ -43,7 +43,15 @@ fn each_pattern_gets_its_verdict_and_a_runtime_agrees_with_the_results() {
         }
         if verdict == "runs" {
             let mut check = Command::new(tool("with-intel-cpu"));
-            check.current_dir(&dir).arg(BINARY).args(["check", "--oracle", "opencl", "--tries", "1", "--options", "-cl-std=CL2.0"]);
+            check.current_dir(&dir).arg(BINARY).args([
+                "check",
+                "--oracle",
+                "opencl",
+                "--tries",
+                "1",
+                "--options",
+                "-cl-std=CL2.0",
+            ]);
             let (status, said) = output(&mut check);
             failures.extend((status != Some(1)).then(|| format!("{heading}, on the runtime: {said}")));
         }

@@ -221,12 +221,29 @@ fn a_fault_names_its_source_line_by_either_kind_of_debug_information() {
 
 #[needs::executable("spirv-as")]
 #[test]
-fn an_imprecise_bfloat16_in_the_output_has_bounds() {
+fn a_short_float_keeps_its_bounds_however_it_is_rounded_and_stored() {
+    // The quotient lies halfway between two bfloat16s.
+    const QUOTIENT: &str = "%u16 = OpTypeInt 16 0\n%f16 = OpTypeFloat 16\n%shorts = OpTypeVector %u16 2\n\
+        %ps = OpTypePointer CrossWorkgroup %u16\n%tie = OpConstant %f32 0x1.8180p+1\n%three = OpConstant %f32 3\n\
+        %n16 = OpConstant %u32 16\n%bias = OpConstant %u32 0x7fff\n--\n%x = OpFDiv %f32 %tie %three\n";
+    const ALONE: &str = "%place = OpBitcast %ps %last\nOpStore %place %short\n%r = OpCopyObject %u32 %n0\n";
+    const PACKED: &str = "%pair = OpCompositeConstruct %shorts %short %short\n%r = OpBitcast %u32 %pair\n";
+    let by_instruction = "%short = OpConvertFToBF16INTEL %u16 %x\n";
+    let by_integers = "%bits = OpBitcast %u32 %x\n%top = OpShiftRightLogical %u32 %bits %n16\n\
+        %odd = OpBitwiseAnd %u32 %top %n1\n%up = OpIAdd %u32 %odd %bias\n%sum = OpIAdd %u32 %bits %up\n\
+        %high = OpShiftRightLogical %u32 %sum %n16\n%short = OpUConvert %u16 %high\n";
+    let half = "OpDecorate %half FPRoundingMode RTZ\n%half = OpFConvert %f16 %x\n%short = OpBitcast %u16 %half\n";
     let dir = tempdir().unwrap();
-    let case = "%u16 = OpTypeInt 16 0\n%ps = OpTypePointer CrossWorkgroup %u16\n%tie = OpConstant %f32 0x1.8180p+1\n\
-        %three = OpConstant %f32 3\n--\n%third = OpFDiv %f32 %tie %three\n%short = OpConvertFToBF16INTEL %u16 %third\n\
-        %place = OpBitcast %ps %last\nOpStore %place %short\n%r = OpCopyObject %u32 %n0\n";
-    prepare(dir.path(), &framed(case));
-    let said = expect(0, &mut interpret(dir.path())).stderr;
-    assert!(said.contains("may be 1.0 to 1.0078125") && said.contains("store one value to one place"), "{said}");
+    for (rounding, store, bounds) in [
+        (by_instruction, ALONE, "1.0 to 1.0078125"),
+        (by_instruction, PACKED, "1.0 to 1.0078125"),
+        (by_integers, ALONE, "16256 to 16257"),
+        (half, PACKED, "1.0 to 1.0068359"),
+    ] {
+        let (decoration, rounding) = rounding.split_at(rounding.find("%half =").unwrap_or(0));
+        prepare(dir.path(), &framed(&[decoration, QUOTIENT, rounding, store].concat()));
+        let said = expect(0, &mut interpret(dir.path())).stderr;
+        assert!(said.contains(&format!("may be {bounds}\n")), "{rounding}{store}{said}");
+        assert_eq!(said.contains("store one value to one place"), store == ALONE);
+    }
 }
