@@ -16,8 +16,9 @@ pub fn source_line(module: &Module, position: usize) -> Option<String> {
         let (file, line) = match earlier.op {
             Op::Line => (text(earlier.word(0))?, earlier.word(1).into()),
             _ if is_debug(earlier, DEBUG_LINE) => {
-                let source = module.def(earlier.word(2)).filter(|source| is_debug(source, DEBUG_SOURCE))?;
-                (text(source.word(2))?, module.constant_bits(earlier.word(3))?)
+                // DPC++ names the file's string, and not its source.
+                let source = module.def(earlier.word(2)).filter(|source| is_debug(source, DEBUG_SOURCE));
+                (text(source.unwrap_or(earlier).word(2))?, module.constant_bits(earlier.word(3))?)
             }
             Op::NoLine | Op::Function => return None,
             _ if earlier.is_terminator() || is_debug(earlier, DEBUG_NO_LINE) => return None,

@@ -15,6 +15,9 @@ use crate::interpreter::number::Holds;
 use crate::interpreter::program::{Atomic, AtomicAction};
 use crate::interpreter::value::{Cause, Lane};
 
+/// Keeping track of one takes about as long as this many steps.
+const STEPS_PER_ATOMIC: u64 = 32;
+
 /// What an atomic's scope and semantics say.
 struct Ordering {
     semantics: Semantics,
@@ -42,6 +45,7 @@ impl Machine<'_> {
         manner: Manner,
         order: Order,
     ) -> Ran<[Lane; 2]> {
+        self.charge(item, STEPS_PER_ATOMIC)?;
         let (old, mut semantics) = (self.atomic_value(item, atomic, place), atomic.semantics);
         let (mut writes, mut new) = (atomic.action.writes(), None);
         if let AtomicAction::CompareExchange { expected, on_failure } = atomic.action {

@@ -207,6 +207,7 @@ fn a_fault_names_its_source_line_by_either_kind_of_debug_information() {
     for (before, place) in [
         ("OpLine %file 12 3", " (k.cl:12) in"),
         (debug_line, " (k.cl:31) in"),
+        (&debug_line.replace("%source", "%file"), " (k.cl:31) in"),
         ("OpLine %file 12 3\nOpNoLine", "` in"),
         ("OpLine %file 12 3\nOpBranch %next\n%next = OpLabel", "` in"),
     ] {
