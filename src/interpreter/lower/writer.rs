@@ -107,7 +107,7 @@ impl<'a> Writer<'a> {
         let element = self.scalar_type(op, literals);
         match self.module.def(ty).filter(|matrix| matrix.op == Op::TypeCooperativeMatrixKHR) {
             Some(_) => {
-                let sized = self.module.position(ty).map(|position| &self.globals[position]);
+                let sized = self.module.position(ty).and_then(|position| self.globals.get(position));
                 let rest = sized.into_iter().flat_map(|sized| sized.words_from(1)).map(Operand::Literal);
                 self.declare(Op::TypeVector, NO_ID, [Operand::Id(element)].into_iter().chain(rest).collect())
             }
@@ -135,9 +135,10 @@ impl<'a> Writer<'a> {
         matches!(self.element(id), Type::Float { .. })
     }
 
-    /// Whether the integer or bool `id` is not 0.
+    /// Whether each lane of the integer or bool `id` is not 0.
     pub fn condition(&mut self, id: Id) -> Id {
-        let (ty, bool) = (self.module.type_of(id), self.scalar_type(Op::TypeBool, &[]));
+        let ty = self.module.type_of(id);
+        let bool = self.like(ty, Op::TypeBool, &[]);
         let zero = self.declare(Op::ConstantNull, ty, Vec::new());
         self.step(Op::INotEqual, bool, &[id, zero])
     }

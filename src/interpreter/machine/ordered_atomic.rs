@@ -15,6 +15,9 @@ use crate::interpreter::number::Holds;
 use crate::interpreter::program::{Atomic, AtomicAction};
 use crate::interpreter::value::{Cause, Lane};
 
+/// Keeping track of one takes about as long as this many steps.
+const STEPS_PER_ATOMIC: u64 = 32;
+
 /// What an atomic's scope and semantics say.
 struct Ordering {
     semantics: Semantics,
@@ -42,6 +45,7 @@ impl Machine<'_> {
         manner: Manner,
         order: Order,
     ) -> Ran<[Lane; 2]> {
+        self.charge(item, STEPS_PER_ATOMIC)?;
         let (old, mut semantics) = (self.atomic_value(item, atomic, place), atomic.semantics);
         let (mut writes, mut new) = (atomic.action.writes(), None);
         if let AtomicAction::CompareExchange { expected, on_failure } = atomic.action {
@@ -67,8 +71,9 @@ impl Machine<'_> {
             && !atomic.action.writes()
             && !ordering.semantics.contains(Semantics::SEQUENTIALLY_CONSISTENT)
             && !item.synced.is_sequential;
+        let is_store = matches!(atomic.action, AtomicAction::Store);
         let is_stale = may_be_stale && self.misses_last_write(item, place);
-        if !is_stale && !matches!(atomic.action, AtomicAction::Store) {
+        if !is_stale && !is_store {
             self.acquire(item, &spot, &ordering);
         }
         let contention = self.record(item, place, atomic.scalar.bytes(), self.stamp(item, manner), writes)?;
@@ -82,7 +87,11 @@ impl Machine<'_> {
                 left = Lane::undefined(Cause::Order, self.site);
             }
             spot.before = Some(old);
-            self.release(item, &mut spot, &ordering, matches!(atomic.action, AtomicAction::Store))?;
+            self.release(item, &mut spot, &ordering, is_store)?;
+            // It acquires its own release too, which a barrier can then pass on with the others.
+            if !is_store {
+                self.acquire(item, &spot, &ordering);
+            }
         }
         self.histories[place.object as usize].spots.insert(place.offset, spot);
         let holds = if new.is_some() { Holds::Exchanged } else { Holds::Shared };
