@@ -135,7 +135,7 @@ fn launches_with_arguments_and_lists_in_immediate_lists_are_recorded() {
 }
 
 #[needs::file("/usr/include/level_zero/ze_api.h")]
-#[needs::executable("spirv-as", "ocloc-old", "ocloc-new", "with-neo-new")]
+#[needs::executable("spirv-as", "ocloc-new", "with-neo-new")]
 #[test]
 fn a_native_binary_is_recorded_if_it_says_what_it_was_made_from() {
     let application = Application::level_zero(&format!("{NO_GPU} with-neo-new"));
@@ -151,7 +151,7 @@ fn a_native_binary_is_recorded_if_it_says_what_it_was_made_from() {
     let alone = caller.replace("OpFunctionCall %uint %helper", "OpCopyObject %uint");
     fs::write(application.dir().join("alone.spvasm"), alone).unwrap();
     assert_eq!(application.record("", "cached alone.spv").records("program")[0]["spec_constants"], json!([[7, 300]]));
-    let older = Application::level_zero(NO_GPU);
-    fs::copy(application.dir().join("alone.spv"), older.dir().join("alone.spv")).unwrap();
-    assert!(older.record_only(0, "", "cached alone.spv").0.left_out()[0].contains("what its spec constants were"));
+    let compile = "ocloc-new compile -q -spirv_input -file alone.spv -output_no_suffix -device dg2 -output alone";
+    expect(0, &mut shell(application.dir(), compile));
+    assert!(application.record_only(1, "", "plain alone.bin").0.left_out()[0].contains("what its spec constants were"));
 }

@@ -24,11 +24,12 @@ pub struct Stream {
 }
 
 #[derive(Clone, Copy, PartialEq)]
+/// What is waited for.
 enum Wait {
-    ForQueue,
-    ForList,
+    Queue,
+    List,
     /// Older drivers and loaders cannot wait for a list, so it gets a barrier with an event of the library's.
-    ForEvent,
+    Event,
 }
 
 #[derive(Default)]
@@ -70,10 +71,10 @@ fn creates(context: Word, device: Word, out: *const Word, is_queue: bool) -> Aft
         // SAFETY: the driver has written there.
         let handle = unsafe { *out };
         let wait = match is_queue {
-            true => Wait::ForQueue,
+            true => Wait::Queue,
             // SAFETY: the driver has just made the list.
-            false if unsafe { ze!(zeCommandListHostSynchronize(handle, 0_u64)) } <= NOT_READY => Wait::ForList,
-            false => Wait::ForEvent,
+            false if unsafe { ze!(zeCommandListHostSynchronize(handle, 0_u64)) } <= NOT_READY => Wait::List,
+            false => Wait::Event,
         };
         objects().streams.insert(handle, Stream { handle, context, device, wait, state: Mutex::default() }.into());
     })
@@ -89,7 +90,7 @@ pub fn forget(handle: Word) {
     look_at_overdue();
     let Some(stream) = objects().streams.remove(&handle) else { return };
     // The application has waited for its own commands, and the marker is right behind them.
-    let is_idle = stream.wait != Wait::ForEvent || poll(SHORT_WAIT, || stream.result()).is_some();
+    let is_idle = stream.wait != Wait::Event || poll(SHORT_WAIT, || stream.result()).is_some();
     let mut state = lock(&stream.state);
     state.is_destroyed = true;
     if is_idle && state.event != NULL {
@@ -107,7 +108,7 @@ impl Stream {
     /// From now on [`Self::result`] waits for all that it has been given. The last mark must have been reached.
     pub fn mark(&self) -> bool {
         let mut state = lock(&self.state);
-        if self.wait != Wait::ForEvent || state.is_destroyed {
+        if self.wait != Wait::Event || state.is_destroyed {
             return true;
         }
         let pool = Descriptor::new(POOL_DESCRIPTOR, [VISIBLE_TO_HOST, 1]);
@@ -132,9 +133,9 @@ impl Stream {
         // SAFETY: neither has been destroyed.
         let result = unsafe {
             match (state.is_destroyed, self.wait, state.is_marked) {
-                (false, Wait::ForQueue, _) => ze!(zeCommandQueueSynchronize(self.handle, 0_u64)),
-                (false, Wait::ForList, _) => ze!(zeCommandListHostSynchronize(self.handle, 0_u64)),
-                (false, Wait::ForEvent, true) => ze!(zeEventHostSynchronize(state.event, 0_u64)),
+                (false, Wait::Queue, _) => ze!(zeCommandQueueSynchronize(self.handle, 0_u64)),
+                (false, Wait::List, _) => ze!(zeCommandListHostSynchronize(self.handle, 0_u64)),
+                (false, Wait::Event, true) => ze!(zeEventHostSynchronize(state.event, 0_u64)),
                 _ => 0,
             }
         };
