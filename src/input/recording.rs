@@ -1,8 +1,10 @@
 //! The programs of a recording, as modules with their settings.
 
 use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
 
 use anyhow::Result;
+use regex::Regex;
 
 use super::untrusted::Screen;
 use super::{Found, Hints, Input};
@@ -11,11 +13,15 @@ use crate::recorder::{Code, Entry, Program, Recording};
 use crate::run::Settings;
 use crate::spirv::Module;
 
+static CONDITION: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"(?m)^\s*#\s*if").expect("it is fixed"));
+
 pub struct RecordedProgram {
     /// With its libraries linked in.
     pub input: Input,
     /// The modules that the application gave, as the driver would have dumped them.
     pub parts: Vec<Vec<u8>>,
+    /// Why the module may not be the code that the device ran.
+    pub doubt: Option<String>,
 }
 
 /// What `--module` takes for a launch.
@@ -38,6 +44,9 @@ pub fn load_program(
     notes.extend(
         (passed_variables > 0).then(|| "program-scope variables that had changed are passed as arguments".into()),
     );
+    let has_conditions = matches!(&code, Code::Source(text) if CONDITION.is_match(text));
+    let doubt =
+        has_conditions.then(|| "its source has #if, which ocloc may decide otherwise than the driver did".into());
     let module = match code {
         Code::Spirv(bytes) => Module::from_bytes(&bytes)?,
         Code::Source(text) => {
@@ -63,6 +72,7 @@ pub fn load_program(
     Ok(RecordedProgram {
         input: Input { hints, notes, ..Input::new(launch_label(entry), linked.unwrap_or(module)) },
         parts,
+        doubt,
     })
 }
 

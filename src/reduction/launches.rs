@@ -30,6 +30,8 @@ pub struct Launches {
     is_narrowed: bool,
     /// The last one that was used, or why it cannot be read.
     program: Option<(Digest, Result<Input, String>)>,
+    /// Why that may not be the code that the device ran.
+    doubt: Option<String>,
     /// For that program, with how its build fails, if it does.
     evaluator: Option<(Evaluator, Option<Evaluation>)>,
     /// The modules of the programs that have been read.
@@ -88,6 +90,7 @@ impl Launches {
             chosen,
             is_narrowed: is_asked_for,
             program: None,
+            doubt: None,
             evaluator: None,
             parts,
         }))
@@ -172,7 +175,8 @@ impl Launches {
         let entry = &self.recording.launches()[self.chosen[place]];
         if self.program.as_ref().is_none_or(|(digest, _)| *digest != entry.program) {
             let loaded = input::load_program(&self.recording, entry, &self.dump.inputs, self.flags.ocloc.clone());
-            let input = loaded.map(|RecordedProgram { input, parts }| {
+            let input = loaded.map(|RecordedProgram { input, parts, doubt }| {
+                self.doubt = doubt;
                 self.parts.extend(parts);
                 input
             });
@@ -228,6 +232,9 @@ impl Launches {
                 on_device =
                     if other.verdict == Verdict::Right { other } else { Judged::because(Verdict::CannotTell, reason) };
             }
+        }
+        if let (Some(doubt), Verdict::Wrong | Verdict::Undefined) = (&self.doubt, on_device.verdict) {
+            on_device = Judged::because(Verdict::CannotTell, format!("it looks {}, but {doubt}", on_device.describe()));
         }
         let judged = match self.has_oracle() {
             true => self.judge_oracle(config, candidate, &expected, &written, on_device, cancel)?,

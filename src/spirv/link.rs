@@ -120,3 +120,42 @@ fn section(op: Op) -> u8 {
         _ => DECLARATIONS,
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use crate::process::Cancel;
+    use crate::spirv::tools::{Validator, assemble};
+
+    fn unit(linkage: &str, functions: &str) -> crate::spirv::Module {
+        let text = format!(
+            "OpCapability Addresses; OpCapability Linkage; OpCapability Kernel; %std = OpExtInstImport \"OpenCL.std\"
+            OpMemoryModel Physical64 OpenCL; OpName %own \"own\"; OpName %int \"int\"; {linkage}
+            %int = OpTypeInt 32 0; %one = OpConstant %int 1; %type = OpTypeFunction %int; {functions}"
+        );
+        assemble(&text.replace(';', "\n")).unwrap()
+    }
+
+    /// It exports `name`, which calls the import `next`.
+    fn caller(name: &str, next: &str) -> crate::spirv::Module {
+        unit(
+            &format!(
+                "OpDecorate %own LinkageAttributes \"{name}\" Export; OpDecorate %next LinkageAttributes \"{next}\" Import"
+            ),
+            "%next = OpFunction %int None %type; OpFunctionEnd; %own = OpFunction %int None %type; %l = OpLabel
+            %v = OpFunctionCall %int %next; %w = OpExtInst %int %std u_max %v %one; OpReturnValue %w; OpFunctionEnd",
+        )
+    }
+
+    #[needs::executable("spirv-as", "spirv-val")]
+    #[test]
+    fn only_the_libraries_that_are_needed_are_joined_and_the_whole_is_valid() {
+        let (main, libraries) = (caller("main", "a"), [caller("b", "driver"), caller("unused", "a"), caller("a", "b")]);
+        let linked = main.linked_with(&libraries).unwrap();
+        let symbols: Vec<_> = linked.symbols().map(|(_, own)| (own.name, own.is_import)).collect();
+        let expected = [("main", false), ("a", false), ("b", false), ("driver", true)];
+        assert_eq!(symbols, expected.map(|(name, is_import)| (name.to_owned(), is_import)));
+        let complaint = Validator::find(None, &[]).unwrap().unwrap().validate(&linked, &Cancel::default()).unwrap();
+        assert_eq!(complaint.map(|complaint| complaint.message), None);
+        assert!(main.linked_with(&libraries[..2]).is_none());
+    }
+}

@@ -55,6 +55,7 @@ mod drivers {
     mod launches;
     mod record_level_zero;
     mod record_opencl;
+    mod recorded_launches;
     mod report_hosts;
 }
 

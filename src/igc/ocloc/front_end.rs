@@ -7,7 +7,7 @@ use anyhow::{Context, Result, ensure};
 use super::flags;
 use crate::process::{self, Command};
 use crate::run::{CACHES_OFF, Settings, excerpt};
-use crate::spirv::Module;
+use crate::spirv::{Module, Op, Operand};
 
 /// For source that was not built for an Intel GPU. It has doubles, without which their literals become floats.
 const RICHEST_DEVICE: &str = "pvc";
@@ -25,5 +25,14 @@ pub fn translate(source: &str, settings: &Settings) -> Result<Module> {
     command.args(flags::build_flags(&settings)).current_dir(folder.path()).envs(CACHES_OFF).merge_output();
     let output = command.timeout(Some(std::time::Duration::from_secs(600))).run()?;
     ensure!(output.succeeded(), "ocloc cannot translate its OpenCL C{}", excerpt(&output.text()));
-    Module::read(&folder.path().join("module.spv"))
+    Ok(without_folder(Module::read(&folder.path().join("module.spv"))?, &folder.path().to_string_lossy()))
+}
+
+/// Debug information names the scratch folder, which would make each translation another module.
+fn without_folder(module: Module, folder: &str) -> Module {
+    let (header, mut instructions) = (module.header, module.into_instructions());
+    for text in instructions.iter_mut().filter(|instruction| instruction.op == Op::String) {
+        text.operands = Operand::string(&text.string(0).0.replace(folder, ".")).collect();
+    }
+    Module::new(header, instructions)
 }

@@ -11,9 +11,9 @@ use crate::support::{Ran, expect, shrink, tool, write_script};
 /// A whole search would take most of the time, and has its own tests.
 const SHORT_SEARCH: &str = "--passes entry-points,decorations";
 
-/// Runs the page's `sh` blocks as one script, with `flags` added after each `text`.
+/// Runs the page's `sh` blocks as one script, less those about a recording, with `flags` added after each `text`.
 fn follow(page: &str, folder: &Path, additions: &[(&str, &str)]) -> Ran {
-    let mut script = commands_in(page).concat();
+    let mut script: String = commands_in(page).into_iter().filter(|block| !block.contains(" recording")).collect();
     for (text, flags) in additions {
         assert!(script.contains(text), "{page} no longer has {text}");
         script = script.replace(text, &format!("{text} {flags}"));
@@ -31,7 +31,7 @@ fn a_customers_dump_becomes_an_anonymous_report() {
     let compile = "ocloc compile -spirv_input -device dg2 -options '-DSECRET=1 -I /home/secret' -file";
     write_script(&path("app"), &format!("{compile} fine.spv; {compile} crash.spv"));
     let additions = [("-o small.spvasm", SHORT_SEARCH), ("--anonymize", NO_EXPERIMENTS)];
-    let ran = follow("docs/customer-crash.md", folder.path(), &additions);
+    let ran = follow("docs/customers.md", folder.path(), &additions);
     assert!(ran.stderr.contains("resuming"), "{}", ran.stderr);
     assert!(fs::read_to_string(path("small.spvasm")).unwrap().contains("secret_kernel"));
     let report = Report(path("issue"));

@@ -25,9 +25,8 @@ fn the_page_on_a_customers_crash_works_as_written() {
         ["tests/kernels/clean/histogram/input.spv", "examples/old-image-select-invalid/input.spv"].map(project);
     application(dir.path(), "", &[&modules[0], &modules[1]]);
     // A whole search would take most of the time, and has its own tests.
-    let script = commands_in("docs/customer-crash.md")[..2]
-        .concat()
-        .replace(" -o small", " --passes entry-points,functions -o small");
+    let blocks = commands_in("docs/customers.md").into_iter().filter(|block| block.contains(" dump"));
+    let script = blocks.take(2).collect::<String>().replace(" -o small", " --passes entry-points,functions -o small");
     let ran = expect(0, &mut shell(dir.path(), &script));
     assert_eq!(ran.stdout.lines().filter(|line| line.starts_with("dump/OCL_asm") && line.contains('"')).count(), 2);
     assert!(ran.stderr.contains("the application was killed by SIGSEGV"), "{}", ran.stderr);

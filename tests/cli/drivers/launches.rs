@@ -105,3 +105,31 @@ fn a_derived_launch_gives_each_address_its_own_memory() {
         fs::remove_file(folder.path().join("scale.launch.toml")).unwrap();
     }
 }
+
+/// IGC gets `mad_sat` wrong in one work-item, which the kernel picks by its data, its global id or its group.
+#[needs::executable("ocloc-old")]
+#[test]
+fn a_long_range_shrinks_to_the_work_item_that_goes_wrong() {
+    let folder = TempDir::new().unwrap();
+    let launch = "kernel = 'k'\nglobal = 8192\nlocal = 16\narg = [{ kind = 'buffer', bytes = 65536 },
+        { kind = 'buffer', fields = [{ type = 'i64', values = [3], count = 7001 }, { type = 'i64', values = [0, 3], count = 2 }, { type = 'i64', values = [3], count = 1189 }] }]";
+    fs::write(folder.path().join("k.toml"), launch).unwrap();
+    let by_group = "get_group_id(0) * get_local_size(0) + get_local_id(0)";
+    for (id, condition, has_offset) in [
+        ("get_global_id(0)", "in[i] == 0", false),
+        ("get_global_id(0)", "i == 7001", true),
+        (by_group, "i == 7001", false),
+    ] {
+        let body = format!("size_t i = {id}; if ({condition}) out[i] = mad_sat(in[i], -in[i] - 1, -in[i] - 5);");
+        fs::write(folder.path().join("k.cl"), format!("kernel void k(global long *out, global long *in) {{ {body} }}"))
+            .unwrap();
+        let compile = "compile -device dg2 -spv_only -output k -output_no_suffix -file k.cl";
+        expect(0, Command::new(tool("ocloc")).args(compile.split(' ')).current_dir(&folder));
+        let reduce = "k.spv --launch k.toml --oracle xe-emulator --passes launch --fresh -o small.spv";
+        expect(0, shrink(folder.path()).args(reduce.split(' ')));
+        let small = fs::read_to_string(folder.path().join("small.launch.toml")).unwrap();
+        let range: toml::Table = small.parse().unwrap();
+        assert!(range["global"][0].as_integer() <= Some(16) && small.len() < 400, "{condition} by {id}:\n{small}");
+        assert!(range.contains_key("offset") || !has_offset, "{small}");
+    }
+}
