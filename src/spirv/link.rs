@@ -3,7 +3,7 @@
 use rspirv::spirv::{Decoration, LinkageType};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::{Id, Instruction, Module, NO_ID, Op};
+use super::{Header, Id, Instruction, Module, NO_ID, Op};
 
 pub struct Linkage {
     pub name: String,
@@ -38,7 +38,8 @@ impl Module {
             parts.extend(needed.filter(|&at| !std::mem::replace(&mut is_taken[at], true)).map(|at| &libraries[at]));
             next += 1;
         }
-        let header = parts.iter().max_by_key(|part| part.version())?.header;
+        let bound = parts.iter().map(|part| part.id_limit()).sum();
+ let header = Header { bound, ..parts.iter().max_by_key(|part| part.version())?.header };
         (parts.len() > 1).then(|| Self::new(header, join(&parts)))
     }
 }
