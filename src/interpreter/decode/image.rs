@@ -1,5 +1,7 @@
 //! Images and samplers. An image is held as the number of its object, and a sampled image has its sampler above that.
 
+use rspirv::spirv::ImageOperands;
+
 use super::arithmetic::int;
 use super::{Decoded, Decoder, MALFORMED, UNKNOWN, Value, require};
 use crate::interpreter::program::{Code, ImageAction, ImageStep, SAMPLER_SHIFT};
@@ -8,7 +10,6 @@ use crate::interpreter::sampler;
 use crate::interpreter::value::{Class, mask};
 use crate::launch::{Addressing, Filter, Sampler};
 use crate::spirv::{Instruction, Op};
-use rspirv::spirv::ImageOperands;
 
 /// The value of an `OpConstantSampler`.
 pub(super) fn constant_sampler(constant: &Instruction) -> Option<u64> {

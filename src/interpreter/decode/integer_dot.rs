@@ -1,5 +1,7 @@
 //! Dot products of integers, and Intel's bitwise function of three operands.
 
+use rspirv::spirv::OpenclStd100Op as Cl;
+
 use super::arithmetic::{AND, MULTIPLY, NOT, OR, SIGN_EXTEND, ZERO_EXTEND};
 use super::opencl_bits::bits_rule;
 use super::{Decoded, Decoder, MALFORMED, UNKNOWN, Value, require};
@@ -7,7 +9,6 @@ use crate::interpreter::combine::Combine;
 use crate::interpreter::value::{Class, Scalar};
 use crate::interpreter::vector::VectorAction;
 use crate::spirv::{Instruction, Op};
-use rspirv::spirv::OpenclStd100Op as Cl;
 
 impl Decoder<'_> {
     pub(super) fn integer_dot(&mut self, instruction: &Instruction) -> Decoded {

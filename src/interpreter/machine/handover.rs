@@ -151,9 +151,8 @@ impl Handovers {
         }
     }
 
-    /// Whether `known` has a log of the chain up to `clock`.
-    pub fn has_acquired(&self, known: &Known, chain: u32, clock: u32) -> bool {
-        known.0.iter().any(|&(log, until)| self.logs[log as usize].chain == chain && until >= clock)
+    pub fn has_acquired(&self, known: &Known, chain: u32) -> bool {
+        known.0.iter().any(|&(log, _)| self.logs[log as usize].chain == chain)
     }
 
     /// Whether `known` holds a release that `earlier` came before. Groups have `group_size` numbers each.

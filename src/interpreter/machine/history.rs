@@ -34,8 +34,8 @@ struct Cell {
 pub struct Spot {
     /// Its chain of releases, which is named by the clock of the first.
     pub chain: Option<u32>,
-    /// The clock and the work-item of the last.
-    pub released: (u32, u32),
+    /// The work-item of the last.
+    pub releaser: u32,
     /// Its value before the last write.
     pub before: Option<Lane>,
     /// A work-item has used what it found here.

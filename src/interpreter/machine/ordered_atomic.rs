@@ -15,7 +15,7 @@ use crate::interpreter::number::Holds;
 use crate::interpreter::program::{Atomic, AtomicAction};
 use crate::interpreter::value::{Cause, Lane};
 
-/// Keeping track of one takes about as long as this many steps.
+/// Keeping track of one takes about as long as this many steps, and one for each byte of what its work-item knows.
 const STEPS_PER_ATOMIC: u64 = 32;
 
 /// What an atomic's scope and semantics say.
@@ -45,7 +45,7 @@ impl Machine<'_> {
         manner: Manner,
         order: Order,
     ) -> Ran<[Lane; 2]> {
-        self.charge(item, STEPS_PER_ATOMIC)?;
+        self.charge(item, STEPS_PER_ATOMIC + item.synced.known.bytes() as u64)?;
         let (old, mut semantics) = (self.atomic_value(item, atomic, place), atomic.semantics);
         let (mut writes, mut new) = (atomic.action.writes(), None);
         if let AtomicAction::CompareExchange { expected, on_failure } = atomic.action {
@@ -114,16 +114,15 @@ impl Machine<'_> {
     }
 
     fn release(&mut self, item: &mut Item, spot: &mut Spot, ordering: &Ordering, is_store: bool) -> Ran {
-        // A store ends the chain, unless its work-item already comes after all of that.
-        let (clock, releaser) = spot.released;
+        // A store ends the chain, unless its work-item has a part in it, as the holder of a lock does.
         let goes_on =
-            |chain: &u32| releaser == item.number || self.handovers.has_acquired(&item.synced.known, *chain, clock);
+            |chain: &u32| spot.releaser == item.number || self.handovers.has_acquired(&item.synced.known, *chain);
         spot.chain = spot.chain.filter(|chain| !is_store || goes_on(chain));
         let own = ordering.memories(RELEASES);
         let own = own.map(|memory| (memory, item.synced.release(&self.clocks, item.number, memory, ordering.is_wide)));
         let fenced = (0..MEMORIES).flat_map(|memory| item.synced.fenced(memory).map(move |it| (memory, it.clone())));
         for (memory, release) in own.chain(fenced).collect::<Vec<_>>() {
-            spot.released = (self.clocks.now, item.number);
+            spot.releaser = item.number;
             let held =
                 self.handovers.publish(*spot.chain.get_or_insert(self.clocks.now), memory, &release, &self.clocks);
             self.hold(held)?;
