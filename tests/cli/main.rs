@@ -53,6 +53,8 @@ mod drivers {
     mod interpreter_differential;
     mod interpreter_images;
     mod launches;
+    mod record_level_zero;
+    mod record_opencl;
     mod report_hosts;
 }
 
