@@ -215,6 +215,21 @@ fn a_float_is_wrong_only_outside_its_own_bounds() {
 
 #[needs::executable("spirv-as")]
 #[test]
+fn a_bfloat16_and_an_integer_are_held_to_bounds_where_a_run_put_them() {
+    let layouts = derived().layouts(&module()).unwrap();
+    let floats = vec![(0, Scalar::BFLOAT), (2, Scalar::unsigned(2))];
+    let bounds = vec![(0, Bounds::between(1.0, 2.0)), (2, Bounds::between(40_000.0, 40_004.0))];
+    let allowance = Allowance { floats, bounds, margin: 0.5, ..Allowance::default() };
+    let bytes = |float: f32, integer: u16| [half::bf16::from_f32(float).to_le_bytes(), integer.to_le_bytes()].concat();
+    let is_wrong = |float, integer| {
+        layouts[1].first_difference(&bytes(1.5, 40_001), &bytes(float, integer), &allowance).map(|it| it.is_wrong)
+    };
+    assert_eq!([is_wrong(2.0, 40_004), is_wrong(3.0, 40_001)], [None, Some(true)]);
+    assert_eq!([is_wrong(1.5, 40_005), is_wrong(1.5, 40_007)], [Some(false), Some(true)]);
+}
+
+#[needs::executable("spirv-as")]
+#[test]
 fn simplifications_fit_and_end_at_the_lightest_launch() {
     let module = module();
     for boldest in [true, false] {

@@ -7,6 +7,7 @@ mod opencl;
 mod opencl_atomic;
 mod opencl_group;
 mod opencl_image;
+mod opencl_matrix;
 mod region;
 mod spirv;
 mod symbol;

@@ -78,6 +78,7 @@ impl Writer<'_> {
             _ if starts(&["intel_convert_as_bfloat16"]) => self.give(Op::ConvertBF16ToFINTEL, arguments),
             "any" | "all" => self.any_or_all(if name == "any" { Op::Any } else { Op::All }, *arguments.first()?),
             "dot" if self.is_float(*arguments.first()?) => self.give(Op::Dot, arguments),
+            _ if name == "dot" || starts(&["dot_"]) => self.integer_dot(symbol, arguments),
             "__to_global" | "__to_local" | "__to_private" | "to_global" | "to_local" | "to_private" => {
                 let Type::Pointer { storage, .. } = self.module.ty(self.result_type) else { return None };
                 let operands = vec![Operand::Id(*arguments.first()?), Operand::Literal(storage as u32)];

@@ -38,6 +38,10 @@ impl Writer<'_> {
             ("intel_sub_", ..) if name.starts_with("block_write") => {
                 self.give(Op::SubgroupBlockWriteINTEL, arguments).filter(|()| arguments.len() == 2)
             }
+            ("intel_sub_", ..) if name.contains("_matrix_mad_") => self.matrix_product(name, arguments),
+            ("intel_sub_", ..) if name.starts_with("2d_block_") => {
+                self.block_2d(name.strip_prefix("2d_block_")?, arguments)
+            }
             ("intel_sub_", ..) if name.starts_with("shuffle") => {
                 self.give(opcode(&format!("Subgroup{}INTEL", camel_case(name)))?, arguments)
             }

@@ -5,13 +5,19 @@ pub struct Symbol {
     pub name: String,
     /// Whether the first parameter is a signed integer, or a vector of them, or points to either.
     pub is_signed: bool,
+    /// The same for the second, if both are vectors of four bytes.
+    pub second_is_signed: Option<bool>,
 }
 
 impl Symbol {
     pub fn read(text: &str) -> Self {
         match text.strip_prefix("_Z").and_then(counted) {
-            Some((name, parameters)) => Self { name: name.into(), is_signed: starts_signed(parameters) },
-            None => Self { name: text.into(), is_signed: false },
+            Some((name, parameters)) => Self {
+                name: name.into(),
+                is_signed: starts_signed(parameters),
+                second_is_signed: second_signed(parameters),
+            },
+            None => Self { name: text.into(), is_signed: false, second_is_signed: None },
         }
     }
 }
@@ -20,6 +26,12 @@ impl Symbol {
 fn counted(text: &str) -> Option<(&str, &str)> {
     let (length, rest) = text.split_at(text.find(|letter: char| !letter.is_ascii_digit())?);
     rest.split_at_checked(length.parse().ok()?)
+}
+
+fn second_signed(parameters: &str) -> Option<bool> {
+    let second = parameters.strip_prefix("Dv4_")?.strip_prefix(['a', 'c', 'h'])?;
+    // `S_` repeats the first.
+    Some(starts_signed(if second.starts_with("S_") { parameters } else { second }))
 }
 
 fn starts_signed(mut parameters: &str) -> bool {

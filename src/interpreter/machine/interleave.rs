@@ -84,7 +84,7 @@ impl<'a> Machine<'a> {
         if spins {
             item.idle_atomics = 0;
         }
-        takes_turns || spins || (changes && item.atomics % LONG_TURN == 0)
+        takes_turns || spins || (changes && item.atomics.is_multiple_of(LONG_TURN))
     }
 
     /// Lets each work-item that is ready run until it has to wait.

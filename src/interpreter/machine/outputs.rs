@@ -21,8 +21,9 @@ impl Machine<'_> {
             *marks = vec![0; own.size];
         }
         if !marks.is_empty() {
-            for start in offset.saturating_sub(7)..offset + size {
-                marks[start] = if start + usize::from(marks[start]) > offset { 0 } else { marks[start] };
+            let first = offset.saturating_sub(7);
+            for (start, mark) in (first..).zip(&mut marks[first..offset + size]) {
+                *mark = if start + usize::from(*mark) > offset { 0 } else { *mark };
             }
             marks[offset] = if is_float { size as u8 } else { 0 };
         }

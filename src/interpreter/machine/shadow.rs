@@ -22,7 +22,7 @@ impl Access {
     /// The most bytes that one of its cells may cover.
     #[inline]
     pub fn widest(&self) -> usize {
-        if (self.offset | self.size) % WORD_BYTES == 0 { WORD_BYTES } else { 1 }
+        if (self.offset | self.size).is_multiple_of(WORD_BYTES) { WORD_BYTES } else { 1 }
     }
 }
 

@@ -21,7 +21,7 @@ const SOURCES: [(&str, &str); 4] = [
 ];
 
 /// Gives each declared function a name that llvm-spirv does not know, and so leaves as an import.
-fn disguise(ir: &str) -> String {
+pub fn disguise(ir: &str) -> String {
     let mangled = Regex::new(r"@_Z(\d+)(__spirv_)?").unwrap();
     mangled
         .replace_all(ir, |found: &regex::Captures| {
@@ -30,7 +30,8 @@ fn disguise(ir: &str) -> String {
         .into()
 }
 
-fn reveal(module: &[u8]) -> Vec<u8> {
+/// Gives the imports their names back.
+pub fn reveal(module: &[u8]) -> Vec<u8> {
     let replace = |bytes: &[u8], pattern, by: &str| {
         BytesRegex::new(pattern).unwrap().replace_all(bytes, by.as_bytes()).into_owned()
     };

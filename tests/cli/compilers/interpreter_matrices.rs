@@ -7,7 +7,8 @@ use std::process::Command;
 use regex::Regex;
 use tempfile::{TempDir, tempdir};
 
-use crate::support::{expect, shrink, tool};
+use super::interpreter_imports::{disguise, reveal};
+use crate::support::{expect, programs, shrink, tool};
 
 const LAUNCH: &str = "kernel = 'main'\nglobal = [16]\nlocal = [16]\n\
     [[arg]]\nkind = 'buffer'\nfile = 'in.bin'\n[[arg]]\nkind = 'buffer'\nbytes = 16384\n";
@@ -46,22 +47,29 @@ fn command(dir: &TempDir, words: &str) -> Command {
     command
 }
 
+/// What the emulator finds wrong, or cannot tell.
+fn disagreement(dir: &TempDir) -> Option<String> {
+    let ours = expect(0, &mut command(dir, "run --hex")).stdout;
+    assert!(ours.lines().last().unwrap().contains(|digit| digit != '0'));
+    let mut check = command(dir, "check --oracle xe-emulator --device pvc");
+    let ran = check.arg("--ocloc").arg(tool("ocloc-new")).output().unwrap();
+    (ran.status.code() != Some(1)).then(|| String::from_utf8_lossy(&[ran.stdout, ran.stderr].concat()).into_owned())
+}
+
 #[track_caller]
 fn assert_all_agree(capabilities: &str, texts: impl IntoIterator<Item = String>) {
-    let disagreement = |text: String| {
-        let dir = prepare(capabilities, &text);
-        let ours = expect(0, &mut command(&dir, "run --hex")).stdout;
-        assert!(ours.lines().last().unwrap().contains(|digit| digit != '0'), "{text}");
-        let ran = command(&dir, "check --oracle xe-emulator --device pvc")
-            .arg("--ocloc")
-            .arg(tool("ocloc-new"))
-            .output()
-            .unwrap();
-        let said = String::from_utf8_lossy(&[ran.stdout, ran.stderr].concat()).into_owned();
-        (ran.status.code() != Some(1)).then(|| format!("{text}\n{said}"))
-    };
-    let failures: Vec<_> = texts.into_iter().filter_map(disagreement).collect();
-    assert!(failures.is_empty(), "{}", failures.join("\n"));
+    let failures = texts.into_iter().filter_map(|text| Some(disagreement(&prepare(capabilities, &text))? + &text));
+    assert_eq!(failures.collect::<Vec<_>>().join("\n"), "");
+}
+
+#[needs::executable("spirv-as", "llvm-spirv-15", "spirv-val", "ocloc-new")]
+#[test]
+fn imports_of_intels_functions_agree() {
+    let dir = prepare("", "");
+    let module = programs::compile_edited(include_str!("../../interpreted/intel_imports.cl"), "-O1", disguise).unwrap();
+    fs::write(dir.path().join("input.spv"), reveal(&module)).unwrap();
+    fs::write(dir.path().join("launch.toml"), LAUNCH.replace("main", "subject")).unwrap();
+    assert_eq!(disagreement(&dir), None);
 }
 
 /// `shape` is the element's size, the width, the height and the count. The block hangs over the region's corner.
