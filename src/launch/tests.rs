@@ -217,7 +217,7 @@ fn a_float_is_wrong_only_outside_its_own_bounds() {
 #[test]
 fn a_bfloat16_and_an_integer_are_held_to_bounds_where_a_run_put_them() {
     let layouts = derived().layouts(&module()).unwrap();
-    let floats = vec![(0, Scalar::BFLOAT), (2, Scalar::unsigned(2))];
+    let floats = vec![(0, super::Scalar::BFLOAT), (2, super::Scalar::unsigned(2))];
     let bounds = vec![(0, Bounds::between(1.0, 2.0)), (2, Bounds::between(40_000.0, 40_004.0))];
     let allowance = Allowance { floats, bounds, margin: 0.5, ..Allowance::default() };
     let bytes = |float: f32, integer: u16| [half::bf16::from_f32(float).to_le_bytes(), integer.to_le_bytes()].concat();
