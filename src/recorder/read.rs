@@ -37,8 +37,8 @@ pub struct Entry {
     pub ending: Ending,
     /// Equal for launches of equal programs, in any recording.
     pub program: Digest,
-    /// Why its memory may not be what the kernel met. It can still be run, but if it is undefined, that says nothing of
-    /// the application.
+    /// Why its memory may not be what the kernel met. It can still be run, but if it is undefined or its result
+    /// differs, that says nothing of the application or the device.
     pub doubt: Option<String>,
     stored: Box<StoredLaunch>,
     after: Result<Vec<Blob>, String>,
@@ -223,9 +223,9 @@ impl Recording {
 
     /// `launch` is the entry's own. An address that the kernel stored differs from run to run, so it is unspecified.
     pub fn written(&self, entry: &Entry, launch: &Launch) -> Result<Written> {
-        let after = match (&entry.after, &entry.doubt) {
-            (Err(reason), _) | (_, Some(reason)) => return Ok(Written::Unknown(reason.clone())),
-            (Ok(after), None) => after,
+        let after = match &entry.after {
+            Err(reason) => return Ok(Written::Unknown(reason.clone())),
+            Ok(after) => after,
         };
         self.read_written(entry, launch, after).map(Written::Known).with_context(|| entry.damaged())
     }
@@ -282,7 +282,7 @@ impl Entry {
 
     /// Why [`Recording::written`] will give no buffers, if it will not.
     pub fn unknown_output(&self) -> Option<&str> {
-        self.after.as_ref().err().or(self.doubt.as_ref()).map(String::as_str)
+        self.after.as_ref().err().map(String::as_str)
     }
 
     fn damaged(&self) -> String {

@@ -233,7 +233,7 @@ impl Launches {
                     if other.verdict == Verdict::Right { other } else { Judged::because(Verdict::CannotTell, reason) };
             }
         }
-        if let (Some(doubt), Verdict::Wrong | Verdict::Undefined) = (&self.doubt, on_device.verdict) {
+        if let (Some(doubt), Verdict::Wrong | Verdict::Undefined) = (entry.doubt.as_ref().or(self.doubt.as_ref()), on_device.verdict) {
             on_device = Judged::because(Verdict::CannotTell, format!("it looks {}, but {doubt}", on_device.describe()));
         }
         let judged = match self.has_oracle() {
@@ -336,12 +336,9 @@ fn judge_device(
     let buffers = match (&expected.ending, expected.undefinedness, &expected.buffers) {
         (.., Some(buffers)) => buffers,
         (run::Ending::Undefined { message }, Some(Undefinedness::BrokenRule), _) => {
-            return match &entry.doubt {
-                Some(doubt) => cannot_tell(format!("it looks undefined ({message}), but {doubt}")),
-                None => Judged::because(Verdict::Undefined, [UNDEFINED, message].concat()),
-            };
-        }
-        (run::Ending::Undefined { message }, Some(Undefinedness::UnknownAddress), _) => {
+            return Judged::because(Verdict::Undefined, [UNDEFINED, message].concat());
+}
+(run::Ending::Undefined { message }, Some(Undefinedness::UnknownAddress), _) => {
             let cause = "it was freed, is a wild pointer, or did not come from the API";
             return cannot_tell(format!("it uses memory that the recording does not hold ({cause}): {message}"));
         }

@@ -5,6 +5,7 @@ use std::process::Command;
 
 use tempfile::TempDir;
 
+use crate::support::recorded::NO_GPU;
 use crate::support::report::{NO_EXPERIMENTS, NO_SEARCH, Report};
 use crate::support::{BINARY, expect, project, shrink, tool};
 
@@ -81,6 +82,29 @@ fn a_host_program_sets_up_the_same_launch() {
         let (report, _) = Report::write(&mut command, folder.path(), &[NO_SEARCH, NO_EXPERIMENTS]);
         let said = expect(1, Command::new(tool("with-intel-cpu")).arg("sh").arg(report.0.join("repro.sh"))).stdout;
         assert!(said.contains("argument 5, at byte 0: expected 3,"), "all before it should agree: {said}");
+    }
+}
+
+/// The driver executes nothing, but it and the validation layer check every call.
+#[needs::file("/usr/include/level_zero/ze_api.h")]
+#[needs::executable("ocloc-old")]
+#[test]
+fn intels_level_zero_driver_takes_the_launch_from_us_and_from_a_host_program() {
+    for name in ["pointers", "images"] {
+        let folder = compile(name, "-DLANES");
+        let no_gpu = |program: &str| {
+            let mut command = Command::new("env");
+            command.args(NO_GPU.split_whitespace()).args(["ZE_ENABLE_VALIDATION_LAYER=1", "ZE_ENABLE_PARAMETER_VALIDATION=1", program]);
+            command.current_dir(&folder);
+            command
+        };
+        let flags = ["k.spv", "--launch", "k.toml", "--oracle", "level-zero"];
+        assert!(expect(2, no_gpu(BINARY).arg("run").args(flags)).stderr.contains("executes nothing"));
+        let mut command = no_gpu(BINARY);
+        command.args(flags).args(["--emulate", "--sub-group-size", "3"]);
+        let (report, _) = Report::write(&mut command, folder.path(), &[NO_SEARCH, NO_EXPERIMENTS]);
+        expect(0, Command::new(tool("cc")).args("-o host host.c -lze_loader -lm".split(' ')).current_dir(&report.0));
+        assert!(expect(125, no_gpu("./host").current_dir(&report.0)).stdout.contains("executed nothing"));
     }
 }
 

@@ -54,6 +54,21 @@ fn images_and_samplers_are_recorded() {
 #[needs::file("/usr/include/level_zero/ze_api.h")]
 #[needs::executable("ocloc")]
 #[test]
+fn pointers_and_images_run_again_on_the_device_with_the_same_bytes() {
+    let folder = TempDir::new().unwrap();
+    let variables = shlex::try_join(build_driver(folder.path(), "recorded").iter().map(String::as_str)).unwrap();
+    let application = Application::level_zero(&variables);
+    for scene in ["pointers", "images"] {
+        application.record("", &format!("{scene} kernels.spv"));
+        let check = format!("env {variables} spirv-shrink check dump --oracle level-zero --json");
+        let checked = expect(1, &mut shell(application.dir(), &check)).json();
+        assert_eq!(checked["launches"][0]["reproduces_device"], true);
+    }
+}
+
+#[needs::file("/usr/include/level_zero/ze_api.h")]
+#[needs::executable("ocloc")]
+#[test]
 fn an_event_that_the_host_signals_later_is_no_deadlock() {
     let (application, _driver) = on_test_driver();
     let recorded = application.record("--wait 1", "events kernels.spv");
