@@ -52,19 +52,19 @@ fn imports_of_opencl_and_of_spirv_names_run_as_the_instructions_do() {
     let dir = dir.path();
     fs::write(dir.join("launch.toml"), LAUNCH).unwrap();
     fs::write(dir.join("in.bin"), (0..1024).map(|_| random.u8(..)).collect::<Vec<_>>()).unwrap();
+    // These would come back twice.
+    let decorations = Regex::new(r",? !spirv\.\w*Decorations !\d+").unwrap();
     for (name, source) in SOURCES {
         let expected = output(dir, &programs::compile(source, "-O1").unwrap());
         let to_calls = "-r --spirv-target-env=SPV-IR input.spv -o calls.bc";
         expect(0, Command::new("llvm-spirv-15").current_dir(dir).args(to_calls.split(' ')));
         expect(0, Command::new("llvm-dis-15").current_dir(dir).args(["-opaque-pointers=0", "calls.bc"]));
-        // These would come back twice.
-        let decorations = Regex::new(r",? !spirv\.\w*Decorations !\d+").unwrap();
         let spirv_calls = disguise(&decorations.replace_all(&fs::read_to_string(dir.join("calls.ll")).unwrap(), ""));
-        let edits: [(_, &dyn Fn(&str) -> String); 2] = [("OpenCL", &disguise), ("SPIR-V", &|_| spirv_calls.clone())];
-        for (names, edit) in edits {
-            let actual = output(dir, &reveal(&programs::compile_edited(source, "-O1", edit).unwrap()));
-            let digits = [&expected, &actual].map(|text| text.lines().last().unwrap().bytes());
-            let [expected, actual] = digits;
+        let opencl = programs::compile_edited(source, "-O1", disguise);
+        let spirv = programs::compile_edited(source, "-O1", |_| spirv_calls.clone());
+        for (names, module) in [("OpenCL", opencl), ("SPIR-V", spirv)] {
+            let actual = output(dir, &reveal(&module.unwrap()));
+            let [expected, actual] = [&expected, &actual].map(|text| text.lines().last().unwrap().bytes());
             let byte = expected.zip(actual).position(|(left, right)| left != right).map(|digit| digit / 2);
             assert_eq!(byte, None, "{name}, with the names of {names}");
         }
