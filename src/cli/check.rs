@@ -10,7 +10,7 @@ use rustc_hash::FxHashSet;
 
 use super::interrupt::INTERRUPT;
 use super::say;
-use crate::input::{Unread, launch_label};
+use crate::input::{Unread, launch_label, readable_name};
 use crate::oracle::confidence::Purpose;
 use crate::oracle::{Oracle, OracleArgs, Pinning};
 use crate::reduction::launches::{self, Judged, Launches, Verdict};
@@ -137,7 +137,7 @@ impl CheckedLaunches {
             let (entry, has_oracle) = (launches.entry(place), launches.has_oracle());
             let notes = judged.subject.iter().flat_map(|subject| &subject.notes);
             notes.filter(|note| said.insert(note.to_string())).for_each(say);
-            show(format!("{}  {}  {}", launch_label(entry), launches::readable(&entry.kernel), judged.describe()))?;
+            show(format!("{}  {}  {}", launch_label(entry), readable_name(&entry.kernel), judged.describe()))?;
             let Judged { verdict, failure, reason, device, subject, log } = judged;
             let (status, failure) = (verdict.into(), failure.map(|failure| failure.describe()));
             if status != Status::Fails || failing.insert(entry.kernel.clone()) {

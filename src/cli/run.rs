@@ -6,11 +6,11 @@ use std::process::ExitCode;
 use anyhow::{Result, anyhow, bail, ensure};
 
 use super::say;
-use crate::input::launch_label;
+use crate::input::{launch_label, readable_name};
 use crate::launch::{Buffer, Candidate, Layout};
 use crate::oracle::{Flags, LaunchSource, OracleArgs};
 use crate::process::signal_name;
-use crate::reduction::launches::{Launches, readable};
+use crate::reduction::launches::Launches;
 use crate::reduction::subject::{self, Subject, Subjects};
 use crate::run::{Ending, Outcome};
 use crate::targets::INTERPRETER;
@@ -84,7 +84,7 @@ pub fn main(args: Args) -> Result<ExitCode> {
 }
 
 fn first_launch(mut launches: Launches) -> Result<Subjects> {
-    let (label, kernel) = (launch_label(launches.entry(0)), readable(&launches.entry(0).kernel));
+    let (label, kernel) = (launch_label(launches.entry(0)), readable_name(&launches.entry(0).kernel));
     if launches.count() > 1 {
         say(format!("this is {label} of {kernel}; choose another with --kernel PART or --module launch-N"));
     }

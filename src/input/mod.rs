@@ -25,7 +25,7 @@ use anyhow::{Context, Error, Result, ensure};
 pub use command::Command;
 pub use contents::is_meant_as_input;
 pub use foreign::shell_word;
-pub use recording::{RecordedProgram, launch_label, load_program};
+pub use recording::{RecordedProgram, choose_launches, launch_label, load_program, readable_name};
 
 #[cfg(fuzzing)]
 pub use text::fuzz;

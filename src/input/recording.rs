@@ -1,10 +1,11 @@
-//! The programs of a recording, as modules with their settings.
+//! A recording as an input: its programs as modules with their settings, and the names by which its launches go.
 
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 use regex::Regex;
+use rustc_hash::FxHashSet;
 
 use super::untrusted::Screen;
 use super::{Found, Hints, Input};
@@ -78,7 +79,7 @@ pub fn load_program(
 
 /// Adds each program of the recording in `folder` that is not among the modules yet.
 pub(super) fn add_programs(found: &mut Found, folder: &Path) -> Result<()> {
-    let (recording, mut seen) = (Recording::open(folder)?, rustc_hash::FxHashSet::default());
+    let (recording, mut seen) = (Recording::open(folder)?, FxHashSet::default());
     let known: Vec<_> = found.inputs.iter().map(|input| input.module.to_bytes()).collect();
     for entry in recording.launches().iter().filter(|entry| seen.insert(entry.program)) {
         let label = format!("the program of {}", launch_label(entry));
@@ -88,4 +89,43 @@ pub(super) fn add_programs(found: &mut Found, folder: &Path) -> Result<()> {
         }
     }
     Ok(())
+}
+
+/// A kernel's name as its author wrote it: without C++'s mangling, or the lambdas and templates that SYCL adds.
+pub fn readable_name(kernel: &str) -> String {
+    const LONGEST: usize = 100;
+    static CLUTTER: LazyLock<Regex> = LazyLock::new(|| {
+        let pattern =
+            r"^typeinfo name for |sycl::_V\d+::(detail::)?|\{lambda\([^{}]*\)#\d+\}::operator\(\)\([^{}]*?\) const::";
+        Regex::new(pattern).expect("it is fixed")
+    });
+    let symbol = cpp_demangle::Symbol::new(kernel).ok().filter(|_| kernel.starts_with("_Z"));
+    let Some(demangled) = symbol.and_then(|symbol| symbol.demangle().ok()) else { return kernel.into() };
+    let name = CLUTTER.replace_all(&demangled, "");
+    name.char_indices().nth(LONGEST).map_or(name.to_string(), |(end, _)| format!("{}...", &name[..end]))
+}
+
+/// The indices of the launches that `--kernel` and `--module` choose. There is at least one.
+pub fn choose_launches(recording: &Recording, kernel: Option<&str>, label: Option<&str>) -> Result<Vec<usize>> {
+    let all = recording.launches();
+    let is_exact = all.iter().any(|entry| Some(&*entry.kernel) == kernel);
+    let is_named = |entry: &Entry| {
+        kernel.is_none_or(|part| {
+            entry.kernel == part
+                || !is_exact && [&entry.kernel, &readable_name(&entry.kernel)].iter().any(|it| it.contains(part))
+        })
+    };
+    let fits = |at: &usize| is_named(&all[*at]) && label.is_none_or(|label| launch_label(&all[*at]) == label);
+    let chosen: Vec<_> = (0..all.len()).filter(fits).collect();
+    if chosen.is_empty() {
+        let mut seen = FxHashSet::default();
+        let firsts = all.iter().filter(|entry| seen.insert(&entry.kernel));
+        let list: String =
+            firsts.map(|entry| format!("\n  {}  {}", launch_label(entry), readable_name(&entry.kernel))).collect();
+        bail!(
+            "no recorded launch is {:?}; these are the first of each kernel:{list}",
+            label.or(kernel).unwrap_or_default()
+        );
+    }
+    Ok(chosen)
 }

@@ -5,7 +5,7 @@ use std::fmt;
 use super::source_line::source_line;
 use super::value::{Cause, Origin, Site};
 use crate::run::Undefinedness;
-use crate::spirv::{Module, NO_ID, Op, Operand};
+use crate::spirv::{Id, Module, NO_ID, Op, Operand};
 
 const MAX_QUOTED_IDS: usize = 6;
 
@@ -141,10 +141,15 @@ pub fn quote(module: &Module, site: Site) -> String {
     words.extend(ids.take(MAX_QUOTED_IDS).map(|id| format!("%{}", id.word())));
     let name = match instruction.op {
         Op::ExtInst => super::decode::extended_name(module, instruction),
-        Op::FunctionCall => super::link::symbol(module, instruction.word(0)),
-        _ => super::link::symbol(module, instruction.result),
+        Op::FunctionCall => symbol(module, instruction.word(0)),
+        _ => symbol(module, instruction.result),
     };
     let name = name.map(|name| format!(" ({})", name.escape_debug())).unwrap_or_default();
     let line = source_line(module, site as usize).map(|line| format!(" ({line})")).unwrap_or_default();
     format!("`{}`{name}{line}", words.join(" "))
+}
+
+/// What the module calls `id`.
+fn symbol(module: &Module, id: Id) -> Option<String> {
+    module.linkage(id).map(|linkage| linkage.name).or_else(|| module.name(id))
 }

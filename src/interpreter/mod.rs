@@ -13,7 +13,7 @@ mod float;
 mod geometry;
 mod interval;
 mod lanewise;
-mod link;
+
 mod lower;
 mod machine;
 mod number;
@@ -84,7 +84,10 @@ const USUAL_SUB_GROUP: u32 = 16;
 
 /// Runs the launch, and adds what it did to `trace` if there is one.
 pub fn run(module: &Module, launch: &Launch, options: &Options, mut trace: Option<&mut Trace>) -> Ran<Execution> {
-    let linked = link::link(module, options.libraries, options.spec_constants);
+    let mut linked = module.linked_with(options.libraries);
+    if !options.spec_constants.is_empty() {
+        linked = Some(linked.as_ref().unwrap_or(module).specialised(options.spec_constants));
+    }
     let linked = linked.as_ref().unwrap_or(module);
     let traced_ids = trace.is_some().then(|| module.id_limit());
     let fixed_sub_group = decode::required_sub_group(module, &launch.kernel).or(options.sub_group_size);

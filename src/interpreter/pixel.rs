@@ -5,7 +5,7 @@ use super::lanewise::Arithmetic;
 use super::number::{Holds, Number};
 use super::rule::saturate;
 use super::value::{Cause, Lane, Origin, Site, mask, signed};
-use crate::launch::{Bounds, Channel, Order};
+use crate::launch::{Bounds, Channel};
 
 /// Of reading a normalised integer.
 const READ_ULPS: f64 = 1.5;
@@ -17,21 +17,6 @@ const WRITE_ERROR: f64 = 0.6;
 const FLUSHES: Flushes = Flushes(16 | 32);
 
 const ALPHA: usize = 3;
-
-/// For red, green, blue and alpha, the stored channel that gives it.
-pub fn sources(order: Order) -> [Option<usize>; 4] {
-    match order {
-        Order::R => [Some(0), None, None, None],
-        Order::A => [None, None, None, Some(0)],
-        Order::Rg => [Some(0), Some(1), None, None],
-        Order::Ra => [Some(0), None, None, Some(1)],
-        Order::Rgba => [0, 1, 2, 3].map(Some),
-        Order::Bgra => [2, 1, 0, 3].map(Some),
-        Order::Argb => [1, 2, 3, 0].map(Some),
-        Order::Intensity => [Some(0); 4],
-        Order::Luminance => [Some(0), Some(0), Some(0), None],
-    }
-}
 
 /// The value of a component that no channel gives. The border's other components are 0.
 pub fn absent(component: usize) -> u8 {

@@ -83,15 +83,11 @@ impl Image {
     pub fn level_zero_format(&self) -> Option<[u32; 6]> {
         const ZERO: u32 = 4;
         const ONE: u32 = 5;
-        let [x, y, z, w] = match self.order {
-            Order::R => [0, ZERO, ZERO, ONE],
-            Order::A => [ZERO, ZERO, ZERO, 0],
-            Order::Rg => [0, 1, ZERO, ONE],
-            Order::Ra => [0, ZERO, ZERO, 1],
-            Order::Rgba => [0, 1, 2, 3],
-            Order::Bgra => [2, 1, 0, 3],
-            Order::Argb | Order::Intensity | Order::Luminance => return None,
-        };
+        if matches!(self.order, Order::Argb | Order::Intensity | Order::Luminance) {
+            return None;
+        }
+        let [x, y, z, w] = self.order.sources().map(|source| source.map(|channel| channel as u32));
+        let ([x, y, z], w) = ([x, y, z].map(|source| source.unwrap_or(ZERO)), w.unwrap_or(ONE));
         let layouts = [[0, 3, 4], [1, 5, 6], [2, 7, 8]];
         let layout = layouts[self.channel.scalar().size.ilog2() as usize][self.order.channels().ilog2() as usize];
         let kind = match self.channel {
@@ -126,6 +122,21 @@ impl Addressing {
 }
 
 impl Order {
+    /// For red, green, blue and alpha, the stored channel that gives it.
+    pub fn sources(self) -> [Option<usize>; 4] {
+        match self {
+            Self::R => [Some(0), None, None, None],
+            Self::A => [None, None, None, Some(0)],
+            Self::Rg => [Some(0), Some(1), None, None],
+            Self::Ra => [Some(0), None, None, Some(1)],
+            Self::Rgba => [0, 1, 2, 3].map(Some),
+            Self::Bgra => [2, 1, 0, 3].map(Some),
+            Self::Argb => [1, 2, 3, 0].map(Some),
+            Self::Intensity => [Some(0); 4],
+            Self::Luminance => [Some(0), Some(0), Some(0), None],
+        }
+    }
+
     pub fn channels(self) -> usize {
         match self {
             Self::R | Self::A | Self::Intensity | Self::Luminance => 1,

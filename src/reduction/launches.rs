@@ -1,10 +1,9 @@
 //! The launches of a recording, each judged from its own inputs.
 
 use std::path::Path;
-use std::sync::LazyLock;
 
 use anyhow::{Context, Result, bail};
-use regex::Regex;
+
 use rustc_hash::FxHashSet;
 use serde::{Deserialize, Serialize};
 
@@ -80,7 +79,7 @@ impl Launches {
         if recording.launches().is_empty() && !is_asked_for {
             return Ok(None);
         }
-        let chosen = choose(&recording, given.kernel.as_deref(), choice)?;
+        let chosen = input::choose_launches(&recording, given.kernel.as_deref(), choice)?;
         let dump = if input::has_dump(path) { input::find_dump(path)? } else { Found::default() };
         let (flags, parts) = (Flags { kernel: None, ..given.clone() }, FxHashSet::default());
         Ok(Some(Self {
@@ -142,7 +141,9 @@ impl Launches {
             |kernel: &str| !self.is_narrowed || (0..self.count()).any(|place| self.entry(place).kernel == kernel);
         let relevant = summary.left_out.iter().filter(|it| is_chosen(&it.kernel));
         relevant
-            .map(|it| format!("not recorded: {} of {} ({})", launches(it.count), readable(&it.kernel), it.reason))
+            .map(|it| {
+                format!("not recorded: {} of {} ({})", launches(it.count), input::readable_name(&it.kernel), it.reason)
+            })
             .collect()
     }
 
@@ -233,7 +234,9 @@ impl Launches {
                     if other.verdict == Verdict::Right { other } else { Judged::because(Verdict::CannotTell, reason) };
             }
         }
-        if let (Some(doubt), Verdict::Wrong | Verdict::Undefined) = (entry.doubt.as_ref().or(self.doubt.as_ref()), on_device.verdict) {
+        if let (Some(doubt), Verdict::Wrong | Verdict::Undefined) =
+            (entry.doubt.as_ref().or(self.doubt.as_ref()), on_device.verdict)
+        {
             on_device = Judged::because(Verdict::CannotTell, format!("it looks {}, but {doubt}", on_device.describe()));
         }
         let judged = match self.has_oracle() {
@@ -337,8 +340,8 @@ fn judge_device(
         (.., Some(buffers)) => buffers,
         (run::Ending::Undefined { message }, Some(Undefinedness::BrokenRule), _) => {
             return Judged::because(Verdict::Undefined, [UNDEFINED, message].concat());
-}
-(run::Ending::Undefined { message }, Some(Undefinedness::UnknownAddress), _) => {
+        }
+        (run::Ending::Undefined { message }, Some(Undefinedness::UnknownAddress), _) => {
             let cause = "it was freed, is a wild pointer, or did not come from the API";
             return cannot_tell(format!("it uses memory that the recording does not hold ({cause}): {message}"));
         }
@@ -379,44 +382,6 @@ fn are_same(written: &[Buffer], own: &[Buffer], expected: &[Buffer]) -> bool {
             |at: &usize| [written, expected].iter().any(|buffer| buffer.unspecified.binary_search(at).is_ok());
         (0..written.bytes.len()).all(|at| written.bytes.get(at) == own.bytes.get(at) || is_open(&at))
     })
-}
-
-fn choose(recording: &Recording, kernel: Option<&str>, label: Option<&str>) -> Result<Vec<usize>> {
-    let all = recording.launches();
-    let is_exact = all.iter().any(|entry| Some(&*entry.kernel) == kernel);
-    let is_named = |entry: &Entry| {
-        kernel.is_none_or(|part| {
-            entry.kernel == part
-                || !is_exact && [&entry.kernel, &readable(&entry.kernel)].iter().any(|it| it.contains(part))
-        })
-    };
-    let fits = |at: &usize| is_named(&all[*at]) && label.is_none_or(|label| launch_label(&all[*at]) == label);
-    let chosen: Vec<_> = (0..all.len()).filter(fits).collect();
-    if chosen.is_empty() {
-        let mut seen = FxHashSet::default();
-        let firsts = all.iter().filter(|entry| seen.insert(&entry.kernel));
-        let list: String =
-            firsts.map(|entry| format!("\n  {}  {}", launch_label(entry), readable(&entry.kernel))).collect();
-        bail!(
-            "no recorded launch is {:?}; these are the first of each kernel:{list}",
-            label.or(kernel).unwrap_or_default()
-        );
-    }
-    Ok(chosen)
-}
-
-/// A kernel's name as its author wrote it: without C++'s mangling, or the lambdas and templates that SYCL adds.
-pub fn readable(kernel: &str) -> String {
-    const LONGEST: usize = 100;
-    static CLUTTER: LazyLock<Regex> = LazyLock::new(|| {
-        let pattern =
-            r"^typeinfo name for |sycl::_V\d+::(detail::)?|\{lambda\([^{}]*\)#\d+\}::operator\(\)\([^{}]*?\) const::";
-        Regex::new(pattern).expect("it is fixed")
-    });
-    let symbol = cpp_demangle::Symbol::new(kernel).ok().filter(|_| kernel.starts_with("_Z"));
-    let Some(demangled) = symbol.and_then(|symbol| symbol.demangle().ok()) else { return kernel.into() };
-    let name = CLUTTER.replace_all(&demangled, "");
-    name.char_indices().nth(LONGEST).map_or(name.to_string(), |(end, _)| format!("{}...", &name[..end]))
 }
 
 pub fn launches(count: u64) -> String {

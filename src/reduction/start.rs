@@ -10,7 +10,7 @@ use super::launches::{self, Launches, Verdict};
 use super::paths::Paths;
 use super::subject::{self, Subject, Subjects, Tried, numbered};
 use super::{Event, Job, output};
-use crate::input::launch_label;
+use crate::input::{launch_label, readable_name};
 use crate::launch::Candidate;
 use crate::oracle::confidence::Purpose;
 use crate::oracle::{Oracle, Pinning};
@@ -137,7 +137,7 @@ fn first_failing(launches: &mut Launches, cancel: &Cancel, tell: &mut dyn FnMut(
         let judged = launches.judge(place, cancel)?;
         ensure!(!cancel.is_cancelled(), "interrupted");
         let entry = launches.entry(place);
-        let line = format!("{} of {}: {}", launch_label(entry), launches::readable(&entry.kernel), judged.describe());
+        let line = format!("{} of {}: {}", launch_label(entry), readable_name(&entry.kernel), judged.describe());
         let is_missed = judged.verdict == Verdict::Right && matches!(judged.device, Some((Verdict::Wrong, _)));
         if judged.verdict != Verdict::Right || is_missed {
             tell(Event::Note(line.clone()));

@@ -39,7 +39,7 @@ impl Module {
             next += 1;
         }
         let bound = parts.iter().map(|part| part.id_limit()).sum();
- let header = Header { bound, ..parts.iter().max_by_key(|part| part.version())?.header };
+        let header = Header { bound, ..parts.iter().max_by_key(|part| part.version())?.header };
         (parts.len() > 1).then(|| Self::new(header, join(&parts)))
     }
 }

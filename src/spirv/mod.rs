@@ -37,6 +37,7 @@ pub use flow::Flow;
 pub use gate::{Gate, is_inherited};
 pub use instruction::{Id, Instruction, Key, NO_ID, Operand};
 pub use limits::{MAX_BYTES, check_size};
+pub use link::Linkage;
 pub use module::{EntryPoint, Header, Module};
 pub use outline::{Block, Function};
 pub use patch::Patch;

@@ -28,7 +28,7 @@ fn translate_for_device(source: &str, settings: &Settings) -> Result<Module> {
     )?;
     let folder = process::scratch()?;
     fs::write(folder.path().join("source.cl"), source)?;
-    
+
     let mut command = Command::new(program);
     command.args("compile -file source.cl -spv_only -output module -output_no_suffix".split(' '));
     command.args(flags::build_flags(settings)).current_dir(folder.path()).envs(CACHES_OFF).merge_output();

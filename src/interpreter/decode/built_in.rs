@@ -3,10 +3,10 @@
 use rspirv::spirv::{BuiltIn, Decoration};
 
 use super::{Decoded, Decoder, MALFORMED, UNKNOWN, require};
-use crate::interpreter::link::Linkage;
 use crate::interpreter::program::Contents;
 use crate::interpreter::value::Class;
 use crate::spirv::Id;
+use crate::spirv::Linkage;
 
 /// The lanes of a built-in, and whether it depends on the size of sub-groups.
 fn form(which: BuiltIn) -> Option<(usize, bool)> {

@@ -5,7 +5,6 @@ use rspirv::spirv::{Decoration, StorageClass};
 use super::kernel::BUFFER_ALIGN;
 use super::shape::space;
 use super::{Decoded, Decoder, MALFORMED, TOO_LARGE, UNKNOWN, require};
-use crate::interpreter::link::linkage;
 use crate::interpreter::program::{Code, Contents, Object};
 use crate::interpreter::value::{ObjectId, Site, Space};
 use crate::spirv::{Id, Instruction, Op};
@@ -28,7 +27,7 @@ impl Decoder<'_> {
         let (id, (held, initialiser)) = (variable.result, self.variable_parts(variable)?);
         let storage = StorageClass::from_u32(variable.word(0)).ok_or(MALFORMED)?;
         let (space, to) = (space(storage)?, self.pointer(id)?.register);
-        let linkage = linkage(self.module, id);
+        let linkage = self.module.linkage(id);
         // No device initialises local memory.
         let initialiser = initialiser.filter(|_| space != Space::Local).and_then(|id| self.module.def(id));
         let contents = match (self.built_in(id, linkage.as_ref()), initialiser) {

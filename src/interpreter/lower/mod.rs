@@ -18,7 +18,6 @@ use rustc_hash::FxHashMap;
 
 pub use bfloat::is_bfloat;
 
-use super::link::linkage;
 use crate::spirv::{Id, Instruction, Module, Op, Operand};
 use symbol::Symbol;
 use writer::Writer;
@@ -31,9 +30,8 @@ pub fn has_matrices(module: &Module) -> bool {
 /// `None` if `module` can run as it is.
 pub fn lower(module: &Module, sub_group_size: u32) -> Option<Module> {
     let declared = module.functions().iter().filter(|function| function.blocks.is_empty());
-    let imports: FxHashMap<Id, Symbol> = declared
-        .filter_map(|function| Some((function.id, Symbol::read(&linkage(module, function.id)?.name))))
-        .collect();
+    let imports: FxHashMap<Id, Symbol> =
+        declared.filter_map(|function| Some((function.id, Symbol::read(&module.linkage(function.id)?.name)))).collect();
     let sized = |global: &Instruction| sized_type(module, global, sub_group_size);
     let has_bfloat =
         module.globals().iter().any(|global| global.op == Op::TypeFloat && is_bfloat(module, global.result));

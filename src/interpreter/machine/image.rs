@@ -86,7 +86,7 @@ impl Machine<'_> {
             (bound.place(self.inside(item, bound, step, "written")?), bound.image);
         let size = channel.scalar().size;
         for stored in 0..order.channels() {
-            let component = pixel::sources(order).iter().position(|source| *source == Some(stored)).unwrap_or(0);
+            let component = order.sources().iter().position(|source| *source == Some(stored)).unwrap_or(0);
             let lane = item.registers[step.value as usize + component];
             let lane = self.arithmetic.channel(channel, lane, step.scalar.bits, self.site);
             let place = Place { offset: place.offset + stored * size, ..place };
@@ -108,7 +108,7 @@ impl Machine<'_> {
         item.fenced = Fenced::NOTHING;
         self.record(item, place, bound.image.pixel_bytes(), self.stamp(item, Manner::Plain), false)?;
         let (memory, at) = self.memory(&mut item.private, place);
-        Ok(pixel::sources(bound.image.order).map(|source| Some(memory.read(at + source? * size, size))))
+        Ok(bound.image.order.sources().map(|source| Some(memory.read(at + source? * size, size))))
     }
 
     fn sample(&mut self, item: &mut Item, bound: Bound, sampler: Sampler, step: &ImageStep) -> Ran<[Lane; 4]> {
@@ -166,7 +166,7 @@ impl Machine<'_> {
             let stored = match x.zip(y) {
                 Some((x, y)) => self.stored(item, bound, [x, y])?.map(|it| it.map(Some)),
                 None if sampler.addressing == Addressing::None => return Ok([Err(undefined); 4]),
-                None => pixel::sources(order).map(|source| source.map(|_| None)),
+                None => order.sources().map(|source| source.map(|_| None)),
             };
             let colour = std::array::from_fn::<_, 4, _>(|component| match stored[component] {
                 None => Ok(Number::exactly(pixel::absent(component).into())),

@@ -6,7 +6,7 @@ use half::f16;
 use smallvec::SmallVec;
 
 use super::{Message, Space, field};
-use crate::launch::{Addressing, Channel, Filter, Image, Order, Sampler};
+use crate::launch::{Addressing, Channel, Filter, Image, Sampler};
 use crate::xe::execute::{Step, lanes_of};
 use crate::xe::memory::Surface;
 use crate::xe::payload::BINDLESS_STEP;
@@ -120,8 +120,9 @@ impl Step<'_, '_> {
         for lane in lanes_of(self.enabled()) {
             // The hardware drops a store outside the image.
             let Some(start) = offset_of(image, self.coordinates(message, &rows, lane)?) else { continue };
-            for (slot, channel) in slots(image.order).iter().enumerate() {
-                let Some(row) = rows.channels.iter().position(|own| own == channel) else {
+            for slot in 0..image.order.channels() {
+                let channel = image.order.sources().iter().position(|source| *source == Some(slot));
+                let Some(row) = rows.channels.iter().position(|own| Some(*own) == channel) else {
                     return unknown("a store to some of a pixel's channels");
                 };
                 let value = self.sent(message, lane, Access::Read, (rows.coordinates + row) * stride + 4 * lane, 4)?;
@@ -193,7 +194,8 @@ impl Step<'_, '_> {
             return Ok(self.machine.readings.choose(Point::OutOfBounds, blank(image), [0; 4]));
         };
         let (mut pixel, scalar) = (blank(image), image.channel.scalar());
-        for (slot, &channel) in slots(image.order).iter().enumerate() {
+        for (channel, source) in image.order.sources().into_iter().enumerate() {
+            let Some(slot) = source else { continue };
             let bits = self.load(lane, Space::Buffer(surface), start + (slot * scalar.size) as u64, scalar.size)?;
             pixel[channel] = match image.channel {
                 Channel::F32 => bits as u32,
@@ -204,11 +206,7 @@ impl Step<'_, '_> {
                 _ => scalar.whole_number(bits) as u32,
             };
         }
-        Ok(match image.order {
-            Order::Intensity => [pixel[0]; 4],
-            Order::Luminance => [pixel[0], pixel[0], pixel[0], pixel[ALPHA]],
-            _ => pixel,
-        })
+        Ok(pixel)
     }
 
     /// What an image keeps of a channel's value.
@@ -236,22 +234,9 @@ fn offset_of(image: Image, [x, y]: [u32; 2]) -> Option<u64> {
     (x < image.width && y < image.height).then(|| index * image.pixel_bytes() as u64)
 }
 
-/// The channel that each of a pixel's values is.
-fn slots(order: Order) -> &'static [usize] {
-    match order {
-        Order::R | Order::Intensity | Order::Luminance => &[0],
-        Order::A => &[ALPHA],
-        Order::Rg => &[0, 1],
-        Order::Ra => &[0, ALPHA],
-        Order::Rgba => &[0, 1, 2, ALPHA],
-        Order::Bgra => &[2, 1, 0, ALPHA],
-        Order::Argb => &[ALPHA, 0, 1, 2],
-    }
-}
-
 /// The border's colour: zeros, and an alpha of one if the image has none.
 fn blank(image: Image) -> [u32; 4] {
-    let has_alpha = slots(image.order).contains(&ALPHA) || image.order == Order::Intensity;
+    let has_alpha = image.order.sources()[ALPHA].is_some();
     let one = if image.channel.is_normalized() || image.channel.scalar().is_float() { 1f32.to_bits() } else { 1 };
     [0, 0, 0, if has_alpha { 0 } else { one }]
 }

@@ -94,7 +94,11 @@ fn intels_level_zero_driver_takes_the_launch_from_us_and_from_a_host_program() {
         let folder = compile(name, "-DLANES");
         let no_gpu = |program: &str| {
             let mut command = Command::new("env");
-            command.args(NO_GPU.split_whitespace()).args(["ZE_ENABLE_VALIDATION_LAYER=1", "ZE_ENABLE_PARAMETER_VALIDATION=1", program]);
+            command.args(NO_GPU.split_whitespace()).args([
+                "ZE_ENABLE_VALIDATION_LAYER=1",
+                "ZE_ENABLE_PARAMETER_VALIDATION=1",
+                program,
+            ]);
             command.current_dir(&folder);
             command
         };

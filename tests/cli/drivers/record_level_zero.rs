@@ -58,8 +58,14 @@ fn pointers_and_images_run_again_on_the_device_with_the_same_bytes() {
     let folder = TempDir::new().unwrap();
     let variables = shlex::try_join(build_driver(folder.path(), "recorded").iter().map(String::as_str)).unwrap();
     let application = Application::level_zero(&variables);
-    for scene in ["pointers", "images"] {
-        application.record("", &format!("{scene} kernels.spv"));
+    application.prepare("kernels.spv");
+    for (scene, kernel) in [("pointers", "chase"), ("images", "paint")] {
+        // The test driver builds only a module's first kernel.
+        let alone = format!(
+            "spirv-dis kernels.spv | sed '/OpEntryPoint/{{/{kernel}/!d}}; /OpExecutionMode/d' | spirv-as - -o alone.spv"
+        );
+        expect(0, &mut shell(application.dir(), &alone));
+        application.record("", &format!("{scene} alone.spv"));
         let check = format!("env {variables} spirv-shrink check dump --oracle level-zero --json");
         let checked = expect(1, &mut shell(application.dir(), &check)).json();
         assert_eq!(checked["launches"][0]["reproduces_device"], true);

@@ -204,8 +204,8 @@ fn a_recording_is_private_and_stores_what_did_not_change_once() {
 
 #[test]
 fn a_recording_of_the_first_format_is_still_read() {
-    let ran = expect(2, shrink(&project("tests/stored")).args(["check", "recording-1"]));
-    assert!(ran.stdout.contains("4 launches: 3 right, 0 wrong"), "{}", ran.stdout);
+    let ran = expect(1, shrink(&project("tests/stored")).args(["check", "recording-1"]));
+    assert!(ran.stdout.contains("4 launches: 4 right, 0 wrong"), "{}", ran.stdout);
 }
 
 #[needs::executable("ocloc", "with-intel-cpu")]

@@ -50,7 +50,7 @@ impl Application {
     }
 
     /// Makes each SPIR-V file that the scene names.
-    fn prepare(&self, scene: &str) {
+    pub fn prepare(&self, scene: &str) {
         for name in scene.split(' ').filter_map(|word| word.strip_suffix(".spv")) {
             let command = match self.dir().join(format!("{name}.cl")).exists() {
                 true => {
