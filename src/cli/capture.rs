@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::fmt::Write;
 use std::fs;
+use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::time::Duration;
@@ -119,6 +120,9 @@ fn prepare(output: &Path) -> Result<PathBuf> {
         fs::read_dir(&folder)?.next().is_none(),
         "{name} is not empty, and two dumps would mix; choose a new folder"
     );
+    // The dump has the application's source.
+    fs::set_permissions(&folder, PermissionsExt::from_mode(0o700))
+        .with_context(|| format!("cannot make {name} private"))?;
     Ok(folder)
 }
 
@@ -138,7 +142,7 @@ fn describe(folder: &Path, inputs: &[Input]) -> Result<String> {
         writeln!(text, "{}  {size} instructions  {}", path.display(), shown.join(", "))?;
     }
     if !inputs.is_empty() {
-        writeln!(text, "To reduce the one that fails: spirv-shrink {}", input::shell_word(folder))?;
+        writeln!(text, "If one does not compile, this reduces it: spirv-shrink {}", input::shell_word(folder))?;
     }
     Ok(text)
 }
@@ -159,6 +163,11 @@ fn describe_launches(folder: &Path, launches: &[Entry], summary: &Summary, exit:
     }
     for (reason, count) in unknown {
         writeln!(text, "  the output of {count} is not known: {reason}")?;
+    }
+    let mut doubts = BTreeMap::<_, usize>::new();
+    launches.iter().filter_map(|entry| entry.doubt.as_ref()).for_each(|doubt| *doubts.entry(doubt).or_default() += 1);
+    for (doubt, count) in doubts {
+        writeln!(text, "  the inputs of {count} are in doubt: {doubt}")?;
     }
     for group in summary.left_out.iter().take(GROUPS_SHOWN) {
         writeln!(

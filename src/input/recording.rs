@@ -10,11 +10,15 @@ use rustc_hash::FxHashSet;
 use super::untrusted::Screen;
 use super::{Found, Hints, Input};
 use crate::igc::ocloc;
-use crate::recorder::{Code, Entry, Program, Recording};
+use crate::recorder::{Code, Entry, LeftOut, Program, Recording};
 use crate::run::Settings;
 use crate::spirv::Module;
 
-static CONDITION: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"(?m)^\s*#\s*if").expect("it is fixed"));
+/// Where two compilers may read one source differently.
+static CONDITION: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r"(?m)^\s*#\s*(if|include)|\b(__OPENCL|__IMAGE_SUPPORT|__ENDIAN|CL_VERSION|CL_DEVICE|FP_FAST)")
+        .expect("it is fixed")
+});
 
 pub struct RecordedProgram {
     /// With its libraries linked in.
@@ -47,7 +51,7 @@ pub fn load_program(
     );
     let has_conditions = matches!(&code, Code::Source(text) if CONDITION.is_match(text));
     let doubt =
-        has_conditions.then(|| "its source has #if, which ocloc may decide otherwise than the driver did".into());
+        has_conditions.then(|| "its source has #if, #include or a predefined macro, which may mean something else here than it did to the driver".into());
     let module = match code {
         Code::Spirv(bytes) => Module::from_bytes(&bytes)?,
         Code::Source(text) => {
@@ -122,6 +126,17 @@ pub fn choose_launches(recording: &Recording, kernel: Option<&str>, label: Optio
         let firsts = all.iter().filter(|entry| seen.insert(&entry.kernel));
         let list: String =
             firsts.map(|entry| format!("\n  {}  {}", launch_label(entry), readable_name(&entry.kernel))).collect();
+        let is_asked_for = |it: &&LeftOut| {
+            kernel.is_some_and(|part| it.kernel.contains(part)) || label == Some(&format!("launch-{}", it.first))
+        };
+        if let Some(left_out) = recording.summary().and_then(|summary| summary.left_out.iter().find(is_asked_for)) {
+            bail!(
+                "launch-{} of {} was not recorded: {}",
+                left_out.first,
+                readable_name(&left_out.kernel),
+                left_out.reason
+            );
+        }
         bail!(
             "no recorded launch is {:?}; these are the first of each kernel:{list}",
             label.or(kernel).unwrap_or_default()

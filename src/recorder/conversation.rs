@@ -188,6 +188,7 @@ impl Conversation<'_> {
                 offset: offer.offset.clone(),
                 sub_group_size,
                 doubt: self.doubt(offer, &scene, &reach),
+                executes_nothing: !scene.executes,
                 allocations,
                 args,
             };
@@ -208,7 +209,9 @@ impl Conversation<'_> {
         }
         let kept = Option::from_iter(addresses).and_then(|addresses| Some((program.kept(kernel, &passed)?, addresses)));
         kept.with_context(|| {
-            format!("it uses a program-scope variable that {changer} may have changed, and that could not be recorded")
+            format!(
+                "it may use a program-scope variable that {changer} may have changed, and that could not be recorded"
+            )
         })
     }
 
@@ -218,7 +221,7 @@ impl Conversation<'_> {
             (lock(&self.recorder.passed_between_threads), |it: &&Region| (scene.process, it.address));
         passed.extend(on_host.iter().filter(|region| region.is_from_other_thread).map(key));
         let doubt = if !scene.executes && !on_device.is_empty() {
-            EXECUTES_NOTHING
+            "the driver executes nothing, so the device's memory does not hold the application's data"
         } else if on_host.iter().any(|region| passed.contains(&key(region))) {
             "it reaches memory that another host thread has, and may have touched meanwhile"
         } else if !offer.indirect.iter().all(|&address| address == 0 || reach.includes(address)) {

@@ -65,6 +65,8 @@ pub struct StoredLaunch {
     pub offset: Vec<u64>,
     pub sub_group_size: Option<u32>,
     pub doubt: Option<String>,
+    #[serde(default)]
+    pub executes_nothing: bool,
     pub allocations: Vec<StoredAllocation>,
     pub args: Vec<StoredArg>,
 }

@@ -17,7 +17,7 @@ mod variables;
 mod wire;
 mod write;
 
-pub use format::{Ending, GroupSize, Summary};
+pub use format::{Ending, GroupSize, LeftOut, Summary};
 pub use read::{Code, Entry, Program, Recording, Written};
 pub use session::Session;
 pub use tally::Limits;

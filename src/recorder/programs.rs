@@ -100,7 +100,11 @@ impl Program {
         let modules: Vec<_> = self.units.iter().filter_map(|unit| Some((unit.id, unit.module.as_ref()?))).collect();
         let variables = match unit.module {
             Some(_) => variables::used_by(&modules, own, name),
-            None => Vec::from_iter(self.has_variables.then(|| Variable::any_of(unit.id))),
+            None => {
+                // A driver may count constants, and OpenCL C has no other such variables before version 2.
+                let is_recent = unit.options.contains("-cl-std=") && !unit.options.contains("-cl-std=CL1.");
+                Vec::from_iter((self.has_variables && is_recent).then(|| Variable::any_of(unit.id)))
+            }
         };
         let signature = unit.module.as_ref().map(|module| Signature::of(module, Some(name))).transpose()?;
         Ok(Kernel {

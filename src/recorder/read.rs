@@ -17,6 +17,7 @@ use super::format::{StoredAllocation, StoredArg, StoredLaunch, StoredProgram};
 use crate::launch::{Allocation, Arg, Buffer, Data, Digest, Kind, Launch, POINTER_BYTES, Pointer, Signature};
 use crate::spirv::{self, Module};
 
+const DAMAGED: &str = "the recording is damaged, so copy it again";
 const MOST_LINKED: usize = 1024;
 
 pub struct Recording {
@@ -40,6 +41,8 @@ pub struct Entry {
     /// Why its memory may not be what the kernel met. It can still be run, but if it is undefined or its result
     /// differs, that says nothing of the application or the device.
     pub doubt: Option<String>,
+    /// Whether the driver only pretends to run kernels, so that earlier launches have left nothing in memory.
+    pub executes_nothing: bool,
     stored: Box<StoredLaunch>,
     after: Result<Vec<Blob>, String>,
 }
@@ -69,7 +72,12 @@ pub enum Written {
 
 impl Recording {
     pub fn is_in(dir: &Path) -> bool {
-        Self::is_at(&dir.join(format::FOLDER))
+        Self::is_at(&dir.join(format::FOLDER)) || Self::is_bare(dir)
+    }
+
+    /// Whether `dir` is the inner folder, which someone has sent without the shader dump around it.
+    fn is_bare(dir: &Path) -> bool {
+        [format::JOURNAL, format::CONTENTS].iter().all(|name| dir.join(name).symlink_metadata().is_ok())
     }
 
     /// Whether this is the folder of a recording's own files.
@@ -79,7 +87,7 @@ impl Recording {
 
     /// Reads the journal, and neither programs nor memory.
     pub fn open(dir: &Path) -> Result<Self> {
-        let folder = dir.join(format::FOLDER);
+        let folder = dir.join(if Self::is_bare(dir) { "." } else { format::FOLDER });
         let mut recording = Self { folder, programs: Vec::new(), launches: Vec::new(), summary: None };
         recording.read_journal().with_context(|| format!("cannot read the recording in {}", dir.display()))?;
         Ok(recording)
@@ -154,7 +162,7 @@ impl Recording {
             linked.iter().try_for_each(|name| read(name).map(drop))?;
             read(&code)
         };
-        let bytes = read_all().with_context(|| entry.damaged())?;
+        let bytes = read_all().context(DAMAGED)?;
         let code = if code.ends_with(".cl") {
             Code::Source(String::from_utf8_lossy(&bytes).into())
         } else {
@@ -171,7 +179,7 @@ impl Recording {
 
     /// Fitted to its program's module, with a `local` of our own where the driver's is [`GroupSize::Untold`].
     pub fn launch(&self, entry: &Entry, module: &Module) -> Result<Launch> {
-        let mut launch = self.read_launch(entry).with_context(|| entry.damaged())?;
+        let mut launch = self.read_launch(entry).context(DAMAGED)?;
         // Both are ways to set a null buffer, and of a source a driver need not say which parameters are buffers.
         let nulls = [Arg::Local(POINTER_BYTES as u64), Arg::value([0; POINTER_BYTES])];
         for (arg, parameter) in launch.args.iter_mut().zip(Signature::of(module, Some(&entry.kernel))?.parameters) {
@@ -227,7 +235,7 @@ impl Recording {
             Err(reason) => return Ok(Written::Unknown(reason.clone())),
             Ok(after) => after,
         };
-        self.read_written(entry, launch, after).map(Written::Known).with_context(|| entry.damaged())
+        self.read_written(entry, launch, after).map(Written::Known).context(DAMAGED)
     }
 
     fn read_written(&self, entry: &Entry, launch: &Launch, after: &[Blob]) -> Result<Vec<Buffer>> {
@@ -275,6 +283,7 @@ impl Entry {
             ending: Ending::Running,
             program,
             doubt: stored.doubt.as_deref().map(printable),
+            executes_nothing: stored.executes_nothing,
             after: Err("it was still running when the application ended".into()),
             stored,
         }
@@ -283,10 +292,6 @@ impl Entry {
     /// Why [`Recording::written`] will give no buffers, if it will not.
     pub fn unknown_output(&self) -> Option<&str> {
         self.after.as_ref().err().map(String::as_str)
-    }
-
-    fn damaged(&self) -> String {
-        format!("launch {} of the recording is damaged, so copy it again", self.index)
     }
 }
 

@@ -60,6 +60,7 @@ fn example() -> TempDir {
         offset: vec![0],
         sub_group_size: None,
         doubt: None,
+        executes_nothing: false,
         allocations,
         args: vec![StoredArg::Value(hex::encode(words(&[9, TABLE])))],
     };

@@ -81,7 +81,9 @@ impl Launches {
         }
         let chosen = input::choose_launches(&recording, given.kernel.as_deref(), choice)?;
         let dump = if input::has_dump(path) { input::find_dump(path)? } else { Found::default() };
-        let (flags, parts) = (Flags { kernel: None, ..given.clone() }, FxHashSet::default());
+        // A device is of no use to the interpreter.
+        let emulator = Flags { oracle: given.device.as_ref().map(|_| XE_EMULATOR), ..Flags::default() };
+        let (flags, parts) = (Flags { kernel: None, ..given.clone() }.or(emulator), FxHashSet::default());
         Ok(Some(Self {
             recording,
             dump,
@@ -98,7 +100,9 @@ impl Launches {
     /// Takes the emulator as the oracle if there is none, since a reduction has to run its candidates somewhere.
     pub fn require_oracle(&mut self) -> Result<()> {
         let device = &self.entry(0).device;
-        if !self.has_oracle() && (self.flags.target().is_some() || device.for_ocloc().is_none()) {
+        if !self.has_oracle()
+            && (self.flags.target().is_some() || device.for_ocloc().is_none() && self.dump.inputs.is_empty())
+        {
             bail!(
                 "a reduction has to run its candidates: give `--oracle xe-emulator --device NAME`, or `--oracle opencl` \
                  or `level-zero` on a machine that has the recording's {:?}",
@@ -216,34 +220,63 @@ impl Launches {
         let (Subject { config, candidate, .. }, limits) =
             (&subject, Limits { cancel: cancel.clone(), ..subject.config.limits.clone() });
         // Each launch gets a new one, whose budget knows nothing of the last.
-        let reference = |candidate| config.reference.target.open(&config.reference.settings)?.run(candidate, &limits);
+        let reference =
+            |candidate: &Candidate| config.reference.target.open(&config.reference.settings)?.run(candidate, &limits);
         let expected = reference(candidate)?;
         let launch = candidate.launch.as_ref().context("a recorded launch has one")?;
         let written = self
             .recording
             .written(self.entry(place), launch)
             .unwrap_or_else(|error| Written::Unknown(format!("{error:#}")));
-        let (entry, regrouped) = (self.entry(place), with_other_groups(candidate));
+        let entry = self.entry(place);
         let mut on_device = judge_device(entry, config, candidate, &expected, &written);
         if entry.group_size == GroupSize::Untold && matches!(on_device.verdict, Verdict::Wrong | Verdict::Undefined) {
-            let other = judge_device(entry, config, &regrouped, &reference(&regrouped)?, &written);
-            if other.describe() != on_device.describe() {
-                let reason =
-                    "its result depends on the size of the work-groups, which the driver chose and did not tell";
-                on_device =
-                    if other.verdict == Verdict::Right { other } else { Judged::because(Verdict::CannotTell, reason) };
+            let first = on_device.describe();
+            for local in other_group_sizes(launch) {
+                let regrouped = Candidate { launch: Some(Launch { local, ..launch.clone() }), ..candidate.clone() };
+                let other = judge_device(entry, config, &regrouped, &reference(&regrouped)?, &written);
+                if other.verdict == Verdict::Right {
+                    on_device = other;
+                    break;
+                } else if other.describe() != first {
+                    let reason =
+                        "its result depends on the size of the work-groups, which the driver chose and did not tell";
+                    on_device = Judged::because(Verdict::CannotTell, reason);
+                }
             }
         }
+        let follows_nothing = (entry.executes_nothing && entry.index > 0)
+            .then(|| "the driver has executed none of the launches before it".into());
         if let (Some(doubt), Verdict::Wrong | Verdict::Undefined) =
-            (entry.doubt.as_ref().or(self.doubt.as_ref()), on_device.verdict)
+            (entry.doubt.as_ref().or(self.doubt.as_ref()).or(follows_nothing.as_ref()), on_device.verdict)
         {
             on_device = Judged::because(Verdict::CannotTell, format!("it looks {}, but {doubt}", on_device.describe()));
         }
         let judged = match self.has_oracle() {
-            true => self.judge_oracle(config, candidate, &expected, &written, on_device, cancel)?,
+            true => {
+                let judged = self.judge_oracle(config, candidate, &expected, &written, on_device, cancel)?;
+                self.doubt_about_oracle(self.entry(place), config, &judged)
+                    .map_or(judged, |doubt| Judged::because(Verdict::CannotTell, doubt))
+            }
             false => on_device,
         };
         Ok(Judged { subject: Some(subject), ..judged })
+    }
+
+    /// Why the oracle's verdict says nothing about what the application met, if it does not.
+    fn doubt_about_oracle(&self, entry: &Entry, config: &Config, judged: &Judged) -> Option<String> {
+        let is_recorded_device =
+            config.settings.device.is_some() && config.can().is_offline && self.flags.device.is_none();
+        match (&judged.failure, &entry.doubt) {
+            (Some(failure), _) if is_recorded_device && matches!(self.evaluator, Some((_, Some(_)))) => Some(format!(
+                "the application's driver built it, and this ocloc does not ({failure}); give --ocloc the driver's \
+                 release, or --oracle ocloc to reduce that failure"
+            )),
+            (None, Some(doubt)) if judged.verdict == Verdict::Right && entry.executes_nothing => {
+                Some(format!("it is right on what was recorded, but {doubt}; --global with --kernel makes data up"))
+            }
+            _ => None,
+        }
     }
 
     fn judge_oracle(
@@ -366,13 +399,12 @@ fn judge_device(
     }
 }
 
-/// With work-groups of one work-item or, if it has those, with one long work-group.
-fn with_other_groups(candidate: &Candidate) -> Candidate {
-    let regrouped = |launch: &Launch| {
-        let ones = vec![1; launch.global.len()];
-        Launch { local: if launch.local == ones { launch.global.clone() } else { ones }, ..launch.clone() }
-    };
-    Candidate { module: candidate.module.clone(), launch: candidate.launch.as_ref().map(regrouped) }
+/// A sample of those that a driver could choose: each power of two, and the longest row.
+fn other_group_sizes(launch: &Launch) -> impl Iterator<Item = Vec<u64>> {
+    const LARGEST: u64 = 8192;
+    let divisors = || (1..=LARGEST).filter(|size| launch.global[0].is_multiple_of(*size));
+    let rows = divisors().filter(|size| size.is_power_of_two()).chain(divisors().last());
+    rows.map(|row| [vec![row], vec![1; launch.global.len() - 1]].concat())
 }
 
 /// Apart from the bytes that the reference or the recording leaves open.

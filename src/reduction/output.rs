@@ -28,6 +28,8 @@ pub struct Output {
     /// An earlier run's result, until this run has caught up with it.
     pub earlier: Option<Arc<Candidate>>,
     written_launch: Option<Launch>,
+    /// Whether the best module is only in the binary file so far.
+    awaits_text: bool,
     /// Of the module on disk.
     pub instructions: usize,
 }
@@ -39,7 +41,7 @@ impl Output {
         remove_unfinished(&paths.launch);
         let instructions = earlier.as_ref().map_or(0, |earlier| size(earlier).0);
         let (paths, ledger, earlier) = (paths.clone(), journal.ledger(), earlier.map(Arc::new));
-        Self { paths, ledger, earlier, written_launch: None, instructions }
+        Self { paths, ledger, earlier, written_launch: None, awaits_text: false, instructions }
     }
 
     /// Writes the candidate, unless an earlier run's result is still better.
@@ -50,12 +52,20 @@ impl Output {
 
     /// Makes sure that the output is `result`, which was the latest on offer.
     pub fn finish(&mut self, result: &Candidate, tell: &mut dyn FnMut(Event)) -> Result<()> {
+        if self.awaits_text {
+            encode(&result.module, &self.paths)
+                .with_context(|| format!("the result is in {}", self.paths.binary.display()))?;
+        }
         if self.earlier.is_some() { self.write(result, tell) } else { Ok(()) }
     }
 
     pub fn write(&mut self, candidate: &Candidate, tell: &mut dyn FnMut(Event)) -> Result<()> {
         let (Candidate { module, launch }, paths, ledger) = (candidate, &self.paths, &self.ledger);
-        let bytes = encode(module, paths)?;
+        let bytes = match encode(module, paths) {
+            // spirv-dis refuses some compilers' debug information, which the search soon removes.
+            Err(_) if module.without_debug_info().is_some_and(|bare| encode(&bare, paths).is_ok()) => None,
+            bytes => Some(bytes?),
+        };
         let written = [Some(&paths.module), launch.as_ref().map(|_| &paths.launch)];
         if let Some(users) = written.into_iter().flatten().find(|path| !ledger.is_free(path)) {
             let kept = keep(paths, ledger, launch.is_some())?;
@@ -69,8 +79,18 @@ impl Output {
             Some(_) => {}
             None => _ = ledger.remove(&paths.launch)?,
         }
-        ledger.write(&paths.module, bytes)?;
-        ledger.remove(&paths.binary)?;
+        let (own, other) =
+            if bytes.is_some() { (&paths.module, &paths.binary) } else { (&paths.binary, &paths.module) };
+        if bytes.is_none() && !self.awaits_text {
+            tell(Event::Note(format!(
+                "spirv-dis cannot print the debug information, so for now the output is {}",
+                own.display()
+            )));
+        }
+        self.awaits_text = bytes.is_none();
+        let kept = ledger.write(own, bytes.unwrap_or_else(|| module.to_bytes()))?;
+        kept.into_iter().for_each(|kept| tell(Event::Note(kept_note(own, &kept))));
+        ledger.remove(other)?;
         (self.earlier, self.instructions) = (None, module.instructions().len());
         Ok(())
     }

@@ -6,7 +6,7 @@ use anyhow::{Context, Result, ensure};
 
 use super::flags;
 use crate::process::{self, Command};
-use crate::run::{CACHES_OFF, Settings, excerpt};
+use crate::run::{CACHES_OFF, Settings};
 use crate::spirv::{Module, Op, Operand};
 
 /// For source that was not built for an Intel GPU. The first has doubles, without which their literals become floats,
@@ -33,7 +33,9 @@ fn translate_for_device(source: &str, settings: &Settings) -> Result<Module> {
     command.args("compile -file source.cl -spv_only -output module -output_no_suffix".split(' '));
     command.args(flags::build_flags(settings)).current_dir(folder.path()).envs(CACHES_OFF).merge_output();
     let output = command.timeout(Some(std::time::Duration::from_secs(600))).run()?;
-    ensure!(output.succeeded(), "ocloc cannot translate its OpenCL C{}", excerpt(&output.text()));
+    let log = output.text();
+    let cause = log.lines().find(|line| line.contains("error")).unwrap_or_default().replace(char::is_control, " ");
+    ensure!(output.succeeded(), "ocloc cannot translate its OpenCL C, though a newer --ocloc may: {cause}");
     Ok(without_folder(Module::read(&folder.path().join("module.spv"))?, &folder.path().to_string_lossy()))
 }
 

@@ -7,6 +7,7 @@ use serde_json::{Value, json};
 use tempfile::TempDir;
 
 use crate::support::cases::{commands_in, shell};
+use crate::support::recorded::NO_GPU;
 use crate::support::report::{NO_EXPERIMENTS, Report};
 use crate::support::{Ran, expect, project, write_script};
 
@@ -93,6 +94,8 @@ fn only_the_applications_own_bug_is_called_undefined() {
     assert!(run(2, &folder, "spirv-shrink recording").stderr.contains("--oracle xe-emulator"));
     assert!(run(2, &folder, "spirv-shrink recording --oracle xe-emulator").stderr.contains("cannot tell whether"));
     run(1, &folder, "spirv-shrink recording --oracle xe-emulator --module launch-0");
+    run(1, &folder, "cp -r recording/recording sent; spirv-shrink check sent --module launch-0");
+    assert_eq!(run(0, &folder, "stat -c %a recording").stdout, "700\n");
     assert!(
         run(1, &folder, "spirv-shrink check recording --oracle ocloc").stdout.starts_with("the program of launch-0")
     );
@@ -141,4 +144,46 @@ fn a_batch_takes_a_recording_as_a_case() {
     run(0, &folder, batch);
     let found = run(0, &folder, "grep -rl --include='*.spv*' secret_saturate results").stdout;
     assert!(found.starts_with("results/cases/"), "{found}");
+}
+
+#[needs::file("/usr/include/CL/cl.h")]
+#[needs::executable("ocloc-old", "with-pocl", "with-intel-cpu")]
+#[test]
+fn what_the_driver_chose_never_makes_a_launch_wrong() {
+    let folder = application("k k");
+    run(0, &folder, "sed -i 's/&items, &group/\\&items, NULL/' customer.c; cc customer.c -o customer -lOpenCL");
+    for (runtime, value, status) in [
+        ("with-pocl", "get_local_size(0) * 1000 + get_group_id(0)", 1),
+        ("with-pocl", "__OPENCL_C_VERSION__ + __OPENCL_VERSION__", 2),
+        ("with-intel-cpu", "table[in[get_global_id(0)] & 3]", 1),
+    ] {
+        let source = format!(
+            "constant int table[] = {{1, 5, 2, 9}};
+            kernel void k(global long *in, global long *out) {{ out[get_global_id(0)] = {value}; }}"
+        );
+        fs::write(folder.path().join("customer.cl"), source).unwrap();
+        run(0, &folder, &format!("rm -rf recording; spirv-shrink capture -o recording -- {runtime} ./customer k k"));
+        assert!(run(status, &folder, "spirv-shrink check recording").stdout.contains("2 launches"), "{value}");
+    }
+}
+
+#[needs::file("/usr/include/CL/cl.h")]
+#[needs::executable("ocloc-old")]
+#[test]
+fn a_driver_that_executes_nothing_gives_no_evidence_of_a_right_launch() {
+    let folder = application("");
+    let captured = run(0, &folder, &format!("spirv-shrink capture -o recording -- env {NO_GPU} ./customer copy"));
+    assert!(captured.stdout.contains("the inputs of 1 are in doubt"), "{}", captured.stdout);
+    assert!(
+        run(2, &folder, "spirv-shrink check recording --oracle xe-emulator")
+            .stdout
+            .contains("right on what was recorded")
+    );
+    // Another compiler's crash is not the customer's failure.
+    write_script(
+        &folder.path().join("broken"),
+        "case $* in *-spirv_input*) kill -SEGV $$;; esac; exec /usr/bin/ocloc \"$@\"",
+    );
+    let refused = run(2, &folder, "spirv-shrink recording --ocloc ./broken").stderr;
+    assert!(refused.contains("give --ocloc the driver's release"), "{refused}");
 }
