@@ -251,7 +251,8 @@ fn intels_driver_gives_spirv_for_a_source_and_a_binary_and_is_not_believed_witho
             let stored = recorded.records("program")[0];
             assert!(stored["code"].as_str().unwrap().ends_with(".spv"), "{ocloc} {program}");
             assert!(stored["options"].as_str().unwrap().contains(options), "{stored}");
-            assert_eq!([recorded.each("doubt"), recorded.each("unknown_output")], [[NOTHING_RUNS]; 2]);
+            assert_eq!(recorded.each("unknown_output"), [NOTHING_RUNS]);
+            assert!(recorded.each("doubt")[0].contains("does not hold the application's data"));
             assert_ne!(recorded.each("sub_group_size"), ["-"]);
         }
     }
