@@ -36,11 +36,37 @@ impl Guilt {
     /// `None` if either stage is not known.
     pub fn has_stage_of(&self, other: &Self) -> Option<bool> {
         let is_known = !self.suspects.is_empty() && !other.suspects.is_empty();
-        is_known.then(|| self.suspects.iter().any(|stage| other.suspects.contains(stage)))
+        is_known.then(|| {
+            self.suspects.iter().any(|stage| other.suspects.iter().any(|theirs| may_be_one_pass(stage, theirs)))
+        })
     }
 
     /// In a module that is not reduced, the last instructions are those of whatever uses the wrong value.
     pub fn of_unreduced(self) -> Self {
         Self { cause: self.cause.filter(|_| self.machine_code.is_none()), ..self }
+    }
+}
+
+/// IGC's dumps name a pass by its flag, in lower case, at one place in the pipeline, and by its title at another. The
+/// two share their main words.
+fn may_be_one_pass(first: &str, second: &str) -> bool {
+    const SHARED_LETTERS: usize = 10;
+    let is_flag_of = |flag: &str, title: &str| {
+        let lower = title.to_ascii_lowercase();
+        let is_shared = |part: &[u8]| lower.as_bytes().windows(SHARED_LETTERS).any(|own| own == part);
+        lower != title && flag == flag.to_ascii_lowercase() && flag.as_bytes().windows(SHARED_LETTERS).any(is_shared)
+    };
+    first == second || is_flag_of(first, second) || is_flag_of(second, first)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::may_be_one_pass;
+
+    #[test]
+    fn a_pass_is_known_by_its_flag_and_by_its_title() {
+        assert!(may_be_one_pass("Fixinvalidaddrspacecastrelevantpatterns", "igcaddrspacecastfix"));
+        assert!(!may_be_one_pass("PrivateMemoryResolution", "PrivateMemoryUsageAnalysis"));
+        assert!(!may_be_one_pass("InstCombinePass", "igcaddrspacecastfix"));
     }
 }
