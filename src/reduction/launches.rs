@@ -403,7 +403,7 @@ fn judge_device(
 fn other_group_sizes(launch: &Launch) -> impl Iterator<Item = Vec<u64>> {
     const LARGEST: u64 = 8192;
     let divisors = || (1..=LARGEST).filter(|size| launch.global[0].is_multiple_of(*size));
-    let rows = divisors().filter(|size| size.is_power_of_two()).chain(divisors().last());
+    let rows = divisors().filter(|size| size.is_power_of_two()).chain(divisors().next_back());
     rows.map(|row| [vec![row], vec![1; launch.global.len() - 1]].concat())
 }
 
