@@ -129,13 +129,17 @@ pub fn run(module: &Module, launch: &Launch, options: &Options, mut trace: Optio
     let any_sub_group = program.uses_sub_groups && fixed_sub_group.is_none();
     let variations = variation::needed(whole, &first, usual, any_sub_group, has_matrices && program.uses_sub_groups);
     first.execution.notes = notes(whole, &first, &variations);
+    if variations.is_empty() {
+        return Ok(first.execution);
+    }
+    let layouts = launch.layouts(module).map_err(|error| Kind::CannotTell.because(error.to_string()))?;
     for variation in variations {
         let again = run_with(variation.choices).map_err(|fault| fault.and(&format!(", {}", variation.change)))?;
         let (steps, more) = (&mut first.execution.steps, again.execution.steps);
         if variation.kind == Kind::AtomicOrder {
             *steps = Steps { total: steps.total.max(more.total), per_item: steps.per_item.max(more.per_item) };
         }
-        let layouts = launch.layouts(module).map_err(|error| Kind::CannotTell.because(error.to_string()))?;
+
         for ((output, again), layout) in first.execution.outputs.iter_mut().zip(again.execution.outputs).zip(&layouts) {
             variation.compare(layout, options, output, again)?;
         }

@@ -11,12 +11,13 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::arguments::Reach;
 use super::contents::{CHUNK_BYTES, Unfinished};
-use super::format::{Api, Blob, Device, Ending, GroupSize, Record, StoredAllocation, StoredLaunch};
+use super::format::{Blob, Device, Ending, GroupSize, Record, StoredAllocation, StoredLaunch};
 use super::programs::{Kept, Kernel, Program};
 use super::tally::{Limits, Tally};
 use super::variables::Uses;
 use super::wire::{self, Offer, Order, Outcome, Plan, Region, Report, Scene};
 use super::write::Writer;
+use crate::drivers::Api;
 use crate::launch::Kind;
 use crate::process::lock;
 

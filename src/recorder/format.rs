@@ -3,6 +3,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::drivers::Api;
 use crate::launch::{Image, Sampler};
 
 pub const VERSION: u64 = 1;
@@ -101,13 +102,6 @@ pub enum StoredArg {
 pub struct Blob {
     pub at: u64,
     pub size: u64,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum Api {
-    Opencl,
-    LevelZero,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -8,9 +8,10 @@ use sha2::{Digest as _, Sha256};
 use tempfile::TempDir;
 
 use super::contents::{self, CHUNK_BYTES, Unfinished};
-use super::format::{self, Api, Blob, Device, Record, StoredAllocation, StoredArg, StoredLaunch, StoredProgram};
+use super::format::{self, Blob, Device, Record, StoredAllocation, StoredArg, StoredLaunch, StoredProgram};
 use super::write::Writer;
 use super::{Ending, GroupSize, Recording, Written};
+use crate::drivers::Api;
 use crate::launch::{Arg, Data, Pointer};
 
 const TABLE: u64 = 0x7f11_2233_1000;

@@ -1,6 +1,6 @@
 //! Which program-scope variables a kernel uses, and whether they must still have their initial values.
 
-use rspirv::spirv::{Decoration, LinkageType, StorageClass};
+use rspirv::spirv::{Decoration, StorageClass};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::spirv::{Id, Instruction, Module, NO_ID, Op};
@@ -46,8 +46,8 @@ impl Uses {
 pub fn used_by(modules: &[(u64, &Module)], own: usize, kernel: &str) -> Vec<Variable> {
     let mut exports = FxHashMap::default();
     for (index, (_, module)) in modules.iter().enumerate() {
-        let defined = module.globals().iter().filter_map(linkage).filter(|(_, _, is_import)| !is_import);
-        exports.extend(defined.map(|(id, name, _)| (name, (index, id))));
+        let defined = module.symbols().filter(|(_, own)| !own.is_import);
+        exports.extend(defined.map(|(id, own)| (own.name, (index, id))));
     }
     let entries = modules[own].1.entry_points().filter(|entry| entry.name == kernel);
     let mut pending: Vec<_> = entries.map(|entry| (own, entry.function)).collect();
@@ -60,26 +60,17 @@ pub fn used_by(modules: &[(u64, &Module)], own: usize, kernel: &str) -> Vec<Vari
         };
         let is_outside = |&id: &Id| module.function(id).is_some() || module.position(id) < Some(module.globals().len());
         let used = body.iter().filter(|it| !module.is_debug_info(it)).flat_map(Instruction::ids).filter(is_outside);
-        let linked = module.decoration(id, Decoration::LinkageAttributes).and_then(linkage);
-        let definition = linked.as_ref().and_then(|(_, name, _)| exports.get(name)).copied();
+        let linked = module.linkage(id).map(|own| own.name);
+        let definition = linked.as_ref().and_then(|name| exports.get(name)).copied();
         pending.extend(used.map(|id| (index, id)).chain(definition).filter(|next| seen.insert(*next)));
         if module.def(id).is_some_and(|declaration| is_changeable(module, declaration)) {
-            let has = |module: &Module, name| module.globals().iter().filter_map(linkage).any(|it| it.1 == name);
-            let is_shared =
-                linked.is_some_and(|(_, name, _)| modules.iter().filter(|it| has(it.1, name.clone())).count() > 1);
+            let has = |module: &Module, name: &str| module.symbols().any(|(_, own)| own.name == name);
+            let is_shared = linked.is_some_and(|name| modules.iter().filter(|it| has(it.1, &name)).count() > 1);
             let is_written = is_shared || may_be_written(module, id);
             found.push(Variable { key: (unit, id), names: Some(names(module, id)), is_written, is_shared });
         }
     }
     found
-}
-
-/// The target, its name, and whether it is an import.
-fn linkage(annotation: &Instruction) -> Option<(Id, String, bool)> {
-    (annotation.op == Op::Decorate && annotation.word(1) == Decoration::LinkageAttributes as u32).then(|| {
-        let (name, next) = annotation.string(2);
-        (annotation.word(0), name, annotation.word(next) == LinkageType::Import as u32)
-    })
 }
 
 fn is_changeable(module: &Module, declaration: &Instruction) -> bool {
@@ -96,11 +87,8 @@ fn names(module: &Module, variable: Id) -> Vec<String> {
     /// `HostAccessINTEL`, and its number in the extension's first form.
     const HOST_ACCESS: [u32; 2] = [6188, 6147];
     let decorations = module.users(variable).map(|(_, user)| user).filter(|user| user.op == Op::Decorate);
-    let name = |decoration: &Instruction| match HOST_ACCESS.contains(&decoration.word(1)) {
-        true => Some(decoration.string(3).0),
-        false => linkage(decoration).map(|(_, name, _)| name),
-    };
-    decorations.filter_map(name).chain(module.name(variable)).collect()
+    let for_host = decorations.filter(|it| HOST_ACCESS.contains(&it.word(1))).map(|it| it.string(3).0);
+    for_host.chain(module.linkage(variable).map(|own| own.name)).chain(module.name(variable)).collect()
 }
 
 /// Unless every pointer that is made from it is only loaded from.

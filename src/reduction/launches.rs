@@ -4,7 +4,7 @@ use std::path::Path;
 
 use anyhow::{Context, Result, bail};
 
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 use serde::{Deserialize, Serialize};
 
 use super::subject::{self, Subject, Subjects};
@@ -28,13 +28,11 @@ pub struct Launches {
     /// Whether the user asked for some launches only.
     is_narrowed: bool,
     /// The last one that was used, or why it cannot be read.
-    program: Option<(Digest, Result<Input, String>)>,
-    /// Why that may not be the code that the device ran.
-    doubt: Option<String>,
+    program: Option<(Digest, Result<RecordedProgram, String>)>,
     /// For that program, with how its build fails, if it does.
     evaluator: Option<(Evaluator, Option<Evaluation>)>,
-    /// The modules of the programs that have been read.
-    parts: FxHashSet<Vec<u8>>,
+    /// The modules of each program that has been read.
+    parts: FxHashMap<Digest, Vec<Vec<u8>>>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -83,7 +81,7 @@ impl Launches {
         let dump = if input::has_dump(path) { input::find_dump(path)? } else { Found::default() };
         // A device is of no use to the interpreter.
         let emulator = Flags { oracle: given.device.as_ref().map(|_| XE_EMULATOR), ..Flags::default() };
-        let (flags, parts) = (Flags { kernel: None, ..given.clone() }.or(emulator), FxHashSet::default());
+        let (flags, parts) = (Flags { kernel: None, ..given.clone() }.or(emulator), FxHashMap::default());
         Ok(Some(Self {
             recording,
             dump,
@@ -91,7 +89,6 @@ impl Launches {
             chosen,
             is_narrowed: is_asked_for,
             program: None,
-            doubt: None,
             evaluator: None,
             parts,
         }))
@@ -156,12 +153,14 @@ impl Launches {
         if self.is_narrowed || self.dump.inputs.is_empty() && self.dump.unread.is_empty() {
             return Ok(Subjects::default());
         }
-        let mut programs = FxHashSet::default();
-        for place in (0..self.count()).filter(|&place| programs.insert(self.entry(place).program)).collect::<Vec<_>>() {
-            _ = self.input(place);
+        for place in 0..self.count() {
+            if !self.parts.contains_key(&self.entry(place).program) {
+                _ = self.input(place);
+            }
         }
         let mut subjects = subject::of(self.dump.readable(), &self.flags_for_modules(), None)?;
-        let is_launched = |subject: &Subject| self.parts.contains(&subject.candidate.module.to_bytes());
+        let launched: FxHashSet<_> = self.parts.values().flatten().collect();
+        let is_launched = |subject: &Subject| launched.contains(&subject.candidate.module.to_bytes());
         subjects.all.retain(|subject| !is_launched(subject));
         let built = subjects.all.extract_if(.., |subject| subject.was_built && !self.has_oracle()).count();
         let advice = "the driver built them, and --oracle ocloc builds them again";
@@ -180,14 +179,11 @@ impl Launches {
         let entry = &self.recording.launches()[self.chosen[place]];
         if self.program.as_ref().is_none_or(|(digest, _)| *digest != entry.program) {
             let loaded = input::load_program(&self.recording, entry, &self.dump.inputs, self.flags.ocloc.clone());
-            let input = loaded.map(|RecordedProgram { input, parts, doubt }| {
-                self.doubt = doubt;
-                self.parts.extend(parts);
-                input
-            });
-            (self.program, self.evaluator) = (Some((entry.program, input.map_err(|error| format!("{error:#}")))), None);
+            self.parts.insert(entry.program, loaded.as_ref().map(|it| it.parts.clone()).unwrap_or_default());
+            (self.program, self.evaluator) =
+                (Some((entry.program, loaded.map_err(|error| format!("{error:#}")))), None);
         }
-        self.program.as_ref().expect("it was just set").1.clone()
+        self.program.as_ref().expect("it was just set").1.as_ref().map(|it| it.input.clone()).map_err(String::clone)
     }
 
     /// The inner error says why the launch cannot be read.
@@ -248,7 +244,7 @@ impl Launches {
         let follows_nothing = (entry.executes_nothing && entry.index > 0)
             .then(|| "the driver has executed none of the launches before it".into());
         if let (Some(doubt), Verdict::Wrong | Verdict::Undefined) =
-            (entry.doubt.as_ref().or(self.doubt.as_ref()).or(follows_nothing.as_ref()), on_device.verdict)
+            (entry.doubt.as_ref().or(self.doubt_about_program()).or(follows_nothing.as_ref()), on_device.verdict)
         {
             on_device = Judged::because(Verdict::CannotTell, format!("it looks {}, but {doubt}", on_device.describe()));
         }
@@ -261,6 +257,11 @@ impl Launches {
             false => on_device,
         };
         Ok(Judged { subject: Some(subject), ..judged })
+    }
+
+    /// Why the last program that was used may not be the code that the device ran.
+    fn doubt_about_program(&self) -> Option<&String> {
+        self.program.as_ref()?.1.as_ref().ok()?.doubt.as_ref()
     }
 
     /// Why the oracle's verdict says nothing about what the application met, if it does not.

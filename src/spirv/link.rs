@@ -18,7 +18,7 @@ impl Module {
     }
 
     /// The functions and variables that it imports or exports.
-    fn symbols(&self) -> impl Iterator<Item = (Id, Linkage)> {
+    pub fn symbols(&self) -> impl Iterator<Item = (Id, Linkage)> {
         let decorations = self
             .globals()
             .iter()
