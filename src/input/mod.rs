@@ -61,7 +61,7 @@ pub struct Unread {
 }
 
 /// All that the user gave, in a fixed order.
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub struct Found {
     pub inputs: Vec<Input>,
     pub unread: Vec<Unread>,
@@ -112,13 +112,14 @@ impl Found {
         }
     }
 
-    /// A copy without what could not be read.
-    pub fn readable(&self) -> Self {
-        Self { inputs: self.inputs.clone(), unread: Vec::new(), not_checked: self.not_checked.clone() }
-    }
-
     fn is_empty(&self) -> bool {
         self.inputs.is_empty() && self.unread.is_empty()
+    }
+}
+
+impl Clone for Unread {
+    fn clone(&self) -> Self {
+        Self { label: self.label.clone(), error: Error::msg(format!("{:#}", self.error)) }
     }
 }
 

@@ -158,7 +158,7 @@ impl Launches {
                 _ = self.input(place);
             }
         }
-        let mut subjects = subject::of(self.dump.readable(), &self.flags_for_modules(), None)?;
+        let mut subjects = subject::of(self.dump.clone(), &self.flags_for_modules(), None)?;
         let launched: FxHashSet<_> = self.parts.values().flatten().collect();
         let is_launched = |subject: &Subject| launched.contains(&subject.candidate.module.to_bytes());
         subjects.all.retain(|subject| !is_launched(subject));
@@ -167,7 +167,7 @@ impl Launches {
         subjects
             .not_checked
             .extend((built > 0).then(|| format!("no launch uses {built} of the dump's modules; {advice}")));
-        subjects.unread = std::mem::take(&mut self.dump.unread);
+
         Ok(subjects)
     }
 

@@ -187,3 +187,14 @@ fn a_driver_that_executes_nothing_gives_no_evidence_of_a_right_launch() {
     let refused = run(2, &folder, "spirv-shrink recording --ocloc ./broken").stderr;
     assert!(refused.contains("give --ocloc the driver's release"), "{refused}");
 }
+
+#[needs::file("/usr/include/CL/cl.h")]
+#[needs::executable("ocloc-old", "with-pocl")]
+#[test]
+fn an_unreadable_module_beside_right_launches_is_no_pass() {
+    let folder = recorded("copy");
+    run(1, &folder, "spirv-shrink recording --device dg2");
+    fs::write(folder.path().join("recording/OCL_asm0123456789abcdef.spv"), [3, 2, 0x23, 7, 0]).unwrap();
+    let refused = run(2, &folder, "spirv-shrink recording --device dg2").stderr;
+    assert!(refused.contains("OCL_asm0123456789abcdef.spv cannot be read"), "{refused}");
+}
