@@ -68,6 +68,7 @@ pub fn check(case: &Case, flags: &Flags, timeout: Option<Duration>, not_run: &Re
     record.evidence.files_read = FilesRead::now(checked.files_read.into_iter().map(|file| file.0).collect());
     record.evidence.limits =
         format!("timeout {:?}, memory {:?}", flags.timeout, flags.memory_limit.map(|limit| limit.bytes));
+    record.evidence.limits.extend(flags.launch_timeout.map(|seconds| format!(", launch timeout {seconds}")));
     record.evidence.reason = checked.chosen.reason;
 
     for module in checked.modules {

@@ -36,7 +36,7 @@ fn objection(case: &Case, flags: &Flags) -> Option<String> {
         link: _,
         launch: _,
         spec_constant: _,
-        pattern: _,
+        patterns: _,
         spills_over: _,
         slower_than: _,
         tries: _,
@@ -51,6 +51,7 @@ fn objection(case: &Case, flags: &Flags) -> Option<String> {
         emulate: _,
         parallel_launches: _,
         timeout: _,
+        launch_timeout: _,
         memory_limit: _,
     } = flags;
     let programs = [

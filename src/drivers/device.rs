@@ -61,7 +61,7 @@ impl Device {
 
     /// Whether the probe executed (`None` if it was stopped), or how it failed.
     fn probe(&self, launches: bool, cancel: &Cancel) -> Result<Result<Option<bool>, String>> {
-        let limits = Limits { timeout: Some(PROBE_TIMEOUT), cancel: cancel.clone(), ..Limits::default() };
+        let limits = Limits { cancel: cancel.clone(), ..Limits::each(PROBE_TIMEOUT) };
         let (units, launch) = (vec![(probe::module(), Vec::new())], launches.then(probe::launch));
         let attempt = self.ask(units, "", launch.as_ref(), Turn::Wait, &limits)?;
         Ok(attempt.and_then(|Attempt { outcome, .. }| match outcome.ending {

@@ -70,8 +70,12 @@ impl Link {
     }
 
     pub fn ask(&self, job: Option<Job>, data: &[&[u8]], limits: &Limits) -> Result<Transcript> {
-        let steps = if job.as_ref().is_some_and(|job| job.launch.is_some()) { LONGEST_QUEUE } else { 2 };
-        let request = Request { api: self.api, env: self.env.clone(), timeout: limits.timeout, job };
+        let &Limits { timeout, launch_timeout, .. } = limits;
+        let queue = match job.as_ref().is_some_and(|job| job.launch.is_some()) {
+            true => launch_timeout.map(|each| each.saturating_mul(LONGEST_QUEUE)),
+            false => Some(Duration::ZERO),
+        };
+        let request = Request { api: self.api, env: self.env.clone(), timeout, launch_timeout, job };
         let mut input = Vec::new();
         protocol::send(&mut input, &request, data)?;
         let scratch = process::scratch()?;
@@ -81,7 +85,7 @@ impl Link {
             // The child sets them too, but that is too late for the dynamic loader.
             command.envs(self.env.iter().map(|(name, value)| (name, value)));
         }
-        let backstop = limits.timeout.map(|timeout| timeout.saturating_mul(steps).saturating_add(GRACE));
+        let backstop = timeout.zip(queue).map(|(each, queue)| each * 2 + queue + GRACE);
         command.timeout(backstop).memory_limit(limits.memory_bytes).cancel(&limits.cancel);
         let output = command.stdin(input).whole_stdout().run()?;
         files::ensure_room(scratch.path())?;

@@ -54,8 +54,9 @@ pub struct DeviceInfo {
 pub struct Request {
     pub api: Api,
     pub env: Vec<(String, String)>,
-    /// For each step: starting the driver, building, launching.
+    /// For starting the driver, and again for building.
     pub timeout: Option<Duration>,
+    pub launch_timeout: Option<Duration>,
     /// Without one, the child lists the devices.
     pub job: Option<Job>,
 }
@@ -107,6 +108,8 @@ pub enum Event {
     },
     Waiting,
     Launching {
+        /// How long it took to start the driver and to build, and then for the launch's turn to come.
+        built: Duration,
         waited: Duration,
     },
     /// Its byte strings are the launch's allocations.

@@ -49,7 +49,10 @@ pub fn read(transcript: Transcript, is_local: bool) -> Result<Attempt, String> {
                 outcome.binary = data.into_iter().next();
             }
             Event::Waiting => step = Step::Waiting,
-            Event::Launching { waited } => (step, outcome.elapsed) = (Step::Launching, elapsed.saturating_sub(waited)),
+            Event::Launching { built, waited } => {
+                (step, outcome.elapsed) = (Step::Launching, elapsed.saturating_sub(waited));
+                outcome.launch_time = Some(outcome.elapsed.saturating_sub(built));
+            }
             Event::Launched => {
                 outcome.buffers = Some(data.into_iter().map(|bytes| Buffer { bytes, ..Buffer::default() }).collect())
             }

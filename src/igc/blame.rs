@@ -101,7 +101,7 @@ pub fn blame_through_codegen(
 }
 
 fn limits() -> Limits {
-    Limits { timeout: Some(COMPILE_TIMEOUT), ..Limits::default() }
+    Limits::each(COMPILE_TIMEOUT)
 }
 
 fn blame_among(stages: &[Stage], player: &Player, candidate: &Candidate, is_wrong: IsWrong) -> Result<Option<Blame>> {

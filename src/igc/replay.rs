@@ -147,7 +147,8 @@ impl Tool for Replay {
             },
             other => other,
         };
-        Ok(Outcome { ending, buffers, elapsed: started.elapsed(), ..built })
+        let elapsed = started.elapsed();
+        Ok(Outcome { ending, buffers, elapsed, launch_time: Some(elapsed.saturating_sub(built.elapsed)), ..built })
     }
 
     fn describe(&self) -> Description {

@@ -62,7 +62,7 @@ impl Interpreter {
             floats: FloatOptions::among(self.settings.build_options()),
             tolerance: self.settings.tolerance,
             budget,
-            deadline: limits.timeout.and_then(|timeout| Instant::now().checked_add(timeout)),
+            deadline: limits.launch_timeout.and_then(|timeout| Instant::now().checked_add(timeout)),
             cancel: limits.cancel.clone(),
         }
     }

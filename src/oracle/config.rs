@@ -7,7 +7,7 @@ use anyhow::{Context, Result, ensure};
 
 use super::confidence::Confidence;
 use super::criteria::Criteria;
-use super::{Flags, values};
+use super::Flags;
 use crate::interpreter::FloatOptions;
 use crate::launch::{Candidate, Launch};
 use crate::run::{Limits, Settings, Tool};
@@ -52,10 +52,10 @@ impl Config {
             let names = targets::names().join("|");
             format!("say what fails: `--oracle {names}|FILE.toml`, `--run 'COMMAND {{}}'`, or `-- SCRIPT`")
         })?;
-        let pattern = flags.pattern.as_deref().map(values::regex).transpose()?;
-        let criteria = Criteria { pattern, spills_over: flags.spills_over, slower_than: flags.slower_than };
+        let patterns = flags.patterns.iter().map(|pattern| pattern.0.clone()).collect();
+        let criteria = Criteria { patterns, spills_over: flags.spills_over, slower_than: flags.slower_than };
         ensure!(
-            !(target.capabilities().decides && criteria.state_a_failure()),
+            !(target.capabilities().decides && flags.state_a_failure()),
             "a script decides for itself; use --run with --match, --spills-over or --slower-than"
         );
         ensure!(
@@ -69,8 +69,9 @@ impl Config {
             let config = flags.for_control(text).and_then(Self::new).with_context(|| format!("--control '{text}'"))?;
             Ok((text.clone(), config))
         };
-        let (timeout, memory_bytes) =
-            (flags.timeout.map(Duration::from_secs_f64), flags.memory_limit.map(|it| it.bytes));
+        let [timeout, launch_timeout] =
+            [flags.timeout, flags.launch_timeout.or(flags.timeout)].map(|seconds| seconds.map(Duration::from_secs_f64));
+        let memory_bytes = flags.memory_limit.map(|limit| limit.bytes);
         let settings = flags.settings();
         Ok(Self {
             target,
@@ -79,7 +80,7 @@ impl Config {
             criteria,
             controls: flags.control.iter().map(control).collect::<Result<_>>()?,
             launch: LaunchSource::new(&flags)?,
-            limits: Limits { timeout, memory_bytes, ..Limits::default() },
+            limits: Limits { timeout, launch_timeout, memory_bytes, ..Limits::default() },
             confidence: Confidence::new(flags.tries),
             flags,
         })
@@ -135,7 +136,7 @@ impl Flags {
         let words = |text: &Option<String>| text.as_deref().and_then(shlex::split).unwrap_or_default();
         Settings {
             command: self.command(),
-            log_is_searched: self.pattern.is_some(),
+            log_is_searched: !self.patterns.is_empty(),
             device: self.device.clone(),
             options: self.options.clone(),
             internal_options: self.internal_options.clone(),

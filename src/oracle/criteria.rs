@@ -13,21 +13,16 @@ const LONGEST_MATCH_SHOWN: usize = 300;
 
 #[derive(Clone, Default)]
 pub struct Criteria {
-    pub pattern: Option<Regex>,
+    pub patterns: Vec<Regex>,
     pub spills_over: Option<u64>,
     /// In seconds.
     pub slower_than: Option<f64>,
 }
 
 impl Criteria {
-    /// If not, it is for us to find what the failure is.
-    pub fn state_a_failure(&self) -> bool {
-        self.pattern.is_some() || self.spills_over.is_some() || self.slower_than.is_some()
-    }
-
     pub(super) fn met_by(&self, outcome: &Outcome) -> Option<Failure> {
         let mut met = Vec::new();
-        if let Some(pattern) = &self.pattern {
+        for pattern in &self.patterns {
             let start = outcome.log[..pattern.find(&outcome.log)?.start()].rfind('\n').map_or(0, |at| at + 1);
             let line =
                 outcome.log[start..].lines().next().unwrap_or_default().chars().take(LONGEST_MATCH_SHOWN).collect();

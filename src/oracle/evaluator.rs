@@ -75,9 +75,9 @@ impl Evaluator {
 
     /// Whether a launch is run by the reference first.
     pub(super) fn has_reference(&self) -> bool {
-        let Config { criteria, reference, .. } = &self.config;
-        let is_its_own = self.config.can().guards && self.config.target == reference.target;
-        self.config.can().launches && !is_its_own && !criteria.state_a_failure() && !self.is_unguarded()
+        let config = &self.config;
+        let is_its_own = config.can().guards && config.target == config.reference.target;
+        config.can().launches && !is_its_own && !config.flags().state_a_failure() && !self.is_unguarded()
     }
 
     pub(super) fn is_unguarded(&self) -> bool {
@@ -100,9 +100,9 @@ impl Evaluator {
 
     /// Sets the timeouts that are not set yet, from a module that shows the failure.
     pub(super) fn calibrate(&self, input: &Evaluation) {
-        self.runner.calibrate(input.outcome.elapsed);
+        self.runner.calibrate(&input.outcome);
         if let (Some(reference), Some(expected)) = (self.reference.get(), &input.expected) {
-            reference.calibrate(expected.elapsed);
+            reference.calibrate(expected);
         }
     }
 
@@ -132,7 +132,7 @@ impl Evaluator {
             return Finding::Fails(failure);
         }
         match (Failure::shown_by(outcome, candidate), expected.and_then(|expected| expected.buffers.as_ref())) {
-            (Some(failure), _) if criteria.state_a_failure() => Finding::FailsOtherwise(failure),
+            (Some(failure), _) if self.config.flags().state_a_failure() => Finding::FailsOtherwise(failure),
             (Some(failure), _) => Finding::Fails(failure),
             (None, Some(expected)) => self.compare(expected, outcome, candidate),
             (None, None) if criteria.spills_over.is_some() && outcome.spill_bytes.is_none() => {

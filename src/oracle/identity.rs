@@ -88,6 +88,7 @@ impl Flags {
             max_steps: None,
             parallel_launches: false,
             timeout: None,
+            launch_timeout: None,
             memory_limit: None,
             ..self.clone().or(inherited)
         };

@@ -12,7 +12,7 @@ use super::{Config, Failure, Kind, SlowRun};
 
 use crate::launch::{Buffer, Candidate, Trace, Verdict};
 use crate::process::{Cancel, lock};
-use crate::run::{Description, Ending, Outcome};
+use crate::run::{Description, Ending, Limits, Outcome};
 use crate::spirv::{Instruction, Module, Op, Operand};
 use crate::targets::Guilt;
 
@@ -69,8 +69,9 @@ impl Oracle {
             .sum()
     }
 
-    pub fn timeout(&self) -> Duration {
-        self.evaluators.main.runner.timeout()
+    /// The limits that a candidate gets.
+    pub fn limits(&self) -> Limits {
+        self.evaluators.main.runner.limits()
     }
 
     pub fn describe(&self) -> Description {
@@ -134,7 +135,7 @@ impl Oracle {
     /// For runs under other settings, which [`Self::calls`] does not count.
     pub fn evaluator_for(&self, config: &Config) -> Result<Evaluator> {
         let evaluator = Evaluator::open(config)?;
-        evaluator.runner.calibrate(self.outcome.elapsed);
+        evaluator.runner.calibrate(&self.outcome);
         if !self.evaluators.main.has_reference() {
             evaluator.drop_reference();
         }

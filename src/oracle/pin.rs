@@ -6,7 +6,7 @@ use anyhow::{Result, bail, ensure};
 
 use super::confidence::{Purpose, Site};
 use super::evaluator::{Evaluation, Evaluator, Evaluators, Finding};
-use super::{Config, Failure, Kind, Oracle};
+use super::{Config, FIRST_TIMEOUT, Failure, Kind, Oracle};
 use crate::launch::Candidate;
 use crate::process::{Activity, Cancel};
 use crate::run::{Outcome, excerpt};
@@ -92,7 +92,7 @@ impl Oracle {
     /// The oracle that pinned `failure` on `input` and saw `outcome`, without a single run.
     pub fn resume(config: &Config, input: &Candidate, failure: Failure, outcome: Outcome) -> Result<Self> {
         let (evaluators, failure) = (Evaluators::open(config)?, failure.reread(&outcome, input));
-        evaluators.main.runner.calibrate(outcome.elapsed);
+        evaluators.main.runner.calibrate(&outcome);
         if failure.unguarded {
             evaluators.iter().for_each(Evaluator::drop_reference);
         }
@@ -169,6 +169,10 @@ impl Oracle {
                 failure.kind == Kind::Hang && config.limits.timeout.is_none(),
                 "every candidate that hangs will take ten minutes; set --timeout",
             ),
+            (
+                failure.kind == Kind::RunTimeout && self.outcome.launch_time.is_some_and(|time| time >= FIRST_TIMEOUT),
+                "every launch that hangs will take ten minutes; set --launch-timeout",
+            ),
         ];
         let own = config.target.warnings(&config.settings, failure.needs_launch);
         let general = warnings.into_iter().filter(|(applies, _)| *applies).map(|(_, text)| text);
@@ -239,7 +243,7 @@ fn how_it_passes(evaluator: &Evaluator, outcome: &Outcome, launched: bool) -> St
     let Config { target, settings, criteria, .. } = &evaluator.config;
     match outcome.spill_bytes {
         Some(bytes) if criteria.spills_over.is_some() => format!("the input builds, and spills {bytes} bytes"),
-        _ if criteria.pattern.is_some() => "the input builds, and the output does not match".into(),
+        _ if !criteria.patterns.is_empty() => "the input builds, and the output does not match".into(),
         _ if criteria.slower_than.is_some() => format!("the input takes only {:.2} s", outcome.elapsed.as_secs_f64()),
         _ => target.describe_pass(settings, outcome, launched).unwrap_or_else(|| {
             String::from(match launched {

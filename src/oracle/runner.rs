@@ -27,14 +27,20 @@ const MOST_DELAY_BY_OBSERVING: Duration = Duration::from_secs(60);
 /// skips its trap for `EXIT` and Python its `finally`.
 const TIME_TO_TIDY_UP: Duration = Duration::from_secs(5);
 
+/// How long a run took.
+struct Times {
+    whole: Duration,
+    /// The launch's part of that, if the tool can tell.
+    launch: Option<Duration>,
+}
+
 pub struct Runner {
     pub tool: Box<dyn Tool>,
     given: Limits,
     slower_than: Option<Duration>,
     /// Whether a run that is slow enough has answered the question, since its output is not needed.
     stops_once_slow: bool,
-    /// How long the input took.
-    input_time: OnceLock<Duration>,
+    input_time: OnceLock<Times>,
     env: Vec<Variable>,
     files: OnceLock<Vec<Watched>>,
     libraries: OnceLock<Vec<Watched>>,
@@ -51,7 +57,7 @@ impl Runner {
             tool: target.open(settings)?,
             given: limits.clone(),
             slower_than: criteria.slower_than.map(Duration::from_secs_f64),
-            stops_once_slow: criteria.pattern.is_none() && criteria.spills_over.is_none(),
+            stops_once_slow: criteria.patterns.is_empty() && criteria.spills_over.is_none(),
             input_time: OnceLock::new(),
             env: settings.env.clone(),
             files: OnceLock::new(),
@@ -93,28 +99,38 @@ impl Runner {
         self.activity.get()
     }
 
-    pub fn timeout(&self) -> Duration {
-        let derived = self.input_time.get().filter(|input| **input < FIRST_TIMEOUT);
-        let derived = derived.map_or(FIRST_TIMEOUT, |input| *input * 5 + Duration::from_secs(5));
-        match self.slow_with_margin().filter(|_| self.stops_once_slow) {
-            Some(enough) => enough.min(self.given.timeout.unwrap_or(enough)),
-            None => self.given.timeout.unwrap_or(derived),
+    /// Those that were given, and otherwise a timeout for the build and one for the launch from what each took.
+    pub fn limits(&self) -> Limits {
+        let learned = |took: Option<Duration>| {
+            took.filter(|took| *took < FIRST_TIMEOUT).map_or(FIRST_TIMEOUT, |took| took * 5 + Duration::from_secs(5))
+        };
+        let timeout = |given: Option<Duration>, took| match self.slow_with_margin().filter(|_| self.stops_once_slow) {
+            Some(enough) => Some(enough.min(given.unwrap_or(enough))),
+            None => given.or(Some(learned(took))),
+        };
+        let input = self.input_time.get();
+        let build = input.map(|input| input.whole.saturating_sub(input.launch.unwrap_or_default()));
+        let launch = input.map(|input| input.launch.unwrap_or(input.whole));
+        Limits {
+            timeout: timeout(self.given.timeout, build),
+            launch_timeout: timeout(self.given.launch_timeout, launch),
+            ..self.given.clone()
         }
     }
 
     /// Under `--slower-than`, how long a candidate must run to be kept.
     pub fn slow_with_margin(&self) -> Option<Duration> {
         let (threshold, most) = (self.slower_than?, self.slower_than?.mul_f64(SLOW_INPUT_STOPPED_AT));
-        Some(self.input_time.get().map_or(most, |input| (threshold + (*input).clamp(threshold, most)) / 2))
+        Some(self.input_time.get().map_or(most, |input| (threshold + input.whole.clamp(threshold, most)) / 2))
     }
 
-    /// Sets the timeout from how long the input took, unless it is set already.
-    pub fn calibrate(&self, input: Duration) {
-        self.input_time.get_or_init(|| input);
+    /// Learns the timeouts from the input's run, unless they are learned already.
+    pub fn calibrate(&self, input: &Outcome) {
+        self.input_time.get_or_init(|| Times { whole: input.elapsed, launch: input.launch_time });
     }
 
     pub fn run(&self, candidate: &Candidate, cancel: &Cancel) -> Result<Outcome> {
-        let limits = Limits { timeout: Some(self.timeout()), cancel: cancel.clone(), ..self.given };
+        let limits = Limits { cancel: cancel.clone(), ..self.limits() };
         let observes = self.observes_next_run.swap(false, Ordering::Relaxed);
         let observed = observes.then(|| self.observe(candidate, &limits)).flatten();
         let (mut outcome, had_company) = observed.map_or_else(|| self.run_once(candidate, &limits, false), Ok)?;
@@ -131,7 +147,8 @@ impl Runner {
 
     /// One run with the machine to itself, which is not stopped for being slow before `timeout` or `--timeout`.
     pub fn run_to_the_end(&self, candidate: &Candidate, timeout: Duration, cancel: &Cancel) -> Result<Outcome> {
-        let limits = Limits { timeout: self.given.timeout.or(Some(timeout)), cancel: cancel.clone(), ..self.given };
+        let [timeout, launch_timeout] = [self.given.timeout, self.given.launch_timeout].map(|own| own.or(Some(timeout)));
+        let limits = Limits { timeout, launch_timeout, cancel: cancel.clone(), ..self.given };
         Ok(self.run_once(candidate, &limits, true)?.0)
     }
 
@@ -204,9 +221,25 @@ mod tests {
     fn a_slow_candidate_must_get_halfway_to_the_inputs_time() {
         let needed = |input: u64| {
             let runner = runner(&Criteria { slower_than: Some(100.0), ..Criteria::default() });
-            runner.calibrate(Duration::from_secs(input));
-            runner.timeout().as_secs()
+            runner.calibrate(&took(input, None));
+            runner.limits().timeout.unwrap().as_secs()
         };
         assert_eq!([110, 150, 900].map(needed), [105, 125, 125]);
+    }
+
+    fn took(whole: u64, launch: Option<u64>) -> Outcome {
+        Outcome { elapsed: Duration::from_secs(whole), launch_time: launch.map(Duration::from_secs), ..Outcome::default() }
+    }
+
+    #[test]
+    fn a_build_and_a_launch_each_learn_their_own_timeout() {
+        let learned = |input| {
+            let runner = runner(&Criteria::default());
+            runner.calibrate(&input);
+            [runner.limits().timeout, runner.limits().launch_timeout].map(|timeout| timeout.unwrap().as_secs())
+        };
+        assert_eq!(learned(took(101, Some(1))), [505, 10]);
+        assert_eq!(learned(took(602, Some(600))), [15, 600]);
+        assert_eq!(learned(took(3, None)), [20, 20]);
     }
 }

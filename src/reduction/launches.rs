@@ -65,7 +65,7 @@ impl Launches {
         let is_asked_for = choice.map_or(given.kernel.is_some(), |choice| choice.starts_with("launch-"));
         let is_about_builds = choice.is_some()
             || can.is_some_and(|can| !can.launches || can.is_users_own)
-            || (given.pattern.is_some() || given.spills_over.is_some() || given.slower_than.is_some());
+            || given.state_a_failure();
         if !Recording::is_in(path)
             || given.launch.is_some()
             || !given.global.is_empty()

@@ -9,7 +9,7 @@ use super::{anonymize, redact};
 use crate::launch::{Buffer, Candidate};
 use crate::oracle::{Config, Failure, Kind};
 use crate::reduction::Event;
-use crate::run::Description;
+use crate::run::{Description, Limits};
 use crate::spirv::tools::{self, Style};
 use crate::targets::Repro;
 
@@ -68,12 +68,18 @@ impl Case {
         // The user's command is shown as the report has it.
         let described = oracle.pinned.describe().into_iter().filter(|_| !config.can().is_users_own);
         (failure.signature, failure.detail) = (clean(&failure.signature), failure.detail.as_deref().map(clean));
-        let hangs = matches!(failure.kind, Kind::Hang | Kind::RunTimeout);
+        let Limits { timeout, launch_timeout, .. } = oracle.pinned.limits();
+        let limit = match failure.kind {
+            Kind::Hang => timeout,
+            // The host program does both.
+            Kind::RunTimeout => timeout.zip(launch_timeout).map(|(build, launch)| build + launch),
+            _ => None,
+        };
         Ok(Self {
             log: clean(&evaluation.outcome.log),
             spill_bytes: evaluation.outcome.spill_bytes,
             expected: evaluation.expected.and_then(|outcome| outcome.buffers).unwrap_or_default(),
-            time_limit: config.criteria.slower_than.or(hangs.then(|| oracle.pinned.timeout().as_secs_f64())),
+            time_limit: config.criteria.slower_than.or(limit.map(|limit| limit.as_secs_f64())),
             environment: described.map(|(label, value)| (label, clean(&value))).collect(),
             candidate,
             assembly,

@@ -1,5 +1,7 @@
 //! The commands that show the failure without spirv-shrink. `repro.sh`, the lit test and the steps share them.
 
+use regex::Regex;
+
 use super::case::Case;
 use crate::igc::ocloc::flags::CONSTANTS_FILE;
 use crate::oracle::{Config, values};
@@ -37,7 +39,8 @@ pub fn assignment((name, value): &Variable) -> String {
     format!("{name}={value}")
 }
 
-/// `--match` for `grep -Pz`, which takes one line.
-pub fn grep_pattern(config: &Config) -> Option<String> {
-    config.criteria.pattern.as_ref().map(|pattern| format!("(*ANYCRLF)(?m){}", pattern.as_str().replace('\n', "\\n")))
+/// Each `--match` for `grep -Pz`, which takes one line.
+pub fn grep_patterns(config: &Config) -> Vec<String> {
+    let for_grep = |pattern: &Regex| format!("(*ANYCRLF)(?m){}", pattern.as_str().replace('\n', "\\n"));
+    config.criteria.patterns.iter().map(for_grep).collect()
 }

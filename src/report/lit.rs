@@ -27,10 +27,11 @@ pub fn test(case: &Case, config: &Config) -> Option<String> {
         runs.push(format!("{compile} --format zebin -output test -output_no_suffix"));
         runs.push(format!("cat %t.out/test* | {file_check}"));
         checks = case.kernels().iter().map(|name| format!("{prefix}-DAG: {}", section_pattern(name))).collect();
-    } else if let Some(pattern) = commands::grep_pattern(config) {
+    } else if !config.criteria.patterns.is_empty() {
         runs.push(format!("{compile} > %t.log 2>&1"));
         runs.push(format!("{file_check} < %t.log"));
-        runs.push(format!("not grep -aPzq -e {} %t.log", quote::lit(&pattern)?));
+        let is_absent = |pattern: &String| Some(format!("not grep -aPzq -e {} %t.log", quote::lit(pattern)?));
+        runs.push(commands::grep_patterns(config).iter().map(is_absent).collect::<Option<Vec<_>>>()?.join(" || "));
     } else {
         runs.push(format!("{compile} 2>&1 | {file_check}"));
         if config.criteria.spills_over.is_some() {

@@ -11,7 +11,7 @@ use super::oracle::{ReportOracle, needed_among};
 use super::redact;
 use crate::input::untrusted::{self, split_options};
 use crate::launch::Candidate;
-use crate::oracle::{Config, Flags};
+use crate::oracle::{Config, Flags, values};
 use crate::run::Variable;
 use crate::targets::split_assignments;
 
@@ -105,11 +105,13 @@ impl Trial<'_> {
             [|flags| &mut flags.options, |flags| &mut flags.internal_options, |flags| &mut flags.ocloc_flags];
         all.into_iter().try_for_each(|options| self.drop_options(options))?;
         self.drop_macros_of_command()?;
-        let has_path = |pattern: &&String| pattern.contains('/') || pattern.contains(r"\\");
-        if let Some(pattern) = self.config.flags().pattern.iter().find(has_path).cloned() {
-            let cut = redact::text(&pattern.replace(r"\.", "."));
-            if !self.attempt(|flags| flags.pattern = Some(cut))? {
-                self.needed.push(pattern);
+        for (at, pattern) in self.config.flags().patterns.clone().iter().enumerate() {
+            let text = pattern.0.as_str();
+            if text.contains('/') || text.contains(r"\\") {
+                let cut = values::pattern(&redact::text(&text.replace(r"\.", ".")));
+                if !cut.map_or(Ok(false), |cut| self.attempt(|flags| flags.patterns[at] = cut))? {
+                    self.needed.push(text.into());
+                }
             }
         }
         Ok(())

@@ -70,11 +70,20 @@ impl fmt::Display for Label {
 
 #[derive(Clone, Debug, Default)]
 pub struct Limits {
+    /// For a build, or a whole command.
     pub timeout: Option<Duration>,
+    pub launch_timeout: Option<Duration>,
     pub memory_bytes: Option<u64>,
     pub cancel: Cancel,
     /// Asks for [`Outcome::activity`].
     pub observe: bool,
+}
+
+impl Limits {
+    /// This long for each step.
+    pub fn each(timeout: Duration) -> Self {
+        Self { timeout: Some(timeout), launch_timeout: Some(timeout), ..Self::default() }
+    }
 }
 
 /// How a tool is set up. Each takes what applies to it.

@@ -13,7 +13,10 @@ pub struct Outcome {
     /// Everything the compiler or command printed, backtrace and build log included.
     pub log: String,
     pub elapsed: Duration,
-    /// How much of that was spent computing, if it ran out of time and the tool can tell.
+    /// The launch's part of that, if the tool builds first.
+    #[serde(default)]
+    pub launch_time: Option<Duration>,
+    /// How much of the whole was spent computing, if it ran out of time and the tool can tell.
     pub cpu_time: Option<Duration>,
     /// The kernels that the build holds, if the tool can list them.
     pub kernels: Option<Vec<String>>,

@@ -102,14 +102,14 @@ impl Emulated {
 
 impl Tool for Emulated {
     fn run(&self, candidate: &Candidate, limits: &Limits) -> Result<Outcome> {
-        let started = Instant::now();
         let mut built = self.build(candidate, limits)?;
         let (binary, Some(launch)) = (built.binary.take(), &candidate.launch) else { return Ok(built) };
         let is_dropped = built.kernels.as_ref().is_some_and(|kernels| !kernels.contains(&launch.kernel));
         if built.ending != Ending::Succeeded || is_dropped {
             return Ok(built);
         }
-        let deadline = limits.timeout.and_then(|timeout| Instant::now().checked_add(timeout));
+        let launched = Instant::now();
+        let deadline = limits.launch_timeout.and_then(|timeout| launched.checked_add(timeout));
         let run = |budget| match (&binary, launch.check(&candidate.module)) {
             (_, Err(misfit)) => Outcome::cannot_tell(misfit.to_string()),
             (None, _) => Outcome::cannot_tell("the build left no binary for the emulator"),
@@ -123,7 +123,10 @@ impl Tool for Emulated {
             ran = run(self.budget(candidate, limits).unwrap_or(u64::MAX));
         }
         let Outcome { ending, buffers, possibilities, log, .. } = ran;
-        Ok(Outcome { ending, buffers, possibilities, log: built.log + &log, elapsed: started.elapsed(), ..built })
+        // The build may be an earlier run's.
+        let launch_time = launched.elapsed();
+        let (log, elapsed, launch_time) = (built.log + &log, built.elapsed + launch_time, Some(launch_time));
+        Ok(Outcome { ending, buffers, possibilities, log, elapsed, launch_time, ..built })
     }
 
     fn describe(&self) -> Description {

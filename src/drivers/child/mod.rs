@@ -45,7 +45,7 @@ pub fn serve() -> Result<std::convert::Infallible> {
 
 /// Returns the last event.
 fn serve_with<D: Driver>(request: Request, data: Vec<Vec<u8>>, channel: &Channel) -> Result<Event> {
-    let own_libraries = libraries();
+    let (started, own_libraries) = (Instant::now(), libraries());
     let (handles, devices): (Vec<_>, Vec<_>) = D::devices()?.into_iter().unzip();
     ensure!(!devices.is_empty(), "its drivers found none");
     let Some(Job { device, options, constants, launch, turn, wants_binary }) = request.job else {
@@ -84,7 +84,7 @@ fn serve_with<D: Driver>(request: Request, data: Vec<Vec<u8>>, channel: &Channel
         channel.step(&Event::Waiting, Some(CHECK_TIMEOUT));
         ensure!(run_probe(&driver)?, "it no longer executes kernels");
     }
-    channel.step(&Event::Launching { waited: waiting.elapsed() }, request.timeout);
+    channel.step(&Event::Launching { built: waiting - started, waited: waiting.elapsed() }, request.launch_timeout);
     let buffers = match driver.launch(kernel, &launch) {
         Ok(buffers) => buffers,
         Err(fault) => return Ok(launch_failed(&fault)),

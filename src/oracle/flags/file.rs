@@ -97,9 +97,9 @@ mod tests {
     #[test]
     fn every_flag_survives_a_file_and_a_merge() {
         let common = r#"--device=0 --options=-a --internal-options=-b --env=A="x 'y'=é" --ocloc=o --spec-constant=1=-1
-            --link=l --launcher='ssh h' --match='\d"' --spills-over=1 --slower-than=0.5 --control='--options -c'
+            --link=l --launcher='ssh h' --match='\d"' --match=b --spills-over=1 --slower-than=0.5 --control='--options -c'
             --reference=opencl --reference-device=cpu --tolerance=1e-7 --sub-group-size=8 --max-steps=9
-            --ocloc-flags=-64 --emulate --parallel-launches --tries=5 --timeout=3 --memory-limit=1.5G"#;
+            --ocloc-flags=-64 --emulate --parallel-launches --tries=5 --timeout=3 --launch-timeout=2 --memory-limit=1.5G"#;
         let choices =
             ["--oracle=ocloc --launch=f", "--run='c {}' --global=4,2 --local=2,1 --kernel=k --seed=7", "-- s -x"];
         for flag in PARSER.get_arguments().filter_map(|flag| flag.get_long()) {

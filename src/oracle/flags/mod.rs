@@ -20,7 +20,7 @@ use toml::Value;
 use crate::launch::Launch;
 use crate::run::Variable;
 use crate::targets::{self, Target};
-use values::Memory;
+use values::{Memory, Pattern};
 
 const TARGET: &str = "Oracle";
 const SETUP: &str = "Compiler and device";
@@ -97,9 +97,9 @@ flags! {
     #[arg(long, value_name = "COMMAND", value_parser = values::command, help_heading = SETUP)]
     pub launcher: Option<String>,
 
-    /// The output matches this regular expression
+    /// The output matches this regular expression; if it is repeated, each must match
     #[arg(long = "match", value_name = "REGEX", value_parser = values::pattern, allow_hyphen_values = true, help_heading = FAILURE)]
-    pub pattern: Option<String>,
+    pub patterns: Vec<Pattern>,
     /// A kernel spills more than this
     #[arg(long, value_name = "BYTES", help_heading = FAILURE)]
     pub spills_over: Option<u64>,
@@ -144,15 +144,18 @@ flags! {
     #[arg(long, value_name = "N", help_heading = LAUNCH)]
     pub max_steps: Option<u64>,
     /// With opencl or level-zero: run the driver's binary in the emulator, and not on the device
-#[arg(long, help_heading = LAUNCH)]
-pub emulate: bool,
-/// Let launches on one GPU overlap
+    #[arg(long, help_heading = LAUNCH)]
+    pub emulate: bool,
+    /// Let launches on one GPU overlap
     #[arg(long, help_heading = LAUNCH)]
     pub parallel_launches: bool,
 
-    /// Stop a run after this long [default: 600 for the input, then 5 more than 5 times what it took]
+    /// Stop a build, a command or a launch after this long [default: 600 for the input, then 5 more than 5 times what that step took]
     #[arg(long, value_name = "SECONDS", value_parser = values::seconds, help_heading = LIMITS)]
     pub timeout: Option<f64>,
+    /// The same for a launch alone
+    #[arg(long, value_name = "SECONDS", value_parser = values::seconds, help_heading = LIMITS)]
+    pub launch_timeout: Option<f64>,
     /// Stop a run that uses more memory than this, such as 4G; if the input does, that is the failure
     #[arg(long, value_name = "SIZE", value_parser = values::memory, help_heading = LIMITS)]
     pub memory_limit: Option<Memory>,
@@ -202,6 +205,11 @@ impl Flags {
         let users =
             self.run.as_ref().map(|_| targets::COMMAND).or((!self.script.is_empty()).then_some(targets::SCRIPT));
         self.oracle.or(users)
+    }
+
+    /// Whether they say what the failure is. If not, it is for us to find.
+    pub fn state_a_failure(&self) -> bool {
+        !self.patterns.is_empty() || self.spills_over.is_some() || self.slower_than.is_some()
     }
 
     pub fn reference_target(&self) -> &'static dyn Target {
@@ -267,6 +275,10 @@ trait Flag {
 trait Item: Sized {
     fn to_value(&self) -> Value;
 
+    fn list(items: &[Self]) -> Value {
+        Value::Array(items.iter().map(Self::to_value).collect())
+    }
+
     fn merge(own: Vec<Self>, default: Vec<Self>) -> Vec<Self> {
         if own.is_empty() { default } else { own }
     }
@@ -298,7 +310,7 @@ impl<T: Item> Flag for Vec<T> {
     }
 
     fn value(&self) -> Option<Value> {
-        (!self.is_empty()).then(|| Value::Array(self.iter().map(T::to_value).collect()))
+        (!self.is_empty()).then(|| T::list(self))
     }
 }
 
@@ -309,6 +321,17 @@ impl<K: Ord + ToString, V: ToString> Item for (K, V) {
 
     fn merge(own: Vec<Self>, default: Vec<Self>) -> Vec<Self> {
         default.into_iter().chain(own).collect::<BTreeMap<_, _>>().into_iter().collect()
+    }
+}
+
+impl Item for Pattern {
+    fn to_value(&self) -> Value {
+        self.0.as_str().into()
+    }
+
+    /// Journals and baselines hash a single pattern as a string.
+    fn list(items: &[Self]) -> Value {
+        if let [only] = items { only.to_value() } else { Value::Array(items.iter().map(Self::to_value).collect()) }
     }
 }
 

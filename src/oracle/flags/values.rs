@@ -29,12 +29,17 @@ pub fn variable(text: &str) -> Result<(String, String)> {
     Ok((name.into(), value.into()))
 }
 
-pub fn regex(text: &str) -> Result<Regex> {
-    Ok(RegexBuilder::new(text).multi_line(true).crlf(true).build()?)
+#[derive(Clone, Debug)]
+pub struct Pattern(pub Regex);
+
+impl PartialEq for Pattern {
+    fn eq(&self, other: &Self) -> bool {
+        self.0.as_str() == other.0.as_str()
+    }
 }
 
-pub fn pattern(text: &str) -> Result<String> {
-    regex(text).map(|_| text.into())
+pub fn pattern(text: &str) -> Result<Pattern> {
+    Ok(Pattern(RegexBuilder::new(text).multi_line(true).crlf(true).build()?))
 }
 
 pub fn seconds(text: &str) -> Result<f64> {

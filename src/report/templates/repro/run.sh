@@ -54,11 +54,11 @@ run() {
 {% block attempt %}{% endblock %}
 
 shows_it() {
-{% if pattern or spills_over is not none or slower_than %}
-{% if pattern %}
+{% if patterns or spills_over is not none or slower_than %}
+{% for pattern in patterns %}
     LC_ALL=C.UTF-8 grep -aPzq -e {{ pattern|sh }} log
     case $? in 0) ;; 1) return 1 ;; *) cannot_tell 'grep does not take the pattern' ;; esac
-{% endif %}
+{% endfor %}
 {% if spills_over is not none %}
     [ $ending = success ] || return 1
     [ -s strings ] || cannot_tell 'there is no binary to read the spills from'
