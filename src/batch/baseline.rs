@@ -6,7 +6,8 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::group::{Group, Standing};
 use super::record::{FailingModule, Failure, Record, Status};
-use crate::oracle::Kind;
+use crate::oracle::backtrace::{self, Frame, Place};
+use crate::oracle::{Kind, Named};
 
 /// Something that makes two runs' groups the same one.
 #[derive(PartialEq, Eq, Hash)]
@@ -16,7 +17,7 @@ enum Link<'a> {
         kind: Kind,
         digest: &'a str,
     },
-    /// The same module with a signature that differs at most in offsets and line numbers.
+    /// The same module with a signature that differs at most in offsets, line numbers and the pass that it names.
     Module {
         module: &'a str,
         failure: Failure,
@@ -44,7 +45,8 @@ fn links<'a>(group: &'a Group, is_current: bool, faults: &WanderingFaults) -> Ve
     if let Some(result) = group.reduction.as_ref().filter(|reduction| reduction.finished) {
         links.push(Link::Result { kind: group.failure.name.kind, digest: &result.digest });
     }
-    let without_positions = |failure: &Failure| Failure { name: failure.name.without_positions(), ..failure.clone() };
+    let without_positions =
+        |failure: &Failure| Failure { name: failure.name.without_pass().without_positions(), ..failure.clone() };
     for failure in group.failures.iter().map(without_positions).collect::<BTreeSet<_>>() {
         links.extend(modules(group, is_current).map(|module| Link::Module { module, failure: failure.clone() }));
     }
@@ -69,7 +71,31 @@ fn matches(groups: &[Group], earlier: &[&Group]) -> Vec<Vec<usize>> {
         let (links, mut seen) = (links(group, true, &faults), FxHashSet::default());
         links.iter().filter_map(|it| known.get(it).copied()).filter(|index| seen.insert(*index)).collect()
     };
-    groups.iter().map(find).collect()
+    let mut matches: Vec<Vec<usize>> = groups.iter().map(find).collect();
+    let seen: FxHashSet<_> = matches.iter().flatten().copied().collect();
+    let mut unseen: FxHashMap<_, Vec<_>> = FxHashMap::default();
+    for (index, group) in earlier.iter().enumerate().filter(|(index, _)| !seen.contains(index)) {
+        crash_in_pass(group).into_iter().for_each(|crash| unseen.entry(crash).or_default().push(index));
+    }
+    // Each earlier crash explains one new site.
+    for (group, own) in groups.iter().zip(&mut matches).filter(|(_, own)| own.is_empty()) {
+        let Some(alike) = crash_in_pass(group).and_then(|crash| unseen.get_mut(&crash)) else { continue };
+        own.extend(alike.iter().position(|&index| !is_one_build(group, earlier[index])).map(|at| alike.remove(at)));
+    }
+    matches
+}
+
+/// What is left of a crash's signature once a rebuild has moved its offsets.
+fn crash_in_pass(group: &Group) -> Option<(Named, &str)> {
+    let pass = group.guilty_pass.as_deref().filter(|_| group.failure.name.kind == Kind::Crash)?;
+    Some((group.failure.name.without_positions(), pass))
+}
+
+/// Within one build, another site is another bug. Its backtraces all share their outer frames.
+fn is_one_build(first: &Group, second: &Group) -> bool {
+    let frames = backtrace::frames(&first.log);
+    let is_shared = |frame: &Frame| matches!(frame.place, Place::Offset(_)) && frames.contains(frame);
+    first.programs == second.programs && backtrace::frames(&second.log).iter().any(is_shared)
 }
 
 /// Marks the known among this run's `groups`, and adds the `earlier` ones that were not seen again.

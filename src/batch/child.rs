@@ -93,7 +93,14 @@ pub fn check(case: &Case, flags: &Flags, timeout: Option<Duration>, not_run: &Re
             Some(_) => (record.status, record.module, record.failure) = (Status::Fails, number, failure.clone()),
             None => {}
         }
-        record.evidence.modules.push(Checked { digest, settings, failure, tells_cause, wandering_fault });
+        record.evidence.modules.push(Checked {
+            digest,
+            settings,
+            failure,
+            tells_cause,
+            wandering_fault,
+            guilty_pass: guilt.guilty_pass,
+        });
     }
     record.evidence.unchecked.extend(checked.not_checked);
     Ok(Some(record))
@@ -178,6 +185,7 @@ impl Reducer<'_> {
                 .guilt
                 .cause
                 .map(|signature| Failure { name: Named { signature, ..reduced.failure }, script: None }),
+            guilty_pass: reduced.guilt.guilty_pass,
             kernels: result.entry_points().map(|entry| entry.name).collect(),
             assembly: clip(&assembly, ASSEMBLY_LINES),
             history: continued(earlier, reduced.history),

@@ -18,6 +18,7 @@ pub fn migrated(mut record: Record) -> Record {
             settings: String::new(),
             tells_cause: failure.name.kind.can_tell_cause() && !is_bare,
             wandering_fault: wandering_fault(&failure),
+            guilty_pass: None,
             failure: Some(failure),
         }];
     }

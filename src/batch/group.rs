@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
 use super::record::{FailingModule, Failure, Record, Reduction};
+use super::setup::Setup;
 
 const ID_BYTES: usize = 6;
 
@@ -29,6 +30,11 @@ pub struct Group {
     /// If `failure` is a crash with no usual site, what happens at each.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub wandering_fault: Option<String>,
+    #[serde(default)]
+    pub guilty_pass: Option<String>,
+    /// A hash of the programs that the first case ran.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub programs: Option<String>,
     /// Those of `failures` that tell their cause. It is empty in a baseline.
     #[serde(skip)]
     pub causes: Vec<Failure>,
@@ -78,6 +84,8 @@ impl Group {
             instructions_before: first.instructions,
             log: first.log.clone(),
             wandering_fault: first.first_failing()?.wandering_fault.clone(),
+            guilty_pass: first.guilty_pass().cloned(),
+            programs: first.setup().map(Setup::hash_of_programs),
             reduction: first.reduction.clone(),
             modules: members.iter().flat_map(|record| record.failing_modules()).collect(),
             causes: causes
@@ -86,6 +94,12 @@ impl Group {
                 .map(|(failure, _)| (*failure).clone())
                 .collect(),
         })
+    }
+
+    pub fn title(&self) -> String {
+        let title = self.failure.title();
+        let pass = self.guilty_pass.as_ref().filter(|pass| !title.contains(*pass));
+        pass.map_or(title.clone(), |pass| format!("{title} [{pass}]"))
     }
 
     /// Whether this run saw it.

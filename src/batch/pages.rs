@@ -22,7 +22,7 @@ pub fn write(summary: &Summary, results: &Results) -> Result<()> {
     results.write(layout::SUMMARY, &summary.to_json()?)?;
     let mut environment = Environment::new();
     environment.add_filter("url", url);
-    let title = |group: &Group| (group.id.clone(), format!("{} {}", group.status.name(), group.failure.title()));
+    let title = |group: &Group| (group.id.clone(), format!("{} {}", group.status.name(), group.title()));
     let values = context! {
         headline => summary.headline(),
         groups => summary.groups.iter().map(view).collect::<Vec<_>>(),
@@ -48,7 +48,7 @@ fn is_forbidden(character: char) -> bool {
 fn view(group: &Group) -> Value {
     let merged = group.failures.iter().filter(|&other| *other != group.failure);
     context! {
-        title => group.failure.title(),
+        title => group.title(),
         merged => merged.map(Failure::title).collect::<Vec<_>>(),
         plot => group.reduction.as_ref().and_then(plot),
         ..Value::from(Serde(group))

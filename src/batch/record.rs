@@ -63,6 +63,8 @@ pub struct Checked {
     pub tells_cause: bool,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub wandering_fault: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub guilty_pass: Option<String>,
 }
 
 /// A module that showed a group's failure, and has to pass for that to be fixed.
@@ -115,9 +117,11 @@ pub struct Reduction {
     pub anonymized: bool,
     /// A hash of the result's instructions and launch.
     pub digest: String,
-    /// For a miscompile, the failure with the result's guilty pass or instructions as its signature.
+    /// If the failure's own signature tells no cause: with one from the result's guilty pass or instructions.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub cause: Option<Failure>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub guilty_pass: Option<String>,
     pub kernels: Vec<String>,
     pub assembly: String,
     pub history: Vec<Point>,
@@ -166,6 +170,10 @@ impl Record {
     /// The module that stands for the case, if it fails.
     pub fn first_failing(&self) -> Option<&Checked> {
         self.evidence.modules.iter().find(|module| module.failure.is_some())
+    }
+
+    pub fn guilty_pass(&self) -> Option<&String> {
+        self.first_failing()?.guilty_pass.as_ref().or(self.reduction.as_ref().and_then(|it| it.guilty_pass.as_ref()))
     }
 
     /// `None` unless it fails.

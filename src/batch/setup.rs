@@ -1,6 +1,6 @@
 //! What a verdict was given under, so that a later run or a merge can tell whether it is out of date.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, OnceLock};
@@ -29,6 +29,13 @@ pub struct Setup {
     programs: Programs,
     /// What all shards of a batch have in common, on whatever machine.
     shared: Shared,
+}
+
+impl Setup {
+    /// The same wherever they are installed.
+    pub fn hash_of_programs(&self) -> String {
+        short_hash(self.programs.values().collect::<BTreeSet<_>>().into_iter().map(String::as_str).collect::<String>())
+    }
 }
 
 /// A stamp of each file behind an oracle, by its path.

@@ -87,7 +87,7 @@ impl Summary {
     pub fn lines(&self, results: &Path) -> Vec<String> {
         let mut lines = Vec::new();
         for group in &self.groups {
-            lines.push(format!("{:MARGIN$} {}", group.status.name(), group.failure.title()));
+            lines.push(format!("{:MARGIN$} {}", group.status.name(), group.title()));
             lines.push(format!("{:MARGIN$} {}", "", cases_and_result(group, results)));
         }
         for case in &self.cases {

@@ -198,17 +198,13 @@ impl Checked {
             subject::try_each(std::slice::from_ref(&subject), |spent| Purpose::Check { spent }, pin)?;
         let pinning = pinnings.remove(0);
         let guilt = match &pinning {
-            Pinning::Fails(oracle)
-                if subject.candidate.module.instructions().len() <= Guilt::MOST_INSTRUCTIONS_UNREDUCED =>
-            {
-                oracle
-                    .blame(&subject.candidate, &INTERRUPT)
-                    .map(|guilt| Guilt { machine_code: None, ..guilt.of_unreduced() })
-                    .unwrap_or_else(|error| {
-                        say(format!("warning: cannot name the guilty pass: {error:#}"));
-                        Guilt::default()
-                    })
-            }
+            Pinning::Fails(oracle) => oracle
+                .blame_input(&subject.candidate, &INTERRUPT)
+                .map(|guilt| Guilt { machine_code: None, ..guilt.clone().of_unreduced() })
+                .unwrap_or_else(|error| {
+                    say(format!("warning: cannot name the guilty pass: {error:#}"));
+                    Guilt::default()
+                }),
             _ => Guilt::default(),
         };
         Ok(Self { subject, pinning, guilt, misses })

@@ -8,8 +8,9 @@ use std::time::Duration;
 
 use anyhow::Result;
 
-use super::dumps::{self, Build, Stage};
+use super::dumps::{self, Build, Code, Stage};
 use super::replay::{Player, Replay};
+use crate::files;
 use crate::launch::{Buffer, Candidate};
 use crate::run::{Limits, Settings};
 use judge::{Judge, Replayed};
@@ -26,12 +27,27 @@ pub struct Blame {
     suspects: Vec<String>,
     /// If the suspects only make the code undefined: the pass after which it is plainly wrong.
     wrong_after: Option<String>,
+    /// The places of the suspects' dumps among all.
+    stages: RangeInclusive<usize>,
+    /// The last whole dump before the suspects, and the first after them.
+    pub code: Option<[Code; 2]>,
 }
 
 impl Blame {
     /// Every pass that it names.
     pub fn passes(&self) -> Vec<String> {
         self.suspects.iter().chain(&self.wrong_after).cloned().collect()
+    }
+
+    /// A loop pass dumps only its loop, which will not do.
+    fn with_code(self, stages: &[Stage]) -> Self {
+        let whole = |stage: &Stage| {
+            let dump = files::read_text(&stage.path).ok().filter(|dump| dump.contains(judge::MODULE_START))?;
+            Some(Code::new(".ll", &dump))
+        };
+        let before = stages[..*self.stages.start()].iter().rev().find_map(whole);
+        let after = stages[*self.stages.end()..].iter().find_map(whole);
+        Self { code: before.zip(after).map(Into::into), ..self }
     }
 }
 
@@ -52,8 +68,8 @@ impl fmt::Display for Blame {
 #[derive(Clone, Debug)]
 pub enum Stages {
     Guilty(Blame),
-    /// The final IR is right, so the fault lies in emission or vISA.
-    AllRight,
+    /// The final IR, which is given, is right. So the fault lies in emission or vISA.
+    AllRight(Code),
     /// The last dumps cannot be replayed.
     Unknown {
         /// The last pass after which the result was seen to be right.
@@ -80,10 +96,10 @@ pub fn blame_through_codegen(
     let (folder, _) = dumps::of_final(build, candidate, &limits())?;
     let lanes = settings.sub_group_size.or(dumps::only_width(folder.path())?);
     // IGC may keep the code of any attempt, so all must be right. The last one is the likeliest.
-    let (mut doubted, mut is_compiled) = (None, false);
+    let (mut doubted, mut likeliest) = (None, None);
     for (attempt, path) in dumps::finals(folder.path())?.into_iter().enumerate().rev() {
         let Some(mut judge) = Judge::of_attempt(&player, candidate, is_wrong, &path)? else { continue };
-        is_compiled = true;
+        likeliest.get_or_insert(path.clone());
         judge.codegen.resources.lanes = lanes;
         let last = judge.stage(&Stage { path, pass: None, is_codegen: true })?;
         if last != Replayed::Right {
@@ -92,12 +108,16 @@ pub fn blame_through_codegen(
         }
     }
     let Some((attempt, mut judge, last)) = doubted else {
-        return Ok(if is_compiled { Stages::AllRight } else { Stages::Unknown { last_right: None } });
+        let Some(path) = likeliest else { return Ok(Stages::Unknown { last_right: None }) };
+        return Ok(Stages::AllRight(Code::new(".ll", &files::read_text(&path)?)));
     };
     let (folder, _) = dumps::of_every_pass(build, candidate, &limits())?;
     let stages = dumps::stages_by_attempt(folder.path())?.into_iter().nth(attempt).unwrap_or_default();
     let input_is_defined = player.is_defined(candidate, &limits())?;
-    through_codegen(&stages, last, |index| judge.stage(&stages[index]), input_is_defined)
+    Ok(match through_codegen(&stages, last, |index| judge.stage(&stages[index]), input_is_defined)? {
+        Stages::Guilty(blame) => Stages::Guilty(blame.with_code(&stages)),
+        other => other,
+    })
 }
 
 fn limits() -> Limits {
@@ -106,7 +126,8 @@ fn limits() -> Limits {
 
 fn blame_among(stages: &[Stage], player: &Player, candidate: &Candidate, is_wrong: IsWrong) -> Result<Option<Blame>> {
     let mut judge = Judge::new(player, candidate, is_wrong);
-    blame(stages, |index| judge.stage(&stages[index]), || player.is_defined(candidate, &limits()))
+    let blame = blame(stages, |index| judge.stage(&stages[index]), || player.is_defined(candidate, &limits()))?;
+    Ok(blame.map(|blame| blame.with_code(stages)))
 }
 
 /// `last` is the verdict on the final IR, which is not right.
@@ -155,16 +176,16 @@ fn blame(
     let end = first_of(broken).unwrap_or(*suspects.end());
     if let Some(turn) = first_of(undefined).filter(|turn| *turn < end)
         && input_is_defined()?
-        && let Some(blame) = passes_of(&stages[*suspects.start()..=turn])
+        && let Some(blame) = passes_of(stages, *suspects.start()..=turn)
     {
         return Ok(Some(Blame { wrong_after: last_pass(&stages[..=*suspects.end()]), ..blame }));
     }
-    Ok(passes_of(&stages[*suspects.start()..=end]))
+    Ok(passes_of(stages, *suspects.start()..=end))
 }
 
-fn passes_of(stages: &[Stage]) -> Option<Blame> {
-    let suspects: Vec<_> = stages.iter().filter_map(|stage| stage.pass.clone()).collect();
-    (!suspects.is_empty()).then_some(Blame { suspects, wrong_after: None })
+fn passes_of(all: &[Stage], stages: RangeInclusive<usize>) -> Option<Blame> {
+    let suspects: Vec<_> = all[stages.clone()].iter().filter_map(|stage| stage.pass.clone()).collect();
+    (!suspects.is_empty()).then_some(Blame { suspects, wrong_after: None, stages, code: None })
 }
 
 /// The stages after a right one, up to and with a wrong one. Those between are neither.

@@ -14,9 +14,12 @@ use crate::process;
 use crate::run::{Limits, Outcome, Variable};
 
 const OPTIMISED: &str = "_optimized";
-const TRANSLATED: &str = "_beforeUnification";
+pub const TRANSLATED: &str = "_beforeUnification";
 const UNIFIED: &str = "_afterUnification";
 const FINAL: &str = "_codegen";
+
+/// What comes before the first pass.
+pub const READER: &str = "the SPIR-V reader";
 
 /// As the names of dumps spell them, between bars.
 const OPTIMISER_PHASES: &str = "Unify|OPT|OPTPre";
@@ -33,12 +36,41 @@ pub struct Stage {
     pub is_codegen: bool,
 }
 
+/// A dump, for people to read.
+#[derive(Clone, Debug)]
+pub struct Code {
+    /// `ll` for LLVM's IR, or `g4` for vISA's.
+    pub extension: &'static str,
+    pub text: String,
+}
+
+impl Code {
+    /// Without the banner, which names the file and its folder.
+    pub fn new(name: &str, dump: &str) -> Self {
+        let is_banner = |line: &&str| ["; --", "; *** ", "; OCL_"].iter().any(|start| line.starts_with(start));
+        let text = dump.split_inclusive('\n').skip_while(is_banner).collect();
+        Self { extension: if name.ends_with(".g4") { "g4" } else { "ll" }, text }
+    }
+
+    /// Only the definitions of functions, if it has any. The metadata after them is far longer.
+    pub fn functions(&self) -> String {
+        let mut is_inside = false;
+        let is_kept = |line: &&str| {
+            let is_kept = is_inside || line.starts_with("define ");
+            is_inside = is_kept && !line.starts_with('}');
+            is_kept
+        };
+        let functions: String = self.text.split_inclusive('\n').filter(is_kept).collect();
+        if functions.is_empty() { self.text.clone() } else { functions }
+    }
+}
+
 pub fn of_optimised(build: Build, candidate: &Candidate, limits: &Limits) -> Result<(TempDir, Outcome)> {
-    compile(build, candidate, limits, &[("IGC_ShaderDumpRegexFilter", &format!("{OPTIMISED}|{UNIFIED}"))])
+    compile(build, candidate, limits, &[("ShaderDumpRegexFilter", &format!("{OPTIMISED}|{UNIFIED}"))])
 }
 
 pub fn of_final(build: Build, candidate: &Candidate, limits: &Limits) -> Result<(TempDir, Outcome)> {
-    compile(build, candidate, limits, &[("IGC_ShaderDumpRegexFilter", &format!("{FINAL}|[.]asm"))])
+    compile(build, candidate, limits, &[("ShaderDumpRegexFilter", &format!("{FINAL}|[.]asm"))])
 }
 
 pub fn of_optimiser_passes(build: Build, candidate: &Candidate, limits: &Limits) -> Result<(TempDir, Outcome)> {
@@ -51,17 +83,22 @@ pub fn of_every_pass(build: Build, candidate: &Candidate, limits: &Limits) -> Re
 
 /// A loop pass dumps only its loop, so its whole result is seen only in the dump *before* the next pass.
 fn of_passes(build: Build, candidate: &Candidate, limits: &Limits, filter: &str) -> Result<(TempDir, Outcome)> {
-    let flags = [("IGC_ShaderDumpEnableAll", "1"), ("IGC_PrintBefore", "all"), ("IGC_ShaderDumpRegexFilter", filter)];
+    let flags = [("ShaderDumpEnableAll", "1"), ("PrintBefore", "all"), ("ShaderDumpRegexFilter", filter)];
     compile(build, candidate, limits, &flags)
 }
 
 fn compile(build: Build, candidate: &Candidate, limits: &Limits, flags: &[(&str, &str)]) -> Result<(TempDir, Outcome)> {
     let dumps = process::scratch()?;
-    let folder = dumps.path().to_str().context("IGC cannot dump to a path that is not UTF-8; set TMPDIR")?;
-    let flags = [&[("IGC_ShaderDumpEnable", "1"), ("IGC_DumpToCustomDir", folder)], flags].concat();
-    let env: Vec<_> = flags.into_iter().map(|(name, value)| (name.into(), value.into())).collect();
+    let env = variables(dumps.path(), &[&[("ShaderDumpEnable", "1")], flags].concat())?;
     let built = build(candidate, &env, limits)?;
     Ok((dumps, built))
+}
+
+/// Those that set these keys of IGC's, and send its dumps to `folder`.
+pub fn variables(folder: &Path, keys: &[(&str, &str)]) -> Result<Vec<Variable>> {
+    let folder = folder.to_str().context("IGC cannot dump to a path that is not UTF-8; set TMPDIR")?;
+    let keys = keys.iter().copied().chain([("DumpToCustomDir", folder)]);
+    Ok(keys.map(|(key, value)| (format!("IGC_{key}"), value.into())).collect())
 }
 
 /// Each such file, with its name less the extension.
@@ -141,9 +178,7 @@ fn stages(folder: &Path) -> Result<Vec<Stage>> {
                 let is_codegen = !OPTIMISER_PHASES.split('|').any(|phase| phase == words[at - 1]);
                 (words[at - 2].parse::<u32>().ok(), Stage { path, pass, is_codegen })
             }
-            _ if name.contains(TRANSLATED) => {
-                (None, Stage { path, pass: Some("the SPIR-V reader".into()), is_codegen: false })
-            }
+            _ if name.contains(TRANSLATED) => (None, Stage { path, pass: Some(READER.into()), is_codegen: false }),
             _ => continue,
         });
     }

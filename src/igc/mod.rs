@@ -7,9 +7,10 @@ mod llvm;
 pub mod ocloc;
 mod replay;
 pub mod switches;
+pub mod trail;
 
 pub use blame::{Blame, Stages, blame_through_codegen};
-pub use dumps::Build;
+pub use dumps::{Build, Code, READER};
 #[cfg(fuzzing)]
 pub use lift::lift;
 pub use ocloc::{Ocloc, disassembler_among, programs_behind, version_among};

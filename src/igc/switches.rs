@@ -8,54 +8,96 @@ type Switch = (&'static str, Release);
 type Release = [u32; 3];
 
 const ALWAYS: Release = [0; 3];
-/// Those that bear on compute kernels.
+/// Those that bear on compute kernels. First come those that turn one small optimisation off, then those that turn off
+/// one that most kernels gain from, and last those that change how many threads or lanes run.
 const SCALAR_SWITCHES: [Switch; 27] = [
-    ("ForceOCLSIMDWidth=8", ALWAYS),
+    ("DisableMatchRegisterRegion=1", [1, 0, 10713]),
+    ("DisableFastMathConstantHandling=1", [1, 0, 15272]),
+    ("DisableShrinkArrayAllocaPass=1", [1, 0, 17537]),
+    ("DisableMergeAllocasPrivateMemory=1", [2, 11, 0]),
+    ("DisablePrefetchToL1Cache=1", [1, 0, 13700]),
+    ("DisableMergeStore=1", [1, 0, 16510]),
+    ("DisablePHIScalarization=1", [2, 1, 0]),
+    ("DisableEarlyRemat=1", [1, 0, 10713]),
+    ("DisableLateRemat=1", [1, 0, 10713]),
+    ("VISAOptions=-noremat", ALWAYS),
+    ("VISAOptions=-nolvn", ALWAYS),
+    ("disableCompaction=1", ALWAYS),
+    ("DisableLoopSink=1", [2, 8, 0]),
+    ("DisableCodeScheduling=1", [2, 15, 0]),
+    ("DisableAddingAlwaysAttribute=1", ALWAYS),
+    ("DisableSOAPromotion=1", [2, 6, 0]),
+    ("DisableRecompilation=1", [1, 0, 12037]),
+    ("DisableOCLScalarizer=1", [2, 1, 0]),
+    ("DisableMemOpt=1", [1, 0, 15724]),
+    ("DisableLoopUnroll=1", [1, 0, 14508]),
+    ("VISAOptions=-noschedule", ALWAYS),
+    ("DisableEuFusion=1", [1, 0, 10713]),
     ("ForceOCLSIMDWidth=16", ALWAYS),
     ("ForceOCLSIMDWidth=32", ALWAYS),
+    ("ForceOCLSIMDWidth=8", ALWAYS),
     ("EnableDPEmulation=1", ALWAYS),
-    ("DisableAddingAlwaysAttribute=1", ALWAYS),
     ("DisableAddRequiredMemoryFencesPass=1", [2, 6, 0]),
-    ("DisableCodeScheduling=1", [2, 15, 0]),
-    ("DisableEarlyRemat=1", [1, 0, 10713]),
-    ("DisableEuFusion=1", [1, 0, 10713]),
-    ("DisableFastMathConstantHandling=1", [1, 0, 15272]),
-    ("DisableLateRemat=1", [1, 0, 10713]),
-    ("DisableLoopSink=1", [2, 8, 0]),
-    ("DisableLoopUnroll=1", [1, 0, 14508]),
-    ("DisableMatchRegisterRegion=1", [1, 0, 10713]),
-    ("DisableMemOpt=1", [1, 0, 15724]),
-    ("DisableMergeAllocasPrivateMemory=1", [2, 11, 0]),
-    ("DisableMergeStore=1", [1, 0, 16510]),
-    ("DisableOCLScalarizer=1", [2, 1, 0]),
-    ("DisablePHIScalarization=1", [2, 1, 0]),
-    ("DisablePrefetchToL1Cache=1", [1, 0, 13700]),
-    ("DisableRecompilation=1", [1, 0, 12037]),
-    ("DisableShrinkArrayAllocaPass=1", [1, 0, 17537]),
-    ("DisableSOAPromotion=1", [2, 6, 0]),
-    ("disableCompaction=1", ALWAYS),
-    ("VISAOptions=-noschedule", ALWAYS),
-    ("VISAOptions=-nolvn", ALWAYS),
-    ("VISAOptions=-noremat", ALWAYS),
 ];
 const VECTOR_SWITCHES: [Switch; 2] =
     [("VCDisableNonOverlappingRegionOpt=1", ALWAYS), ("VCDisableExtraCoalescing=1", [1, 0, 9933])];
 const COMMON_SWITCHES: [Switch; 1] = [("TotalGRFNum=256", [2, 11, 0])];
+/// The keys whose value is a list of options.
+const LISTS: [&str; 2] = ["VISAOptions", "VCInternalOptions"];
 
-/// Each switch as the variable to set, and whether IGC of this `version` is known to honour it. An unknown version counts
-/// as the oldest. `launch_is_refused` leaves only those that bear on what a driver agrees to launch.
-pub fn to_try(settings: &Settings, version: &str, launch_is_refused: bool) -> Vec<(Variable, bool)> {
+/// Each switch, the one that costs an application least first, and whether IGC of this `version` is known to honour it.
+/// An unknown version counts as the oldest. `launch_is_refused` leaves only those that bear on what a driver agrees to
+/// launch.
+pub fn to_try(settings: &Settings, version: &str, launch_is_refused: bool) -> Vec<(&'static str, bool)> {
     let mut numbers = version.split(|c: char| !c.is_ascii_digit()).map_while(|digits| digits.parse().ok());
     let release = ALWAYS.map(|_| numbers.next().unwrap_or(0));
     let is_vector = settings.options.as_deref().is_some_and(|options| options.contains("-vc-codegen"));
     let back_ends = if is_vector { &VECTOR_SWITCHES[..] } else { &SCALAR_SWITCHES };
     let may_matter = |(switch, _): &&Switch| !launch_is_refused || switch.contains("SIMD") || switch.contains("GRF");
-    let as_variable = |&(switch, since): &Switch| {
-        let (key, value) = switch.split_once('=')?;
-        let name = format!("IGC_{key}");
-        let given = settings.env.iter().find(|(own, _)| *own == name && key == "VISAOptions");
-        let value = given.map_or(value.into(), |(_, given)| format!("{given} {value}"));
-        Some(((name, value), release >= since))
+    back_ends
+        .iter()
+        .chain(&COMMON_SWITCHES)
+        .filter(may_matter)
+        .map(|&(switch, since)| (switch, release >= since))
+        .collect()
+}
+
+/// Sets `KEY=VALUE`, or adds the value if the key takes a list. `-igc_opts` overrides a variable, so a key that the
+/// options set is changed there. Returns the whole of the new variable or options, as a shell would take them.
+pub fn set(options: &mut Option<String>, env: &mut Vec<Variable>, switch: &str) -> String {
+    let (key, value) = switch.split_once('=').expect("a switch has a value");
+    let with = |old: Option<&str>| match old.filter(|_| LISTS.contains(&key)) {
+        Some(old) => format!("{old} {value}"),
+        None => value.into(),
     };
-    back_ends.iter().chain(&COMMON_SWITCHES).filter(may_matter).filter_map(as_variable).collect()
+    if let Some(options) = options.as_mut().filter(|options| options.contains("-igc_opts") && !value.contains('\''))
+        && let Some(start) = options.find(&format!("{key}=")).map(|at| at + key.len() + 1)
+    {
+        let end = options[start..].find([',', '\'']).map_or(options.len(), |length| start + length);
+        options.replace_range(start..end, &with(Some(&options[start..end])));
+        return format!("-options {options:?}");
+    }
+    let name = format!("IGC_{key}");
+    let old = env.extract_if(.., |(own, _)| *own == name).last().map(|(_, old)| old).or(std::env::var(&name).ok());
+    let value = with(old.as_deref());
+    env.push((name.clone(), value.clone()));
+    format!("{name}={value}")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_switch_goes_where_igc_will_read_it() {
+        let after = |options: &str, switch| {
+            set(&mut Some(options.into()), &mut vec![("IGC_VISAOptions".into(), "-a".into())], switch)
+        };
+        assert_eq!(after("-g", "VISAOptions=-b"), "IGC_VISAOptions=-a -b");
+        assert_eq!(
+            after("-igc_opts 'VISAOptions=-c 1,A=1'", "VISAOptions=-b"),
+            r#"-options "-igc_opts 'VISAOptions=-c 1 -b,A=1'""#
+        );
+        assert_eq!(after("-igc_opts 'Width=8' -g", "Width=16"), r#"-options "-igc_opts 'Width=16' -g""#);
+    }
 }

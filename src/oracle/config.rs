@@ -5,9 +5,9 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 
+use super::Flags;
 use super::confidence::Confidence;
 use super::criteria::Criteria;
-use super::Flags;
 use crate::interpreter::FloatOptions;
 use crate::launch::{Candidate, Launch};
 use crate::run::{Limits, Settings, Tool};
@@ -97,14 +97,12 @@ impl Config {
         Self::new(flags)
     }
 
-    pub fn changed(&self, change: Change) -> Result<Self> {
-        let mut own = Flags::default();
-        match change {
-            Change::Device(device) => own.device = Some(device.into()),
-            Change::Options(options) => own.options = Some(options),
-            Change::Variable(variable) => own.env.push(variable),
-        }
-        Self::new(own.or(self.flags.clone()))
+    /// Also returns what an issue calls the change.
+    pub fn changed(&self, change: Change) -> Result<(Self, String)> {
+        let mut flags = self.flags.clone();
+        let label = change.apply(&mut flags.device, &mut flags.options, &mut flags.env);
+        flags.env.sort();
+        Ok((Self::new(flags)?, label))
     }
 
     pub fn can(&self) -> Capabilities {

@@ -12,6 +12,8 @@ use super::message;
 use crate::launch::{Candidate, Difference};
 use crate::run::{Ending, Outcome};
 
+const IN_PASS: &str = "; stage: ";
+
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Failure {
     pub kind: Kind,
@@ -245,6 +247,16 @@ impl Named {
         // A miscompile's signature depends on whether it could be blamed.
         let signature = if self.kind.is_miscompile() { "" } else { &self.signature };
         Self { kind: self.kind, signature: POSITION.replace_all(signature, "").into() }
+    }
+
+    /// As a batch knows it, if the pass is all that tells it from others.
+    pub fn in_pass(&self, pass: &str) -> String {
+        format!("{}{IN_PASS}{pass}", self.signature)
+    }
+
+    /// The reverse of [`Self::in_pass`].
+    pub fn without_pass(&self) -> Self {
+        Self { kind: self.kind, signature: self.signature.split(IN_PASS).next().unwrap_or_default().into() }
     }
 
     /// Whether it is that [`Described::wandering_fault`], at any site.

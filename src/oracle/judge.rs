@@ -1,16 +1,16 @@
 //! A target, a pinned failure and any controls.
 
 use std::collections::BTreeMap;
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
 
 use super::confidence::{Confidence, Purpose};
 use super::evaluator::{Evaluation, Evaluator, Evaluators, Finding};
-use super::{Config, Failure, Kind, SlowRun};
+use super::{Config, Detail, Failure, Kind, SlowRun};
 
-use crate::launch::{Buffer, Candidate, Trace, Verdict};
+use crate::launch::{Candidate, Trace, Verdict};
 use crate::process::{Cancel, lock};
 use crate::run::{Description, Ending, Limits, Outcome};
 use crate::spirv::{Instruction, Module, Op, Operand};
@@ -24,6 +24,7 @@ pub struct Oracle {
     pub(super) failure: Failure,
     pub(super) outcome: Outcome,
     pub(super) warnings: Vec<String>,
+    pub(super) input_guilt: OnceLock<Guilt>,
     /// By device, each opened for its first build.
     pub(super) elsewhere: Mutex<BTreeMap<&'static str, Arc<Evaluator>>>,
 }
@@ -160,18 +161,25 @@ impl Oracle {
         Some((found.allocation, found.offset))
     }
 
-    /// The stage of the compiler at which the candidate's launch goes wrong, as far as the target can say.
+    /// The stage of the compiler that is to blame for the pinned failure on this candidate, as far as can be shown.
     pub fn blame(&self, candidate: &Candidate, cancel: &Cancel) -> Result<Guilt> {
-        let config = self.config();
-        if !self.failure.kind.is_miscompile() || !self.evaluators.main.has_reference() {
-            return Ok(Guilt::default());
+        self.evaluators.main.blame(&self.failure, candidate, Detail::Name, cancel)
+    }
+
+    /// The same for the input, which is blamed only once. It is empty if the input is too large.
+    pub fn blame_input(&self, input: &Candidate, cancel: &Cancel) -> Result<&Guilt> {
+        if let Some(guilt) = self.input_guilt.get() {
+            return Ok(guilt);
         }
-        let expected = self.evaluators.main.reference()?.run(candidate, cancel)?.buffers;
-        let Some(expected) = expected else { return Ok(Guilt::default()) };
-        let first_wrong = |actual: &[Buffer]| {
-            Ok(config.first_difference(candidate, &expected, actual)?.map(|found| (found.allocation, found.offset)))
-        };
-        config.target.blame(&config.settings, candidate, &first_wrong)
+        let is_small = self.failure.can_be_blamed_on(input.module.instructions().len());
+        let guilt = if is_small { self.blame(input, cancel)? } else { Guilt::default() };
+        ensure!(!cancel.is_cancelled(), "interrupted");
+        Ok(self.input_guilt.get_or_init(|| guilt))
+    }
+
+    /// What [`Self::blame_input`] gave, if it has been asked.
+    pub fn input_guilt(&self) -> Option<&Guilt> {
+        self.input_guilt.get()
     }
 
     /// Whether a valid module with nothing in it is interesting too, which means that the set-up is what fails.

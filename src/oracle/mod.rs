@@ -1,6 +1,7 @@
 //! Failures, their signatures, and the question "does this candidate still show that failure?"
 
-mod backtrace;
+pub mod backtrace;
+mod blame;
 pub mod confidence;
 mod config;
 mod crash;
@@ -20,6 +21,7 @@ mod pin;
 mod runner;
 mod watch;
 
+pub use blame::Detail;
 pub use config::{Config, LaunchSource};
 pub use criteria::SlowRun;
 pub use evaluator::{Evaluation, Evaluator, Finding};

@@ -30,8 +30,8 @@ impl Oracle {
 
     pub fn build_for(&self, device: &'static str, candidate: &Candidate, cancel: &Cancel) -> Result<Build> {
         let known = lock(&self.elsewhere).get(device).cloned();
-        let evaluator =
-            known.map_or_else(|| Evaluator::open(&self.config().changed(Change::Device(device))?).map(Arc::new), Ok)?;
+        let evaluator = known
+            .map_or_else(|| Evaluator::open(&self.config().changed(Change::Device(device))?.0).map(Arc::new), Ok)?;
         let evaluator = lock(&self.elsewhere).entry(device).or_insert(evaluator).clone();
         let candidate = candidate.without_launch();
         let evaluation = match evaluator.evaluate(&candidate, None, cancel) {

@@ -46,6 +46,10 @@ impl Pinning {
 }
 
 impl Oracle {
+    fn new(evaluators: Evaluators, failure: Failure, outcome: Outcome, warnings: Vec<String>) -> Self {
+        Self { evaluators, failure, outcome, warnings, input_guilt: Default::default(), elsewhere: Default::default() }
+    }
+
     /// Runs the input and pins its failure. `Err` is a bad set-up, which includes a control that does not pass.
     pub fn pin(config: &Config, input: &Candidate) -> Result<Pinning> {
         Self::pin_on(Evaluators::open(config)?, input)
@@ -74,7 +78,7 @@ impl Oracle {
             return Ok(evaluators.main.without_failure(finding, outcome, launched));
         };
         failure.needs_launch = launched;
-        let mut oracle = Self { evaluators, failure, outcome, warnings, elsewhere: Default::default() };
+        let mut oracle = Self::new(evaluators, failure, outcome, warnings);
         let bare = oracle.bare(input);
         let input = bare.as_ref().unwrap_or(input);
         oracle.gather_sites(input, expected.as_ref())?;
@@ -85,20 +89,20 @@ impl Oracle {
                 "even an empty module goes over {flag}, so the input is not the cause; raise {flag}, or mend the set-up"
             );
         }
-        oracle.add_warnings();
+        oracle.add_warnings(input);
         Ok(Pinning::Fails(Box::new(oracle)))
     }
 
-    /// The oracle that pinned `failure` on `input` and saw `outcome`, without a single run.
+    /// The oracle that pinned `failure` on `input` and saw `outcome`. It runs nothing, unless it needs the guilty pass.
     pub fn resume(config: &Config, input: &Candidate, failure: Failure, outcome: Outcome) -> Result<Self> {
         let (evaluators, failure) = (Evaluators::open(config)?, failure.reread(&outcome, input));
         evaluators.main.runner.calibrate(&outcome);
         if failure.unguarded {
             evaluators.iter().for_each(Evaluator::drop_reference);
         }
-        let mut oracle = Self { evaluators, failure, outcome, warnings: Vec::new(), elsewhere: Default::default() };
+        let mut oracle = Self::new(evaluators, failure, outcome, Vec::new());
         oracle.watch_files();
-        oracle.add_warnings();
+        oracle.add_warnings(input);
         Ok(oracle)
     }
 
@@ -149,8 +153,9 @@ impl Oracle {
         self.evaluators.iter().for_each(|evaluator| evaluator.runner.watch_files());
     }
 
-    fn add_warnings(&mut self) {
+    fn add_warnings(&mut self, input: &Candidate) {
         let (config, failure) = (self.config(), &self.failure);
+        let has_pass = || self.blame_input(input, &Cancel::default()).is_ok_and(|guilt| guilt.cause.is_some());
         let on_device = failure.needs_launch && self.evaluators.main.has_reference() && !config.reference.guards();
         let warnings = [
             (
@@ -158,7 +163,7 @@ impl Oracle {
                 "undefined behaviour is unguarded without the interpreter as the reference, so check that the result is a correct program",
             ),
             (
-                failure.is_vague(),
+                failure.is_vague() && !has_pass(),
                 "the compiler says too little to tell this failure from others like it; check the result, or add a --control",
             ),
             (

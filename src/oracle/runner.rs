@@ -147,9 +147,15 @@ impl Runner {
 
     /// One run with the machine to itself, which is not stopped for being slow before `timeout` or `--timeout`.
     pub fn run_to_the_end(&self, candidate: &Candidate, timeout: Duration, cancel: &Cancel) -> Result<Outcome> {
-        let [timeout, launch_timeout] = [self.given.timeout, self.given.launch_timeout].map(|own| own.or(Some(timeout)));
+        let [timeout, launch_timeout] =
+            [self.given.timeout, self.given.launch_timeout].map(|own| own.or(Some(timeout)));
         let limits = Limits { timeout, launch_timeout, cancel: cancel.clone(), ..self.given };
         Ok(self.run_once(candidate, &limits, true)?.0)
+    }
+
+    /// One run of the same target under other settings, which counts as one of ours.
+    pub fn run_with(&self, tool: &dyn Tool, candidate: &Candidate, limits: &Limits, alone: bool) -> Result<Outcome> {
+        Ok(self.run_tool(tool, candidate, limits, alone)?.0)
     }
 
     fn is_late(&self, outcome: &Outcome) -> bool {
@@ -165,8 +171,18 @@ impl Runner {
         activity.is_none_or(|activity| !activity.was_disturbed && !was_delayed).then_some((outcome, had_company))
     }
 
-    /// Also says whether any other run overlapped this one.
     fn run_once(&self, candidate: &Candidate, limits: &Limits, alone: bool) -> Result<(Outcome, bool)> {
+        self.run_tool(&*self.tool, candidate, limits, alone)
+    }
+
+    /// Also says whether any other run overlapped this one.
+    fn run_tool(
+        &self,
+        tool: &dyn Tool,
+        candidate: &Candidate,
+        limits: &Limits,
+        alone: bool,
+    ) -> Result<(Outcome, bool)> {
         let Some(run) = Run::start(alone, &limits.cancel) else {
             return Ok((Outcome::cannot_tell("the run was stopped"), false));
         };
@@ -175,7 +191,7 @@ impl Runner {
         if self.activity().is_some_and(|activity| activity.tidies_up) {
             limits.cancel = limits.cancel.not_before(Instant::now() + TIME_TO_TIDY_UP);
         }
-        Ok((self.tool.run(candidate, &limits)?, run.had_company()))
+        Ok((tool.run(candidate, &limits)?, run.had_company()))
     }
 }
 
@@ -228,7 +244,11 @@ mod tests {
     }
 
     fn took(whole: u64, launch: Option<u64>) -> Outcome {
-        Outcome { elapsed: Duration::from_secs(whole), launch_time: launch.map(Duration::from_secs), ..Outcome::default() }
+        Outcome {
+            elapsed: Duration::from_secs(whole),
+            launch_time: launch.map(Duration::from_secs),
+            ..Outcome::default()
+        }
     }
 
     #[test]

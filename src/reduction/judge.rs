@@ -33,7 +33,6 @@ struct State<'a> {
     latest_yes_took: Duration,
     conditions: Vec<Condition>,
     notes: Vec<String>,
-    input_guilt: Guilt,
     latest_guilt: Option<(Digest, Guilt)>,
 }
 
@@ -42,7 +41,7 @@ struct State<'a> {
 pub enum Condition {
     /// Or else fails there in the pinned way.
     BuildsFor(&'static str),
-    /// A miscompile begins in the same stage of the compiler.
+    /// The same stage of the compiler is to blame.
     SameStage,
 }
 
@@ -67,17 +66,9 @@ impl<'a> JournalledOracle<'a> {
         interrupt: &'a Cancel,
         other_calls: u64,
     ) -> Self {
-        let (repeats_used, latest_yes_took, conditions, notes, input_guilt, latest_guilt) = Default::default();
-        let state = State {
-            journal,
-            policy: Policy::TRUSTING,
-            repeats_used,
-            latest_yes_took,
-            conditions,
-            notes,
-            input_guilt,
-            latest_guilt,
-        };
+        let (repeats_used, latest_yes_took, conditions, notes, latest_guilt) = Default::default();
+        let state =
+            State { journal, policy: Policy::TRUSTING, repeats_used, latest_yes_took, conditions, notes, latest_guilt };
         Self { oracle, other_failures, interrupt, other_calls, state: Mutex::new(state) }
     }
 
@@ -114,12 +105,8 @@ impl<'a> JournalledOracle<'a> {
     }
 
     /// Learns the stage that [`Condition::SameStage`] asks for.
-    pub fn blame_input(&self, input: &Candidate) -> Result<Guilt> {
-        if self.state().input_guilt.guilty_pass.is_none() {
-            let guilt = self.oracle.blame(input, self.interrupt)?;
-            self.state().input_guilt = guilt;
-        }
-        Ok(self.state().input_guilt.clone())
+    pub fn blame_input(&self, input: &Candidate) -> Result<&Guilt> {
+        self.oracle.blame_input(input, self.interrupt)
     }
 
     pub fn blame(&self, candidate: &Candidate, digest: &Digest) -> Result<Guilt> {
@@ -127,6 +114,7 @@ impl<'a> JournalledOracle<'a> {
             return Ok(guilt.clone());
         }
         let guilt = self.oracle.blame(candidate, self.interrupt)?;
+        self.check_interrupt()?;
         self.state().latest_guilt = Some((*digest, guilt.clone()));
         Ok(guilt)
     }
@@ -216,7 +204,7 @@ impl<'a> JournalledOracle<'a> {
             },
             Condition::SameStage => {
                 let guilt = self.blame(candidate, digest).unwrap_or_default();
-                guilt.has_stage_of(&self.state().input_guilt)
+                self.oracle.input_guilt().and_then(|input| guilt.has_stage_of(input))
             }
         };
         let verdict = holds.map_or(Verdict::CannotTell, |holds| if holds { Verdict::Yes } else { Verdict::No });

@@ -63,9 +63,8 @@ impl Launches {
     pub fn open(path: &Path, given: &Flags, choice: Option<&str>) -> Result<Option<Self>> {
         let can = given.target().map(|target| target.capabilities());
         let is_asked_for = choice.map_or(given.kernel.is_some(), |choice| choice.starts_with("launch-"));
-        let is_about_builds = choice.is_some()
-            || can.is_some_and(|can| !can.launches || can.is_users_own)
-            || given.state_a_failure();
+        let is_about_builds =
+            choice.is_some() || can.is_some_and(|can| !can.launches || can.is_users_own) || given.state_a_failure();
         if !Recording::is_in(path)
             || given.launch.is_some()
             || !given.global.is_empty()

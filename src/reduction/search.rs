@@ -21,7 +21,6 @@ use super::summary::{Point, Stopped};
 use crate::launch::{Candidate, Digest, Verdict};
 use crate::oracle::confidence::{Purpose, SAMPLE, STEPS_BETWEEN_REPEATS, Tally};
 use crate::search::{Search, Step};
-use crate::targets::Guilt;
 
 pub struct CheckedSearch<'a, 'job> {
     search: &'a Search<'a>,
@@ -166,17 +165,22 @@ impl<'a, 'job> CheckedSearch<'a, 'job> {
         Ok(true)
     }
 
-    /// Likewise if the best module goes wrong in another stage of the compiler than the input: that is another bug.
+    /// Likewise if another stage of the compiler is to blame for the best module than for the input: that is another
+    /// bug. A site or a message has ruled that out already.
     fn return_to_guilty_stage(&mut self) -> Result<bool> {
-        let (oracle, input) = (self.oracle, &self.repeater.input);
-        if self.best_digest == input.digest || input.instructions > Guilt::MOST_INSTRUCTIONS_UNREDUCED {
+        let (oracle, input, failure) = (self.oracle, &self.repeater.input, self.oracle.oracle.failure());
+        if self.best_digest == input.digest
+            || failure.describe().tells_cause
+            || !failure.can_be_blamed_on(input.instructions)
+        {
             return Ok(false);
         }
         // If it cannot be blamed, the end of the job says why.
         let Some(stage) = oracle.blame(&self.best, &self.best_digest).unwrap_or_default().guilty_pass else {
             return Ok(false);
         };
-        let Some(wanted) = oracle.blame_input(&input.restore()?).unwrap_or_default().guilty_pass else {
+        let Some(wanted) = oracle.blame_input(&input.restore()?).ok().and_then(|guilt| guilt.guilty_pass.as_ref())
+        else {
             return Ok(false);
         };
         if oracle.meets(Condition::SameStage, &self.best, &self.best_digest)? != Verdict::No {
@@ -184,7 +188,7 @@ impl<'a, 'job> CheckedSearch<'a, 'job> {
         }
         let size = self.require(&[Condition::SameStage])?;
         (self.tell)(Event::Note(format!(
-            "the input goes wrong after {wanted}, and the result after {stage}, which is another bug; going back to {size} \
+            "the input goes wrong in {wanted}, and the result in {stage}, which is another bug; going back to {size} \
              instructions, and blaming each candidate from now on"
         )));
         Ok(true)
@@ -225,6 +229,9 @@ impl<'a, 'job> CheckedSearch<'a, 'job> {
                 self.adopt(earlier, digest)?;
             }
             None => self.ensure_device_works()?,
+        }
+        if self.oracle.oracle.input_guilt().is_some() {
+            self.return_to_guilty_stage()?;
         }
         self.oracle.skip_recorded_repeats(&self.best_digest);
         self.confirm(1)

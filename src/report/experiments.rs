@@ -39,8 +39,9 @@ impl Experiments {
 
 fn remedies(case: &Case, oracle: &ReportOracle, deadline: &Deadline, jobs: usize) -> Result<Remedies> {
     let variants = case.config.target.variants(&case.config.settings, case.failure.kind == Kind::LaunchError)?;
-    let ask = |(order, Variant { label, change, may_be_ignored })| {
-        let config = case.config.changed(change).ok().filter(|config| config.flags() != case.config.flags())?;
+    let ask = |(order, Variant { change, may_be_ignored })| {
+        let (config, label) =
+            case.config.changed(change).ok().filter(|(config, _)| config.flags() != case.config.flags())?;
         Some((order, label, may_be_ignored, oracle.experiment(Some(&config), &case.candidate, deadline).ok()??))
     };
     let in_time = variants.into_iter().enumerate().take_while(|_| deadline.allows_another());

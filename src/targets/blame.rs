@@ -1,9 +1,9 @@
-//! Which stage of the compiler made a launch go wrong.
+//! Which stage of the compiler is to blame for a failure.
 
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
-use crate::igc::Blame;
+use crate::igc::{Blame, Code};
 use crate::launch::Buffer;
 
 /// The allocation and the offset of the first wrong value in these buffers. `Err` if there is no telling.
@@ -13,25 +13,35 @@ pub type FirstWrong<'a> = &'a dyn Fn(&[Buffer]) -> Result<Option<(usize, usize)>
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Guilt {
     pub guilty_pass: Option<String>,
-    /// A signature that tells this miscompile from others.
+    /// A signature that tells this failure from others, if its own does not.
     pub cause: Option<String>,
     /// If no LLVM pass is to blame: the machine instructions that computed the first wrong value.
     pub machine_code: Option<Vec<String>>,
     /// The stages of which one is guilty. Empty if that is not known.
     #[serde(skip)]
     pub suspects: Vec<String>,
+    /// The code that the guilty stage was given and, for a miscompile, what it made of that.
+    #[serde(skip)]
+    pub given: Option<Code>,
+    #[serde(skip)]
+    pub made: Option<Code>,
+    /// For a slow build, the time of the guilty stage and that of all stages.
+    #[serde(skip)]
+    pub seconds: Option<[f64; 2]>,
 }
 
 impl From<Blame> for Guilt {
     fn from(blame: Blame) -> Self {
         let (cause, guilty_pass) = (Some(format!("wrong after {blame}")), Some(blame.to_string()));
-        Self { cause, guilty_pass, machine_code: None, suspects: blame.passes() }
+        let suspects = blame.passes();
+        let (given, made) = blame.code.map(<(_, _)>::from).unzip();
+        Self { cause, guilty_pass, suspects, given, made, ..Self::default() }
     }
 }
 
 impl Guilt {
-    /// Blame needs a dump of the module after every pass, so a larger one has to be reduced first.
-    pub const MOST_INSTRUCTIONS_UNREDUCED: usize = 5000;
+    /// How `guilty_pass` opens if only a bound is known.
+    pub const AFTER: &str = "some stage after";
 
     /// `None` if either stage is not known.
     pub fn has_stage_of(&self, other: &Self) -> Option<bool> {
@@ -56,7 +66,8 @@ fn may_be_one_pass(first: &str, second: &str) -> bool {
         let is_shared = |part: &[u8]| lower.as_bytes().windows(SHARED_LETTERS).any(|own| own == part);
         lower != title && flag == flag.to_ascii_lowercase() && flag.as_bytes().windows(SHARED_LETTERS).any(is_shared)
     };
-    first == second || is_flag_of(first, second) || is_flag_of(second, first)
+    let is_bound = first.starts_with(Guilt::AFTER) || second.starts_with(Guilt::AFTER);
+    first == second || !is_bound && (is_flag_of(first, second) || is_flag_of(second, first))
 }
 
 #[cfg(test)]

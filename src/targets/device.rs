@@ -70,6 +70,6 @@ impl Target for Driver {
 
     fn variants(&self, settings: &Settings, launch_is_refused: bool) -> Result<Vec<Variant>> {
         let switched = variants::switched_if_igc(&*self.open(settings)?, settings, launch_is_refused);
-        Ok([variants::toggled(settings, self.opt_disable)].into_iter().chain(switched).collect())
+        Ok(variants::with_optimiser_toggled(switched, settings, self.opt_disable))
     }
 }

@@ -56,13 +56,13 @@ impl Emulated {
     pub fn blame(&self, build: Option<Build>, candidate: &Candidate, first_wrong: FirstWrong) -> Result<Guilt> {
         let is_wrong = |buffers: &[Buffer]| Some(first_wrong(buffers).ok()?.is_some());
         let stages = build.map(|build| igc::blame_through_codegen(build, &self.settings, candidate, &is_wrong));
-        let (guilty_pass, is_proven) = match stages.transpose()? {
+        let (guilty_pass, given) = match stages.transpose()? {
             Some(Stages::Guilty(blame)) => return Ok(blame.into()),
-            Some(Stages::AllRight) => (Some(EMISSION.into()), true),
-            Some(Stages::Unknown { last_right: Some(pass) }) => (Some(format!("some stage after {pass}")), false),
-            _ => (None, false),
+            Some(Stages::AllRight(code)) => (Some(EMISSION.into()), Some(code)),
+            Some(Stages::Unknown { last_right: Some(pass) }) => (Some(format!("{} {pass}", Guilt::AFTER)), None),
+            _ => (None, None),
         };
-        let limits = Limits::default();
+        let (is_proven, limits) = (given.is_some(), Limits::default());
         let binary = self.compiler.run(&candidate.without_launch(), &limits)?.binary;
         let slice = binary.as_ref().zip(candidate.launch.as_ref()).and_then(|(binary, launch)| {
             let (budget, cancel) = (self.budget(candidate, &limits)?, &limits.cancel);
@@ -72,7 +72,14 @@ impl Emulated {
         let cause =
             slice.as_ref().filter(|_| is_proven).map(|slice| format!("wrong after {EMISSION}, in {}", slice.origin));
         let suspects = Vec::from_iter(is_proven.then(|| EMISSION.into()));
-        Ok(Guilt { guilty_pass, cause, machine_code: slice.map(|slice| slice.lines), suspects })
+        Ok(Guilt {
+            guilty_pass,
+            cause,
+            machine_code: slice.map(|slice| slice.lines),
+            suspects,
+            given,
+            ..Guilt::default()
+        })
     }
 
     /// Another launch of the same module needs no new build. A repeat gets one, since the compiler may be flaky.

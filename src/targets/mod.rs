@@ -79,7 +79,7 @@ pub trait Target: Sync {
         None
     }
 
-    /// Settings that may make a failure go away, the likeliest first.
+    /// Settings that may make a failure go away, the one that costs an application least first.
     fn variants(&self, _settings: &Settings, _launch_is_refused: bool) -> Result<Vec<Variant>> {
         Ok(Vec::new())
     }
@@ -87,6 +87,12 @@ pub trait Target: Sync {
     /// The devices that it can build for besides the chosen one.
     fn other_devices(&self, _settings: &Settings) -> Vec<&'static str> {
         Vec::new()
+    }
+
+    /// Whether this tool of its own builds with IGC, on this machine.
+    fn can_dump(&self, settings: &Settings, tool: &dyn Tool) -> bool {
+        let can = self.capabilities();
+        can.is_offline || can.builds && settings.launcher.is_empty() && variants::igc_version(tool).is_some()
     }
 
     /// What it can say about the stage of the compiler that makes the launch go wrong.

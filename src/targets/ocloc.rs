@@ -57,8 +57,8 @@ impl Target for Ocloc {
 
     fn variants(&self, settings: &Settings, launch_is_refused: bool) -> Result<Vec<Variant>> {
         let version = variants::igc_version(&*self.open(settings)?).unwrap_or_default();
-        let mut all = vec![variants::toggled(settings, "-cl-opt-disable")];
-        all.extend(variants::switched(settings, &version, launch_is_refused));
+        let switched = variants::switched(settings, &version, launch_is_refused);
+        let mut all = variants::with_optimiser_toggled(switched, settings, "-cl-opt-disable");
         all.extend(self.other_devices(settings).into_iter().map(variants::on_device));
         Ok(all)
     }

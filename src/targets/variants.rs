@@ -3,31 +3,47 @@
 use crate::igc::{self, switches};
 use crate::run::{Label, Settings, Tool, Variable};
 
+#[derive(Clone, Copy)]
 pub enum Change {
     Device(&'static str),
-    Options(String),
-    Variable(Variable),
+    WithOption(&'static str),
+    WithoutOption(&'static str),
+    /// One of IGC's, as `KEY=VALUE`.
+    Switch(&'static str),
 }
 
 pub struct Variant {
-    /// What an issue calls it.
-    pub label: String,
     pub change: Change,
     /// Whether the compiler may ignore it, so that it says nothing if the failure stays.
     pub may_be_ignored: bool,
 }
 
-pub fn on_device(device: &'static str) -> Variant {
-    Variant { label: format!("-device {device}"), change: Change::Device(device), may_be_ignored: false }
+impl Change {
+    /// Returns what an issue calls it.
+    pub fn apply(self, device: &mut Option<String>, options: &mut Option<String>, env: &mut Vec<Variable>) -> String {
+        let mut words: Vec<_> = options.iter().flat_map(|options| options.split(' ')).collect();
+        match self {
+            Self::Device(name) => {
+                *device = Some(name.into());
+                format!("-device {name}")
+            }
+            Self::WithOption(flag) => {
+                words.extend((!words.contains(&flag)).then_some(flag));
+                *options = Some(words.join(" ").trim().into());
+                flag.into()
+            }
+            Self::WithoutOption(flag) => {
+                words.retain(|word| *word != flag);
+                *options = Some(words.join(" "));
+                format!("no {flag}")
+            }
+            Self::Switch(switch) => switches::set(options, env, switch),
+        }
+    }
 }
 
-/// With the option `flag` if the settings lack it, and else without.
-pub fn toggled(settings: &Settings, flag: &str) -> Variant {
-    let given = settings.options.as_deref().unwrap_or_default();
-    let without = given.split(' ').filter(|&word| word != flag).collect::<Vec<_>>().join(" ");
-    let (label, options) =
-        if without == given { (flag.into(), format!("{given} {flag}")) } else { (format!("no {flag}"), without) };
-    Variant { label, change: Change::Options(options.trim().into()), may_be_ignored: false }
+pub fn on_device(device: &'static str) -> Variant {
+    Variant { change: Change::Device(device), may_be_ignored: false }
 }
 
 /// The version of the IGC that the tool loads, if it loads one.
@@ -36,13 +52,18 @@ pub fn igc_version(tool: &dyn Tool) -> Option<String> {
     described.or_else(|| igc::version_among(&tool.files()))
 }
 
+/// `switched` and the option that turns optimisation off, or without that option if the settings have it.
+pub fn with_optimiser_toggled(switched: Vec<Variant>, settings: &Settings, flag: &'static str) -> Vec<Variant> {
+    let is_off = settings.options.iter().flat_map(|options| options.split(' ')).any(|word| word == flag);
+    let (mut all, change) = (switched, if is_off { Change::WithoutOption(flag) } else { Change::WithOption(flag) });
+    all.insert(if is_off { 0 } else { all.len() }, Variant { change, may_be_ignored: false });
+    all
+}
+
 /// Each of IGC's usual switches. One that this version ignores is still tried, since a debug build honours it.
 pub fn switched(settings: &Settings, version: &str, launch_is_refused: bool) -> Vec<Variant> {
-    let variant = |((name, value), is_honoured): (Variable, bool)| Variant {
-        label: format!("{name}={value}"),
-        change: Change::Variable((name, value)),
-        may_be_ignored: !is_honoured,
-    };
+    let variant =
+        |(switch, is_honoured): (_, bool)| Variant { change: Change::Switch(switch), may_be_ignored: !is_honoured };
     switches::to_try(settings, version, launch_is_refused).into_iter().map(variant).collect()
 }
 

@@ -15,6 +15,9 @@ use crate::igc::replay::Player;
 use crate::launch::Candidate;
 use crate::run::{Ending, Outcome};
 
+/// The lines above it name the pass.
+pub const MODULE_START: &str = "\ntarget datalayout";
+
 /// Replays the stages of one compilation.
 pub struct Judge<'a> {
     player: &'a Player,
@@ -50,8 +53,7 @@ impl<'a> Judge<'a> {
 
     pub fn stage(&mut self, stage: &Stage) -> Result<Replayed> {
         let dump = files::read_text(&stage.path)?;
-        // The lines above name the pass.
-        let module = &dump[dump.find("\ntarget datalayout").unwrap_or(0)..];
+        let module = &dump[dump.find(MODULE_START).unwrap_or(0)..];
         let hash = BuildHasherDefault::<DefaultHasher>::default().hash_one((module, stage.is_codegen));
         if let Some(&known) = self.verdicts.get(&hash) {
             return Ok(known);
