@@ -169,7 +169,7 @@ impl CheckedLaunches {
 }
 
 /// Without a verdict.
-fn summary_of(Subject { label, number, candidate, config, notes, .. }: &Subject) -> ModuleSummary {
+fn summary_of(Subject { label, number, candidate, config, notes, translation, .. }: &Subject) -> ModuleSummary {
     let instructions = candidate.module.instructions().len();
     ModuleSummary {
         module: label.clone(),
@@ -179,6 +179,7 @@ fn summary_of(Subject { label, number, candidate, config, notes, .. }: &Subject)
         digest: Some(hex::encode(candidate.digest())),
         settings: Some(config.flags().settings_digest()),
         notes: notes.clone(),
+        translation: translation.clone(),
         ..ModuleSummary::default()
     }
 }

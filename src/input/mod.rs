@@ -12,6 +12,7 @@ mod results;
 #[cfg(test)]
 mod tests;
 mod text;
+mod translation;
 pub mod untrusted;
 
 use std::fs::OpenOptions;
@@ -26,6 +27,7 @@ pub use command::Command;
 pub use contents::is_meant_as_input;
 pub use foreign::shell_word;
 pub use recording::{RecordedProgram, choose_launches, launch_label, load_program, readable_name};
+pub use translation::Translation;
 
 #[cfg(fuzzing)]
 pub use text::fuzz;

@@ -158,6 +158,7 @@ impl Job {
             report: None,
             report_calls: 0,
             needed_names: None,
+            translation: subject.translation,
             repair,
             reproduction,
             flaky: confidence.is_flaky(),

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Result, bail};
 
-use crate::input::{self, Found, Hints, Input, Unread};
+use crate::input::{self, Found, Hints, Input, Translation, Unread};
 use crate::launch::Candidate;
 use crate::oracle::confidence::Purpose;
 use crate::oracle::{Config, Failure, Flags, Kind, Pinning, values};
@@ -33,6 +33,8 @@ pub struct Subject {
     pub notes: Vec<String>,
     /// Whether it is from a dump that shows a finished compile, and is compiled for the dump's device.
     pub was_built: bool,
+    /// How the module was made, if the input is not SPIR-V.
+    pub translation: Option<Translation>,
 }
 
 impl Subject {
@@ -83,7 +85,16 @@ pub fn of(Found { inputs, mut unread, not_checked }: Found, flags: &Flags, choic
             }
             let notes = plan.notes.into_iter().chain(what_was_taken(&config, flags)).collect();
             let was_built = was_built && config.can().is_offline && config.settings.device == hints.device;
-            all.push(Subject { label, origin, number: all.len() + 1, config, candidate, notes, was_built });
+            all.push(Subject {
+                label,
+                origin,
+                number: all.len() + 1,
+                config,
+                candidate,
+                notes,
+                was_built,
+                translation: None,
+            });
         }
     }
     Ok(Subjects { all, unread, not_checked })

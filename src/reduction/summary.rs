@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize, Serializer};
 
 use super::launches::Verdict;
+use crate::input::Translation;
 use crate::oracle::confidence::Tally;
 use crate::oracle::{Described, Named, SlowRun};
 use crate::targets::Guilt;
@@ -33,6 +34,9 @@ pub struct Summary {
     pub report: Option<PathText>,
     /// What `--anonymize` had to leave in the report.
     pub needed_names: Option<Vec<String>>,
+    /// How the module was made, if the input is not SPIR-V.
+    #[serde(skip_deserializing)]
+    pub translation: Option<Translation>,
     /// What was repaired in the input.
     pub repair: Option<String>,
     /// The final repeats of the result.
@@ -105,6 +109,9 @@ pub struct ModuleSummary {
     pub digest: Option<String>,
     pub settings: Option<String>,
     pub notes: Vec<String>,
+    /// How the module was made, if the input is not SPIR-V.
+    #[serde(skip_deserializing)]
+    pub translation: Option<Translation>,
 }
 
 #[derive(Serialize, Deserialize)]
