@@ -17,7 +17,7 @@ enum Link<'a> {
         kind: Kind,
         digest: &'a str,
     },
-    /// The same module with a signature that differs at most in offsets, line numbers and the pass that it names.
+    /// The same module with a signature that differs at most in offsets and line numbers.
     Module {
         module: &'a str,
         failure: Failure,
@@ -45,9 +45,11 @@ fn links<'a>(group: &'a Group, is_current: bool, faults: &WanderingFaults) -> Ve
     if let Some(result) = group.reduction.as_ref().filter(|reduction| reduction.finished) {
         links.push(Link::Result { kind: group.failure.name.kind, digest: &result.digest });
     }
-    let without_positions =
-        |failure: &Failure| Failure { name: failure.name.without_pass().without_positions(), ..failure.clone() };
-    for failure in group.failures.iter().map(without_positions).collect::<BTreeSet<_>>() {
+    let without_positions = |failure: &Failure| Failure { name: failure.name.without_positions(), ..failure.clone() };
+    // The baseline may not have known the pass.
+    let without_pass = |failure: &Failure| Failure { name: failure.name.without_pass(), ..failure.clone() };
+    let failures = group.failures.iter().cloned().chain(group.failures.iter().filter(|_| is_current).map(without_pass));
+    for failure in failures.map(|failure| without_positions(&failure)).collect::<BTreeSet<_>>() {
         links.extend(modules(group, is_current).map(|module| Link::Module { module, failure: failure.clone() }));
     }
     let wanders = |module: &&str| faults.get(module).is_some_and(|fault| group.failure.name.is_fault(fault));

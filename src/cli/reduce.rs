@@ -11,6 +11,7 @@ use super::interrupt::INTERRUPT;
 use super::progress::Progress;
 use crate::oracle::OracleArgs;
 use crate::oracle::confidence::Tally;
+use crate::reduction::releases::{self, Releases};
 use crate::reduction::summary::{Stopped, Summary};
 use crate::reduction::{self, Job, Options};
 use crate::report::Report;
@@ -44,6 +45,8 @@ pub struct Args {
     /// Leave out of the report the search for a passing twin and for settings that make the failure go away
     #[arg(long, requires = "report")]
     no_experiments: bool,
+    #[command(flatten)]
+    releases: Releases,
     /// Print the result as one JSON object
     #[arg(long)]
     json: bool,
@@ -67,6 +70,7 @@ pub fn main(args: Args) -> Result<ExitCode> {
         attach,
         anonymize,
         no_experiments,
+        releases,
         json,
         verbose,
         oracle,
@@ -75,7 +79,8 @@ pub fn main(args: Args) -> Result<ExitCode> {
     let input = input.context("name the input")?;
     let output = output.map_or_else(|| default_output(&input), Ok)?;
     let (flags, oracle_file) = (oracle.load()?, oracle.file().map(PathBuf::from));
-    let job = Job { input, module, flags, oracle_file, output, options, budget, fresh, interrupt: INTERRUPT.clone() };
+    let interrupt = INTERRUPT.clone();
+    let job = Job { input, module, flags, oracle_file, output, options, budget, releases, fresh, interrupt };
     let mut progress = Progress::new(verbose);
     let mut tell = |event| progress.show(event);
     let report = report.map(|folder| Report { folder, anonymize, attachments: attach, experiments: !no_experiments });
@@ -114,6 +119,8 @@ fn describe(summary: &Summary) -> String {
     lines.extend((runs > 0).then(|| format!("it showed the failure in {reproduced} of {runs} final runs{source}")));
     lines.extend(summary.slow_run.iter().map(|run| format!("with the machine to itself, {run}")));
     lines.extend(summary.guilt.guilty_pass.iter().map(|pass| format!("the guilty pass: {pass}")));
+    lines.extend(summary.source_lines.first().map(|line| format!("from the source: {}", line.place)));
+    lines.extend(releases::lines(&summary.releases));
     for other in &summary.other_failures {
         let (failure, module) = (&other.failure, other.module.0.display());
         lines.push(format!("another failure turned up, in {module}: {}: {}", failure.kind, failure.signature));

@@ -164,7 +164,7 @@ impl Tool for Device {
         let mut lines = vec![
             (Label::Other("API"), self.link.api.to_string()),
             (Label::Device, device.name.clone()),
-            (Label::Other("driver"), format!("{} {}", device.platform, device.driver_version)),
+            (Label::Driver, format!("{} {}", device.platform, device.driver_version)),
         ];
         lines.extend(crate::igc::version_among(&self.libraries).map(|version| (Label::Igc, version)));
         if *lock(&self.executes) == Some(false) {

@@ -63,7 +63,7 @@ pub fn to_try(settings: &Settings, version: &str, launch_is_refused: bool) -> Ve
 }
 
 /// Sets `KEY=VALUE`, or adds the value if the key takes a list. `-igc_opts` overrides a variable, so a key that the
-/// options set is changed there. Returns the whole of the new variable or options, as a shell would take them.
+/// options set is changed there. Returns what an issue calls the change.
 pub fn set(options: &mut Option<String>, env: &mut Vec<Variable>, switch: &str) -> String {
     let (key, value) = switch.split_once('=').expect("a switch has a value");
     let with = |old: Option<&str>| match old.filter(|_| LISTS.contains(&key)) {
@@ -75,13 +75,12 @@ pub fn set(options: &mut Option<String>, env: &mut Vec<Variable>, switch: &str) 
     {
         let end = options[start..].find([',', '\'']).map_or(options.len(), |length| start + length);
         options.replace_range(start..end, &with(Some(&options[start..end])));
-        return format!("-options {options:?}");
+        return format!("-igc_opts '{key}{}={value}'", if LISTS.contains(&key) { "+" } else { "" });
     }
     let name = format!("IGC_{key}");
     let old = env.extract_if(.., |(own, _)| *own == name).last().map(|(_, old)| old).or(std::env::var(&name).ok());
-    let value = with(old.as_deref());
-    env.push((name.clone(), value.clone()));
-    format!("{name}={value}")
+    env.push((name.clone(), with(old.as_deref())));
+    format!("{name}{}={value}", if old.is_some() && LISTS.contains(&key) { "+" } else { "" })
 }
 
 #[cfg(test)]
@@ -91,13 +90,12 @@ mod tests {
     #[test]
     fn a_switch_goes_where_igc_will_read_it() {
         let after = |options: &str, switch| {
-            set(&mut Some(options.into()), &mut vec![("IGC_VISAOptions".into(), "-a".into())], switch)
+            let (mut options, mut env) = (Some(options.into()), vec![("IGC_VISAOptions".into(), "-a".into())]);
+            [set(&mut options, &mut env, switch), options.unwrap(), env.remove(0).1].join("|")
         };
-        assert_eq!(after("-g", "VISAOptions=-b"), "IGC_VISAOptions=-a -b");
-        assert_eq!(
-            after("-igc_opts 'VISAOptions=-c 1,A=1'", "VISAOptions=-b"),
-            r#"-options "-igc_opts 'VISAOptions=-c 1 -b,A=1'""#
-        );
-        assert_eq!(after("-igc_opts 'Width=8' -g", "Width=16"), r#"-options "-igc_opts 'Width=16' -g""#);
+        assert_eq!(after("-g", "VISAOptions=-b"), "IGC_VISAOptions+=-b|-g|-a -b");
+        let added = after("-igc_opts 'VISAOptions=-c 1,A=1'", "VISAOptions=-b");
+        assert_eq!(added, "-igc_opts 'VISAOptions+=-b'|-igc_opts 'VISAOptions=-c 1 -b,A=1'|-a");
+        assert_eq!(after("-igc_opts 'Width=8' -g", "Width=16"), "-igc_opts 'Width=16'|-igc_opts 'Width=16' -g|-a");
     }
 }

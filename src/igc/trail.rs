@@ -3,6 +3,7 @@
 //! Release builds are stripped, but can dump their code around each pass. The order in which the dumps are written
 //! gives the pass that was running, and the pauses between them give its time.
 
+use std::cmp::Reverse;
 use std::fs;
 use std::mem::MaybeUninit;
 use std::os::fd::OwnedFd;
@@ -104,12 +105,13 @@ impl Trail {
         self.spans.last().map_or(&Place::Unknown, |span| &span.place)
     }
 
-    /// The place that took the most time, that time, and the time of all places.
-    pub fn slowest(&self) -> Option<(&Place, Duration, Duration)> {
+    /// The time of each place, the longest first.
+    pub fn times(&self) -> Vec<(&Place, Duration)> {
         let mut times: FxHashMap<_, Duration> = FxHashMap::default();
         self.spans.iter().for_each(|span| *times.entry(&span.place).or_default() += span.time);
-        let total = times.values().sum();
-        times.into_iter().max_by_key(|&(_, time)| time).map(|(place, time)| (place, time, total))
+        let mut times = Vec::from_iter(times);
+        times.sort_by_key(|&(_, time)| Reverse(time));
+        times
     }
 
     /// What the pass at this place was given, if that is where the build ended or spent its longest stretch.
@@ -352,7 +354,7 @@ mod tests {
         };
         let (trail, seconds) =
             (trail(Dumps::Everything, &(0..40).map(pass).collect::<String>()), Duration::from_secs(20));
-        assert_eq!(trail.slowest(), Some((&inside("Slow"), seconds, seconds)));
+        assert_eq!((trail.times()[0], trail.times()[1].1), ((&inside("Slow"), seconds), Duration::ZERO));
     }
 
     #[test]
@@ -368,7 +370,7 @@ mod tests {
         let mut outcome = Outcome { log: log.concat(), ..Outcome::default() };
         let trail = Trail::from_log(&mut outcome, Duration::from_secs(6)).unwrap();
         assert_eq!((trail.end(), &*outcome.log), (&inside("GenX Last"), "first\nerror: no\n"));
-        assert_eq!(trail.slowest().unwrap().0, &inside("GenX Slow"));
+        assert_eq!(trail.times()[0].0, &inside("GenX Slow"));
         assert_eq!(trail.code(trail.end(), true).unwrap().text, "define\n");
     }
 }

@@ -2,7 +2,6 @@
 
 use std::fmt;
 
-use super::source_line::source_line;
 use super::value::{Cause, Origin, Site};
 use crate::run::Undefinedness;
 use crate::spirv::{Id, Module, NO_ID, Op, Operand};
@@ -145,7 +144,9 @@ pub fn quote(module: &Module, site: Site) -> String {
         _ => symbol(module, instruction.result),
     };
     let name = name.map(|name| format!(" ({})", name.escape_debug())).unwrap_or_default();
-    let line = source_line(module, site as usize).map(|line| format!(" ({line})")).unwrap_or_default();
+    let locations = module.source_of(site as usize);
+    let line = locations.first().map(|at| format!(" ({}:{})", module.file_name(at).escape_debug(), at.line));
+    let line = line.unwrap_or_default();
     format!("`{}`{name}{line}", words.join(" "))
 }
 

@@ -25,7 +25,6 @@ mod program;
 mod rule;
 mod sampler;
 mod short_float;
-mod source_line;
 mod tool;
 mod total;
 mod value;
@@ -35,6 +34,7 @@ mod vector;
 use std::time::Instant;
 
 pub use checks::Checks;
+pub use decode::extended_name;
 pub use options::FloatOptions;
 pub use tool::Interpreter;
 pub use value::mask;

@@ -24,6 +24,8 @@ const TIME_FOR_A_DUMP: Duration = Duration::from_secs(2);
 /// Dumps change the heap, which may hide a crash, and the oldest releases sometimes crash in writing them.
 const TRIES: usize = 3;
 
+const STAGES_TIMED: usize = 5;
+
 /// How much is wanted besides the stage's name.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Detail {
@@ -109,8 +111,10 @@ impl Evaluator {
         };
         if guilty.suspects == [EMIT_PASS] {
             let inner = guilt(&[Dumps::VisaPasses])?;
+            let in_full = |pass: &String| format!("{pass} (in vISA, under {EMIT_PASS})");
+            guilty.times.extend(inner.times.iter().map(|(pass, time)| (in_full(pass), *time)));
             if let Some(pass) = &inner.guilty_pass {
-                guilty = Guilt { guilty_pass: Some(format!("{pass} (in vISA, under {EMIT_PASS})")), ..inner };
+                guilty = Guilt { guilty_pass: Some(in_full(pass)), times: guilty.times, ..inner };
             }
         }
         // Where there is a site or a message, that is the better signature: a pass has many bugs.
@@ -120,14 +124,17 @@ impl Evaluator {
     }
 }
 
+fn stage_at(place: &Place) -> Option<String> {
+    match place {
+        Place::In(pass) => Some(pass.clone()),
+        Place::After(pass) => Some(format!("{} {pass}", Guilt::AFTER)),
+        Place::Unknown => None,
+    }
+}
+
 fn guilt_at(trail: &Trail, place: &Place, at_the_end: bool) -> Guilt {
-    let stage = match place {
-        Place::In(pass) => pass.clone(),
-        Place::After(pass) => format!("{} {pass}", Guilt::AFTER),
-        Place::Unknown => return Guilt::default(),
-    };
-    let given = trail.code(place, at_the_end);
-    Guilt { suspects: vec![stage.clone()], guilty_pass: Some(stage), given, ..Guilt::default() }
+    let (stage, given) = (stage_at(place), trail.code(place, at_the_end));
+    Guilt { suspects: stage.iter().cloned().collect(), guilty_pass: stage, given, ..Guilt::default() }
 }
 
 fn where_it_ended(trail: &Trail, failure: &Failure) -> Guilt {
@@ -146,10 +153,12 @@ fn where_it_ended(trail: &Trail, failure: &Failure) -> Guilt {
 
 /// A stage is to blame if it takes most of the time, and half of what the whole build may take.
 fn where_the_time_went(trail: &Trail, limit: Duration) -> Guilt {
-    match trail.slowest() {
-        Some((place, time, total)) if time > total / 2 && time >= limit / 2 => {
-            Guilt { seconds: Some([time, total].map(|time| time.as_secs_f64())), ..guilt_at(trail, place, false) }
-        }
-        _ => Guilt::default(),
+    let times = trail.times();
+    let total: Duration = times.iter().map(|&(_, time)| time).sum();
+    let guilty = times.first().filter(|&&(_, time)| time > total / 2 && time >= limit / 2);
+    let longest = times.iter().take_while(|&&(_, time)| time >= total / 20).take(STAGES_TIMED);
+    Guilt {
+        times: longest.filter_map(|&(place, time)| Some((stage_at(place)?, time.as_secs_f64()))).collect(),
+        ..guilty.map(|&(place, _)| guilt_at(trail, place, false)).unwrap_or_default()
     }
 }

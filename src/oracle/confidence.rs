@@ -63,6 +63,10 @@ pub enum Purpose {
     Report(Tally),
     /// To say that an edit or a setting takes the failure away.
     Cure,
+    /// To say that another release passes, or that the input passes with a setting that cures the result.
+    Elsewhere {
+        spent: Duration,
+    },
     /// To say that a group is fixed, for one of its `modules`.
     Fixed {
         modules: usize,
@@ -122,8 +126,10 @@ impl Confidence {
                 let is_enough = |runs: &u32| miss_rate.powf(f64::from(*runs)) < ACCEPTED_RISK;
                 (5..TO_BE_SURE).find(is_enough).unwrap_or(TO_BE_SURE).max(pass)
             }
+            Purpose::Elsewhere { spent } if spent > PATIENCE => given_or(if is_steady { 1 } else { TO_START }),
+            Purpose::Elsewhere { .. } if is_steady => pass,
             Purpose::Cure if is_steady => clean,
-            Purpose::Cure => at_least(TO_BE_SURE),
+            Purpose::Cure | Purpose::Elsewhere { .. } => at_least(TO_BE_SURE),
             Purpose::Fixed { modules, each } => given_or(TO_BE_SURE.div_ceil(modules as u32).min(affordable(each))),
             Purpose::Sites { spent, .. } if self.site == Site::None || spent >= PATIENCE => 1,
             Purpose::Sites { has_moved: true, .. } => 16,

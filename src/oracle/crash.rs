@@ -71,6 +71,19 @@ impl Crash {
             && self.sentence == other.sentence
     }
 
+    /// Whether they may be one crash in two builds of a compiler, whose sites, lines and handlers differ.
+    pub fn is_same_fault(&self, other: &Self) -> bool {
+        let check = |crash: &Self| crash.check.as_ref().map(|check| check.replace(|c: char| c.is_ascii_digit(), ""));
+        self.true_signal() == other.true_signal() && check(self) == check(other)
+    }
+
+    /// A current IGC catches these two.
+    fn true_signal(&self) -> Option<i32> {
+        let caught = [("Floating point exception", libc::SIGFPE), ("Abnormal termination", libc::SIGABRT)];
+        let said = |(words, _): &(&str, i32)| self.last_words.as_ref().is_some_and(|own| own.contains(words));
+        self.signal.or(caught.into_iter().find(said).map(|(_, signal)| signal))
+    }
+
     pub fn covers(&self, seen: &Self) -> bool {
         if !self.reads_like(seen) {
             return false;

@@ -12,7 +12,7 @@ use super::runner::Runner;
 use super::{Failure, Kind};
 use crate::launch::{Buffer, Candidate};
 use crate::process::{Cancel, signal_name};
-use crate::run::{Ending, Outcome};
+use crate::run::{Description, Ending, Outcome};
 
 pub struct Evaluator {
     pub(super) config: Config,
@@ -71,6 +71,14 @@ impl Evaluator {
     pub fn open(config: &Config) -> Result<Self> {
         let runner = Runner::open(config.target, &config.settings, &config.limits, &config.criteria)?;
         Ok(Self { config: config.clone(), runner, reference: OnceLock::new(), unguarded: false.into() })
+    }
+
+    pub fn calls(&self) -> u64 {
+        self.runner.calls()
+    }
+
+    pub fn describe(&self) -> Description {
+        self.runner.tool.describe()
     }
 
     /// Whether a launch is run by the reference first.

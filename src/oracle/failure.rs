@@ -181,6 +181,16 @@ impl Failure {
             }
     }
 
+    /// Whether both are crashes, and differ at most as one crash does between two builds of a compiler.
+    pub fn is_same_fault(&self, other: &Self) -> bool {
+        matches!((&self.evidence, &other.evidence), (Evidence::Crash(own), Evidence::Crash(other)) if own.is_same_fault(other))
+    }
+
+    /// For a crash, its signature without the site.
+    pub fn fault(&self) -> Option<String> {
+        if let Evidence::Crash(crash) = &self.evidence { Some(crash.fault()) } else { None }
+    }
+
     pub fn site(&self) -> Site {
         match &self.evidence {
             Evidence::Crash(crash) if crash.has_moved() => Site::Moving,

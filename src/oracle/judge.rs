@@ -76,7 +76,17 @@ impl Oracle {
     }
 
     pub fn describe(&self) -> Description {
-        self.evaluators.main.runner.tool.describe()
+        self.evaluators.main.describe()
+    }
+
+    /// In the order of [`Config::controls`].
+    pub fn describe_controls(&self) -> impl Iterator<Item = Description> {
+        self.evaluators.controls.iter().map(Evaluator::describe)
+    }
+
+    /// Whether the interpreter has vouched for each launch.
+    pub fn is_guarded(&self) -> bool {
+        self.failure.needs_launch && self.evaluators.main.has_reference() && self.config().reference.guards()
     }
 
     /// Why two runs at once could spoil each other's verdict, if they could.
@@ -135,8 +145,12 @@ impl Oracle {
 
     /// For runs under other settings, which [`Self::calls`] does not count.
     pub fn evaluator_for(&self, config: &Config) -> Result<Evaluator> {
+        self.evaluator_with_first_limits(config).inspect(|evaluator| evaluator.runner.calibrate(&self.outcome))
+    }
+
+    /// The same for a compiler whose speed is not known.
+    pub fn evaluator_with_first_limits(&self, config: &Config) -> Result<Evaluator> {
         let evaluator = Evaluator::open(config)?;
-        evaluator.runner.calibrate(&self.outcome);
         if !self.evaluators.main.has_reference() {
             evaluator.drop_reference();
         }

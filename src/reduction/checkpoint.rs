@@ -19,6 +19,7 @@ pub struct Checkpoint {
     pub instructions: usize,
     folder: TempDir,
     launch: Option<Launch>,
+    origins: Vec<u32>,
 }
 
 impl Checkpoint {
@@ -26,12 +27,12 @@ impl Checkpoint {
         let (folder, instructions) = (process::scratch()?, candidate.module.instructions().len());
         let written = fs::write(folder.path().join(MODULE), candidate.module.to_bytes());
         written.with_context(|| cannot_write(&std::env::temp_dir()))?;
-        Ok(Self { digest, instructions, folder, launch: candidate.launch.clone() })
+        Ok(Self { digest, instructions, folder, launch: candidate.launch.clone(), origins: candidate.module.origins() })
     }
 
     pub fn restore(&self) -> Result<Candidate> {
         let module = Module::from_bytes(&fs::read(self.folder.path().join(MODULE))?)?;
-        Ok(Candidate { module, launch: self.launch.clone() })
+        Ok(Candidate { module: module.with_origins(self.origins.iter().copied()), launch: self.launch.clone() })
     }
 }
 

@@ -1,7 +1,7 @@
 //! The verdicts of one job, kept beside its output. The search is deterministic, so replaying it over them resumes it.
 //!
-//! The file is JSON lines: a header, then a record for each answer, for each example of another failure and for each
-//! file that was written. It is only ever appended to or cut short.
+//! The file is JSON lines: a header, then a record for each answer, for each example of another failure, for a
+//! result's source lines and for each file that was written. It is only ever appended to or cut short.
 
 use std::collections::BTreeMap;
 use std::fs::{self, File, OpenOptions, TryLockError};
@@ -14,6 +14,7 @@ use rustc_hash::FxHashMap;
 use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 
+use super::sources::SourceLine;
 use crate::files::{Ledger, cannot_write, ensure_room};
 use crate::launch::{Digest, Verdict};
 use crate::oracle::{Failure, Named};
@@ -73,6 +74,13 @@ pub struct Example {
     pub size: (usize, usize),
 }
 
+/// Where a result's instructions came from, for a later run that takes that result without replaying the search.
+#[derive(Serialize, Deserialize)]
+struct Sources {
+    result: String,
+    source_lines: Vec<SourceLine>,
+}
+
 #[derive(Serialize, Deserialize)]
 struct Record {
     purpose: Asked,
@@ -86,6 +94,7 @@ pub struct Journal {
     file: File,
     answers: FxHashMap<(Asked, Digest), Vec<Verdict>>,
     examples: BTreeMap<Named, (usize, usize)>,
+    sources: Option<Sources>,
     ledger: Arc<Ledger>,
     header: Option<JournalHeader>,
     last_yes_end: u64,
@@ -126,6 +135,7 @@ impl Journal {
             file,
             answers: FxHashMap::default(),
             examples: BTreeMap::new(),
+            sources: None,
             ledger: Arc::new(Ledger::new(path)),
             header,
             last_yes_end: end,
@@ -137,10 +147,12 @@ impl Journal {
             for line in lines {
                 let (record, example) = (parse(line), || serde_json::from_slice::<Example>(line).ok());
                 let example = record.is_none().then(example).flatten();
-                if record.is_none() && example.is_none() && !Ledger::is_entry(line) {
+                let sources = record.is_none().then(|| serde_json::from_slice(line).ok()).flatten();
+                if record.is_none() && example.is_none() && sources.is_none() && !Ledger::is_entry(line) {
                     break;
                 }
                 journal.end += line.len() as u64;
+                journal.sources = sources.or(journal.sources.take());
                 journal.examples.extend(example.map(|example| (example.other_failure, example.size)));
                 record.into_iter().for_each(|(purpose, digest, verdict)| journal.remember(purpose, digest, verdict));
             }
@@ -162,6 +174,7 @@ impl Journal {
     pub fn begin(&mut self, header: JournalHeader) -> Result<()> {
         self.answers.clear();
         self.examples.clear();
+        self.sources = None;
         self.accepted_ends.clear();
         self.cut(0, &line(&FirstLine { spirv_shrink_journal: FORMAT, header: &header })?)?;
         (self.header, self.last_yes_end, self.header_end) = (Some(header), self.end, self.end);
@@ -177,6 +190,14 @@ impl Journal {
         self.append(&line(&example)?)?;
         self.examples.insert(example.other_failure, example.size);
         Ok(())
+    }
+
+    pub fn source_lines(&self, result: &Digest) -> Option<&[SourceLine]> {
+        self.sources.as_ref().filter(|sources| sources.result == hex::encode(result)).map(|it| &*it.source_lines)
+    }
+
+    pub fn record_source_lines(&mut self, result: &Digest, lines: &[SourceLine]) -> Result<()> {
+        self.append(&line(&Sources { result: hex::encode(result), source_lines: lines.into() })?)
     }
 
     pub fn verdicts(&self) -> usize {

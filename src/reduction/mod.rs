@@ -9,8 +9,10 @@ mod options;
 mod other_failures;
 mod output;
 mod paths;
+pub mod releases;
 mod repeats;
 mod search;
+pub mod sources;
 mod start;
 pub mod subject;
 pub mod summary;
@@ -34,11 +36,15 @@ use crate::process::Cancel;
 use crate::search::Search;
 use crate::spirv::Gate;
 use crate::targets::Guilt;
+pub use checkpoint::Checkpoint;
 use journal::Journal;
 use judge::JournalledOracle;
 use output::Output;
 use paths::Paths;
+use releases::{Failing, Releases};
+use repeats::Repeater;
 use search::CheckedSearch;
+use sources::SourceLine;
 use subject::Subject;
 use summary::{PathText, Stopped, Summary};
 
@@ -52,6 +58,7 @@ pub struct Job {
     pub output: PathBuf,
     pub options: Options,
     pub budget: Option<Duration>,
+    pub releases: Releases,
     /// Ignores the journal of an earlier run.
     pub fresh: bool,
     /// Ends the job with no further call. It must be set before any child is killed.
@@ -68,6 +75,8 @@ pub struct Reduced {
     pub summary: Summary,
     /// What the output holds, unless the job was interrupted.
     pub result: Arc<Candidate>,
+    /// The input as the user gave it, before any repair.
+    pub original: Checkpoint,
     pub oracle: Oracle,
     pub confidence: Confidence,
     /// What the result passed.
@@ -81,6 +90,7 @@ impl Job {
     /// far, and the same job carries on from there.
     pub fn run(&self, tell: &mut dyn FnMut(Event)) -> Result<Reduced> {
         let (started, paths, selection) = (Instant::now(), Paths::new(&self.output), self.options.selection()?);
+        self.releases.check(&self.flags)?;
         // An earlier run may have written into the input's folder. There `start` protects just the module that fails.
         let was_output = self.input.is_dir() && paths.journal.exists();
         let sources = if was_output { self.oracle_files() } else { self.sources() };
@@ -106,7 +116,9 @@ impl Job {
         let judge = JournalledOracle::new(&oracle, &mut journal, &paths.other_failures, &self.interrupt, other_calls);
         let jobs = self.jobs(&oracle, tell);
         let search = Search { judge: &judge, gate: &gate, selection: &selection, jobs, stop: Cancel::default() };
-        let input = Arc::new(subject.candidate);
+        let Candidate { module, launch } = subject.candidate;
+        let (has_lines, input) =
+            (sources::has_lines(&module), Arc::new(Candidate { module: module.into_origin(), launch }));
         let mut checked = CheckedSearch::new(&search, &judge, &mut output, tell, input.clone())?;
         let (pinned, interrupt) = (&oracle, &self.interrupt);
         let empty = move || Ok(resumed_verdicts == 0 && pinned.accepts_empty_module(&input.module, interrupt)?);
@@ -117,7 +129,7 @@ impl Job {
             &search.stop,
             || checked.begin(misses, empty).and_then(|()| checked.run()),
         );
-        let CheckedSearch { best: result, history, .. } = checked;
+        let CheckedSearch { best: result, history, repeater: Repeater { input, .. }, .. } = checked;
 
         judge.take_notes().into_iter().for_each(|note| tell(Event::Note(note)));
         let (stopped, reproduction) = match ended {
@@ -139,14 +151,24 @@ impl Job {
                 guilt = guilt.of_unreduced();
             }
         }
-        let oracle_calls = judge.calls();
         drop(judge);
         let confidence = oracle.confidence().after_misses(journal.misses());
+        let (mut source_lines, mut releases, mut release_calls) = Default::default();
+        if stopped != Stopped::Interrupted && has_lines {
+            source_lines = self::source_lines(&input, &result, &mut journal)?;
+        }
+        let original = input;
+        if stopped != Stopped::Interrupted && !self.releases.oclocs.is_empty() {
+            let (input, unknown) = (original.restore()?, Guilt::default());
+            let input = Failing { candidate: &input, guilt: oracle.blame_input(&input, interrupt).unwrap_or(&unknown) };
+            let result = Failing { candidate: &result, guilt: &guilt };
+            (releases, release_calls) = self.releases.compare(&oracle, confidence, &input, Some(&result), interrupt)?;
+        }
         let summary = Summary {
             format: summary::FORMAT,
             instructions_before,
             instructions_after: output.instructions,
-            oracle_calls,
+            oracle_calls: other_calls + oracle.calls() + release_calls,
             resumed_verdicts,
             seconds: started.elapsed().as_secs_f64(),
             failure: oracle.failure().name(),
@@ -164,10 +186,12 @@ impl Job {
             flaky: confidence.is_flaky(),
             slow_run,
             guilt,
+            source_lines,
+            releases,
             other_failures: other_failures::list(&paths.other_failures, &journal),
             history,
         };
-        Ok(Reduced { summary, result, oracle, confidence, gate, jobs })
+        Ok(Reduced { summary, result, original, oracle, confidence, gate, jobs })
     }
 
     fn jobs(&self, oracle: &Oracle, tell: &mut dyn FnMut(Event)) -> usize {
@@ -200,6 +224,19 @@ impl Job {
         }
         Ok(Gate::new(validator))
     }
+}
+
+/// A result that an earlier run left on disk has lost its instructions' origins, so the journal keeps its lines.
+fn source_lines(input: &Checkpoint, result: &Candidate, journal: &mut Journal) -> Result<Vec<SourceLine>> {
+    let digest = result.digest();
+    if let Some(lines) = journal.source_lines(&digest) {
+        return Ok(lines.into());
+    }
+    let lines = sources::lines(&input.restore()?.module, &result.module);
+    if !lines.is_empty() {
+        journal.record_source_lines(&digest, &lines)?;
+    }
+    Ok(lines)
 }
 
 /// Writes the launch that `--global` derived, for the user to edit.

@@ -5,6 +5,8 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize, Serializer};
 
 use super::launches::Verdict;
+use super::releases::Release;
+use super::sources::SourceLine;
 use crate::input::Translation;
 use crate::oracle::confidence::Tally;
 use crate::oracle::{Described, Named, SlowRun};
@@ -46,6 +48,8 @@ pub struct Summary {
     pub slow_run: Option<SlowRun>,
     #[serde(flatten)]
     pub guilt: Guilt,
+    pub source_lines: Vec<SourceLine>,
+    pub releases: Vec<Release>,
     pub other_failures: Vec<OtherFailure>,
     pub history: Vec<Point>,
 }
@@ -139,13 +143,23 @@ impl From<Verdict> for Status {
 }
 
 /// Of several modules, the first in this order speaks for the input.
-#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Status {
     Fails,
     #[default]
     CannotTell,
     Passes,
+}
+
+impl Status {
+    pub fn word(self) -> &'static str {
+        match self {
+            Self::Fails => "fails",
+            Self::CannotTell => "cannot tell",
+            Self::Passes => "passes",
+        }
+    }
 }
 
 /// The last line that the child of a batch prints if it ends with an error.

@@ -8,10 +8,10 @@ use super::settings::Trial;
 use super::{anonymize, redact};
 use crate::launch::{Buffer, Candidate};
 use crate::oracle::{Config, Failure, Kind};
-use crate::reduction::Event;
+use crate::reduction::{Event, Reduced};
 use crate::run::{Description, Limits};
 use crate::spirv::tools::{self, Style};
-use crate::targets::Repro;
+use crate::targets::{Guilt, Repro};
 
 /// The failing module as it is published, and what it does. Nothing here comes from the input, so that nothing of the
 /// input can slip into an anonymised report.
@@ -21,8 +21,10 @@ pub struct Case {
     pub style: Style,
     /// The settings under which it fails.
     pub config: Config,
-
     pub failure: Failure,
+    /// For a crash, its signature without the site.
+    pub fault: Option<String>,
+    pub guilt: Guilt,
     pub log: String,
     pub spill_bytes: Option<u64>,
     /// The reference's buffers.
@@ -38,17 +40,17 @@ pub struct Case {
 impl Case {
     pub fn new(
         oracle: &ReportOracle,
-        result: &Candidate,
+        Reduced { result, summary, .. }: &Reduced,
         anonymous: bool,
         tell: &mut dyn FnMut(Event),
     ) -> Result<Self> {
         let (mut candidate, needed) = match anonymous {
-            true => anonymize::module(oracle, &anonymize::launch(oracle, result.clone())?)?,
-            false => (result.clone(), Vec::new()),
+            true => anonymize::module(oracle, &anonymize::launch(oracle, (**result).clone())?)?,
+            false => ((**result).clone(), Vec::new()),
         };
         let mut trial = Trial { oracle, candidate: &candidate, config: oracle.pinned.config().clone(), needed };
         trial.drop_variables(anonymous)?;
-        trial.drop_ocloc_flags()?;
+        trial.drop_options(anonymous)?;
         if anonymous {
             trial.anonymize()?;
         }
@@ -68,6 +70,12 @@ impl Case {
         // The user's command is shown as the report has it.
         let described = oracle.pinned.describe().into_iter().filter(|_| !config.can().is_users_own);
         (failure.signature, failure.detail) = (clean(&failure.signature), failure.detail.as_deref().map(clean));
+        failure.detail =
+            summary.slow_run.filter(|_| failure.kind == Kind::Slow).map(|run| run.to_string()).or(failure.detail);
+        let mut guilt = oracle.blame_with_code(&config, &candidate)?;
+        for code in [&mut guilt.given, &mut guilt.made].into_iter().flatten().filter(|_| anonymous) {
+            code.text = redact::text(&code.text);
+        }
         let Limits { timeout, launch_timeout, .. } = oracle.pinned.limits();
         let limit = match failure.kind {
             Kind::Hang => timeout,
@@ -85,8 +93,9 @@ impl Case {
             assembly,
             style,
             config,
-
+            fault: failure.fault().as_deref().map(clean),
             failure,
+            guilt,
             anonymous,
             needed,
         })

@@ -6,16 +6,23 @@ use serde::Serialize;
 use super::case::Case;
 use super::experiments::Experiments;
 use super::repro::Published;
-use super::{commands, quote, template};
+use super::{commands, quote, redact, template, title};
+use crate::input::Translation;
+use crate::launch::Candidate;
 use crate::oracle::confidence::{Purpose, Site, Tally};
 use crate::oracle::{Config, Kind, values};
 use crate::reduction::Reduced;
+use crate::reduction::releases::{self, Release};
+use crate::reduction::sources::SourceLine;
 use crate::reduction::summary::Stopped;
+use crate::run::{Label, versions};
+use crate::spirv::breaches;
 use crate::targets::Repro;
 
-/// GitHub takes 65,536 characters in a body and 256 in a title. Bytes are never fewer than characters.
+/// GitHub takes 65,536 characters in a body. Bytes are never fewer than characters.
 const MOST_BYTES: usize = 65_000;
-const LONGEST_SIGNATURE_IN_TITLE: usize = 160;
+/// A longer log is folded away.
+const MOST_LOG_LINES: usize = 12;
 
 /// All that the issue says.
 #[derive(Default, Serialize)]
@@ -26,6 +33,26 @@ pub struct ReportData {
     signature: String,
     detail: Option<String>,
     guilty_pass: Option<String>,
+    is_miscompile: bool,
+    /// The code that the guilty stage was given, its file, and the stage's change to it.
+    given: Option<String>,
+    given_file: Option<String>,
+    change: Option<String>,
+    times: Vec<(String, f64)>,
+    sources: Vec<SourceLine>,
+    translation: Option<Translation>,
+    seen_with: Vec<String>,
+    /// The versions of the controls that are other compilers.
+    good_compilers: Vec<String>,
+    has_fewer_settings: bool,
+    releases: Vec<Release>,
+    conclusion: Option<String>,
+    is_kernel: bool,
+    is_validated: bool,
+    is_defined: bool,
+    /// Of OpenCL's environment.
+    breaches: Vec<String>,
+    original_breach: Option<String>,
     machine_code: Option<String>,
     replayed: bool,
     reproduction: Tally,
@@ -34,6 +61,7 @@ pub struct ReportData {
     /// The runs that a twin or a cure passed.
     clean_runs: u32,
     log: String,
+    is_long_log: bool,
     instructions: usize,
     instructions_before: usize,
     version: &'static str,
@@ -55,22 +83,54 @@ pub struct ReportData {
 
 impl ReportData {
     /// The public fields are left for the caller.
-    pub fn new(case: &Case, Published { config, withheld, .. }: &Published, reduced: &Reduced) -> Self {
-        let (Reduced { summary, confidence, .. }, repro) = (reduced, case.repro(config));
+    pub fn new(
+        case: &Case,
+        Published { config, withheld, .. }: &Published,
+        reduced: &Reduced,
+        original: &Candidate,
+    ) -> Self {
+        let (Reduced { summary, confidence, oracle, gate, .. }, repro) = (reduced, case.repro(config));
+        let (guilt, is_open) = (&case.guilt, !case.anonymous);
+        let clean = |text: &String| if is_open { text.clone() } else { redact::text(text) };
+        let release = |it: &Release| Release { reason: it.reason.as_ref().filter(|_| is_open).cloned(), ..it.clone() };
+        let own = versions(&oracle.describe());
+        let others = oracle.describe_controls().map(|control| versions(&control));
+        let settings = |config: &Config| {
+            let flags = config.flags().clone();
+            (flags.options, flags.internal_options, flags.ocloc_flags, flags.env.len())
+        };
         Self {
-            title: title(case),
+            title: title::title(case),
             environment: environment(case, config, &repro),
             expected: expectation(case.failure.kind, config),
             signature: case.failure.signature.clone(),
             detail: case.failure.detail.clone(),
-            guilty_pass: summary.guilt.guilty_pass.clone(),
-            machine_code: summary.guilt.machine_code.as_ref().map(|lines| lines.join("\n")),
+            guilty_pass: guilt.guilty_pass.clone(),
+            is_miscompile: case.failure.kind.is_miscompile(),
+            given: guilt.given.as_ref().map(|code| code.functions()),
+            given_file: guilt.given.as_ref().map(|code| format!("before.{}", code.extension)),
+            change: guilt.change(),
+            times: guilt.times.clone(),
+            machine_code: guilt.machine_code.as_ref().map(|lines| lines.join("\n")),
+            sources: summary.source_lines.iter().filter(|_| is_open).cloned().collect(),
+            translation: summary.translation.clone().filter(|_| is_open),
+            seen_with: seen_with(case, config),
+            good_compilers: others.filter(|other| !other.is_empty() && *other != own).map(|it| clean(&it)).collect(),
+            has_fewer_settings: settings(&case.config) != settings(oracle.config()) && !config.can().is_users_own,
+            releases: summary.releases.iter().map(release).collect(),
+            conclusion: releases::conclusion(&summary.releases, quote::code),
+            is_kernel: !case.kernels().is_empty(),
+            is_validated: gate.validates(),
+            is_defined: oracle.is_guarded(),
+            breaches: breaches(&case.candidate.module).iter().map(ToString::to_string).collect(),
+            original_breach: breaches(&original.module).first().map(ToString::to_string),
             replayed: repro.is_replayed(),
             reproduction: summary.reproduction,
             flaky: confidence.is_flaky(),
             site_moves: confidence.site == Site::Moving,
             clean_runs: confidence.runs(Purpose::Cure),
             log: case.log.trim().into(),
+            is_long_log: case.log.trim().lines().count() > MOST_LOG_LINES,
             instructions: case.candidate.module.instructions().len(),
             instructions_before: summary.instructions_before,
             version: env!("CARGO_PKG_VERSION"),
@@ -94,10 +154,12 @@ impl ReportData {
     }
 }
 
-fn title(case: &Case) -> String {
-    let signature: String = case.failure.signature.chars().take(LONGEST_SIGNATURE_IN_TITLE).collect();
-    let kind = case.failure.kind.to_string();
-    format!("{}{}: {}", kind[..1].to_uppercase(), &kind[1..], quote::code(&signature))
+/// The compiler, the device, and the settings that the failure needs.
+fn seen_with(case: &Case, config: &Config) -> Vec<String> {
+    let device = case.environment.iter().filter(|(label, _)| *label == Label::Device).map(|(_, name)| name.clone());
+    let switches = commands::variables(config).into_iter().filter(|variable| variable.starts_with("IGC_"));
+    let all = [versions(&case.environment)].into_iter().chain(device).chain(config.settings.options.clone());
+    all.chain(switches).filter(|text| !text.is_empty()).collect()
 }
 
 fn environment(case: &Case, config: &Config, repro: &Repro) -> Vec<(String, String)> {

@@ -13,10 +13,10 @@ mod lit;
 mod oracle;
 mod quote;
 mod redact;
-
 mod repro;
 mod settings;
 mod template;
+mod title;
 mod twin;
 
 use std::fs;
@@ -27,11 +27,11 @@ use anyhow::{Result, ensure};
 
 use crate::input::untrusted::is_inside;
 use crate::launch::Candidate;
-use crate::oracle::{Config, Kind};
+use crate::oracle::Config;
 use crate::process;
 use crate::reduction::summary::PathText;
 use crate::reduction::{Event, Job, Reduced};
-use crate::targets::Repro;
+use crate::targets::{Guilt, Repro};
 pub use bundle::check as check_attachments;
 use case::Case;
 use experiments::Experiments;
@@ -74,19 +74,15 @@ impl Report {
         let (started, calls_before, draft) = (Instant::now(), reduced.oracle.calls(), process::scratch()?);
         let deadline = Deadline::new(job.budget, Duration::from_secs_f64(reduced.summary.seconds));
         let oracle = ReportOracle::new(reduced, &job.interrupt);
-        let mut case = Case::new(&oracle, &reduced.result, self.anonymize, tell)?;
-        if let Some(run) = reduced.summary.slow_run.filter(|_| case.failure.kind == Kind::Slow) {
-            case.failure.detail = Some(run.to_string());
-        }
+        let case = Case::new(&oracle, reduced, self.anonymize, tell)?;
         write_module(&case, draft.path())?;
         let repro = ReproWriter { case: &case, oracle: &oracle, attachments: &self.attachments, draft: draft.path() };
         let published = repro.write(tell)?;
-        let mut data = ReportData::new(&case, &published, reduced);
+        let original = reduced.original.restore()?;
+        let mut data = ReportData::new(&case, &published, reduced, &original);
         data.invalid = reduced.gate.inspect(&case.candidate.module, &job.interrupt)?.map(|complaint| complaint.message);
         data.has_lit = published.withheld.is_empty() && write_lit_test(&case, &published.config, draft.path())?;
-        if let Some(lines) = &reduced.summary.guilt.machine_code {
-            fs::write(draft.path().join("machine-code.txt"), lines.join("\n") + "\n")?;
-        }
+        write_evidence(&case.guilt, draft.path())?;
         let mut publish = |data: &mut ReportData| {
             fs::write(draft.path().join(folder::ISSUE), data.render()?)?;
             ensure!(!job.interrupt.is_cancelled(), "interrupted");
@@ -99,7 +95,7 @@ impl Report {
         // The experiments can take far longer than all the rest, which a kill should not lose.
         publish(&mut data)?;
         if self.experiments {
-            data.experiments = Experiments::run(&case, &oracle, &reduced.gate, &deadline, reduced.jobs)?;
+            data.experiments = Experiments::run(&case, &original, &oracle, &reduced.gate, &deadline, reduced.jobs)?;
             data.experiments.twin.iter().try_for_each(|twin| twin.write(&case, draft.path()))?;
             publish(&mut data)?;
             if !data.experiments.finished {
@@ -133,6 +129,17 @@ fn write_module(case: &Case, draft: &Path) -> Result<()> {
         fs::write(draft.join("log.txt"), &case.log)?;
     }
     Ok(())
+}
+
+/// The code around the guilty stage.
+fn write_evidence(guilt: &Guilt, draft: &Path) -> Result<()> {
+    if let Some(lines) = &guilt.machine_code {
+        fs::write(draft.join("machine-code.txt"), lines.join("\n") + "\n")?;
+    }
+    for (stem, code) in [("before", &guilt.given), ("after", &guilt.made)] {
+        code.iter().try_for_each(|code| fs::write(draft.join(stem).with_extension(code.extension), &code.text))?;
+    }
+    Ok(guilt.change().iter().try_for_each(|diff| fs::write(draft.join("pass.diff"), diff))?)
 }
 
 /// Says whether there is one.

@@ -6,10 +6,11 @@ use std::time::{Duration, Instant};
 use anyhow::{Result, ensure};
 
 use crate::launch::Candidate;
-use crate::oracle::confidence::Purpose;
-use crate::oracle::{Config, Evaluation, Failure, Finding, Oracle};
+use crate::oracle::confidence::{Confidence, Purpose};
+use crate::oracle::{Config, Detail, Evaluation, Failure, Finding, Oracle};
 use crate::process::Cancel;
 use crate::reduction::Reduced;
+use crate::targets::Guilt;
 
 /// The search may well spend the whole budget. This much more is enough for all the experiments on a quick compiler.
 const LONGEST_OVERTIME: Duration = Duration::from_secs(60);
@@ -21,6 +22,9 @@ pub struct ReportOracle<'a> {
     pub tries: u32,
     /// The runs that a twin or a cure must pass.
     pub clean_runs: u32,
+    confidence: Confidence,
+    /// That of the reduction's result.
+    guilt: &'a Guilt,
     /// Runs under other settings, which the oracle does not count.
     other_calls: AtomicU64,
 }
@@ -29,7 +33,15 @@ impl<'a> ReportOracle<'a> {
     pub fn new(Reduced { oracle, confidence, summary, .. }: &'a Reduced, interrupt: &'a Cancel) -> Self {
         let (tries, clean_runs) =
             (confidence.runs(Purpose::Report(summary.reproduction)), confidence.runs(Purpose::Cure));
-        Self { pinned: oracle, interrupt, tries, clean_runs, other_calls: 0.into() }
+        Self {
+            pinned: oracle,
+            interrupt,
+            tries,
+            clean_runs,
+            confidence: *confidence,
+            guilt: &summary.guilt,
+            other_calls: 0.into(),
+        }
     }
 
     pub fn other_calls(&self) -> u64 {
@@ -91,11 +103,55 @@ impl<'a> ReportOracle<'a> {
         Ok(Some(worst))
     }
 
-    /// [`Self::fails`] under settings that may not even work.
-    pub fn still_fails(&self, config: &Config, candidate: &Candidate) -> Result<bool> {
-        let fails = self.fails(Some(config), candidate).unwrap_or(false);
+    /// The runs that the input passed under settings that cure the result. It is 0 if one did not, and `None` if time
+    /// ran out.
+    pub fn confirm(&self, config: &Config, input: &Candidate, deadline: &Deadline) -> Result<Option<u32>> {
+        let (evaluate, started, mut runs) = (self.runs(Some(config), input)?, Instant::now(), 0);
+        while runs < self.confidence.runs(Purpose::Elsewhere { spent: started.elapsed() }) {
+            if !deadline.allows_another() {
+                return Ok(None);
+            }
+            if !matches!(evaluate()?.finding, Finding::Clean) {
+                return Ok(Some(0));
+            }
+            runs += 1;
+        }
+        Ok(Some(runs))
+    }
+
+    fn blame(&self, config: &Config, candidate: &Candidate, detail: Detail) -> Result<Guilt> {
+        let guilt = self.pinned.evaluator_for(config).and_then(|evaluator| {
+            let guilt = evaluator.blame(self.pinned.failure(), candidate, detail, self.interrupt);
+            self.other_calls.fetch_add(evaluator.calls(), Ordering::Relaxed);
+            guilt
+        });
         ensure!(!self.interrupt.is_cancelled(), "interrupted");
-        Ok(fails)
+        Ok(guilt.unwrap_or_default())
+    }
+
+    /// The reduction's own answer has no code, or that of a module with other names. It stands if there is no other.
+    pub fn blame_with_code(&self, config: &Config, candidate: &Candidate) -> Result<Guilt> {
+        let known = Guilt { given: None, made: None, ..self.guilt.clone() };
+        if known.guilty_pass.is_none() {
+            return Ok(known);
+        }
+        Ok(Some(self.blame(config, candidate, Detail::Code)?).filter(|it| it.guilty_pass.is_some()).unwrap_or(known))
+    }
+
+    /// [`Self::fails`] under settings that may not even work. Their controls must pass too, and a failure that is known
+    /// by its stage must keep it.
+    pub fn still_fails(&self, config: &Config, candidate: &Candidate) -> Result<bool> {
+        let passes = |(_, control): &(String, Config)| {
+            self.runs(Some(control), candidate)
+                .and_then(|run| run())
+                .is_ok_and(|it| matches!(it.finding, Finding::Clean))
+        };
+        let fails = self.fails(Some(config), candidate).unwrap_or(false) && config.controls.iter().all(passes);
+        ensure!(!self.interrupt.is_cancelled(), "interrupted");
+        if !fails || self.pinned.failure().describe().tells_cause || self.guilt.suspects.is_empty() {
+            return Ok(fails);
+        }
+        Ok(self.blame(config, candidate, Detail::Name)?.has_stage_of(self.guilt) == Some(true))
     }
 
     pub fn fails(&self, config: Option<&Config>, candidate: &Candidate) -> Result<bool> {

@@ -125,7 +125,7 @@ impl ReproWriter<'_> {
         let is_set = |name: &String| self.case.config.settings.env.iter().any(|(own, _)| own == name);
         let inherited =
             inherited.filter(|(name, _)| name.starts_with("IGC_") && !name.contains("Dump") && !is_set(name));
-        let is_exempt = |variable: &Variable| !self.case.anonymous && settings::is_harmless(variable);
+        let is_exempt = |variable: &Variable| !script_works && !self.case.anonymous && settings::is_harmless(variable);
         let (mut env, doubtful): (Vec<_>, Vec<_>) = inherited.partition(is_exempt);
         if script_works {
             env.extend(needed_among(&doubtful, |kept| {

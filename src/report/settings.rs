@@ -1,5 +1,5 @@
-//! Which of the oracle's settings a report holds. One that could be private stays only if the failure needs it, which
-//! is found out by running without it.
+//! Which of the oracle's settings a report holds. One stays only if the failure needs it, which is found out by running
+//! without it.
 
 use std::path::Path;
 use std::sync::LazyLock;
@@ -17,6 +17,9 @@ use crate::targets::split_assignments;
 
 /// Without it, a trial would run on a GPU that the user did not choose.
 const CHOICE_OF_GPU: &str = "ZE_AFFINITY_MASK";
+
+/// It makes a crash steady, which a few runs without it cannot show.
+const ALLOCATOR_CHECKS: &str = "GLIBC_TUNABLES";
 
 pub static ASSIGNMENT: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r"(?s)^([A-Za-z_]\w*)=(.*)$").expect("it is fixed"));
@@ -56,7 +59,12 @@ impl Trial<'_> {
             flags.set_command(&command);
             self.config = Config::new(flags)?;
         }
-        let is_exempt = |variable: &Variable| variable.0 == CHOICE_OF_GPU || !anonymous && is_harmless(variable);
+        // A driver's own variables choose and set up the device.
+        let is_driver = self.config.can().picks_a_device;
+        let is_set_up = |name: &str| name == ALLOCATOR_CHECKS || is_driver && !name.starts_with("IGC_");
+        let is_exempt = |variable: &Variable| {
+            variable.0 == CHOICE_OF_GPU || !anonymous && is_harmless(variable) && is_set_up(&variable.0)
+        };
         let doubtful: Vec<_> =
             self.config.flags().env.iter().filter(|variable| !is_exempt(variable)).cloned().collect();
         let kept = needed_among(&doubtful, |kept| {
@@ -94,16 +102,19 @@ impl Trial<'_> {
         self.attempt(|flags| flags.set_command(&words))
     }
 
-    /// Not every ocloc has these flags.
-    pub fn drop_ocloc_flags(&mut self) -> Result<()> {
-        self.attempt(|flags| flags.ocloc_flags = None).map(drop)
+    /// For every report.
+    pub fn drop_options(&mut self, anonymous: bool) -> Result<()> {
+        let all: [Options; 3] =
+            [|flags| &mut flags.options, |flags| &mut flags.internal_options, |flags| &mut flags.ocloc_flags];
+        for field in all {
+            let kept = self.drop_options_of(field)?;
+            self.needed.extend(kept.into_iter().filter(|option| anonymous && !is_plain(option)));
+        }
+        Ok(())
     }
 
     /// For an anonymised report.
     pub fn anonymize(&mut self) -> Result<()> {
-        let all: [Options; 3] =
-            [|flags| &mut flags.options, |flags| &mut flags.internal_options, |flags| &mut flags.ocloc_flags];
-        all.into_iter().try_for_each(|options| self.drop_options(options))?;
         self.drop_macros_of_command()?;
         for (at, pattern) in self.config.flags().patterns.clone().iter().enumerate() {
             let text = pattern.0.as_str();
@@ -117,7 +128,7 @@ impl Trial<'_> {
         Ok(())
     }
 
-    fn drop_options(&mut self, field: Options) -> Result<()> {
+    fn drop_options_of(&mut self, field: Options) -> Result<Vec<String>> {
         let join = |options: &[String]| Some(options.join(" ")).filter(|text| !text.is_empty());
         let all = split_options(field(&mut self.config.flags().clone()).as_deref().unwrap_or_default());
         let mut options = needed_among(&all, |kept| self.attempt(|flags| *field(flags) = join(kept)))?;
@@ -142,8 +153,7 @@ impl Trial<'_> {
                 }
             }
         }
-        self.needed.extend(options.into_iter().filter(|option| !is_plain(option)));
-        Ok(())
+        Ok(options)
     }
 
     /// The rest of a user's command is not tried without, since a command that lacks some words may do anything.

@@ -50,11 +50,20 @@ pub trait Tool: Send + Sync {
 
 pub type Description = Vec<(Label, String)>;
 
+/// Such as `IGC 2.40.14, ocloc 26.27.1`.
+pub fn versions(description: &Description) -> String {
+    let of = |wanted| description.iter().filter(move |(label, _)| *label == wanted);
+    let all = [Label::Igc, Label::Ocloc, Label::Driver].into_iter().flat_map(of);
+    all.map(|(label, version)| format!("{label} {version}")).collect::<Vec<_>>().join(", ")
+}
+
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Label {
     Device,
-    /// Its version.
+    /// The version of each.
     Igc,
+    Ocloc,
+    Driver,
     Other(&'static str),
 }
 
@@ -63,6 +72,8 @@ impl fmt::Display for Label {
         out.write_str(match self {
             Self::Device => "device",
             Self::Igc => "IGC",
+            Self::Ocloc => "ocloc",
+            Self::Driver => "driver",
             Self::Other(label) => label,
         })
     }

@@ -28,6 +28,11 @@ pub struct Gate {
 }
 
 impl Gate {
+    /// Whether it runs spirv-val.
+    pub fn validates(&self) -> bool {
+        self.validator.is_some()
+    }
+
     /// With no validator, only the structural check applies.
     pub fn new(validator: Option<Validator>) -> Self {
         Self { validator }

@@ -47,6 +47,7 @@ impl Operand {
 #[derive(Clone, Debug)]
 pub struct Instruction {
     pub key: Key,
+    pub(super) origin: u32,
     /// `Op::Nop` also stands for an opcode that the grammar lacks, or that lacks operands: see [`Self::is_known`].
     pub op: Op,
     pub(super) unknown_opcode: Option<u16>,
@@ -59,14 +60,29 @@ impl Instruction {
     /// The key of an instruction that is not in a module yet.
     pub(super) const UNKEYED: Key = Key::MAX;
 
+    /// The origin of an instruction that the input had not.
+    pub(super) const NEW: u32 = u32::MAX;
+
     pub fn new(op: Op, result_type: Id, result: Id, operands: impl IntoIterator<Item = Operand>) -> Self {
         let operands = operands.into_iter().collect();
-        Self { key: Self::UNKEYED, op, unknown_opcode: None, result_type, result, operands }
+        Self { key: Self::UNKEYED, origin: Self::NEW, op, unknown_opcode: None, result_type, result, operands }
     }
 
     /// The same instruction with a new identity and this result.
     pub fn duplicate(&self, result: Id) -> Self {
         Self { key: Self::UNKEYED, result, ..self.clone() }
+    }
+
+    /// Its position in the module that [`super::Module::into_origin`] gave, if it or what it copies was there.
+    pub fn origin(&self) -> Option<usize> {
+        (self.origin != Self::NEW).then_some(self.origin as usize)
+    }
+
+    /// Whether it is a load, a store or an address, which nearly any kernel needs to keep its other instructions alive.
+    pub fn only_moves_data(&self) -> bool {
+        matches!(self.op, Op::Load | Op::Store | Op::Variable | Op::Undef)
+            || (Op::AccessChain..=Op::PtrAccessChain).contains(&self.op)
+            || self.op == Op::InBoundsPtrAccessChain
     }
 
     pub fn is_known(&self) -> bool {

@@ -24,6 +24,7 @@ mod patch;
 mod renumber;
 mod repair;
 mod requirements;
+mod source;
 mod specialise;
 mod sweep;
 mod tidy;

@@ -165,6 +165,14 @@ impl Module {
             .filter(|function| function.id == id)
     }
 
+    /// The instructions in the functions' blocks, without labels and debug information.
+    pub fn code(&self) -> impl Iterator<Item = &Instruction> {
+        let blocks = self.functions().iter().flat_map(|function| &function.blocks);
+        let all =
+            blocks.flat_map(|block| &self.instructions[block.span.start + 1..=block.terminator.max(block.span.start)]);
+        all.filter(|instruction| !self.is_debug_info(instruction))
+    }
+
     /// Everything before the first function.
     pub fn globals(&self) -> &[Instruction] {
         &self.instructions[..self.functions().first().map_or(self.instructions.len(), |first| first.span.start)]

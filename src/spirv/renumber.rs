@@ -45,6 +45,22 @@ impl Module {
         self.instructions().iter().zip(0..).all(|(instruction, position)| instruction.key == position)
     }
 
+    /// The module whose positions the origins of all that are made from it refer to.
+    pub fn into_origin(self) -> Self {
+        self.with_origins(0..)
+    }
+
+    /// One for each instruction, as [`Self::origins`] gave them.
+    pub fn with_origins(self, origins: impl IntoIterator<Item = u32>) -> Self {
+        let (header, mut instructions) = (self.header, self.into_instructions());
+        instructions.iter_mut().zip(origins).for_each(|(instruction, origin)| instruction.origin = origin);
+        Self::new(header, instructions)
+    }
+
+    pub fn origins(&self) -> Vec<u32> {
+        self.instructions().iter().map(|instruction| instruction.origin).collect()
+    }
+
     pub fn with_fresh_keys(&self) -> Self {
         let rekeyed =
             self.instructions().iter().zip(0..).map(|(instruction, key)| Instruction { key, ..instruction.clone() });

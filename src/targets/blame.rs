@@ -25,9 +25,9 @@ pub struct Guilt {
     pub given: Option<Code>,
     #[serde(skip)]
     pub made: Option<Code>,
-    /// For a slow build, the time of the guilty stage and that of all stages.
+    /// For a slow build, the stages that took longest, with their seconds.
     #[serde(skip)]
-    pub seconds: Option<[f64; 2]>,
+    pub times: Vec<(String, f64)>,
 }
 
 impl From<Blame> for Guilt {
@@ -49,6 +49,16 @@ impl Guilt {
         is_known.then(|| {
             self.suspects.iter().any(|stage| other.suspects.iter().any(|theirs| may_be_one_pass(stage, theirs)))
         })
+    }
+
+    /// What the guilty stage did to the functions or, if it left those alone, to the rest.
+    pub fn change(&self) -> Option<String> {
+        let (given, made) = (self.given.as_ref()?, self.made.as_ref()?);
+        let mut options = diffy::DiffOptions::new();
+        options.set_original_filename("before.ll").set_modified_filename("after.ll");
+        let diff =
+            |before: &str, after: &str| (before != after).then(|| options.create_patch(before, after).to_string());
+        diff(&given.functions(), &made.functions()).or_else(|| diff(&given.text, &made.text))
     }
 
     /// In a module that is not reduced, the last instructions are those of whatever uses the wrong value.

@@ -43,7 +43,11 @@ pub fn version_among(libraries: &[PathBuf]) -> Option<String> {
     const UNSET: &str = "1.0.1";
     let (library, in_name) =
         libraries.iter().find_map(|path| Some((path, path.file_name()?.to_str()?.strip_prefix("libigc.so.")?)))?;
-    let version = if in_name == UNSET { package_version(library) } else { Some(in_name.into()) };
+    let version = if in_name == UNSET {
+        package_version(library).or_else(|| version_in_build_path(library))
+    } else {
+        Some(in_name.into())
+    };
     Some(version.unwrap_or("of unknown version".into()))
 }
 
@@ -59,6 +63,16 @@ pub fn disassembler_among(libraries: &[PathBuf]) -> Result<PathBuf> {
     )?;
     ensure!(path.exists(), "the emulator needs {}, which comes with IGC; install that package again", path.display());
     Ok(path)
+}
+
+/// For a package that is unpacked and not installed. Its libraries of built-ins name the folder that it was built in.
+fn version_in_build_path(library: &Path) -> Option<String> {
+    const FOLDER: &str = "/intel-graphics-compiler-";
+    let bytes = fs::read(library).ok()?;
+    memchr::memmem::find_iter(&bytes, FOLDER).find_map(|at| {
+        let rest = bytes[at + FOLDER.len()..].iter().map(|&byte| char::from(byte));
+        Some(rest.take_while(|c| c.is_ascii_digit() || *c == '.').collect::<String>()).filter(|it| it.contains('.'))
+    })
 }
 
 fn package_version(file: &Path) -> Option<String> {

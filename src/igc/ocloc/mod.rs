@@ -140,7 +140,7 @@ impl Tool for Ocloc {
     fn describe(&self) -> Description {
         let (program, env) = (&self.compiler.program, &self.settings.env);
         let version = self.version.get_or_init(|| installation::version(program, env));
-        let mut lines = vec![(Label::Other("ocloc"), version.as_deref().unwrap_or("of unknown version").into())];
+        let mut lines = vec![(Label::Ocloc, version.as_deref().unwrap_or("of unknown version").into())];
         lines.extend(version_among(&installation::libraries(program, env)).map(|version| (Label::Igc, version)));
         lines.push((Label::Device, flags::device(&self.settings).into()));
         lines

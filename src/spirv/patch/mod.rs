@@ -112,7 +112,11 @@ impl<'m> Patch<'m> {
     /// Gives the instruction another opcode and other operands. Its result and its identity stay.
     pub fn rewrite(&mut self, position: usize, op: Op, operands: impl IntoIterator<Item = Operand>) {
         let old = self.edit(position);
-        *old = Instruction { key: old.key, ..Instruction::new(op, old.result_type, old.result, operands) };
+        *old = Instruction {
+            key: old.key,
+            origin: old.origin,
+            ..Instruction::new(op, old.result_type, old.result, operands)
+        };
     }
 
     /// Indices are those of the original instruction, so drops compose.
