@@ -8,7 +8,8 @@ use std::time::Duration;
 
 use anyhow::Result;
 
-use super::dumps::{self, Build, Code, Stage};
+use super::Code;
+use super::dumps::{self, Build, Stage};
 use super::replay::{Player, Replay};
 use crate::files;
 use crate::launch::{Buffer, Candidate};

@@ -36,35 +36,6 @@ pub struct Stage {
     pub is_codegen: bool,
 }
 
-/// A dump, for people to read.
-#[derive(Clone, Debug)]
-pub struct Code {
-    /// `ll` for LLVM's IR, or `g4` for vISA's.
-    pub extension: &'static str,
-    pub text: String,
-}
-
-impl Code {
-    /// Without the banner, which names the file and its folder.
-    pub fn new(name: &str, dump: &str) -> Self {
-        let is_banner = |line: &&str| ["; --", "; *** ", "; OCL_"].iter().any(|start| line.starts_with(start));
-        let text = dump.split_inclusive('\n').skip_while(is_banner).collect();
-        Self { extension: if name.ends_with(".g4") { "g4" } else { "ll" }, text }
-    }
-
-    /// Only the definitions of functions, if it has any. The metadata after them is far longer.
-    pub fn functions(&self) -> String {
-        let mut is_inside = false;
-        let is_kept = |line: &&str| {
-            let is_kept = is_inside || line.starts_with("define ");
-            is_inside = is_kept && !line.starts_with('}');
-            is_kept
-        };
-        let functions: String = self.text.split_inclusive('\n').filter(is_kept).collect();
-        if functions.is_empty() { self.text.clone() } else { functions }
-    }
-}
-
 pub fn of_optimised(build: Build, candidate: &Candidate, limits: &Limits) -> Result<(TempDir, Outcome)> {
     compile(build, candidate, limits, &[("ShaderDumpRegexFilter", &format!("{OPTIMISED}|{UNIFIED}"))])
 }

@@ -18,8 +18,9 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::fs::inotify;
 
-use super::dumps::{self, Code, READER, TRANSLATED};
-use super::switches;
+use super::dumps::{self, READER, TRANSLATED};
+use super::llvm::Ir;
+use super::{Code, switches};
 use crate::files;
 use crate::process::{self, Cancel};
 use crate::run::{Limits, Outcome, Settings};
@@ -58,6 +59,8 @@ pub enum Place {
 pub struct Trail {
     /// In order, with the time spent there apart from dumping. Empty if IGC left no sign.
     spans: Vec<Span>,
+    /// If the last dump is invalid IR: where the first of the invalid ones was made, as `after PASS`.
+    pub invalid_since: Option<String>,
 }
 
 #[derive(Debug)]
@@ -145,7 +148,15 @@ impl Trail {
             let is_given = matches!(&trail[at].place, Place::In(pass) if pass != READER);
             trail[at].code = is_given.then(|| Some(Code::new(names[at], &read(names[at])?))).flatten();
         }
-        Self { spans: trail }
+        let judged =
+            (0..trail.len()).rev().filter_map(|at| Some((at, Ir::new(&read(names[at])?).ok()?.has_broken_function())));
+        let first_invalid = judged.take_while(|&(_, is_broken)| is_broken).last();
+        let invalid_since = first_invalid.and_then(|(at, _)| match &trail[at].place {
+            Place::In(pass) => Some(format!("before {pass}")),
+            Place::After(pass) => Some(format!("after {pass}")),
+            Place::Unknown => None,
+        });
+        Self { spans: trail, invalid_since }
     }
 
     /// The vector back end dumps too slowly, so LLVM's pass manager logs each pass instead. Takes those lines out.
@@ -181,7 +192,7 @@ impl Trail {
         last.time = ended.saturating_sub(Duration::from_secs_f64(since));
         last.code = given.map(|text| Code::new(".ll", text));
         outcome.log = format!("{}{}", log.split("Pass Arguments:").next()?, &log[end..]);
-        Some(Self { spans })
+        Some(Self { spans, invalid_since: None })
     }
 }
 

@@ -134,7 +134,8 @@ fn stage_at(place: &Place) -> Option<String> {
 
 fn guilt_at(trail: &Trail, place: &Place, at_the_end: bool) -> Guilt {
     let (stage, given) = (stage_at(place), trail.code(place, at_the_end));
-    Guilt { suspects: stage.iter().cloned().collect(), guilty_pass: stage, given, ..Guilt::default() }
+    let invalid_since = trail.invalid_since.clone().filter(|_| at_the_end);
+    Guilt { invalid_since, suspects: stage.iter().cloned().collect(), guilty_pass: stage, given, ..Guilt::default() }
 }
 
 fn where_it_ended(trail: &Trail, failure: &Failure) -> Guilt {

@@ -41,13 +41,13 @@ pub fn has_lines(input: &Module) -> bool {
     input.instructions().iter().any(|instruction| input.is_debug_info(instruction))
 }
 
-/// Those with more than loads, stores and addresses come first. `result` was made from `input` in this process.
+/// Those that compute something come first. `result` was made from `input` in this process.
 pub fn lines(input: &Module, result: &Module) -> Vec<SourceLine> {
     let mut code: Vec<_> = result.code().filter(|it| !matches!(it.op, Op::Return | Op::Branch)).collect();
     if code.len() > MOST_INSTRUCTIONS {
         return Vec::new();
     }
-    code.sort_by_key(|instruction| instruction.only_moves_data());
+    code.sort_by_key(|instruction| !instruction.computes());
     let mut lines: Vec<SourceLine> = Vec::new();
     for instruction in code {
         // An edit may have made another operation of it.

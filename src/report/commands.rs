@@ -10,10 +10,20 @@ use crate::targets::{PLACEHOLDER, Repro};
 
 /// Commands that need only the assembly, where there are such.
 pub fn steps(case: &Case, config: &Config) -> Option<String> {
+    steps_for(case, config, case.repro(config), &[])
+}
+
+/// The same for a build that leaves IGC's IR after each pass, and its assembly, in `dump/`.
+pub fn steps_to_dump(case: &Case, config: &Config) -> Option<String> {
+    let dump = ["IGC_ShaderDumpEnableAll=1", "IGC_DumpToCustomDir=dump"];
+    steps_for(case, config, config.target.repro(&config.settings, false), &dump)
+}
+
+fn steps_for(case: &Case, config: &Config, repro: Repro, more_variables: &[&str]) -> Option<String> {
     const MODULE: &str = "module.spv";
     case.assembly.as_ref()?;
     let mut lines = vec![format!("spirv-as {} module.spvasm -o {MODULE}", case.assembler_flags())];
-    let command: Vec<String> = match case.repro(config) {
+    let command: Vec<String> = match repro {
         Repro::Ocloc(compile) => {
             let constants = format!("printf '%s\\n' {} >{CONSTANTS_FILE}", values::join(&compile.constants));
             lines.extend((!compile.constants.is_empty()).then_some(constants));
@@ -24,7 +34,7 @@ pub fn steps(case: &Case, config: &Config) -> Option<String> {
         Repro::Command { words, .. } => words.iter().map(|word| word.replace(PLACEHOLDER, MODULE)).collect(),
         _ => return None,
     };
-    let variables = variables(config);
+    let variables: Vec<_> = variables(config).into_iter().chain(more_variables.iter().map(|&it| it.into())).collect();
     let env = Vec::from_iter((!variables.is_empty()).then(|| "env".into()));
     lines.push(values::join(&[env, variables, command].concat()));
     Some(lines.join("\n"))

@@ -7,7 +7,7 @@ use super::case::Case;
 use super::experiments::Experiments;
 use super::repro::Published;
 use super::{commands, quote, redact, template, title};
-use crate::input::Translation;
+use crate::input::{Translation, readable_name};
 use crate::launch::Candidate;
 use crate::oracle::confidence::{Purpose, Site, Tally};
 use crate::oracle::{Config, Kind, values};
@@ -23,6 +23,7 @@ use crate::targets::Repro;
 const MOST_BYTES: usize = 65_000;
 /// A longer log is folded away.
 const MOST_LOG_LINES: usize = 12;
+const MOST_KERNELS_NAMED: usize = 3;
 
 /// All that the issue says.
 #[derive(Default, Serialize)]
@@ -38,6 +39,7 @@ pub struct ReportData {
     given: Option<String>,
     given_file: Option<String>,
     change: Option<String>,
+    invalid_since: Option<String>,
     times: Vec<(String, f64)>,
     sources: Vec<SourceLine>,
     translation: Option<Translation>,
@@ -61,7 +63,7 @@ pub struct ReportData {
     /// The runs that a twin or a cure passed.
     clean_runs: u32,
     log: String,
-    is_long_log: bool,
+    folds_log: bool,
     instructions: usize,
     instructions_before: usize,
     version: &'static str,
@@ -76,6 +78,8 @@ pub struct ReportData {
     room: usize,
     launch: Option<String>,
     steps: Option<String>,
+    /// For a miscompile, those that show the wrong code.
+    steps_to_dump: Option<String>,
     has_host: bool,
     pub has_lit: bool,
     pub experiments: Experiments,
@@ -107,9 +111,10 @@ impl ReportData {
             detail: case.failure.detail.clone(),
             guilty_pass: guilt.guilty_pass.clone(),
             is_miscompile: case.failure.kind.is_miscompile(),
-            given: guilt.given.as_ref().map(|code| code.functions()),
+            given: guilt.given.as_ref().map(|code| code.excerpt()),
             given_file: guilt.given.as_ref().map(|code| format!("before.{}", code.extension)),
             change: guilt.change(),
+            invalid_since: guilt.invalid_since.clone(),
             times: guilt.times.clone(),
             machine_code: guilt.machine_code.as_ref().map(|lines| lines.join("\n")),
             sources: summary.source_lines.iter().filter(|_| is_open).cloned().collect(),
@@ -130,7 +135,7 @@ impl ReportData {
             site_moves: confidence.site == Site::Moving,
             clean_runs: confidence.runs(Purpose::Cure),
             log: case.log.trim().into(),
-            is_long_log: case.log.trim().lines().count() > MOST_LOG_LINES,
+            folds_log: case.log.trim().lines().count() > MOST_LOG_LINES || repro.is_replayed(),
             instructions: case.candidate.module.instructions().len(),
             instructions_before: summary.instructions_before,
             version: env!("CARGO_PKG_VERSION"),
@@ -141,6 +146,7 @@ impl ReportData {
             assembly: case.assembly.clone(),
             launch: case.candidate.launch.as_ref().map(|launch| launch.to_toml(&case.candidate.module)),
             steps: commands::steps(case, config),
+            steps_to_dump: commands::steps_to_dump(case, config).filter(|_| repro.is_replayed()),
             has_host: matches!(repro, Repro::Host(_)),
             ..Self::default()
         }
@@ -165,8 +171,11 @@ fn seen_with(case: &Case, config: &Config) -> Vec<String> {
 fn environment(case: &Case, config: &Config, repro: &Repro) -> Vec<(String, String)> {
     let flags = config.flags();
     let constants: Vec<_> = flags.spec_constant.iter().map(|(id, bits)| format!("{id}={bits}")).collect();
+    let kernels = case.kernels().into_iter().take(MOST_KERNELS_NAMED);
+    let demangled: Vec<_> = kernels.filter_map(|name| Some(readable_name(&name)).filter(|it| *it != name)).collect();
     let settings = [
         (config.target.name(), values::join(repro.users_words())),
+        ("kernel", demangled.join(", ")),
         ("options", flags.options.clone().unwrap_or_default()),
         ("internal options", flags.internal_options.clone().unwrap_or_default()),
         ("ocloc's flags", flags.ocloc_flags.clone().unwrap_or_default()),

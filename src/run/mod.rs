@@ -50,11 +50,12 @@ pub trait Tool: Send + Sync {
 
 pub type Description = Vec<(Label, String)>;
 
-/// Such as `IGC 2.40.14, ocloc 26.27.1`.
+/// Such as `IGC 2.40.14 (ocloc 26.27.1)`.
 pub fn versions(description: &Description) -> String {
     let of = |wanted| description.iter().filter(move |(label, _)| *label == wanted);
     let all = [Label::Igc, Label::Ocloc, Label::Driver].into_iter().flat_map(of);
-    all.map(|(label, version)| format!("{label} {version}")).collect::<Vec<_>>().join(", ")
+    let mut all = all.map(|(label, version)| format!("{label} {version}"));
+    all.next().into_iter().chain(all.map(|host| format!(" ({host})"))).collect()
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]

@@ -78,11 +78,12 @@ impl Instruction {
         (self.origin != Self::NEW).then_some(self.origin as usize)
     }
 
-    /// Whether it is a load, a store or an address, which nearly any kernel needs to keep its other instructions alive.
-    pub fn only_moves_data(&self) -> bool {
-        matches!(self.op, Op::Load | Op::Store | Op::Variable | Op::Undef)
-            || (Op::AccessChain..=Op::PtrAccessChain).contains(&self.op)
-            || self.op == Op::InBoundsPtrAccessChain
+    /// Whether it is more than the loads, stores, addresses, calls and jumps that nearly any kernel needs to keep its
+    /// other instructions alive.
+    pub fn computes(&self) -> bool {
+        use Op::*;
+        !matches!(self.op, Load | Store | Variable | Undef | FunctionCall | Branch | Return | ReturnValue)
+            && !matches!(self.op, AccessChain | InBoundsAccessChain | PtrAccessChain | InBoundsPtrAccessChain)
     }
 
     pub fn is_known(&self) -> bool {

@@ -25,6 +25,9 @@ pub struct Guilt {
     pub given: Option<Code>,
     #[serde(skip)]
     pub made: Option<Code>,
+    /// If a crashing pass was given invalid IR, since when, as `after PASS`.
+    #[serde(skip)]
+    pub invalid_since: Option<String>,
     /// For a slow build, the stages that took longest, with their seconds.
     #[serde(skip)]
     pub times: Vec<(String, f64)>,
@@ -51,14 +54,9 @@ impl Guilt {
         })
     }
 
-    /// What the guilty stage did to the functions or, if it left those alone, to the rest.
+    /// What the guilty stage did.
     pub fn change(&self) -> Option<String> {
-        let (given, made) = (self.given.as_ref()?, self.made.as_ref()?);
-        let mut options = diffy::DiffOptions::new();
-        options.set_original_filename("before.ll").set_modified_filename("after.ll");
-        let diff =
-            |before: &str, after: &str| (before != after).then(|| options.create_patch(before, after).to_string());
-        diff(&given.functions(), &made.functions()).or_else(|| diff(&given.text, &made.text))
+        self.given.as_ref()?.diff(self.made.as_ref()?)
     }
 
     /// In a module that is not reduced, the last instructions are those of whatever uses the wrong value.

@@ -3,22 +3,33 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::{Block, Cursor, Ir};
+use super::{Block, Cursor, Function, Ir};
 use crate::spirv::Dominators;
 
 impl<'a> Ir<'a> {
-    /// Whether the kernel, or a function that it names, has a use that its definition does not dominate or a phi that
-    /// disagrees with its predecessors.
+    pub fn has_broken_function(&self) -> bool {
+        self.definitions.keys().any(|symbol| self.function(symbol).is_ok_and(|function| function.is_broken()))
+    }
+
+    /// Whether the kernel or a function that it names is.
     pub fn is_broken(&self, kernel: &'a str) -> bool {
         let (mut pending, mut seen) = (vec![kernel], FxHashSet::from_iter([kernel]));
         while let Some(symbol) = pending.pop() {
             let Ok(function) = self.function(symbol) else { continue };
-            if function.body.contains("<badref>") || is_broken(&function.blocks) {
+            if function.is_broken() {
                 return true;
             }
             pending.extend(Cursor::new(function.body).tokens().filter(|it| self.defines(it) && seen.insert(it)));
         }
         false
+    }
+}
+
+impl Function<'_> {
+    /// Whether it has a use that its definition does not dominate, a phi that disagrees with its predecessors, a value
+    /// that was deleted, or an integer of no bits.
+    fn is_broken(&self) -> bool {
+        self.body.contains("<badref>") || self.body.contains(" i0 ") || is_broken(&self.blocks)
     }
 }
 
