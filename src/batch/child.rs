@@ -17,6 +17,7 @@ use super::setup::FilesRead;
 use crate::oracle::{Flags, Kind, Named};
 use crate::process::{Command, Exit, Output};
 use crate::reduction::Options;
+use crate::reduction::releases::Releases;
 use crate::reduction::summary::{self, CheckSummary, ErrorSummary, ModuleSummary, Point, Stopped, Summary};
 use crate::spirv::tools::{Style, disassemble};
 use crate::{input, report};
@@ -120,6 +121,7 @@ pub struct Reducer<'a> {
     pub results: &'a Results<'a>,
     pub options: &'a Options,
     pub attachments: &'a [PathBuf],
+    pub releases: &'a [PathBuf],
     pub jobs: usize,
     /// After this long it stops by itself.
     pub budget: Option<Duration>,
@@ -151,6 +153,9 @@ impl Reducer<'_> {
         let folder = self.path(REPORT);
         let mut words = vec!["--report".into(), folder.clone().into()];
         words.extend(self.attachments.iter().flat_map(|file| ["--attach".into(), file.into()]));
+        // A case may have an oracle of its own.
+        let releases = self.releases.iter().filter(|_| Releases::apply_to(&self.flags));
+        words.extend(releases.flat_map(|ocloc| ["--releases".into(), ocloc.into()]));
         words.extend(anonymize.then(|| "--anonymize".into()));
         if let Some(output) = self.run(record, &words)?.filter(|output| !output.succeeded()) {
             return Err(complaint(&output).context("no report"));

@@ -36,6 +36,8 @@ pub struct Settings {
     pub reports: bool,
     pub anonymize: bool,
     pub attachments: Vec<PathBuf>,
+    /// The oclocs that each report compares.
+    pub releases: Vec<PathBuf>,
 }
 
 pub struct BatchRun<'a> {
@@ -263,6 +265,7 @@ impl BatchRun<'_> {
             results: self.results,
             options: &self.settings.options,
             attachments: &self.settings.attachments,
+            releases: &self.settings.releases,
             jobs: self.settings.jobs / workers,
             budget,
             timeout: self.budget.left_with_grace(),

@@ -11,6 +11,7 @@ use crate::batch::cases::{self, Shard};
 use crate::batch::{BatchRun, Budget, Results, Settings, Summary, merge, pages};
 use crate::oracle::OracleArgs;
 use crate::passes::Selection;
+use crate::reduction::releases::Releases;
 use crate::reduction::{self, Options};
 use crate::report;
 
@@ -57,6 +58,8 @@ pub struct Args {
     /// Copy this file into each report, such as a helper that the script needs; repeatable
     #[arg(long, value_name = "FILE", conflicts_with = "no_reports")]
     attach: Vec<PathBuf>,
+    #[command(flatten)]
+    releases: Releases,
     /// Print summary.json
     #[arg(long)]
     json: bool,
@@ -137,7 +140,13 @@ fn settings(args: &Args) -> Result<Settings> {
     }
     Selection::new(&args.options.passes, &args.options.skip_passes, &[])?;
     report::check_attachments(&args.attach)?;
+    args.releases.check(&oracle)?;
+    ensure!(
+        args.releases.oclocs.is_empty() || !args.no_reports,
+        "--releases goes into the reports; leave --no-reports out"
+    );
     Ok(Settings {
+        releases: args.releases.oclocs.clone(),
         oracle,
         trusts_cases: args.trust_cases,
         is_shard: args.shard.is_some(),

@@ -42,10 +42,15 @@ pub struct Failing<'a> {
 }
 
 impl Releases {
-    /// Refuses before the job what could not be compared after it. An input that names no oracle gets ocloc's.
+    /// Flags that name no oracle may get ocloc from the input.
+    pub fn apply_to(flags: &Flags) -> bool {
+        flags.target().is_none_or(|target| target.capabilities().is_offline)
+    }
+
+    /// Refuses before the job what could not be compared after it.
     pub fn check(&self, flags: &Flags) -> Result<()> {
         ensure!(
-            self.oclocs.is_empty() || flags.target().is_none_or(|target| target.capabilities().is_offline),
+            self.oclocs.is_empty() || Self::apply_to(flags),
             "--releases names oclocs, so it needs --oracle ocloc, xe-emulator or igc-replay"
         );
         self.oclocs.iter().try_for_each(|ocloc| find_program(ocloc).map(drop)).context("--releases")

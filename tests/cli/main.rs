@@ -32,6 +32,7 @@ mod spirv_tools {
 
 /// Needs real compilers.
 mod compilers {
+    mod answers;
     mod bad_input;
     mod igc_replay;
     mod interpreter_imports;
