@@ -86,7 +86,7 @@ fn is_required(module: &Module, annotation: &Instruction) -> bool {
     match decoration(annotation) {
         Some(BuiltIn | AliasedPointer | RestrictPointer) => true,
         Some(Block | BufferBlock | Offset | ArrayStride | MatrixStride | RowMajor | ColMajor) => module.is_structured(),
-        _ => module.declares_external(annotation),
+        _ => module.declares_external(annotation) || module.passes_kernel_argument(annotation),
     }
 }
 

@@ -13,7 +13,7 @@ use crate::passes::{Edit, Pass, Scene, Selection, catalogue};
 use crate::process::Cancel;
 use crate::run::Settings;
 use crate::spirv::tools::{Style, Validator, disassemble};
-use crate::spirv::{Flaw, Gate, Module, Op, Sweep, repair};
+use crate::spirv::{Flaw, Gate, Module, Op, Sweep, breaches, repair};
 
 /// These leave it to the gate to say what an environment requires.
 const BLIND_TO_ENVIRONMENTS: [&str; 3] = ["decorations", "execution-modes", "entry-points"];
@@ -77,6 +77,12 @@ impl Walk {
         let flaw = module.added_flaw(&before.module);
         // Only the structural check follows an image through memory, so the search may be offered such a candidate.
         if flaw == Some(Flaw::UndefinedImage) && (pass.name == "locals" || !uses_made_up_image(&module)) {
+            return None;
+        }
+        // Another constant may spoil a format of printf, and any edit of a type may change how a rule is broken.
+        if flaw == Some(Flaw::BreaksEnvironment)
+            && (pass.name.ends_with("constants") || !breaches(&before.module).is_empty())
+        {
             return None;
         }
         let after = Candidate { module: module.with_compact_ids(), launch };

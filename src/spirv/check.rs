@@ -18,6 +18,7 @@ pub enum Flaw {
     ArgumentListDisagreesWithKernel,
     ImportRetyped,
     ExternalUndeclared,
+    BreaksEnvironment,
 }
 
 impl Module {
@@ -27,6 +28,7 @@ impl Module {
         added
             .or_else(|| self.retypes_import_of(base).then_some(Flaw::ImportRetyped))
             .or_else(|| self.loses_declaration_of(base).then_some(Flaw::ExternalUndeclared))
+            .or_else(|| self.adds_breach_to(base).then_some(Flaw::BreaksEnvironment))
     }
 
     /// Each flaw that the module shows by itself, with the instruction that has it.

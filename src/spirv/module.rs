@@ -5,6 +5,7 @@ use std::sync::OnceLock;
 use rspirv::spirv::{Decoration, ExecutionModel};
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::environment::Conformance;
 use super::id_map::IdMap;
 use super::uses::Dialect;
 use super::{Flaw, Function, Id, Instruction, Key, Layout, NO_ID, Op, outline};
@@ -32,6 +33,7 @@ pub struct Module {
     pub(super) image_types: OnceLock<FxHashSet<Id>>,
     pub(super) imported_types: OnceLock<FxHashSet<Id>>,
     pub(super) flaws: OnceLock<FxHashSet<(Key, Flaw)>>,
+    pub(super) conformance: OnceLock<Conformance>,
 }
 
 /// The users of the instruction at position `n` are at `positions[starts[n]..starts[n + 1]]`.
@@ -62,6 +64,7 @@ impl Module {
             image_types: OnceLock::new(),
             imported_types: OnceLock::new(),
             flaws: OnceLock::new(),
+            conformance: OnceLock::new(),
         }
     }
 

@@ -102,6 +102,7 @@ impl Module {
                 }
             }
         }
+        self.conformance().excuses.iter().for_each(|&excuse| needs.add(vec![excuse], Vec::new()));
         if self.entry_points().next().is_none() {
             needs.add(vec![C::Linkage], Vec::new());
         }
@@ -180,6 +181,7 @@ impl Requirements {
             Type::Int { bits: 8 } => (&[C::Int8], Some("8Bit")),
             Type::Int { bits: 16 } => (&[C::Int16], Some("16")),
             Type::Int { bits: 64 } => (&[C::Int64], None),
+            Type::Int { bits: 4 } => (&[C::ArbitraryPrecisionIntegersALTERA, C::Int4TypeINTEL], Some("Int4")),
             Type::Int { .. } => (&[C::ArbitraryPrecisionIntegersALTERA], Some("Int4")),
             Type::Float { bits: 64 } => (&[C::Float64], None),
             Type::Float { bits: 16 } if instruction.operands.len() == 1 => {

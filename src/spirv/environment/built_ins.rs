@@ -1,11 +1,14 @@
-//! The types of built-in variables.
+//! The storage class and the types of built-in variables.
 
-use rspirv::spirv::{BuiltIn, Decoration};
+use rspirv::spirv::{BuiltIn, Decoration, StorageClass};
 
 use super::{Audit, counted};
 use crate::spirv::{Op, Type};
 
+const STORAGE: &str = "a built-in variable must be in the Input storage class";
 const TYPE: &str = "a built-in variable must have the type that the environment gives it";
+/// Only Input is allowed, but drivers take the others, which DPC++ and older front ends write.
+const USUAL: [StorageClass; 3] = [StorageClass::Input, StorageClass::CrossWorkgroup, StorageClass::UniformConstant];
 
 impl Audit<'_> {
     pub(super) fn built_ins(&mut self) {
@@ -14,6 +17,10 @@ impl Audit<'_> {
         for variable in module.globals().iter().filter(|global| global.op == Op::Variable) {
             let decoration = module.decoration(variable.result, Decoration::BuiltIn);
             let Some(built_in) = decoration.and_then(|it| BuiltIn::from_u32(it.word(2))) else { continue };
+            if let Some(storage) = StorageClass::from_u32(variable.word(0)).filter(|it| !USUAL.contains(it)) {
+                let found = format!("the built-in `{built_in:?}` is in the {storage:?} storage class");
+                self.report(STORAGE, found, "requires Input");
+            }
             let (Some((lanes, fixed_bits)), Some(ty)) = (shape(built_in), module.pointee(variable.result_type)) else {
                 continue;
             };

@@ -2,9 +2,16 @@
 //! one. Each rule holds for every version of OpenCL and every device.
 
 mod built_ins;
+mod images;
+mod kernels;
+mod operations;
+mod printf;
+#[cfg(test)]
+mod tests;
 
 use std::fmt;
 
+use rspirv::spirv::Capability;
 use rustc_hash::FxHashSet;
 
 use super::{Id, Module, Op, Type};
@@ -27,30 +34,77 @@ impl fmt::Display for Breach {
 
 /// Each way in which a kernel module breaks the environment. A shader has none.
 pub fn breaches(module: &Module) -> Vec<Breach> {
-    if module.is_structured() {
-        return Vec::new();
+    module.conformance().breaches.clone()
+}
+
+#[derive(Debug, Default)]
+pub(super) struct Conformance {
+    breaches: Vec<Breach>,
+    /// The same, for look-up.
+    known: FxHashSet<Breach>,
+    /// The declared capabilities without which there would be more.
+    pub excuses: FxHashSet<Capability>,
+}
+
+impl Module {
+    pub(super) fn conformance(&self) -> &Conformance {
+        self.conformance.get_or_init(|| {
+            let has_kernel = self.entry_points().map(|entry| entry.is_kernel).reduce(|a, b| a || b);
+            if !has_kernel.unwrap_or(!self.is_structured()) {
+                return Conformance::default();
+            }
+            let extensions = self.globals().iter().filter(|global| global.op == Op::Extension);
+            let mut audit = Audit {
+                module: self,
+                capabilities: self.capabilities().map(|(_, capability)| capability).collect(),
+                extensions: extensions.map(|extension| extension.string(0).0).collect(),
+                found: Conformance::default(),
+            };
+            audit.models();
+            audit.built_ins();
+            audit.kernel_arguments();
+            audit.recursion();
+            audit.images();
+            audit.operations();
+            audit.printf_calls();
+            audit.found
+        })
     }
-    let mut audit = Audit { module, breaches: Vec::new() };
-    audit.built_ins();
-    let mut seen = FxHashSet::default();
-    audit.breaches.into_iter().filter(|breach| seen.insert(breach.clone())).collect()
+
+    /// Whether it breaks a rule in a way that `base` does not.
+    pub(super) fn adds_breach_to(&self, base: &Self) -> bool {
+        self.conformance().breaches.iter().any(|breach| !base.conformance().known.contains(breach))
+    }
 }
 
 struct Audit<'a> {
     module: &'a Module,
-    breaches: Vec<Breach>,
+    capabilities: FxHashSet<Capability>,
+    extensions: FxHashSet<String>,
+    found: Conformance,
 }
 
 impl Audit<'_> {
     /// `wanted` continues "but the environment".
     fn report(&mut self, rule: &'static str, found: impl Into<String>, wanted: impl Into<String>) {
-        self.breaches.push(Breach { rule, found: found.into(), wanted: wanted.into() });
+        let breach = Breach { rule, found: found.into(), wanted: wanted.into() };
+        if self.found.known.insert(breach.clone()) {
+            self.found.breaches.push(breach);
+        }
+    }
+
+    /// Whether the module declares `capability`. Ask only once a rule is broken, since the module then has to keep it.
+    fn is_excused_by(&mut self, capability: Capability) -> bool {
+        let is_declared = self.capabilities.contains(&capability);
+        self.found.excuses.extend(is_declared.then_some(capability));
+        is_declared
     }
 
     /// A type in words, with its article.
     fn describe(&self, ty: Id) -> String {
         let (element, lanes) = self.module.lanes(ty);
         let noun = match self.module.ty(element) {
+            Type::Bool => "Boolean".into(),
             Type::Int { bits } => format!("{bits}-bit integer"),
             Type::Float { bits } => format!("{bits}-bit float"),
             Type::Pointer { storage, .. } => format!("{storage:?} pointer"),
