@@ -11,7 +11,7 @@ use super::journal::{Asked, Journal};
 use super::paths::Paths;
 use crate::files::{Ledger, cannot_write, read_text, remove_unfinished};
 use crate::launch::{Candidate, Launch, Verdict};
-use crate::spirv::tools::{Style, assemble, disassemble};
+use crate::spirv::tools::{Style, assemble, assembler, disassemble};
 use crate::spirv::{Header, Module};
 
 /// Instructions, then words, then bytes of launch data.
@@ -28,8 +28,6 @@ pub struct Output {
     /// An earlier run's result, until this run has caught up with it.
     pub earlier: Option<Arc<Candidate>>,
     written_launch: Option<Launch>,
-    /// Whether the best module is only in the binary file so far.
-    awaits_text: bool,
     /// Of the module on disk.
     pub instructions: usize,
 }
@@ -41,7 +39,7 @@ impl Output {
         remove_unfinished(&paths.launch);
         let instructions = earlier.as_ref().map_or(0, |earlier| size(earlier).0);
         let (paths, ledger, earlier) = (paths.clone(), journal.ledger(), earlier.map(Arc::new));
-        Self { paths, ledger, earlier, written_launch: None, awaits_text: false, instructions }
+        Self { paths, ledger, earlier, written_launch: None, instructions }
     }
 
     /// Writes the candidate, unless an earlier run's result is still better.
@@ -52,20 +50,12 @@ impl Output {
 
     /// Makes sure that the output is `result`, which was the latest on offer.
     pub fn finish(&mut self, result: &Candidate, tell: &mut dyn FnMut(Event)) -> Result<()> {
-        if self.awaits_text {
-            encode(&result.module, &self.paths)
-                .with_context(|| format!("the result is in {}", self.paths.binary.display()))?;
-        }
         if self.earlier.is_some() { self.write(result, tell) } else { Ok(()) }
     }
 
     pub fn write(&mut self, candidate: &Candidate, tell: &mut dyn FnMut(Event)) -> Result<()> {
         let (Candidate { module, launch }, paths, ledger) = (candidate, &self.paths, &self.ledger);
-        let bytes = match encode(module, paths) {
-            // spirv-dis refuses some compilers' debug information, which the search soon removes.
-            Err(_) if module.without_debug_info().is_some_and(|bare| encode(&bare, paths).is_ok()) => None,
-            bytes => Some(bytes?),
-        };
+        let bytes = encode(module, paths)?;
         let written = [Some(&paths.module), launch.as_ref().map(|_| &paths.launch)];
         if let Some(users) = written.into_iter().flatten().find(|path| !ledger.is_free(path)) {
             let kept = keep(paths, ledger, launch.is_some())?;
@@ -79,18 +69,9 @@ impl Output {
             Some(_) => {}
             None => _ = ledger.remove(&paths.launch)?,
         }
-        let (own, other) =
-            if bytes.is_some() { (&paths.module, &paths.binary) } else { (&paths.binary, &paths.module) };
-        if bytes.is_none() && !self.awaits_text {
-            tell(Event::Note(format!(
-                "spirv-dis cannot print the debug information, so for now the output is {}",
-                own.display()
-            )));
-        }
-        self.awaits_text = bytes.is_none();
-        let kept = ledger.write(own, bytes.unwrap_or_else(|| module.to_bytes()))?;
-        kept.into_iter().for_each(|kept| tell(Event::Note(kept_note(own, &kept))));
-        ledger.remove(other)?;
+        let kept = ledger.write(&paths.module, bytes)?;
+        kept.into_iter().for_each(|kept| tell(Event::Note(kept_note(&paths.module, &kept))));
+        ledger.remove(&paths.binary)?;
         (self.earlier, self.instructions) = (None, module.instructions().len());
         Ok(())
     }
@@ -189,7 +170,12 @@ fn keep(paths: &Paths, ledger: &Ledger, with_launch: bool) -> Result<Paths> {
 }
 
 fn encode(module: &Module, paths: &Paths) -> Result<Vec<u8>> {
-    Ok(if paths.is_text() { disassemble(module, Style::RawIds)?.into_bytes() } else { module.to_bytes() })
+    if !paths.is_text() {
+        return Ok(module.to_bytes());
+    }
+    // The job reads its output again, at the end and when it is resumed.
+    assembler()?;
+    Ok(disassemble(module, Style::RawIds)?.into_bytes())
 }
 
 fn read_module(paths: &Paths) -> Result<Module> {

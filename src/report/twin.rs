@@ -8,11 +8,11 @@ use rustc_hash::FxHashMap;
 use serde::Serialize;
 
 use super::case::Case;
-use super::listing::listing;
 use super::oracle::{Deadline, ReportOracle};
 use crate::launch::Candidate;
 use crate::oracle::Finding;
 use crate::passes;
+use crate::spirv::tools::disassemble_edit;
 use crate::spirv::{Gate, Instruction, Module};
 
 /// A reduction that was cut short leaves a module with more edits than are worth building.
@@ -61,8 +61,8 @@ pub fn find(case: &Case, oracle: &ReportOracle, gate: &Gate, deadline: &Deadline
         }
         asked += 1;
         if let Some(Finding::Clean) = oracle.experiment(Some(&case.config), &candidate, deadline)? {
-            let assembly = listing(&candidate.module, case.style).ok();
-            return Ok(assembly.map(|assembly| Twin { pass, diff: diff(failing, &assembly), candidate, assembly }));
+            let assembly = disassemble_edit(&candidate.module, &case.candidate.module, case.style)?;
+            return Ok(Some(Twin { pass, diff: diff(failing, &assembly), candidate, assembly }));
         }
     }
     Ok(None)
@@ -80,9 +80,13 @@ fn nearest_first(failing: &Candidate) -> Vec<(&'static str, Candidate)> {
 }
 
 fn diff(failing: &str, passing: &str) -> String {
-    // spirv-dis indents to the longest name, and its header counts the ids.
+    // Whether a line is written as numbers depends on the next one, so such a line stands as what it means.
+    let meaning = |line: &str| {
+        let comment = line.strip_prefix("!0x").and_then(|raw| raw.split_once(" ; "));
+        format!("{}\n", comment.map_or(line, |(_, comment)| comment))
+    };
     let code = |text: &str| -> String {
-        text.lines().filter(|line| !line.starts_with("; ")).map(|line| format!("{}\n", line.trim_start())).collect()
+        text.lines().skip_while(|header| header.starts_with(';')).map(str::trim_start).map(meaning).collect()
     };
     let mut options = diffy::DiffOptions::new();
     options.set_original_filename("module.spvasm").set_modified_filename("twin.spvasm");

@@ -12,7 +12,7 @@ use super::id_map::IdMap;
 use super::{Header, Id, Instruction, Key, Module, NO_ID, Op, Operand, limits};
 use crate::files::read_at_most;
 
-const HEADER_WORDS: usize = 5;
+pub(super) const HEADER_WORDS: usize = 5;
 
 /// Whether `bytes` open with SPIR-V's magic number, in either byte order.
 pub fn is_binary(bytes: &[u8]) -> bool {
@@ -142,7 +142,7 @@ impl Reader {
         let operands = words.iter().zip(&self.roles).map(|(&word, role)| match role {
             Role::Id => Operand::Id(word),
             Role::Unknown => Operand::Pinned(word),
-            Role::Literal | Role::Enumerant(_) => Operand::Literal(word),
+            _ => Operand::Literal(word),
         });
         Ok(Instruction::new(entry.opcode, result_type, result, operands))
     }

@@ -27,6 +27,13 @@ pub(super) fn lookup(opcode: u16) -> Option<Entry> {
 pub(super) enum Role {
     Id,
     Literal,
+    /// A word of a string.
+    Text,
+    /// A word of a number whose type the instruction gives.
+    Number,
+    Float,
+    /// The number of an extended instruction, or the opcode in an `OpSpecConstantOp`.
+    Operation,
     /// A value of an enumeration or a mask.
     Enumerant(OperandKind),
     /// The grammar does not say.
@@ -42,22 +49,35 @@ pub(super) struct Context<'a> {
     pub instruction_set: &'a str,
 }
 
+/// How an instruction's words match its grammar.
+#[derive(Clone, Copy, Debug, PartialEq, PartialOrd)]
+pub(super) enum Fit {
+    Exact,
+    /// More operands could follow.
+    Open,
+    /// Some are missing, left over or unexplained.
+    Broken,
+}
+
 /// Fills `roles` with one role for each of `words`, the operands after the result.
-pub(super) fn classify(entry: Entry, words: &[u32], context: Context, roles: &mut Vec<Role>) {
+pub(super) fn classify(entry: Entry, words: &[u32], context: Context, roles: &mut Vec<Role>) -> Fit {
     roles.clear();
-    let mut walk = Walk { words, context, roles };
+    let mut walk = Walk { words, context, roles, fit: Fit::Exact };
     // Whatever stops the walk leaves the remaining words unknown.
-    let _ = match entry.opcode {
+    let finished = match entry.opcode {
         Op::ExtInst | Op::ExtInstWithForwardRefsKHR => walk.extended_instruction(),
         _ => walk.operands(entry.operands),
     };
+    let fit = if finished.is_none() || walk.has_more() { Fit::Broken } else { walk.fit };
     roles.resize(words.len(), Role::Unknown);
+    fit
 }
 
 struct Walk<'a> {
     words: &'a [u32],
     context: Context<'a>,
     roles: &'a mut Vec<Role>,
+    fit: Fit,
 }
 
 impl Walk<'_> {
@@ -78,8 +98,9 @@ impl Walk<'_> {
 
     fn extended_instruction(&mut self) -> Option<()> {
         self.take(Role::Id)?;
-        let number = self.take(Role::Literal)?;
+        let number = self.take(Role::Operation)?;
         if self.context.instruction_set.starts_with("NonSemantic.") {
+            self.fit = Fit::Open;
             return self.take_rest(Role::Id);
         }
         self.operands(grammar::ext_inst_table(self.context.instruction_set)?.lookup_opcode(number)?.operands)
@@ -87,10 +108,14 @@ impl Walk<'_> {
 
     fn operands(&mut self, operands: &[LogicalOperand]) -> Option<()> {
         for operand in operands {
-            while self.has_more() {
-                self.operand(operand.kind)?;
-                if operand.quantifier != OperandQuantifier::ZeroOrMore {
-                    break;
+            match operand.quantifier {
+                OperandQuantifier::One => self.operand(operand.kind)?,
+                OperandQuantifier::ZeroOrOne if self.has_more() => self.operand(operand.kind)?,
+                _ => {
+                    while self.has_more() {
+                        self.operand(operand.kind)?;
+                    }
+                    self.fit = Fit::Open;
                 }
             }
         }
@@ -104,18 +129,19 @@ impl Walk<'_> {
             K::IdRef | K::IdScope | K::IdMemorySemantics => &[Role::Id],
             K::PairIdRefIdRef => &[Role::Id, Role::Id],
             K::PairIdRefLiteralInteger => &[Role::Id, Role::Literal],
-            K::PairLiteralIntegerIdRef if self.context.wide_selector => &[Role::Literal, Role::Literal, Role::Id],
-            K::PairLiteralIntegerIdRef => &[Role::Literal, Role::Id],
-            K::LiteralContextDependentNumber => return self.take_rest(Role::Literal),
+            K::PairLiteralIntegerIdRef if self.context.wide_selector => &[Role::Number, Role::Number, Role::Id],
+            K::PairLiteralIntegerIdRef => &[Role::Number, Role::Id],
+            K::LiteralContextDependentNumber => return self.take(Role::Number).and(self.take_rest(Role::Number)),
             K::LiteralString => {
-                while !self.take(Role::Literal)?.to_le_bytes().contains(&0) {}
+                while !self.take(Role::Text)?.to_le_bytes().contains(&0) {}
                 &[]
             }
             K::LiteralSpecConstantOpInteger => {
-                let inner = lookup(self.take(Role::Literal)?.try_into().ok()?)?;
+                let inner = lookup(self.take(Role::Operation)?.try_into().ok()?)?;
                 return if inner.opcode == Op::SpecConstantOp { None } else { self.operands(inner.operands) };
             }
-            K::LiteralInteger | K::LiteralFloat | K::LiteralExtInstInteger => &[Role::Literal],
+            K::LiteralInteger | K::LiteralExtInstInteger => &[Role::Literal],
+            K::LiteralFloat => &[Role::Float],
             _ => {
                 let word = self.take(Role::Enumerant(kind))?;
                 return enumerants(kind, word).try_for_each(|value| self.operands(&value?.additional_operands()));

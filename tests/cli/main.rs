@@ -28,6 +28,7 @@ mod spirv_tools {
     pub mod report;
     mod resume;
     mod search;
+    mod text_and_environment;
 }
 
 /// Needs real compilers.

@@ -1,29 +1,32 @@
-//! spirv-as and spirv-dis.
+//! Assembly text: spirv-as reads it, and checks what we write.
 
 use std::path::PathBuf;
 use std::sync::LazyLock;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 use regex::Regex;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::{Validator, little_endian, pipe};
+use super::{Validator, pipe};
 use crate::process::Cancel;
-use crate::spirv::{Instruction, Module, Operand};
+use crate::spirv::binary::HEADER_WORDS;
+use crate::spirv::text::{self, Names};
+use crate::spirv::{Module, NO_ID, Operand};
 
 const NEWEST_MINOR: u32 = 6;
+const FLAGS: [&str; 4] = ["--preserve-numeric-ids", "-o", "-", "-"];
 
 /// How a disassembly spells ids.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Style {
-    /// Names such as `%uint`, unless the renumbering that they cause would change the module's meaning.
+    /// Names by role, such as `%i32` and `%sum`. An id that an unknown instruction may name stays a number.
     Readable,
     /// Numbers, so that the text assembles to the same instructions word for word.
     RawIds,
 }
 
-fn installed(name: &str) -> Result<PathBuf> {
-    which::which(name).ok().with_context(|| format!("assembly text needs {name} on PATH; install spirv-tools"))
+pub fn assembler() -> Result<PathBuf> {
+    which::which("spirv-as").ok().context("assembly text needs spirv-as on PATH; install spirv-tools")
 }
 
 /// Keeps numeric ids and the version that the text states. Text that states none gets the oldest version that it is
@@ -33,8 +36,7 @@ pub fn assemble(text: &str) -> Result<Module> {
     if let Some(at) = text.lines().position(|line| line.contains('\0')) {
         bail!("line {}: a NUL byte cannot be part of assembly text; copy the file again", at + 1);
     }
-    let args = ["--preserve-numeric-ids", "-o", "-", "-"];
-    let reply = pipe(&installed("spirv-as")?, &args, text.as_bytes(), &Cancel::default())?;
+    let reply = pipe(&assembler()?, &FLAGS, text.as_bytes(), &Cancel::default())?;
     if reply.code != Some(0) {
         bail!("{}", explain(text, &reply.stderr));
     }
@@ -88,16 +90,21 @@ fn oldest_version(module: &mut Module) -> Result<u32> {
     Ok(tolerable.unwrap_or(version_word(0)))
 }
 
-fn explain(text: &str, stderr: &str) -> String {
+/// The line that spirv-as blames, as it counts them, and its reason.
+fn first_error(stderr: &str) -> Option<(usize, &str)> {
     static ERROR: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"error: ([0-9]+): [0-9]+: (.*)").unwrap());
-    let Some((line, reason)) = ERROR.captures(stderr).and_then(|error| Some((error[1].parse().ok()?, error.get(2)?)))
-    else {
+    let (_, [line, reason]) = ERROR.captures(stderr)?.extract();
+    Some((line.parse().ok()?, reason))
+}
+
+fn explain(text: &str, stderr: &str) -> String {
+    let Some((line, reason)) = first_error(stderr) else {
         return format!("spirv-as failed on this text ({}); give the binary module instead", stderr.trim());
     };
     let (number, source) = source_line(text, line);
     format!(
         "line {number}: spirv-as says: {:.200}\n    {:.200}\ncorrect that line or, if it is newer than your spirv-as, update spirv-tools",
-        reason.as_str(),
+        reason,
         source.trim()
     )
 }
@@ -127,40 +134,50 @@ pub fn ends_in_string(line: &str, mut in_string: bool) -> bool {
     in_string
 }
 
-/// Text that has been checked to assemble to `module` again, apart from its byte order, generator and id numbers.
+/// Text that assembles to `module` again, apart from its byte order, generator and id numbers. Any module has one.
 pub fn disassemble(module: &Module, style: Style) -> Result<String> {
-    const ATTEMPTS: [&[&str]; 3] = [&["-"], &["--raw-id", "-"], &["--raw-id", "--handle-unknown-opcodes", "-"]];
-    let (program, bytes) = (installed("spirv-dis")?, little_endian(module));
-    installed("spirv-as")?;
-    let mut reason = None;
-    for args in &ATTEMPTS[usize::from(style == Style::RawIds)..] {
-        let reply = pipe(&program, args, &bytes, &Cancel::default())?;
-        let text = String::from_utf8_lossy(&reply.stdout).into_owned();
-        if reply.code != Some(0) {
-            reason.get_or_insert_with(|| reply.stderr.lines().next().unwrap_or("it crashed").to_owned());
-        } else if assemble(&text).is_ok_and(|again| same_but_for_ids(module, &again)) {
-            return Ok(text);
-        }
-    }
-    bail!(
-        "spirv-dis cannot write this module as text ({}); keep it as a .spv binary, or update spirv-tools",
-        reason.as_deref().unwrap_or("its text assembles to a different module")
-    )
+    disassemble_edit(module, module, style)
 }
 
-fn same_but_for_ids(first: &Module, second: &Module) -> bool {
+/// The same for an edit of `base` that has kept its ids. What the two share has one name in both texts.
+pub fn disassemble_edit(module: &Module, base: &Module, style: Style) -> Result<String> {
+    let names = if style == Style::Readable { Names::of(module, base) } else { Names::default() };
+    let (major, minor) = module.version();
+    let environment = format!("spv{major}.{minor}");
+    let is_released = major == 1 && u32::from(minor) <= NEWEST_MINOR;
+    let flags: Vec<_> = ["--target-env", &environment].into_iter().filter(|_| is_released).chain(FLAGS).collect();
+    // An assembler may know less than we expect, or hold an opcode to a later version. Numbers always work.
+    let mut refused = FxHashSet::default();
+    loop {
+        let text = text::print(module, &names, &refused);
+        let Ok(program) = assembler() else { return Ok(text) };
+        let reply = pipe(&program, &flags, text.as_bytes(), &Cancel::default())?;
+        let blamed = if reply.code == Some(0) {
+            let Some(position) = first_difference(module, &reply.stdout) else { return Ok(text) };
+            Some(position)
+        } else {
+            let header = text.lines().take_while(|line| line.starts_with(';')).count();
+            first_error(&reply.stderr).and_then(|(line, _)| line.checked_sub(header + 1))
+        };
+        ensure!(
+            blamed.and_then(|at| module.instructions().get(at)).is_some_and(|it| refused.insert(it.opcode())),
+            "spirv-as cannot read this module back from text ({}); keep it as a .spv binary, or update spirv-tools",
+            reply.stderr.lines().next().unwrap_or("it gives a different module")
+        );
+    }
+}
+
+/// The position of the first instruction that `binary` does not have, whatever its ids are called there.
+fn first_difference(module: &Module, binary: &[u8]) -> Option<usize> {
+    let mut words = binary.as_chunks().0.iter().skip(HEADER_WORDS).map(|&word| u32::from_ne_bytes(word));
     let mut renamed = FxHashMap::default();
-    let mut same_id = |old, new| *renamed.entry(old).or_insert(new) == new;
-    let same = |(a, b): (&Instruction, &Instruction)| {
-        (a.opcode(), a.operands.len()) == (b.opcode(), b.operands.len())
-            && same_id(a.result_type, b.result_type)
-            && same_id(a.result, b.result)
-            && a.operands.iter().zip(&b.operands).all(|pair| match pair {
-                (&Operand::Id(old), &Operand::Id(new)) => same_id(old, new),
-                (&Operand::Pinned(old), new) => old == new.word() && same_id(old, old),
-                (old, new) => old.word() == new.word(),
-            })
-    };
-    let (first, second) = (first.instructions(), second.instructions());
-    first.len() == second.len() && first.iter().zip(second).all(same)
+    module.instructions().iter().position(|instruction| {
+        let first = Operand::Literal((instruction.word_count() as u32) << 16 | u32::from(instruction.opcode()));
+        let results = [instruction.result_type, instruction.result].into_iter().filter(|&id| id != NO_ID);
+        let mut own = [first].into_iter().chain(results.map(Operand::Id)).chain(instruction.operands.iter().copied());
+        own.any(|operand| match (operand, words.next()) {
+            (Operand::Id(old), Some(new)) => *renamed.entry(old).or_insert(new) != new,
+            (operand, word) => Some(operand.word()) != word,
+        })
+    })
 }

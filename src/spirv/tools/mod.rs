@@ -1,4 +1,4 @@
-//! spirv-val, spirv-as and spirv-dis, run as children.
+//! spirv-val and spirv-as, run as children.
 
 mod assembly;
 #[cfg(test)]
@@ -11,7 +11,7 @@ use std::time::Duration;
 
 use anyhow::{Result, bail, ensure};
 
-pub use assembly::{Style, assemble, disassemble, ends_in_string};
+pub use assembly::{Style, assemble, assembler, disassemble, disassemble_edit, ends_in_string};
 pub use validator::{Complaint, Validator};
 
 use super::Module;

@@ -103,15 +103,5 @@ fn a_disassembly_assembles_again() {
     let module = assemble(&format!("; Version: 1.1\n{KERNEL}")).unwrap();
     assert_eq!(module.entry_points().next().unwrap().function, 70);
     assert_eq!(assemble(&disassemble(&module, Style::RawIds).unwrap()).unwrap().to_bytes(), module.to_bytes());
-    assert!(disassemble(&module, Style::Readable).unwrap().contains("OpIAdd %uint %uint_1 %uint_1"));
-}
-
-#[needs::executable("spirv-as")]
-#[test]
-fn text_that_would_change_the_module_is_refused() {
-    let mut bytes = assemble(KERNEL).unwrap().to_bytes();
-    let name = bytes.windows(3).position(|window| window == b"two").unwrap();
-    bytes[name] = 0xff;
-    let error = disassemble(&Module::from_bytes(&bytes).unwrap(), Style::Readable).unwrap_err();
-    assert!(error.to_string().contains("keep it as a .spv binary"));
+    assert!(disassemble(&module, Style::Readable).unwrap().contains("%sum = OpIAdd %i32 %i32_1 %i32_1"));
 }

@@ -54,7 +54,7 @@ fn a_crash_becomes_an_issue_that_a_maintainer_can_use() {
         "- ocloc: `22.43",
         "- device: `dg2`",
         "llvm13FPPassManager",
-        "%isub_",
+        "%diff = OpISub",
         "away\n\n- `-cl-opt-disable`\n",
         "passed 10 of 10 runs",
         "```diff",
