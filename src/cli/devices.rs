@@ -119,7 +119,6 @@ fn tools(settings: &Settings) -> Vec<Tool> {
     vec![
         spirv_tool("spirv-val", "keeps candidates valid"),
         spirv_tool("spirv-as", "reads assembly text"),
-        spirv_tool("spirv-dis", "writes assembly text"),
         tool(OCLOC.name(), "compiles with no GPU", GET_OCLOC, parts(OCLOC, &here)),
         tool(IGC_REPLAY.name(), "finds miscompiles with no GPU", GET_REPLAY, parts(IGC_REPLAY, &here)),
         tool(XE_EMULATOR.name(), "runs machine code with no GPU", GET_OCLOC, parts(XE_EMULATOR, &here)),

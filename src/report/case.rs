@@ -2,7 +2,6 @@
 
 use anyhow::{Result, bail};
 
-use super::listing::listing;
 use super::oracle::ReportOracle;
 use super::settings::Trial;
 use super::{anonymize, redact};
@@ -17,7 +16,7 @@ use crate::targets::{Guilt, Repro};
 /// input can slip into an anonymised report.
 pub struct Case {
     pub candidate: Candidate,
-    pub assembly: Option<String>,
+    pub assembly: String,
     pub style: Style,
     /// The settings under which it fails.
     pub config: Config,
@@ -65,7 +64,7 @@ impl Case {
         let Some((mut failure, evaluation)) = oracle.sighting(Some(&config), &candidate)? else {
             bail!("the result did not fail when it was run for the report; run the same command again");
         };
-        let (style, assembly) = assembly(oracle, &candidate, &config, tell);
+        let (style, assembly) = assembly(oracle, &candidate, &config)?;
         let clean = |text: &str| if anonymous { redact::text(text) } else { text.into() };
         // The user's command is shown as the report has it.
         let described = oracle.pinned.describe().into_iter().filter(|_| !config.can().is_users_own);
@@ -112,7 +111,8 @@ impl Case {
 
     pub fn assembler_flags(&self) -> String {
         let (major, minor) = self.candidate.module.version();
-        let ids = if self.style == Style::RawIds { " --preserve-numeric-ids" } else { "" };
+        let has_numbers = self.style == Style::RawIds || self.candidate.module.needs_numeric_ids();
+        let ids = if has_numbers { " --preserve-numeric-ids" } else { "" };
         format!("--target-env spv{major}.{minor}{ids}")
     }
 }
@@ -129,22 +129,11 @@ fn specialise(oracle: &ReportOracle, candidate: &mut Candidate, config: &mut Con
 }
 
 /// With names for ids, unless the renumbering that they cause loses the failure.
-fn assembly(
-    oracle: &ReportOracle,
-    candidate: &Candidate,
-    config: &Config,
-    tell: &mut dyn FnMut(Event),
-) -> (Style, Option<String>) {
-    let keeps_failure = |text: &String| {
-        let again = tools::assemble(text).map(|module| Candidate { module, launch: candidate.launch.clone() });
-        again.and_then(|again| oracle.fails(Some(config), &again)).unwrap_or(false)
-    };
-    match listing(&candidate.module, Style::Readable) {
-        Ok(text) if keeps_failure(&text) => (Style::Readable, Some(text)),
-        Ok(_) => (Style::RawIds, listing(&candidate.module, Style::RawIds).ok()),
-        Err(error) => {
-            tell(Event::Warning(format!("the report has no assembly: {error:#}")));
-            (Style::RawIds, None)
-        }
+fn assembly(oracle: &ReportOracle, candidate: &Candidate, config: &Config) -> Result<(Style, String)> {
+    let readable = tools::disassemble(&candidate.module, Style::Readable)?;
+    let again = tools::assemble(&readable).map(|module| Candidate { module, launch: candidate.launch.clone() });
+    if again.and_then(|again| oracle.fails(Some(config), &again)).unwrap_or(false) {
+        return Ok((Style::Readable, readable));
     }
+    Ok((Style::RawIds, tools::disassemble(&candidate.module, Style::RawIds)?))
 }

@@ -21,7 +21,6 @@ pub fn steps_to_dump(case: &Case, config: &Config) -> Option<String> {
 
 fn steps_for(case: &Case, config: &Config, repro: Repro, more_variables: &[&str]) -> Option<String> {
     const MODULE: &str = "module.spv";
-    case.assembly.as_ref()?;
     let mut lines = vec![format!("spirv-as {} module.spvasm -o {MODULE}", case.assembler_flags())];
     let command: Vec<String> = match repro {
         Repro::Ocloc(compile) => {

@@ -73,7 +73,7 @@ pub struct ReportData {
     needed: Vec<String>,
     withheld: Vec<String>,
     has_launcher: bool,
-    assembly: Option<String>,
+    assembly: String,
     /// The bytes that the assembly may take.
     room: usize,
     launch: Option<String>,

@@ -6,9 +6,9 @@ use crate::igc::ocloc::{self, flags};
 use crate::oracle::{Config, Kind};
 use crate::run::Settings;
 
-/// `None` if the module has no text, a setting does not fit on one line, or lit could not see the failure.
+/// `None` if a setting does not fit on one line, or lit could not see the failure.
 pub fn test(case: &Case, config: &Config) -> Option<String> {
-    let assembly = case.assembly.as_ref().filter(|_| case.failure.kind != Kind::Memory)?;
+    let assembly = Some(&case.assembly).filter(|_| case.failure.kind != Kind::Memory)?;
     // Names in the module must not read as directives.
     let mut prefixes = std::iter::once("CHECK".to_owned()).chain((1..).map(|number| format!("CHECK{number}")));
     let prefix = prefixes.find(|prefix| !assembly.contains(prefix))?;

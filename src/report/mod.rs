@@ -8,7 +8,6 @@ mod experiments;
 mod folder;
 mod host;
 mod issue;
-mod listing;
 mod lit;
 mod oracle;
 mod quote;
@@ -119,9 +118,7 @@ impl Report {
 fn write_module(case: &Case, draft: &Path) -> Result<()> {
     let Candidate { module, launch } = &case.candidate;
     fs::write(draft.join("module.spv"), module.to_bytes())?;
-    if let Some(assembly) = &case.assembly {
-        fs::write(draft.join("module.spvasm"), assembly)?;
-    }
+    fs::write(draft.join("module.spvasm"), &case.assembly)?;
     if let Some(launch) = launch {
         launch.write(&draft.join("launch.toml"), module)?;
     }

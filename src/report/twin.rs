@@ -47,7 +47,6 @@ impl Twin {
 }
 
 pub fn find(case: &Case, oracle: &ReportOracle, gate: &Gate, deadline: &Deadline) -> Result<Option<Twin>> {
-    let Some(failing) = &case.assembly else { return Ok(None) };
     if !deadline.allows_another() {
         return Ok(None);
     }
@@ -62,7 +61,7 @@ pub fn find(case: &Case, oracle: &ReportOracle, gate: &Gate, deadline: &Deadline
         asked += 1;
         if let Some(Finding::Clean) = oracle.experiment(Some(&case.config), &candidate, deadline)? {
             let assembly = disassemble_edit(&candidate.module, &case.candidate.module, case.style)?;
-            return Ok(Some(Twin { pass, diff: diff(failing, &assembly), candidate, assembly }));
+            return Ok(Some(Twin { pass, diff: diff(&case.assembly, &assembly), candidate, assembly }));
         }
     }
     Ok(None)

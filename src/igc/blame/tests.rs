@@ -54,7 +54,7 @@ fn through_codegen(verdicts: &str, input_is_defined: bool) -> String {
 pub(super) fn describe(stages: Stages) -> String {
     match stages {
         Stages::Guilty(blame) => blame.to_string(),
-        Stages::AllRight => "all right".into(),
+        Stages::AllRight(_) => "all right".into(),
         Stages::Unknown { last_right } => format!("unknown after {}", last_right.as_deref().unwrap_or("nothing")),
     }
 }

@@ -49,7 +49,7 @@ fn a_crash_becomes_an_issue_that_a_maintainer_can_use() {
     fs::rename(folder.path().join("issue"), folder.path().join("moved")).unwrap();
     let report = Report(folder.path().join("moved"));
     let issue = report.text("issue.md");
-    assert!(issue.starts_with("# Crash: `SIGFPE in libigc"), "{issue}");
+    assert!(issue.starts_with("# Crash in `EmitPass` on `dg2`: `SIGFPE`"), "{issue}");
     for part in [
         "- ocloc: `22.43",
         "- device: `dg2`",

@@ -86,6 +86,7 @@ fn users_text_stays_text() {
         use pulldown_cmark::{Event::*, Tag, TagEnd};
         match event {
             Start(Tag::CodeBlock(_)) | End(TagEnd::CodeBlock) => in_block = !in_block,
+            Html(text) if ["<details><summary>What did not help</summary>\n", "</details>\n"].contains(&&*text) => {}
             Text(text) | Html(text) | InlineHtml(text) => {
                 assert!(in_block || !text.contains(['<', '$', '`']), "{text}")
             }

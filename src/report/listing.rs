@@ -1,3 +1,0 @@
-//! A module as text for people to read.
-
-pub use crate::spirv::tools::disassemble as listing;
