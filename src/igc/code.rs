@@ -25,9 +25,10 @@ impl Code {
         Self { extension: if name.ends_with(".g4") { "g4" } else { "ll" }, text }
     }
 
-    /// Only the functions, if it has any. The metadata is far longer.
+    /// Only the functions, or vISA's instructions. The metadata and the declarations are far longer.
     pub fn excerpt(&self) -> String {
-        Some(self.functions().concat()).filter(|text| !text.is_empty()).unwrap_or_else(|| self.text.clone())
+        let instructions = || self.text.split_inclusive('\n').filter(|line| !line.starts_with("//")).collect();
+        Some(self.functions().concat()).filter(|text| !text.is_empty()).unwrap_or_else(instructions)
     }
 
     /// What became of the functions or, if those are unchanged, of the rest.

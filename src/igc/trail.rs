@@ -43,6 +43,8 @@ pub struct Request {
     pub dumps: Dumps,
     /// Whether [`Trail::code`] is wanted. Otherwise each dump is deleted as it comes.
     pub keeps_code: bool,
+    /// The same for the vector back end, which writes its IR to the log a word at a time.
+    pub keeps_vector_code: bool,
     /// The build is stopped once it has dumped nothing for this long.
     pub patience: Option<Duration>,
 }
@@ -208,8 +210,7 @@ fn with_dumps(settings: &Settings, folder: &Path, request: &Request) -> Result<S
     if request.dumps == Dumps::VisaPasses {
         switches::set(&mut settings.options, &mut settings.env, "VISAOptions=-dumpPassesAll");
     }
-    let has_ir = request.keeps_code && request.patience.is_none();
-    let ir = if has_ir { " -vc-dump-ir-before-pass=* -vc-dump-ir-after-pass=*" } else { "" };
+    let ir = if request.keeps_vector_code { " -vc-dump-ir-before-pass=* -vc-dump-ir-after-pass=*" } else { "" };
     let llvm = format!("VCInternalOptions=-llvm-options='-debug-pass=Executions{ir}'");
     switches::set(&mut settings.options, &mut settings.env, &llvm);
     Ok(settings)

@@ -17,6 +17,7 @@ const MOST_INSTRUCTIONS_REPLAYED: usize = 5000;
 const MOST_INSTRUCTIONS_DUMPED: usize = 50_000;
 /// Nobody reads the IR of a larger one.
 const MOST_INSTRUCTIONS_SHOWN: usize = 2000;
+const MOST_VECTOR_INSTRUCTIONS_SHOWN: usize = 200;
 /// A build that dumps gets this many times its usual limit, and this much more.
 const TIME_WITH_DUMPS: (u32, Duration) = (3, Duration::from_secs(120));
 /// A pause between two dumps may be the writing of the second.
@@ -30,7 +31,7 @@ const STAGES_TIMED: usize = 5;
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Detail {
     Name,
-    /// Also [`Guilt::code`].
+    /// Also [`Guilt::given`].
     Code,
 }
 
@@ -52,8 +53,7 @@ impl Evaluator {
                     && failure.can_be_blamed_on(instructions)
                     && self.config.target.can_dump(&self.config.settings, &*self.runner.tool) =>
             {
-                let keeps_code = detail == Detail::Code && instructions <= MOST_INSTRUCTIONS_SHOWN;
-                self.blame_build(failure, &candidate.without_launch(), keeps_code, cancel)
+                self.blame_build(failure, &candidate.without_launch(), detail, cancel)
             }
             _ => Ok(Guilt::default()),
         }
@@ -68,13 +68,7 @@ impl Evaluator {
         config.target.blame(&config.settings, candidate, &first_wrong)
     }
 
-    fn blame_build(
-        &self,
-        failure: &Failure,
-        candidate: &Candidate,
-        keeps_code: bool,
-        cancel: &Cancel,
-    ) -> Result<Guilt> {
+    fn blame_build(&self, failure: &Failure, candidate: &Candidate, detail: Detail, cancel: &Cancel) -> Result<Guilt> {
         let usual = self.runner.limits();
         let time_limit = match failure.kind {
             Kind::Hang => usual.timeout,
@@ -82,10 +76,18 @@ impl Evaluator {
         };
         let timeout = usual.timeout.map(|timeout| timeout * TIME_WITH_DUMPS.0 + TIME_WITH_DUMPS.1);
         let limits = Limits { timeout, memory_bytes: None, cancel: cancel.clone(), ..usual };
+        let is_shown = |most| detail == Detail::Code && candidate.module.instructions().len() <= most;
+        let keeps_code = is_shown(MOST_INSTRUCTIONS_SHOWN);
+        let keeps_vector_code = is_shown(MOST_VECTOR_INSTRUCTIONS_SHOWN) && time_limit.is_none();
         // From the first of these ways that leaves a trail of the same failure.
         let guilt = |ways: &[Dumps]| -> Result<Guilt> {
             for &dumps in ways {
-                let request = Request { dumps, keeps_code, patience: time_limit.map(|limit| limit + TIME_FOR_A_DUMP) };
+                let request = Request {
+                    dumps,
+                    keeps_code,
+                    keeps_vector_code,
+                    patience: time_limit.map(|limit| limit + TIME_FOR_A_DUMP),
+                };
                 for _ in 0..TRIES {
                     let build = |settings: &_, limits: &_| {
                         let tool = self.config.target.open(settings)?;
@@ -152,11 +154,11 @@ fn where_it_ended(trail: &Trail, failure: &Failure) -> Guilt {
     }
 }
 
-/// A stage is to blame if it takes most of the time, and half of what the whole build may take.
+/// The slowest stage is to blame if it alone goes over the limit, or takes half of that and most of the time.
 fn where_the_time_went(trail: &Trail, limit: Duration) -> Guilt {
     let times = trail.times();
     let total: Duration = times.iter().map(|&(_, time)| time).sum();
-    let guilty = times.first().filter(|&&(_, time)| time > total / 2 && time >= limit / 2);
+    let guilty = times.first().filter(|&&(_, time)| time >= limit || time > total / 2 && time >= limit / 2);
     let longest = times.iter().take_while(|&&(_, time)| time >= total / 20).take(STAGES_TIMED);
     Guilt {
         times: longest.filter_map(|&(place, time)| Some((stage_at(place)?, time.as_secs_f64()))).collect(),

@@ -177,7 +177,7 @@ impl Oracle {
 
     /// The stage of the compiler that is to blame for the pinned failure on this candidate, as far as can be shown.
     pub fn blame(&self, candidate: &Candidate, cancel: &Cancel) -> Result<Guilt> {
-        self.evaluators.main.blame(&self.failure, candidate, Detail::Name, cancel)
+        self.evaluators.main.blame(&self.failure, candidate, Detail::Code, cancel)
     }
 
     /// The same for the input, which is blamed only once. It is empty if the input is too large.
@@ -186,7 +186,11 @@ impl Oracle {
             return Ok(guilt);
         }
         let is_small = self.failure.can_be_blamed_on(input.module.instructions().len());
-        let guilt = if is_small { self.blame(input, cancel)? } else { Guilt::default() };
+        let guilt = if is_small {
+            self.evaluators.main.blame(&self.failure, input, Detail::Name, cancel)?
+        } else {
+            Guilt::default()
+        };
         ensure!(!cancel.is_cancelled(), "interrupted");
         Ok(self.input_guilt.get_or_init(|| guilt))
     }

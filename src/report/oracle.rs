@@ -23,14 +23,14 @@ pub struct ReportOracle<'a> {
     /// The runs that a twin or a cure must pass.
     pub clean_runs: u32,
     confidence: Confidence,
-    /// That of the reduction's result.
+    result: &'a Candidate,
     guilt: &'a Guilt,
     /// Runs under other settings, which the oracle does not count.
     other_calls: AtomicU64,
 }
 
 impl<'a> ReportOracle<'a> {
-    pub fn new(Reduced { oracle, confidence, summary, .. }: &'a Reduced, interrupt: &'a Cancel) -> Self {
+    pub fn new(Reduced { oracle, confidence, summary, result, .. }: &'a Reduced, interrupt: &'a Cancel) -> Self {
         let (tries, clean_runs) =
             (confidence.runs(Purpose::Report(summary.reproduction)), confidence.runs(Purpose::Cure));
         Self {
@@ -39,6 +39,7 @@ impl<'a> ReportOracle<'a> {
             tries,
             clean_runs,
             confidence: *confidence,
+            result,
             guilt: &summary.guilt,
             other_calls: 0.into(),
         }
@@ -129,11 +130,14 @@ impl<'a> ReportOracle<'a> {
         Ok(guilt.unwrap_or_default())
     }
 
-    /// The reduction's own answer has no code, or that of a module with other names. It stands if there is no other.
+    /// The reduction's own answer is about its result and its settings. Without the code, it stands if there is no other.
     pub fn blame_with_code(&self, config: &Config, candidate: &Candidate) -> Result<Guilt> {
         let known = Guilt { given: None, made: None, ..self.guilt.clone() };
         if known.guilty_pass.is_none() {
             return Ok(known);
+        }
+        if config.flags() == self.pinned.config().flags() && candidate.digest() == self.result.digest() {
+            return Ok(self.guilt.clone());
         }
         Ok(Some(self.blame(config, candidate, Detail::Code)?).filter(|it| it.guilty_pass.is_some()).unwrap_or(known))
     }
