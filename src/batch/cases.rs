@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use std::str::FromStr;
 
 use anyhow::{Context, Result, ensure};
+use rustc_hash::FxHashSet;
 use sha2::{Digest, Sha256};
 use walkdir::WalkDir;
 
@@ -24,7 +25,8 @@ pub struct Case {
     pub entry: OsString,
     pub path: PathBuf,
     pub oracle_file: Option<PathBuf>,
-    /// The entries beside it that are named after it and are no cases, such as a file of options.
+    /// The entries beside it that are named after it and are no cases, such as a file of options. For source,
+    /// the headers too.
     companions: Vec<PathBuf>,
 }
 
@@ -60,12 +62,26 @@ pub fn find(folder: &Path) -> Result<(Vec<Case>, Vec<PathBuf>)> {
     let mut paths = entries.map(|entry| Ok(entry?.path())).collect::<Result<Vec<_>>>().with_context(cannot_read)?;
     paths.sort();
     let (results, paths): (Vec<_>, Vec<_>) = paths.into_iter().partition(|path| holds_results(path));
-    let (cases, others): (Vec<_>, Vec<_>) = paths.into_iter().partition(|path| is_case(path));
+    let (mut cases, mut others): (Vec<_>, Vec<_>) = paths.into_iter().partition(|path| is_case(path));
+    // The source or the binary of a module that is a case already is no further one.
+    let taken: FxHashSet<_> =
+        cases.iter().filter(|case| !case.is_dir()).flat_map(|case| named_after(case, &others)).collect();
+    let stands_alone = |path: &mut PathBuf| {
+        !name_of(path).starts_with(b".") && !taken.contains(path) && input::needs_translation(path)
+    };
+    let sources: FxHashSet<_> = others.extract_if(.., stands_alone).collect();
+    cases.extend(sources.iter().cloned());
+    cases.sort();
+    let headers: Vec<_> =
+        others.iter().filter(|path| path.extension().is_some_and(|it| it == "h" || it == "cl")).cloned().collect();
     ensure!(!cases.is_empty(), "{name} has no cases: put module files or a sub-folder for each case in it");
     let case = |path: PathBuf| Case {
         entry: path.file_name().unwrap_or_default().into(),
         oracle_file: oracle_file(&path),
-        companions: named_after(&path, &others),
+        companions: named_after(&path, &others)
+            .into_iter()
+            .chain(headers.iter().filter(|_| sources.contains(&path)).cloned())
+            .collect(),
         path,
     };
     Ok((cases.into_iter().map(case).collect(), results))

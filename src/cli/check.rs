@@ -29,7 +29,7 @@ Examples:
 
 Exit status: 0 it fails, 1 it does not, 2 bad call, input or set-up, or the oracle cannot tell.")]
 pub struct Args {
-    /// A SPIR-V binary, assembly text, a markdown report, an IGC shader dump, a recording or an Intercept Layer capture
+    /// SPIR-V, OpenCL C, LLVM IR, a zebin, a report or lit test, an IGC shader dump, a recording or an Intercept Layer capture
     input: PathBuf,
     /// Which of the input's modules to take, by number or label, or a recorded launch as launch-N [default: all]
     #[arg(long, value_name = "WHICH")]
@@ -47,6 +47,9 @@ struct Checked {
     guilt: Guilt,
     /// The runs that passed before the last one.
     misses: u32,
+    /// Those that `pinning` does not count.
+    other_calls: u64,
+    about_source: Option<String>,
 }
 
 pub fn main(args: Args) -> Result<ExitCode> {
@@ -89,7 +92,7 @@ pub fn main(args: Args) -> Result<ExitCode> {
     let status = chosen.status;
     if args.json {
         let read = all.iter().filter_map(|checked| checked.pinning.activity()).flat_map(|activity| &activity.read);
-        let calls = all.iter().map(|checked| checked.pinning.calls() + u64::from(checked.misses));
+        let calls = all.iter().map(|checked| checked.pinning.calls() + checked.other_calls);
         let summary = CheckSummary {
             format: FORMAT,
             chosen,
@@ -194,10 +197,11 @@ fn unread_summary(unread: &Unread) -> ModuleSummary {
 
 impl Checked {
     fn new(subject: Subject) -> Result<Self> {
-        let pin = |subject: &Subject, _| Oracle::pin(&subject.config, &subject.candidate);
-        let Tried { mut pinnings, misses, .. } =
+        let pin = |subject: &Subject, _| subject.pin(Oracle::pin);
+        let Tried { mut pinnings, misses, calls, mut warnings } =
             subject::try_each(std::slice::from_ref(&subject), |spent| Purpose::Check { spent }, pin)?;
         let pinning = pinnings.remove(0);
+        let other_calls = calls.saturating_sub(pinning.calls());
         let guilt = match &pinning {
             Pinning::Fails(oracle) => oracle
                 .blame_input(&subject.candidate, &INTERRUPT)
@@ -208,7 +212,7 @@ impl Checked {
                 }),
             _ => Guilt::default(),
         };
-        Ok(Self { subject, pinning, guilt, misses })
+        Ok(Self { subject, pinning, guilt, misses, other_calls, about_source: warnings.remove(0) })
     }
 
     fn status(&self) -> Status {
@@ -252,6 +256,7 @@ impl Checked {
             .iter()
             .cloned()
             .chain(self.subject.doubt(oracle.failure()))
+            .chain(self.about_source.clone())
             .chain(empty)
             .chain(flaky)
             .collect())

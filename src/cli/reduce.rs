@@ -18,7 +18,7 @@ use crate::report::Report;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// A SPIR-V binary, assembly text, a markdown report, an IGC shader dump, a recording or an Intercept Layer capture
+    /// SPIR-V, OpenCL C, LLVM IR, a zebin, a report or lit test, an IGC shader dump, a recording or an Intercept Layer capture
     #[arg(required = true)]
     input: Option<PathBuf>,
     /// Where the best result so far is kept; text if it ends in .spvasm [default: <input's stem>.min.spv]

@@ -50,6 +50,9 @@ pub fn main(args: Args) -> Result<ExitCode> {
         Some(launches) => first_launch(launches)?,
         None => subject::load(&args.input, &flags, args.module.as_deref())?,
     };
+    if let ([], [only]) = (&subjects[..], &unread[..]) {
+        bail!("{only}");
+    }
     let unread = unread.iter().map(|unread| unread.label.as_str());
     let labels: Vec<_> = subjects.iter().map(|subject| subject.label.as_str()).chain(unread).collect();
     ensure!(labels.len() == 1, "the input holds several modules; choose one with --module: {}", labels.join(", "));

@@ -6,30 +6,50 @@ use std::sync::LazyLock;
 use anyhow::Context;
 use regex::{Captures, Regex};
 
-use super::untrusted::{Screen, spelled_words};
-use super::{Hints, read_optional_text};
+use super::snippet::Language;
+use super::untrusted::{Screen, spelled_words, split_options};
+use super::{Hints, read_optional_text, some_of};
 use crate::targets::OCLOC;
 
 /// ocloc's flags that only say what to read and write, each with the number of its values.
 #[rustfmt::skip]
-const INPUT_AND_OUTPUT: [(&str, usize); 17] = [
+const INPUT_AND_OUTPUT: [(&str, usize); 18] = [
     ("compile", 0), ("-file", 1), ("-spirv_input", 0), ("-o", 1), ("-output", 1), ("-out_dir", 1),
     ("-output_no_suffix", 0), ("-options_name", 0), ("-gen_file", 0), ("-cpp_file", 0), ("-llvm_input", 0),
     ("-llvm_bc", 0), ("-llvm_text", 0), ("-allow_caching", 0), ("-q", 0), ("-qq", 0), ("-v", 0),
+    ("-spv_only", 0),
 ];
+pub const VECTOR_BACK_END: &str = "-vc-codegen";
+/// A device for each of ocloc's families and of llc's `-mcpu` names, in lower case and without dashes.
+#[rustfmt::skip]
+const FAMILIES: [(&str, &str); 21] = [
+    ("gen8", "bdw"), ("gen9", "skl"), ("gen9lp", "apl"), ("gen11", "icllp"), ("gen12lp", "tgllp"), ("xelp", "tgllp"),
+    ("xe", "dg2"), ("xehp", "xe_hp_sdv"), ("xehpg", "dg2"), ("xehpc", "pvc"), ("xehpcvg", "pvc-vg"), ("xelpg", "mtl"),
+    ("xelpgplus", "arl-h"), ("xe2", "bmg"), ("xe2hpg", "bmg"), ("xe2lpg", "lnl-m"), ("xe3", "ptl"), ("xe3lpg", "ptl"),
+    ("xe3p", "cri"), ("xe3pxpc", "cri"), ("xe3plpg", "nvl-p"),
+];
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Route {
+    FromSpirv,
+    ToSpirv,
+    /// From source to a binary.
+    Direct,
+}
 
 /// One way in which a module was compiled.
 #[derive(Clone, Debug)]
 pub struct Command {
     /// Of the text, from 1.
     pub line: usize,
+    pub route: Route,
     pub hints: Hints,
     pub notes: Vec<String>,
 }
 
-/// The commands in `text` that compile SPIR-V, or else those that compile anything.
+/// Every command in `text` that runs ocloc, or LLVM's tools with the vector back end.
 pub fn find(text: &str) -> Vec<Command> {
-    if !text.contains("ocloc") {
+    if !text.contains("ocloc") && !text.contains("-march=genx") {
         return Vec::new();
     }
     let (mut exported, mut found) = (Vec::new(), Vec::new());
@@ -42,9 +62,9 @@ pub fn find(text: &str) -> Vec<Command> {
                 Some(at) if compiles(&words[at + 1..]) => {
                     let variables =
                         exported.iter().cloned().chain(words[..at].iter().filter_map(|word| assignment(word)));
-                    let takes_spirv = words.iter().any(|word| word == "-spirv_input");
-                    found.push((takes_spirv, command(line, variables, &words[at + 1..])));
+                    found.push(command(line, variables, &words[at + 1..]));
                 }
+                _ if words.iter().any(|word| word.starts_with("-march=genx")) => found.push(llvm_command(line, &words)),
                 _ if begins("export") || begins("set") && words.len() == 2 => {
                     exported.extend(words.iter().filter_map(|word| assignment(word)))
                 }
@@ -53,8 +73,66 @@ pub fn find(text: &str) -> Vec<Command> {
             }
         }
     }
-    let any_takes_spirv = found.iter().any(|(takes_spirv, _)| *takes_spirv);
-    found.into_iter().filter(|(takes_spirv, _)| *takes_spirv == any_takes_spirv).map(|(_, command)| command).collect()
+    found
+}
+
+/// Those that compile SPIR-V, or else those that compile anything.
+pub fn for_spirv(mut commands: Vec<Command>) -> Vec<Command> {
+    let any_takes_spirv = commands.iter().any(|command| command.route == Route::FromSpirv);
+    commands.retain(|command| command.route == if any_takes_spirv { Route::FromSpirv } else { Route::Direct });
+    commands
+}
+
+/// Where OpenCL C was compiled in two steps, the second gets what the first told the front end.
+pub fn for_source(commands: &[Command], language: Language) -> Vec<Command> {
+    let (mut kept, mut first_step) = (Vec::new(), None::<&Command>);
+    for command in commands {
+        let mut command = match command.route {
+            Route::ToSpirv => {
+                first_step = Some(command).filter(|_| language == Language::OpenClC);
+                continue;
+            }
+            _ => command.clone(),
+        };
+        if let Some(first) = first_step.filter(|_| command.route == Route::FromSpirv) {
+            let own = split_options(command.hints.options.as_deref().unwrap_or_default());
+            let mut all = split_options(first.hints.options.as_deref().unwrap_or_default());
+            all.retain(|option| !own.contains(option));
+            command.hints.options = Some([all, own].concat().join(" ")).filter(|options| !options.is_empty());
+        }
+        kept.push(command);
+    }
+    if kept.is_empty() { Vec::from_iter(first_step.cloned()) } else { kept }
+}
+
+/// Those that follow a listing, or those before it if the text opens with a command. A listing with none gets all.
+/// `ends` has the last line of each listing, since a lit test's commands are comments inside it.
+pub fn belonging_to<'a>(index: usize, ends: &[usize], commands: &'a [Command]) -> &'a [Command] {
+    let before = |end: &usize| commands.partition_point(|command| command.line <= *end);
+    let up_to = |index: usize| ends.get(index).map_or(commands.len(), before);
+    let own = match index {
+        _ if up_to(0) == 0 => up_to(index)..up_to(index + 1),
+        _ if index + 1 == ends.len() => index.checked_sub(1).map_or(0, up_to)..commands.len(),
+        _ => index.checked_sub(1).map_or(0, up_to)..up_to(index),
+    };
+    if own.is_empty() { commands } else { &commands[own] }
+}
+
+/// Those flags of the first llvm-spirv in `text` that shape its output and name no file. `None` if there is none.
+pub fn translator_flags(text: &str) -> Option<Vec<String>> {
+    pattern!(PROGRAM, r"(?:^|/)llvm-spirv(?:-[0-9]+)?$");
+    pattern!(
+        FLAG,
+        r"^--?spirv-(?:ext|max-version|allow-unknown-intrinsics|fp-contract|debug-info-version)(?:=[\w+,.-]*)?$"
+    );
+    let commands =
+        lines(text).into_iter().flat_map(|(_, code)| Vec::from_iter(code.split('`').flat_map(simple_commands)));
+    let writes = |words: &Vec<String>| {
+        let arguments = words.iter().skip_while(|word| !PROGRAM.is_match(word));
+        arguments.clone().any(|word| word.ends_with(".bc") || word == "-o")
+            && !arguments.into_iter().any(|word| word == "-r")
+    };
+    commands.into_iter().find(writes).map(|words| words.into_iter().filter(|word| FLAG.is_match(word)).collect())
 }
 
 /// Each line with its number and its continuations, and without the marks of lit, of prompts and of quotations.
@@ -66,7 +144,10 @@ fn lines(text: &str) -> Vec<(usize, String)> {
         let line = MARKS.replace(line.trim_end(), "");
         // Windows continues a line with a caret.
         let continues = line.ends_with('\\') || line.ends_with(" ^");
-        if is_continued || continues || ["ocloc", "export ", "set "].iter().any(|word| line.contains(word)) {
+        if is_continued
+            || continues
+            || ["ocloc", "-march=genx", "llvm-spirv", "export ", "set "].iter().any(|word| line.contains(word))
+        {
             let code = line.trim_end_matches(['\\', '^']).replace(['“', '”'], "\"").replace(['‘', '’'], "'");
             match lines.last_mut().filter(|_| is_continued) {
                 Some((_, last)) => *last += &code,
@@ -112,7 +193,6 @@ fn compiles(arguments: &[String]) -> bool {
     let has = |flag: &str| arguments.iter().any(|word| word == flag);
     arguments.first().is_some_and(|first| first == "compile" || first.starts_with('-'))
         && (has("-device") || has("-file"))
-        && !has("-spv_only")
 }
 
 fn assignment(word: &str) -> Option<(String, String)> {
@@ -126,7 +206,36 @@ fn command(line: usize, variables: impl Iterator<Item = (String, String)>, argum
     let mut hints = Hints { oracle: Some(OCLOC), ..settings(arguments, &mut screen) };
     hints.env = variables.filter_map(|(name, value)| screen.variable(&name, &value).map(|kept| (name, kept))).collect();
     let notes = [format!("read settings from {source}")].into_iter().chain(screen.note(&source)).collect();
-    Command { line, hints, notes }
+    let route = match arguments.iter().find(|word| ["-spv_only", "-spirv_input"].contains(&word.as_str())) {
+        Some(flag) if flag == "-spv_only" => Route::ToSpirv,
+        Some(_) => Route::FromSpirv,
+        None => Route::Direct,
+    };
+    Command { line, route, hints, notes }
+}
+
+/// Only a build of IGC has an llc or an opt with the vector back end, so ocloc stands in.
+fn llvm_command(line: usize, words: &[String]) -> Command {
+    let device = words.iter().find_map(|word| word.strip_prefix("-mcpu=")).and_then(device_of_family);
+    let (device, options) = (device.map(String::from), Some(VECTOR_BACK_END.into()));
+    let is_lost = |word: &&String| {
+        word.starts_with('-')
+            && !["-march=", "-mcpu=", "-mtriple=", "-o", "-S"].iter().any(|known| word.starts_with(known))
+    };
+    let lost = some_of(Vec::from_iter(words.iter().filter(is_lost)).into_iter());
+    let mut note = format!("ocloc with {VECTOR_BACK_END} stands in for the command at line {line}");
+    note.extend((!lost.is_empty()).then(|| format!(", and has no flags for: {lost}")));
+    Command {
+        line,
+        route: Route::Direct,
+        hints: Hints { oracle: Some(OCLOC), device, options, ..Hints::default() },
+        notes: vec![note],
+    }
+}
+
+fn device_of_family(name: &str) -> Option<&'static str> {
+    let name = name.to_ascii_lowercase().replace(['-', '_'], "");
+    FAMILIES.iter().find(|(family, _)| *family == name).map(|&(_, device)| device)
 }
 
 fn settings(arguments: &[String], screen: &mut Screen) -> Hints {
@@ -151,8 +260,9 @@ fn settings(arguments: &[String], screen: &mut Screen) -> Hints {
     }
     let present = |text: String| Some(text).filter(|text| !text.is_empty());
     Hints {
-        device: device.and_then(|name| screen.device(name)),
-        options: present(screen.options(&options.join(" "))),
+        device: device.and_then(|name| screen.device(device_of_family(name).unwrap_or(name))),
+        // lit's name for the test's folder, which is where a relative path starts.
+        options: present(screen.options(&options.join(" ").replace("%S", "."))),
         internal_options: present(screen.options(&internal_options.join(" "))),
         ocloc_flags: present(screen.ocloc_flags(&others.join(" "))),
         ..Hints::default()
@@ -195,7 +305,7 @@ mod tests {
             let settings = [hints.device, hints.options, hints.internal_options, hints.ocloc_flags];
             settings.into_iter().chain(env).flatten().collect::<Vec<_>>().join("|")
         };
-        find(text).into_iter().map(describe).collect()
+        for_spirv(find(text)).into_iter().map(describe).collect()
     }
 
     #[test]

@@ -4,11 +4,13 @@ use std::fs::File;
 use std::io::Read;
 use std::path::Path;
 
-use super::{decode, read, text};
+use super::{decode, device_binary, dump, llvm, paste, read, snippet, text};
 use crate::spirv;
 
 const MODULE_EXTENSIONS: [&str; 3] = ["spv", "spirv", "spvasm"];
 const ARCHIVE_EXTENSIONS: [&str; 9] = ["zip", "7z", "rar", "tar", "tgz", "gz", "xz", "zst", "bz2"];
+/// Of source and of reports. A script or a host program among other files is no input, whatever its strings hold.
+const SOURCE_EXTENSIONS: [&str; 5] = ["cl", "ll", "md", "txt", "eml"];
 /// Text has no NUL this early, unless it is UTF-16.
 const HEAD_BYTES: u64 = 64;
 
@@ -35,11 +37,33 @@ impl Contents {
             Self::Text
         } else if has_extension(path, &ARCHIVE_EXTENSIONS) {
             Self::Archive
-        } else if may_be_text && read(path).is_ok_and(|bytes| text::has_module(&decode(&bytes))) {
+        } else if may_be_text && read(path).is_ok_and(|bytes| has_assembly(&decode(&bytes))) {
             Self::Text
         } else {
             Self::Other
         }
+    }
+}
+
+fn has_assembly(text: &str) -> bool {
+    text.contains("OpFunctionEnd") && (text::has_module(text) || text::has_module(&paste::without_margins(text)))
+}
+
+/// Whether a file among others is a kernel's source or a binary that holds SPIR-V, and not a dump's own.
+pub fn needs_translation(path: &Path) -> bool {
+    let mut head = [0; 4];
+    if dump::is_part(path)
+        || !path.is_file()
+        || File::open(path).and_then(|mut file| file.read_exact(&mut head)).is_err()
+    {
+        return false;
+    }
+    match &head {
+        b"\x7fELF" | b"!<ar" => read(path).is_ok_and(|bytes| device_binary::has_spirv(&bytes)),
+        _ if has_extension(path, &SOURCE_EXTENSIONS) => {
+            read(path).is_ok_and(|bytes| snippet::has_definition(&paste::without_margins(&decode(&bytes))))
+        }
+        _ => llvm::is_bitcode(&head),
     }
 }
 

@@ -86,7 +86,7 @@ pub fn load(label: String, path: &Path) -> Result<Input> {
 }
 
 /// Gives the module that was read from `path` the settings of its compile.
-pub fn add_settings(input: &mut Input, path: &Path) -> Result<()> {
+pub fn add_settings<Code>(input: &mut Input<Code>, path: &Path) -> Result<()> {
     let own = Name::of(path).context("this is no file of a shader dump")?;
     let linked = own.is_linked_unit().then(|| linked_compile(path)).flatten();
     let name = linked.as_deref().and_then(Name::of).unwrap_or(own);

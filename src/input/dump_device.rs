@@ -52,9 +52,13 @@ fn from_command(command: &str) -> Option<String> {
         (DG2, 0x4f85 | 0x4f86 | 0x5696 | 0x5697 | 0x56a3 | 0x56a4 | 0x56b2 | 0x56b3) => Some("acm-g12"),
         // The older ocloc takes plain dg2 for the first stepping.
         (DG2, 1..) => Some("acm-g10"),
-        _ => FAMILIES.iter().find(|&&(number, _)| number == family).map(|&(_, name)| name),
+        _ => of_family(family),
     };
     name.map(str::to_owned).or_else(|| (id != 0).then(|| format!("{id:#06x}")))
+}
+
+pub fn of_family(family: u32) -> Option<&'static str> {
+    FAMILIES.iter().find(|&&(number, _)| number == family).map(|&(_, name)| name)
 }
 
 /// The numbers of `FLAG 0xA.0xB...`.

@@ -24,6 +24,9 @@ pub fn load(root: &Path) -> Result<Found> {
     if is_recording {
         recording::add_programs(&mut folder.found, root)?;
     }
+    if folder.found.is_empty() && !is_recording && !files.iter().any(|file| dump::is_part(file)) {
+        files.iter().filter(|file| contents::needs_translation(file)).for_each(|file| folder.add_file(file));
+    }
     if folder.found.is_empty() {
         folder.add(&results)?;
     } else {
@@ -38,9 +41,12 @@ pub fn load(root: &Path) -> Result<Found> {
         if let [only] = files.as_slice() {
             return load_file(only).with_context(|| folder.label(only));
         }
-        bail!("this folder has no shader dump, capture, module or report with a module; name the module itself");
+        bail!(
+            "this folder has no shader dump, capture, module, kernel source or report with one; name the module itself"
+        );
     }
     folder.found.inputs.iter_mut().for_each(|input| input.notes.extend_from_slice(&folder.notes));
+    folder.found.sources.iter_mut().for_each(|input| input.notes.extend_from_slice(&folder.notes));
     Ok(folder.found)
 }
 
@@ -164,6 +170,9 @@ impl Folder<'_> {
                 let relabel = |own: String| if own == name { label.clone() } else { format!("{label} {own}") };
                 for input in found.inputs {
                     self.found.inputs.push(Input { label: relabel(input.label.clone()), ..input });
+                }
+                for input in found.sources {
+                    self.found.sources.push(Input { label: relabel(input.label.clone()), ..input });
                 }
                 for unread in found.unread {
                     self.found.add(relabel(unread.label), Err(unread.error));

@@ -10,7 +10,7 @@ use regex::Regex;
 use rspirv::spirv::Decoration;
 
 use super::untrusted::Screen;
-use super::{Input, foreign, read_inside, read_optional_text};
+use super::{Input, device_binary, read_inside, read_optional_text};
 use crate::launch::{
     Addressing, Allocation, Arg, Channel, Data, Filter, Image, Kind, Launch, Order, Pointer, Sampler, Signature,
 };
@@ -63,13 +63,11 @@ fn module(folder: &Path) -> Result<Module> {
     if spirv.exists() {
         return Module::from_bytes(&read_inside(&spirv, folder).context("kernel.spv")?);
     }
-    if let Some(module) = read_inside(&binary, folder).ok().as_deref().and_then(foreign::embedded_module) {
+    if let Some(module) = read_inside(&binary, folder).ok().as_deref().and_then(device_binary::embedded_module) {
         return Ok(module);
     }
-    match read_optional_text(&source)? {
-        Some(text) => bail!("the capture has only kernel.cl: {}", foreign::describe_text(&source, trim(&text))),
-        None => bail!("the capture has no kernel.spv; ask for the whole Enqueue folder"),
-    }
+    ensure!(!source.exists(), "the capture has only kernel.cl and no SPIR-V; give that file itself");
+    bail!("the capture has no kernel.spv; ask for the whole Enqueue folder")
 }
 
 fn text(folder: &Path, name: &str) -> Result<String> {

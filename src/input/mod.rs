@@ -1,14 +1,26 @@
-//! What people bring (a binary, text, a report, a dump folder, a capture, a recording) to modules and hints.
+//! What people bring (a binary, text, source, a report, a dump folder, a capture, a recording) to modules and hints.
+
+/// A regex that is compiled at its first use.
+macro_rules! pattern {
+    ($name:ident, $($text:expr),+ $(,)?) => {
+        static $name: LazyLock<Regex> = LazyLock::new(|| Regex::new(concat!($($text),+)).expect("it is fixed"));
+    };
+}
 
 mod command;
 mod contents;
+mod device_binary;
 mod dump;
 mod dump_device;
 mod folder;
 mod foreign;
 mod intercept;
+mod llvm;
+mod paste;
 mod recording;
 mod results;
+mod snippet;
+mod source;
 #[cfg(test)]
 mod tests;
 mod text;
@@ -20,13 +32,15 @@ use std::io::Read;
 
 use std::os::unix::fs::{FileTypeExt, OpenOptionsExt};
 use std::path::Path;
+use std::sync::Arc;
 
 use anyhow::{Context, Error, Result, ensure};
 
 pub use command::Command;
-pub use contents::is_meant_as_input;
+pub use contents::{is_meant_as_input, needs_translation};
 pub use foreign::shell_word;
 pub use recording::{RecordedProgram, choose_launches, launch_label, load_program, readable_name};
+pub use source::Source;
 pub use translation::Translation;
 
 #[cfg(fuzzing)]
@@ -40,19 +54,21 @@ use crate::targets::Target;
 
 const MOST_COMMANDS: usize = 32;
 
-/// One module found in what the user gave.
+/// One module found in what the user gave, or the source of one.
 #[derive(Clone, Debug)]
-pub struct Input {
+pub struct Input<Code = Module> {
     /// Tells this module from the others of the same [`load`]: a file name, or `line N` of a report.
     pub label: String,
-    pub module: Module,
+    pub module: Code,
     pub hints: Hints,
     /// What the user should be told about how it was read, one sentence each.
     pub notes: Vec<String>,
     /// The ocloc commands that a report or a test gives for it. Each goes before the hints, and is tried in turn.
     pub commands: Vec<Command>,
-    /// Whether its dump holds the binary that it was compiled to.
+    /// Whether it came with the binary that it was compiled to.
     pub was_built: bool,
+    /// How the module was taken out of such a binary.
+    pub translation: Option<Translation>,
 }
 
 /// What may hold a module, and could not be read.
@@ -66,6 +82,8 @@ pub struct Unread {
 #[derive(Clone, Debug, Default)]
 pub struct Found {
     pub inputs: Vec<Input>,
+    /// Taken only from a file or a folder that has no SPIR-V.
+    pub sources: Vec<Input<Arc<Source>>>,
     pub unread: Vec<Unread>,
     /// What may hold a module and is not looked into, one sentence for each kind.
     pub not_checked: Vec<String>,
@@ -88,9 +106,26 @@ pub struct Hints {
     pub launch: Option<Launch>,
 }
 
-impl Input {
-    fn new(label: String, module: Module) -> Self {
-        Self { label, module, hints: Hints::default(), notes: Vec::new(), commands: Vec::new(), was_built: false }
+impl<Code> Input<Code> {
+    fn new(label: String, module: Code) -> Self {
+        let (hints, notes, commands, was_built, translation) = Default::default();
+        Self { label, module, hints, notes, commands, was_built, translation }
+    }
+
+    pub fn map<Other>(self, change: impl FnOnce(Code) -> Other) -> Input<Other> {
+        let Self { label, module, hints, notes, commands, was_built, translation } = self;
+        Input { label, module: change(module), hints, notes, commands, was_built, translation }
+    }
+
+    /// Takes those of the dump that `path` is a part of, or else of the files beside it.
+    fn add_settings(&mut self, path: &Path) -> Result<()> {
+        if dump::is_part(path) {
+            return dump::add_settings(self, path);
+        }
+        let (own, beside) = (std::mem::take(&mut self.hints), command::beside(path, &mut self.notes)?);
+        let (device, options) = (beside.device.or(own.device), beside.options.or(own.options));
+        self.hints = Hints { oracle: own.oracle, device, options, ..beside };
+        Ok(())
     }
 
     fn add_commands(&mut self, commands: impl IntoIterator<Item = Command>) {
@@ -115,7 +150,7 @@ impl Found {
     }
 
     fn is_empty(&self) -> bool {
-        self.inputs.is_empty() && self.unread.is_empty()
+        self.inputs.is_empty() && self.sources.is_empty() && self.unread.is_empty()
     }
 }
 
@@ -141,7 +176,7 @@ impl From<Input> for Found {
 pub fn find(path: &Path) -> Result<Found> {
     let found = if path.is_dir() { folder::load(path) } else { load_file(path) };
     let with_a_module = |mut found: Found| {
-        if found.inputs.is_empty() {
+        if found.inputs.is_empty() && found.sources.is_empty() {
             let (Unread { label, error }, more) = (found.unread.remove(0), found.unread.len());
             return Err(error.context(if more == 0 { label } else { format!("{label} (and {more} more)") }));
         }
@@ -155,7 +190,7 @@ pub fn find_dump(path: &Path) -> Result<Found> {
     folder::load_files(path).with_context(|| format!("cannot read {}", path.display()))
 }
 
-/// The modules at `path` that can be read. Never empty.
+/// The SPIR-V modules at `path` that can be read.
 pub fn load(path: &Path) -> Result<Vec<Input>> {
     Ok(find(path)?.inputs)
 }
@@ -171,20 +206,40 @@ fn load_file(path: &Path) -> Result<Found> {
     let name = path.file_name().unwrap_or(path.as_os_str()).to_string_lossy();
     let mut found = if spirv::is_binary(&bytes) {
         Input::new(name.to_string(), Module::from_bytes(&bytes)?).into()
+    } else if llvm::is_bitcode(&bytes) {
+        Found { sources: vec![source::bitcode(name.to_string(), path, bytes)], ..Found::default() }
+    } else if device_binary::has_spirv(&bytes) {
+        device_binary::load(&name, path, &bytes)
     } else {
         foreign::refuse_binary(path, &bytes)?;
-        let text = decode(&bytes);
-        let found = text::modules(&name, &text)?;
-        ensure!(!found.is_empty(), foreign::describe_text(path, &text));
-        found
+        load_text(&name, path, &bytes)?
     };
-    for input in &mut found.inputs {
-        match dump::is_part(path) {
-            true => dump::add_settings(input, path)?,
-            false => input.hints = command::beside(path, &mut input.notes)?,
+    ensure!(!found.is_empty(), "it holds no module");
+    found.inputs.iter_mut().try_for_each(|input| input.add_settings(path))?;
+    found.sources.iter_mut().try_for_each(|input| input.add_settings(path))?;
+    Ok(found)
+}
+
+/// Whole SPIR-V goes before source, and that before a part of a module.
+fn load_text(name: &str, path: &Path, bytes: &[u8]) -> Result<Found> {
+    let text = decode(bytes);
+    let bare = paste::without_margins(&text);
+    let whole_modules = text::count_modules(&bare);
+    if whole_modules == 0 && !text::has_module(&text) {
+        let found = source::in_text(name, path, bytes, &bare);
+        if !found.is_empty() {
+            return Ok(found);
         }
     }
-    Ok(found)
+    // A module's strings may hold anything, so text that can be read as it is stays as it is.
+    let is_read = |found: &Found| found.unread.is_empty() && found.inputs.len() >= whole_modules.max(1);
+    let found = match text::modules(name, &text) {
+        found if bare == text || found.as_ref().is_ok_and(is_read) => found,
+        _ => text::modules(name, &bare),
+    };
+    ensure!(found.as_ref().is_ok_and(|found| !found.is_empty()) || !foreign::is_on_one_line(&text), foreign::ONE_LINE);
+    ensure!(!found.as_ref().is_ok_and(Found::is_empty), foreign::describe_text(path, &text));
+    found
 }
 
 fn read(path: &Path) -> Result<Vec<u8>> {

@@ -8,7 +8,7 @@ use anyhow::Result;
 use pulldown_cmark::{CodeBlockKind, Event, Parser, Tag, TagEnd};
 use regex::{Captures, Regex};
 
-use super::{Command, Found, Input, command};
+use super::{Found, Input, command};
 use crate::spirv::tools::{assemble, ends_in_string};
 
 /// A stretch of the user's file that should be one module.
@@ -23,11 +23,12 @@ struct Listing {
 
 /// The modules in `text`, or none if it holds no assembly.
 pub fn modules(name: &str, text: &str) -> Result<Found> {
-    let (listings, commands) = (find(text), command::find(&text.replace('\u{a0}', " ")));
+    let (listings, commands) = (find(text), command::for_spirv(command::find(&text.replace('\u{a0}', " "))));
+    let ends: Vec<_> = listings.iter().map(|listing| listing.offset + listing.text.lines().count()).collect();
     let input = |label: String, index: usize| -> Result<Input> {
         let listing = &listings[index];
         let mut input = Input::new(label, assemble(&("\n".repeat(listing.offset) + &listing.text))?);
-        input.add_commands(commands_for(index, &listings, &commands).iter().cloned());
+        input.add_commands(command::belonging_to(index, &ends, &commands).iter().cloned());
         Ok(input)
     };
     if listings.len() == 1 {
@@ -41,25 +42,13 @@ pub fn modules(name: &str, text: &str) -> Result<Found> {
     Ok(found)
 }
 
-/// Those that follow the listing, or those before it if the text opens with a command. A listing with none gets all.
-fn commands_for<'a>(index: usize, listings: &[Listing], commands: &'a [Command]) -> &'a [Command] {
-    // A lit test's commands are comments at the start of its listing, so they are counted up to a listing's end.
-    let before = |listing: &Listing| {
-        let end = listing.offset + listing.text.lines().count();
-        commands.partition_point(|command| command.line <= end)
-    };
-    let up_to = |index: usize| listings.get(index).map_or(commands.len(), before);
-    let own = match index {
-        _ if up_to(0) == 0 => up_to(index)..up_to(index + 1),
-        _ if index + 1 == listings.len() => index.checked_sub(1).map_or(0, up_to)..commands.len(),
-        _ => index.checked_sub(1).map_or(0, up_to)..up_to(index),
-    };
-    if own.is_empty() { commands } else { &commands[own] }
-}
-
 /// Whether a whole function is in it, which a script that only mentions instructions does not have.
 pub fn has_module(text: &str) -> bool {
-    text.contains("OpFunctionEnd") && find(text).iter().any(|listing| listing.complete)
+    count_modules(text) > 0
+}
+
+pub fn count_modules(text: &str) -> usize {
+    if text.contains("OpFunctionEnd") { find(text).iter().filter(|listing| listing.complete).count() } else { 0 }
 }
 
 /// What text goes through short of spirv-as.
@@ -67,6 +56,7 @@ pub fn has_module(text: &str) -> bool {
 pub fn fuzz(text: &str) {
     find(text);
     command::find(text);
+    super::snippet::find(&super::paste::without_margins(text), None);
     super::foreign::describe_text("paste".as_ref(), text);
 }
 
@@ -180,6 +170,10 @@ fn enclosed(line: &str, next: Option<&str>) -> Option<String> {
     let (_, [before, instruction]) = FIRST.captures(line)?.extract();
     let is_quoted = before.trim_end().ends_with(['(', '"', '\'', '`', '>', '[']);
     (is_quoted || next.is_some_and(|next| Line::of(&plain(next)).is_code())).then(|| instruction.into())
+}
+
+pub fn with_plain_spaces(text: &str) -> String {
+    text.split_inclusive('\n').map(plain).collect()
 }
 
 /// Without the no-break spaces of web pages, the colours of spirv-dis, and NUL padding. Strings stay as they are.

@@ -9,12 +9,6 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-macro_rules! pattern {
-    ($name:ident, $($text:expr),+ $(,)?) => {
-        static $name: LazyLock<Regex> = LazyLock::new(|| Regex::new(concat!($($text),+)).expect("it is fixed"));
-    };
-}
-
 // By IGC's tables of options, none in the -cl-, -ze- and -vc- families names a file.
 pattern!(
     OPTION,
@@ -30,7 +24,7 @@ pattern!(
 // What follows an option, such as a number or a kernel's name.
 pattern!(VALUE, r"^\+?\w[\w.,+=-]*$");
 pattern!(NUMBER, r"^(?:-?[0-9]+|0[xX][0-9a-fA-F]+|0[bB][01]+|true|false)$");
-// SPIR-V never meets the front end, so a macro or an include path matters only if an option can be found inside it.
+// A macro or an include path gives source nothing that it could not say itself, unless an option can be found inside it.
 pattern!(HIDDEN_OPTION, r#"\s["'\\]*[-@]|igc_opts|Xfinalizer|llvm-options|visaopts|dump-|stats-file|[\x00-\x1f]"#);
 pattern!(FINALIZER_FLAG, r"^-[A-Za-z][\w-]*$");
 pattern!(FINALIZER_FILES, r"(?i)dump|output|file|stats|report|trace|decode|console|^-(?:dot|binary|debug)");

@@ -1,6 +1,7 @@
 //! One whole job: pin the failure, search, and keep the output and the journal. It knows no terminal.
 
 mod checkpoint;
+mod from_source;
 mod journal;
 mod judge;
 pub mod launches;

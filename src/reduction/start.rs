@@ -231,29 +231,36 @@ impl Identity {
 
 /// Finds the one subject that fails, and says what it saw.
 fn pin(Subjects { all: mut subjects, unread, .. }: Subjects, tell: &mut dyn FnMut(Event)) -> Result<Pinned> {
+    if let ([], [only]) = (&subjects[..], &unread[..]) {
+        bail!("cannot tell whether the input fails: {only}");
+    }
     unread.iter().for_each(|unread| tell(Event::Warning(unread.to_string())));
     let line = |subject: &Subject, pinning: &Pinning| format!("{}: {}", subject.label, describe(pinning));
     let pin = |subject: &Subject, misses| {
-        let pinning = Oracle::pin_and_watch(&subject.config, &subject.candidate)?;
+        let pinning = subject.pin(Oracle::pin_and_watch)?;
         if subjects.len() > 1 && misses == 0 {
             tell(Event::Note(line(subject, &pinning)));
         }
         Ok(pinning)
     };
-    let Tried { mut pinnings, misses, calls } = subject::try_each(&subjects, |spent| Purpose::Start { spent }, pin)?;
+    let Tried { mut pinnings, misses, calls, mut warnings } =
+        subject::try_each(&subjects, |spent| Purpose::Start { spent }, pin)?;
     let mut failing: Vec<_> = (0..subjects.len()).filter(|&at| matches!(pinnings[at], Pinning::Fails(_))).collect();
     failing.dedup_by_key(|at| subjects[*at].origin);
     if failing.len() > 1 {
-        let list = numbered(subjects.iter().zip(&pinnings).map(|(subject, pinning)| line(subject, pinning)));
+        let list =
+            numbered(subjects.iter().zip(&pinnings).map(|(subject, pinning)| (subject.number, line(subject, pinning))));
         bail!("{} modules fail; choose one with --module NUMBER:{list}", failing.len());
     }
     if let [index] = failing[..]
         && let Pinning::Fails(oracle) = pinnings.swap_remove(index)
     {
         let (subject, other_calls) = (subjects.swap_remove(index), calls - oracle.calls());
-        return Ok(Pinned { subject, oracle: *oracle, misses, other_calls }.announced(tell));
+        let pinned = Pinned { subject, oracle: *oracle, misses, other_calls }.announced(tell);
+        warnings.swap_remove(index).into_iter().for_each(|warning| tell(Event::Warning(warning)));
+        return Ok(pinned);
     }
-    subjects[0].notes.drain(..).for_each(|note| tell(Event::Note(note)));
+    subjects.iter_mut().take(1).flat_map(|first| first.notes.drain(..)).for_each(|note| tell(Event::Note(note)));
     if let Some(first) = unread.first() {
         bail!("cannot tell whether the input fails: no module that was read does, but {first}");
     }

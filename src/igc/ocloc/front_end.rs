@@ -1,42 +1,131 @@
-//! OpenCL C to SPIR-V, through the front end that ocloc has.
+//! Source through ocloc: OpenCL C to SPIR-V with its front end, or OpenCL C and bitcode straight to a binary.
 
+use std::ffi::OsString;
 use std::fs;
+use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
+use std::time::Duration;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail};
+use regex::{Captures, Regex};
 
-use super::flags;
-use crate::process::{self, Command};
-use crate::run::{CACHES_OFF, Settings};
+use super::{Ocloc, binary, flags, without_refused_flag};
+use crate::launch::Candidate;
+use crate::process;
+use crate::run::{Description, Ending, Limits, Outcome, Settings, Tool, Workspace};
 use crate::spirv::{Module, Op, Operand};
 
 /// For source that was not built for an Intel GPU. The first has doubles, without which their literals become floats,
 /// and the second has images.
-const DEVICES: [&str; 2] = ["pvc", "dg2"];
+pub const DEVICES: [&str; 2] = ["pvc", "dg2"];
+/// How IGC refuses the bitcode of a newer LLVM than its own.
+pub const NEWER_BITCODE: &str = "Parsing llvm module failed";
+const TIMEOUT: Duration = Duration::from_secs(600);
+const TO_SPIRV: [&str; 4] = ["-spv_only", "-output", "module", "-output_no_suffix"];
 
-/// Takes the ocloc, the device and the options from `settings`.
+#[derive(Clone)]
+pub struct SourceFile {
+    /// With no folder, and no need of quotes.
+    pub name: String,
+    pub bytes: Vec<u8>,
+    pub is_bitcode: bool,
+    /// Where it lay, and so where `#include` and a relative `-I` look.
+    pub folder: Option<PathBuf>,
+}
+
+/// OpenCL C that came from no file. Takes the ocloc, the device and the options from `settings`.
 pub fn translate(source: &str, settings: &Settings) -> Result<Module> {
-    let on = |device: &str| translate_for_device(source, &Settings { device: Some(device.into()), ..settings.clone() });
+    let file = SourceFile { name: "source.cl".into(), bytes: source.into(), is_bitcode: false, folder: None };
+    let on = |device: &str| {
+        translate_file(&file, &Settings { device: Some(device.into()), ..settings.clone() }, &Limits::default())
+    };
     match &settings.device {
         Some(device) => on(device),
         None => on(DEVICES[0]).or_else(|_| on(DEVICES[1])),
     }
 }
 
-fn translate_for_device(source: &str, settings: &Settings) -> Result<Module> {
-    let program = process::find_program(flags::program(settings)).context(
+/// The words that do what [`translate_file`] does, and write `module.spv`.
+pub fn command(file: &str, settings: &Settings) -> Vec<String> {
+    let settings = for_front_end(settings);
+    [vec![flags::program(&settings).display().to_string()], arguments(file, &TO_SPIRV, &settings)].concat()
+}
+
+pub fn translate_file(file: &SourceFile, settings: &Settings, limits: &Limits) -> Result<Module> {
+    process::find_program(flags::program(settings)).context(
         "OpenCL C needs ocloc to become SPIR-V; install intel-opencl-icd or intel-ocloc, or give --ocloc PATH",
     )?;
-    let folder = process::scratch()?;
-    fs::write(folder.path().join("source.cl"), source)?;
+    let (settings, limits) =
+        (for_front_end(settings), Limits { timeout: limits.timeout.or(Some(TIMEOUT)), ..limits.clone() });
+    let (workspace, outcome) = compile(&Ocloc::open(&settings)?, file, &TO_SPIRV, &settings, &limits)?;
+    let cause = match outcome.ending {
+        Ending::Succeeded => {
+            let module = Module::read(&workspace.folder().join("module.spv")).context("ocloc left no SPIR-V")?;
+            return Ok(without_folder(module, &workspace.folder().to_string_lossy()));
+        }
+        Ending::Crashed { .. } => "its front end crashes".into(),
+        Ending::TimedOut | Ending::OutOfMemory => "its front end runs out of time or memory".into(),
+        _ => first_error(&outcome.log),
+    };
+    bail!("ocloc cannot translate the OpenCL C for {}: {cause}", flags::device(&settings))
+}
 
-    let mut command = Command::new(program);
-    command.args("compile -file source.cl -spv_only -output module -output_no_suffix".split(' '));
-    command.args(flags::build_flags(settings)).current_dir(folder.path()).envs(CACHES_OFF).merge_output();
-    let output = command.timeout(Some(std::time::Duration::from_secs(600))).run()?;
-    let log = output.text();
-    let cause = log.lines().find(|line| line.contains("error")).unwrap_or_default().replace(char::is_control, " ");
-    ensure!(output.succeeded(), "ocloc cannot translate its OpenCL C, though a newer --ocloc may: {cause}");
-    Ok(without_folder(Module::read(&folder.path().join("module.spv"))?, &folder.path().to_string_lossy()))
+fn first_error(log: &str) -> String {
+    let mut lines = log.lines().filter(|line| !line.trim().is_empty());
+    let line = lines.clone().find(|line| line.contains("error:")).or(lines.next()).unwrap_or("it gives no reason");
+    format!("{:.400}", line.replace(char::is_control, " "))
+}
+
+/// Without what only a driver or the back end takes.
+fn for_front_end(settings: &Settings) -> Settings {
+    let Settings { ocloc, device, options, internal_options, env, ocloc_flags, .. } =
+        flags::without_bindful(settings).unwrap_or_else(|| settings.clone());
+    Settings { ocloc, device, options, internal_options, env, ocloc_flags, ..Settings::default() }
+}
+
+fn arguments(file: &str, mode: &[&str], settings: &Settings) -> Vec<String> {
+    [&["compile", "-file", file], mode, &flags::build_flags(settings)].concat().into_iter().map(String::from).collect()
+}
+
+/// Runs in a scratch folder, so that nothing is written beside the user's file.
+fn compile(
+    ocloc: &Ocloc,
+    file: &SourceFile,
+    mode: &[&str],
+    settings: &Settings,
+    limits: &Limits,
+) -> Result<(Workspace, Outcome)> {
+    let workspace = Workspace::new(&Candidate { module: Module::of(Vec::new()), launch: None })?;
+    fs::write(workspace.folder().join(&file.name), &file.bytes)?;
+    let mut settings = settings.clone();
+    if let Some(folder) = file.folder.as_ref().filter(|_| !file.is_bitcode) {
+        settings.options = Some(with_headers(&settings.options.unwrap_or_default(), folder, workspace.folder())?);
+    }
+    loop {
+        let words: Vec<_> = arguments(&file.name, mode, &settings).into_iter().map(OsString::from).collect();
+        let outcome = ocloc.compiler.run(&workspace, &words, &[], limits)?;
+        match without_refused_flag(&settings, &outcome.log) {
+            Some(fewer) => settings = fewer,
+            None => return ocloc.check_setup(&outcome).map(|()| (workspace, outcome)),
+        }
+    }
+}
+
+/// The options with `home` on the include path, and with each relative `-I` leading to where it would from `home` or,
+/// failing that, from here. They go through links in `scratch`, so that no module depends on where its source lies.
+fn with_headers(options: &str, home: &Path, scratch: &Path) -> Result<String> {
+    static INCLUDE: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r#"(^|\s)-I\s*(?:"([^"/][^"]*)"|([^\s"/]\S*))|"[^"]*""#).expect("it is fixed"));
+    let mut folders = vec![home.to_owned()];
+    let options = INCLUDE.replace_all(options, |found: &Captures| {
+        let Some(path) = found.get(2).or(found.get(3)).map(|path| path.as_str()) else { return found[0].to_owned() };
+        folders.push(Some(home.join(path)).filter(|beside| beside.is_dir()).unwrap_or(path.into()));
+        format!("{}-I include-{}", &found[1], folders.len() - 1)
+    });
+    for (number, folder) in folders.iter().enumerate() {
+        std::os::unix::fs::symlink(std::path::absolute(folder)?, scratch.join(format!("include-{number}")))?;
+    }
+    Ok(format!("-I include-0 {options}"))
 }
 
 /// Debug information names the scratch folder, which would make each translation another module.
@@ -46,4 +135,32 @@ fn without_folder(module: Module, folder: &str) -> Module {
         text.operands = Operand::string(&text.string(0).0.replace(folder, ".")).collect();
     }
     Module::new(header, instructions)
+}
+
+/// Builds the source in place of whatever candidate it is given.
+pub struct SourceBuild {
+    pub ocloc: Ocloc,
+    pub file: SourceFile,
+}
+
+impl Tool for SourceBuild {
+    fn run(&self, _: &Candidate, limits: &Limits) -> Result<Outcome> {
+        let mode = ["-out_dir", flags::OUTPUT_FOLDER, "-llvm_input"];
+        let mode = if self.file.is_bitcode { &mode[..] } else { &mode[..2] };
+        let (workspace, mut outcome) = compile(&self.ocloc, &self.file, mode, &self.ocloc.settings, limits)?;
+        let outputs = fs::read_dir(workspace.folder().join(flags::OUTPUT_FOLDER)).into_iter().flatten().flatten();
+        let built = outputs.filter_map(|entry| binary::read(&fs::read(entry.path()).ok()?, &outcome.log)).next();
+        if let Some(built) = built.filter(|_| outcome.ending == Ending::Succeeded) {
+            (outcome.kernels, outcome.spill_bytes) = (Some(built.kernels), built.spill_bytes);
+        }
+        Ok(outcome)
+    }
+
+    fn describe(&self) -> Description {
+        self.ocloc.describe()
+    }
+
+    fn files(&self) -> Vec<PathBuf> {
+        self.ocloc.files()
+    }
 }

@@ -2,7 +2,7 @@
 
 mod binary;
 pub mod flags;
-mod front_end;
+pub mod front_end;
 mod installation;
 pub mod legacy;
 
