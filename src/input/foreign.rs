@@ -54,7 +54,7 @@ pub fn is_on_one_line(text: &str) -> bool {
 }
 
 /// What it is, and how to record it, for source whose kernels only its own compiler or runtime can make.
-fn program(path: &Path, text: &str) -> Option<(&'static str, String)> {
+pub fn program(path: &Path, text: &str) -> Option<(&'static str, String)> {
     pattern!(
         JULIA,
         r"(?m)^\s*(?:julia> )?(?:using|import) .*\b(?:oneAPI|OpenCL|KernelAbstractions)\b|@(?:oneapi|opencl)\b"

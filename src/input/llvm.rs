@@ -2,11 +2,14 @@
 
 use std::fs;
 use std::path::Path;
+use std::sync::LazyLock;
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, bail};
 use regex::Regex;
 
+use super::source::Translated;
+use crate::igc::ocloc::front_end::NEWER_BITCODE;
 use crate::oracle::values;
 use crate::process::{self, Command};
 use crate::spirv::Module;
@@ -15,7 +18,7 @@ use crate::spirv::Module;
 const VERSIONS: std::ops::RangeInclusive<u32> = 8..=40;
 const TIMEOUT: Duration = Duration::from_secs(600);
 const INSTALL: &str = "install llvm and llvm-spirv, such as Debian's llvm-15 and llvm-spirv-15";
-const EVERYTHING: [&str; 2] = ["--spirv-ext=+all", "--spirv-allow-unknown-intrinsics=llvm.genx."];
+const EVERYTHING: [&str; 2] = ["--spirv-ext=+all", "--spirv-allow-unknown-intrinsics=llvm."];
 const OUTPUT: &str = "module.spv";
 
 /// A substitution on each line, or on the first, which `sed -E` and the regex crate read alike. It has no `'` or `/`.
@@ -50,8 +53,7 @@ pub struct Ir {
 pub struct Made {
     /// Of the IR as it was given, if it assembles.
     pub bitcode: Option<Vec<u8>>,
-    /// With the commands that made it.
-    pub module: Result<(Module, Vec<String>), String>,
+    pub module: Result<Translated, String>,
 }
 
 pub fn is_bitcode(bytes: &[u8]) -> bool {
@@ -73,7 +75,7 @@ impl Ir {
         Made { bitcode, module }
     }
 
-    fn steps(&self, file: &str, original: &mut Option<Vec<u8>>) -> Result<(Module, Vec<String>)> {
+    fn steps(&self, file: &str, original: &mut Option<Vec<u8>>) -> Result<Translated> {
         let scratch = process::scratch()?;
         let mut work = Work { folder: scratch.path(), commands: Vec::new() };
         fs::write(work.folder.join(file), &self.bytes)?;
@@ -100,7 +102,13 @@ impl Ir {
             None => work.commands.retain(|_| !is_bitcode(&self.bytes)),
         }
         work.write_spirv(bitcode, &self.flags)?;
-        Ok((Module::read(&work.folder.join(OUTPUT))?, work.commands))
+        let is_as_sent = work.commands.last().is_some_and(|line| line.contains(&values::join(&self.flags)));
+        let doubt = (!is_as_sent).then(|| {
+            let flags = self.flags.join(" ");
+            format!("no llvm-spirv here translates it with {flags}, so the module may not be its sender's; install a newer one")
+        });
+        let module = Module::read(&work.folder.join(OUTPUT)).context("the SPIR-V of the LLVM IR")?;
+        Ok(Translated { module, commands: work.commands, doubt })
     }
 }
 
@@ -164,7 +172,7 @@ impl Work<'_> {
         let attempts = installed("llvm-as").into_iter().map(|program| words(&program, &[text, "-o", bitcode]));
         let Err(complaints) = self.first_that_works(attempts) else { return Ok(()) };
         // The release that reads furthest is the one that it was written for.
-        let line = |said: &&String| said.split_once(".ll:")?.1.split(':').next()?.parse::<u64>().ok();
+        let line = |said: &&String| said.split_once(": line ")?.1.split(':').next()?.parse::<u64>().ok();
         let furthest = complaints.iter().max_by_key(|said| line(said).unwrap_or(u64::MAX));
         let said = furthest.with_context(|| format!("LLVM IR needs llvm-as on PATH; {INSTALL}"))?;
         bail!(
@@ -182,15 +190,12 @@ impl Work<'_> {
         let Err(complaints) = self.first_that_works([with(&own_flags), with(&EVERYTHING)].concat()) else {
             return Ok(());
         };
-        let is_too_new = |said: &String| said.contains("Reader: 'LLVM") || said.contains("opaque");
-        if complaints.last().is_none_or(is_too_new) {
-            let flags = ["-O0", "-mtriple=spirv64-unknown-unknown", "-filetype=obj", bitcode, "-o", OUTPUT];
-            let back_ends = installed("llc").into_iter().rev();
-            let attempts = back_ends
-                .flat_map(|llc| [words(&llc, &flags), words(&llc, &[&["--spirv-ext=all"], &flags[..]].concat())]);
-            if self.first_that_works(attempts).is_ok() {
-                return Ok(());
-            }
+        let flags = ["-O0", "-mtriple=spirv64-unknown-unknown", "-filetype=obj", bitcode, "-o", OUTPUT];
+        let both = |llc: String| [words(&llc, &flags), words(&llc, &[&["--spirv-ext=all"], &flags[..]].concat())];
+        let is_too_new =
+            complaints.last().is_none_or(|said| said.contains(NEWER_BITCODE[1]) || said.contains("opaque"));
+        if is_too_new && self.first_that_works(installed("llc").into_iter().rev().flat_map(both)).is_ok() {
+            return Ok(());
         }
         Err(match complaints.last() {
             Some(said) => anyhow!("the LLVM IR cannot be translated, though a newer llvm-spirv may: {said}"),
@@ -201,11 +206,13 @@ impl Work<'_> {
 
 /// The line that says why it failed, after the program's name.
 fn complaint(program: &str, output: &process::Output) -> String {
+    pattern!(BEFORE_LINE, r"^.*?\.ll:([0-9]+:)");
     let log = output.text();
     let mut lines = log.lines().map(str::trim).filter(|line| !line.is_empty());
     let first = lines.clone().find(|line| line.contains("error:")).or(lines.next());
-    let mut said = first.map_or_else(|| output.exit.to_string(), String::from);
+    let mut said =
+        first.filter(|line| !line.starts_with("PLEASE")).map_or_else(|| output.exit.to_string(), String::from);
     said.extend(lines.next().filter(|_| said.ends_with([':', '!'])).map(|next| format!(" {next}")));
-    let said = said.rsplit_once(&format!("{program}: ")).map_or(&*said, |(_, rest)| rest);
+    let said = BEFORE_LINE.replace(said.trim_start_matches(&format!("{program}: ")), "line $1");
     format!("{program}: {:.300}", said.replace(char::is_control, " "))
 }

@@ -226,7 +226,7 @@ fn load_text(name: &str, path: &Path, bytes: &[u8]) -> Result<Found> {
     let bare = paste::without_margins(&text);
     let whole_modules = text::count_modules(&bare);
     if whole_modules == 0 && !text::has_module(&text) {
-        let found = source::in_text(name, path, bytes, &bare);
+        let found = source::in_text(name, path, bytes, &bare)?;
         if !found.is_empty() {
             return Ok(found);
         }

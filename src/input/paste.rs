@@ -11,7 +11,7 @@ use regex::Regex;
 /// The start of a module, of a function or of a command, after any margin.
 static LANDMARK: LazyLock<Regex> = LazyLock::new(|| {
     let spirv = r"Op(?:Capability|MemoryModel|EntryPoint) +[A-Z]|OpFunctionEnd";
-    let opencl_c = r#"[^/;"*]*?(?:__kernel\b|kernel\s+(?:void|__attribute__)|void\s+kernel\b|kernel\s*$)"#;
+    let opencl_c = r#"[^/;"*]*?(?:__kernel\b|kernel\s+(?:void|__attribute__)|void\s+kernel\s+\w|kernel\s*$)"#;
     Regex::new(&format!(r"^[\s>|│:.)0-9]*(?:{spirv}|define .*@|(?:;|//)\s*RUN:|{opencl_c})")).expect("it is fixed")
 });
 /// So many lines with no number may lie between two that have one, as when a long line was wrapped.

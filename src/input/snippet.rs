@@ -9,7 +9,7 @@ use regex::{Captures, Regex};
 pattern!(FUNCTION, r"(?m)^[ \t]*define [^\n]*@[^{]*\{(?s:.*?)\}");
 pattern!(
     KERNEL,
-    r#"(?m)^(?:[^\n`/"]|\*/)*?(?:\b(?:__)?kernel\s+(?:void|__attribute__)|\bvoid\s+(?:__)?kernel\b|\b__kernel\b)"#,
+    r#"(?m)^(?:[^\n`/"]|\*/)*?(?:\b(?:__)?kernel\s+(?:void|__attribute__)|\bvoid\s+kernel\s+\w|\b__kernel\b)"#,
     r"[^;{`]*\)[^;{`]*\{(?s:.*?)\}",
 );
 pattern!(ASSEMBLY, r"(?m)^[ \t]*Op(?:Capability|MemoryModel|EntryPoint) ");
@@ -36,8 +36,7 @@ pub struct Snippet {
 pub fn find(text: &str, named: Option<Language>) -> Vec<Snippet> {
     let lines: Vec<_> = text.lines().collect();
     let blocks = blocks(&lines);
-    let is_commented = |block: &(usize, Vec<&str>)| block.1.iter().any(|line| line.contains("/*"));
-    if let Some(language) = named.filter(|_| blocks.len() == 1 || is_commented(&blocks[0])) {
+    if let Some(language) = named.filter(|_| blocks.len() == 1) {
         let other = [Language::OpenClC, Language::LlvmIr].into_iter().find(|other| other.is_defined_in(text));
         if language.is_defined_in(text) || other.is_none() && !ASSEMBLY.is_match(text) {
             return vec![Snippet { language, lines: 0..lines.len(), text: text.into() }];
@@ -52,13 +51,19 @@ pub fn has_definition(text: &str) -> bool {
 }
 
 /// What lies between fences, on either side, with the number of lines before it. People put a fence on a line of
-/// code, where markdown sees none.
+/// code, where markdown sees none. The parts of a lit test for `split-file` are blocks too.
 fn blocks<'a>(lines: &[&'a str]) -> Vec<(usize, Vec<&'a str>)> {
     pattern!(OPENS, r"^\s*(?:[-*] |[0-9]+\. |<\w+>)*(?:`{3,}|~{3,}|<pre>(?:<code>)?)(?:\s*[\w+#.-]*\s*$)?");
     pattern!(CLOSES, r"(?:`{3,}|(?:</code>)?</pre>)\s*$");
-    let mut blocks = vec![(0, Vec::new())];
+    pattern!(PART, r"^(?:;|//)--- \S+\s*$");
+    let (mut blocks, mut in_comment) = (vec![(0, Vec::<&str>::new())], false);
     for (at, line) in lines.iter().enumerate() {
-        let opening = OPENS.find(line);
+        if in_comment || line.trim_start().starts_with("/*") {
+            in_comment = !line.contains("*/");
+            blocks.last_mut().expect("there is one").1.push(line);
+            continue;
+        }
+        let opening = OPENS.find(line).or_else(|| PART.find(line));
         blocks.extend(opening.map(|_| (at, Vec::new())));
         let rest = &line[opening.map_or(0, |fence| fence.end())..];
         let is_comment = rest.contains("//") || rest.trim_start().starts_with(['*', ';']) && !rest.contains('}');
@@ -93,7 +98,7 @@ fn in_block(offset: usize, lines: &[&str]) -> Vec<Snippet> {
 fn in_strings(offset: usize, program: &str) -> Vec<Snippet> {
     pattern!(
         STRING,
-        r#"(?s)R"\w*\((.*?)\)\w*"|"""(.*?)"""|'''(.*?)'''|((?:"(?:[^"\\\n]|\\.)*"(?:\s|\\\n)*)+)|//[^\n]*"#
+        r#"(?s)R"\((.*?)(?:\)"|\z)|R"\w+\((.*?)(?:\)\w+"|\z)|"""(.*?)"""|'''(.*?)'''|((?:"(?:[^"\\\n]|\\.)*"(?:\s|\\\n)*)+)|//[^\n]*"#
     );
     pattern!(LITERAL, r#"(?s)"((?:[^"\\\n]|\\.)*)""#);
     pattern!(ESCAPE, r"(?s)\\(.)");
@@ -106,7 +111,7 @@ fn in_strings(offset: usize, program: &str) -> Vec<Snippet> {
     let (mut snippets, mut counted_to, mut line) = (Vec::new(), 0, offset);
     for found in STRING.captures_iter(program) {
         let Some(string) = found.iter().skip(1).flatten().next() else { continue };
-        let text: String = match found.get(4) {
+        let text: String = match found.get(5) {
             None => string.as_str().into(),
             Some(row) => LITERAL
                 .captures_iter(row.as_str())
@@ -140,8 +145,9 @@ impl Language {
 
     fn is_defined_in(self, text: &str) -> bool {
         match self {
-            Self::OpenClC => KERNEL.is_match(text),
-            Self::LlvmIr => FUNCTION.is_match(text),
+            Self::OpenClC => text.contains("kernel") && KERNEL.is_match(text),
+            // Julia may hold a function of IR in a string.
+            Self::LlvmIr => text.contains("define ") && !text.contains("llvmcall(") && FUNCTION.is_match(text),
         }
     }
 
@@ -215,6 +221,7 @@ mod tests {
             "// kernel void k() {}",
             "we define it @bob {sic",
             "error: kernel void k() {",
+            "__global__ void kernel(int *p) {}",
         ] {
             assert!(texts(text).is_empty(), "{text}");
         }

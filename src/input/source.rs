@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
-use anyhow::{Error, Result};
+use anyhow::{Error, Result, ensure};
 
 use super::command::{self, Route};
 use super::llvm::{Ir, Made};
@@ -14,6 +14,8 @@ use crate::oracle::values;
 use crate::run::{Limits, Settings};
 use crate::spirv::Module;
 use crate::targets::OCLOC;
+
+const MOST_SNIPPETS: usize = 100;
 
 #[derive(Debug)]
 pub struct Source {
@@ -34,6 +36,14 @@ enum Code {
     Llvm(Ir, OnceLock<Made>),
 }
 
+#[derive(Clone, Debug)]
+pub(super) struct Translated {
+    pub module: Module,
+    pub commands: Vec<String>,
+    /// Why it may not be the module that the source's sender had.
+    pub doubt: Option<String>,
+}
+
 /// The language that a file's name claims, as `k.cl` and the `k.cl.txt` of an issue's attachment do.
 pub(super) fn named_language(path: &Path) -> Option<Language> {
     let name = path.file_name()?.to_string_lossy().to_ascii_lowercase();
@@ -48,11 +58,17 @@ pub(super) fn bitcode(label: String, path: &Path, bytes: Vec<u8>) -> Input<Arc<S
 }
 
 /// `text` is what the file's `bytes` say, without margins.
-pub(super) fn in_text(name: &str, path: &Path, bytes: &[u8], text: &str) -> Found {
+pub(super) fn in_text(name: &str, path: &Path, bytes: &[u8], text: &str) -> Result<Found> {
     let text = text::with_plain_spaces(text);
     let (snippets, commands) = (snippet::find(&text, named_language(path)), command::find(&text));
+    ensure!(snippets.len() <= MOST_SNIPPETS, "it has over {MOST_SNIPPETS} pieces of source; give the one that matters");
     let saved: Vec<_> = bytes.split(|&byte| byte == b'\n').collect();
     let (ends, flags) = (Vec::from_iter(snippets.iter().map(|it| it.lines.end)), command::translator_flags(&text));
+    let is_whole = |snippet: &Snippet| snippet.lines.len() + 1 >= saved.len();
+    let program = (!snippets.iter().all(is_whole)).then(|| foreign::program(path, &text)).flatten();
+    let program = program.map(|(language, command)| {
+        format!("it has {language} source too; this records what that builds and runs:\n    {command}")
+    });
     let mut found = Found::default();
     for (index, snippet) in snippets.iter().enumerate() {
         let (file, extraction) = extraction(path, &saved, snippet);
@@ -71,9 +87,10 @@ pub(super) fn in_text(name: &str, path: &Path, bytes: &[u8], text: &str) -> Foun
         let mut input =
             Source { code, file, extraction, folder: folder_of(path), was_given_directly }.into_input(label);
         input.add_commands(own);
+        input.notes.extend(program.clone());
         found.sources.push(input);
     }
-    found
+    Ok(found)
 }
 
 fn folder_of(path: &Path) -> PathBuf {
@@ -130,15 +147,23 @@ impl Source {
         matches!(self.code, Code::OpenClC(_))
     }
 
-    pub fn translate(&self, settings: &Settings, limits: &Limits) -> Result<(Module, Translation)> {
-        let (module, commands) = match &self.code {
+    /// Adds to `notes` what the user should know of the result.
+    pub fn translate(
+        &self,
+        settings: &Settings,
+        limits: &Limits,
+        notes: &mut Vec<String>,
+    ) -> Result<(Module, Translation)> {
+        let Translated { module, commands, doubt } = match &self.code {
             Code::OpenClC(text) => {
                 let module = front_end::translate_file(&self.as_file(text.clone().into(), false), settings, limits)?;
                 let variables = settings.env.iter().map(|(name, value)| format!("{name}={} ", values::join(&[value])));
-                (module, vec![variables.chain([values::join(&front_end::command(&self.file, settings))]).collect()])
+                let command = variables.chain([values::join(&front_end::command(&self.file, settings))]).collect();
+                Translated { module, commands: vec![command], doubt: None }
             }
             Code::Llvm(ir, made) => made.get_or_init(|| ir.translate(&self.file)).module.clone().map_err(Error::msg)?,
         };
+        notes.extend(doubt);
         let commands = self.extraction.iter().cloned().chain(commands).collect();
         Ok((module, Translation { language: self.language(), commands }))
     }

@@ -338,25 +338,52 @@ fn a_real_vector_dump_is_one_module_with_its_options() {
     assert_eq!(load(&dump).unwrap()[0].hints.device.as_deref(), Some("dg2"));
 }
 
-#[needs::executable("spirv-as", "ocloc-new", "llvm-spirv-15")]
+#[needs::executable("spirv-as")]
 #[test]
 fn the_command_in_a_refusal_gives_a_module() {
-    let llvm_ir = "target triple = \"spir64\"\ndefine spir_kernel void @k() {\n  ret void\n}\n";
-    let source = "kernel void k(global int *p) { *p = 1; }";
-    let work = folder(&[("k.spv", &binary()), ("it's.cl", source.as_bytes()), ("k.ll", llvm_ir.as_bytes())]);
+    let work = folder(&[("k.spv", &binary())]);
     let shell = |line: &str| {
         let output = process::Command::new("sh").args(["-ec", line]).current_dir(work.path()).run().unwrap();
         assert!(output.succeeded(), "{line}\n{}", output.text());
     };
-    shell("tar -czf k.tar.gz k.spv; gzip <k.spv >k.spv.gz");
-    shell("ocloc-new compile -file k.spv -spirv_input -device dg2 && mv k_dg2.bin zebin.bin");
-    for (name, result) in
-        [("k.tar.gz", "unpacked"), ("k.spv.gz", "unpacked"), ("zebin.bin", "module.spv"), ("it's.cl", "module.spv")]
-    {
+    shell("tar -czf k.tar.gz k.spv; gzip <k.spv >\"it's.spv.gz\"");
+    for name in ["k.tar.gz", "it's.spv.gz"] {
         let refusal = format!("{:#}", load(&work.path().join(name)).unwrap_err());
         shell(refusal.lines().last().unwrap());
-        assert_eq!(load(&work.path().join(result)).unwrap()[0].module.entry_points().next().unwrap().name, "k");
-        shell(&format!("rm -r {result}"));
+        assert_eq!(load(&work.path().join("unpacked")).unwrap()[0].module.entry_points().next().unwrap().name, "k");
+        shell("rm -r unpacked");
     }
-    assert!(error_of(llvm_ir).contains("llvm-spirv module.bc -o module.spv"));
+}
+
+#[test]
+fn a_program_is_refused_with_the_command_that_records_it() {
+    for (name, text, command) in [
+        ("a b.cpp", "#include <sycl/sycl.hpp>\n", "b.cpp' -o app && spirv-shrink capture -o recording -- ./app"),
+        ("r.md", "```\nsycl::queue q;\n```", "icpx -fsycl app.cpp -o app"),
+        ("k.cpp", "__global__ void kernel(int *p) { *p = 1; }", "hipcc "),
+        ("k.jl", "using oneAPI\nllvmcall(\"\"\"\ndefine void @f() {\n}\"\"\")", "capture -o recording -- julia "),
+    ] {
+        let error = format!("{:#}", find(&folder(&[(name, text.as_bytes())]).path().join(name)).unwrap_err());
+        assert!(error.contains(command), "{error}");
+    }
+}
+
+#[needs::executable("spirv-as")]
+#[test]
+fn margins_come_off_a_paste_but_not_off_a_string() {
+    let source = "OpSource OpenCL_C 200000 %file \"\n1 kernel void k() {}\n> kernel void j() {}\"\n%void =";
+    let text = KERNEL.replace("%void =", &format!("%file = OpString \"k.cl\"\n{source}"));
+    let numbered =
+        |text: &str, form: fn(usize, &str) -> String| (1..).zip(text.lines()).map(|(n, line)| form(n, line)).collect();
+    let pastes: [(String, &str); 5] = [
+        (text.clone(), &text),
+        (numbered(KERNEL, |number, line| format!("{number:6}\t{line}\n")), KERNEL),
+        (numbered(KERNEL, |number, line| format!("{number}\n{line}\n")), KERNEL),
+        (numbered(KERNEL, |number, line| format!("{number}{line}\r\n")), KERNEL),
+        (format!("Bob wrote:\n{}Thanks", each_line("> > ", KERNEL)), KERNEL),
+    ];
+    for (pasted, plain) in pastes {
+        assert!(load_bytes(&pasted).unwrap()[0].module.to_bytes() == assemble(plain).unwrap().to_bytes(), "{pasted}");
+    }
+    assert!(error_of(KERNEL.replace('\n', " ")).contains("line breaks"));
 }

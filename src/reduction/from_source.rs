@@ -7,6 +7,7 @@ use crate::igc::Ocloc;
 use crate::igc::ocloc::front_end::{NEWER_BITCODE, SourceBuild, SourceFile};
 use crate::input::Source;
 use crate::launch::Candidate;
+use crate::oracle::confidence::Site;
 use crate::oracle::{Config, Failure, Kind, Oracle, Pinning};
 use crate::run::{Settings, Tool};
 use crate::spirv::Module;
@@ -43,7 +44,7 @@ fn pin(source: &Source, config: &Config, module: Module) -> Result<Option<Pinnin
     let pinning = Oracle::pin(&config, &Candidate { module, launch: None })?;
     // IR that nobody says was given to ocloc need not be in the form that it takes.
     let is_refused = |oracle: &Oracle| {
-        oracle.outcome().log.contains(NEWER_BITCODE)
+        NEWER_BITCODE.iter().any(|words| oracle.outcome().log.contains(words))
             || source.was_given_directly.is_none()
                 && matches!(oracle.failure().kind, Kind::Rejection | Kind::MissingKernel)
     };
@@ -101,10 +102,7 @@ pub fn compare(subject: &Subject, pinning: &mut Pinning) -> Result<Compared> {
     Ok(Compared { calls, warning })
 }
 
-/// A crash that has no usual site is the same wherever it strikes.
+/// A crash whose site moves may strike anywhere.
 fn is_same(one: &Failure, other: &Failure) -> bool {
-    let wanders_to = |one: &Failure, other: &Failure| {
-        one.describe().wandering_fault.is_some_and(|fault| other.name().is_fault(&fault))
-    };
-    one.name() == other.name() || wanders_to(one, other) || wanders_to(other, one)
+    one.name() == other.name() || one.kind == other.kind && [one, other].iter().any(|it| it.site() == Site::Moving)
 }

@@ -241,7 +241,7 @@ impl Plan {
         let mut devices = front_end::DEVICES;
         devices.sort_by_key(|device| config.can().is_offline && *device != ocloc::flags::DEFAULT_DEVICE);
         settings.device = settings.device.or(Some(devices[0].into()));
-        let error = match source.translate(&settings, &config.limits) {
+        let error = match source.translate(&settings, &config.limits, &mut self.notes) {
             Ok(translated) => return Ok(Ok(translated)),
             Err(error) => error,
         };
@@ -249,7 +249,7 @@ impl Plan {
         settings.device = Some(devices[1].into());
         if is_free
             && own_failure.is_none()
-            && let Ok(translated) = source.translate(&settings, &config.limits)
+            && let Ok(translated) = source.translate(&settings, &config.limits, &mut self.notes)
         {
             self.notes
                 .push(format!("no --device was given, and it compiles for {} but not for {}", devices[1], devices[0]));

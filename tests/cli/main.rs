@@ -43,6 +43,7 @@ mod compilers {
     mod pages;
     mod report;
     mod search;
+    mod sources;
     mod xe_emulator;
 }
 

@@ -18,8 +18,8 @@ use crate::spirv::{Module, Op, Operand};
 /// For source that was not built for an Intel GPU. The first has doubles, without which their literals become floats,
 /// and the second has images.
 pub const DEVICES: [&str; 2] = ["pvc", "dg2"];
-/// How IGC refuses the bitcode of a newer LLVM than its own.
-pub const NEWER_BITCODE: &str = "Parsing llvm module failed";
+/// How IGC, and LLVM itself, refuse the bitcode of a newer LLVM.
+pub const NEWER_BITCODE: [&str; 2] = ["Parsing llvm module failed", "Reader: 'LLVM"];
 const TIMEOUT: Duration = Duration::from_secs(600);
 const TO_SPIRV: [&str; 4] = ["-spv_only", "-output", "module", "-output_no_suffix"];
 
@@ -65,14 +65,22 @@ pub fn translate_file(file: &SourceFile, settings: &Settings, limits: &Limits) -
         }
         Ending::Crashed { .. } => "its front end crashes".into(),
         Ending::TimedOut | Ending::OutOfMemory => "its front end runs out of time or memory".into(),
-        _ => first_error(&outcome.log),
+        _ => first_error(&outcome.log, &file.name),
     };
     bail!("ocloc cannot translate the OpenCL C for {}: {cause}", flags::device(&settings))
 }
 
-fn first_error(log: &str) -> String {
+/// The front end calls the file by its name or by a number.
+fn first_error(log: &str, file: &str) -> String {
     let mut lines = log.lines().filter(|line| !line.trim().is_empty());
     let line = lines.clone().find(|line| line.contains("error:")).or(lines.next()).unwrap_or("it gives no reason");
+    let line = match line.split_once(':') {
+        Some((name, rest)) if name.ends_with(file) || name.parse::<u32>().is_ok() => format!("line {rest}"),
+        _ if line.trim_start_matches("./").starts_with("include-") => {
+            line.trim_start_matches("./").split_once('/').map_or(line, |(_, header)| header).into()
+        }
+        _ => line.into(),
+    };
     format!("{:.400}", line.replace(char::is_control, " "))
 }
 
@@ -147,7 +155,12 @@ impl Tool for SourceBuild {
     fn run(&self, _: &Candidate, limits: &Limits) -> Result<Outcome> {
         let mode = ["-out_dir", flags::OUTPUT_FOLDER, "-llvm_input"];
         let mode = if self.file.is_bitcode { &mode[..] } else { &mode[..2] };
-        let (workspace, mut outcome) = compile(&self.ocloc, &self.file, mode, &self.ocloc.settings, limits)?;
+        let mut settings = self.ocloc.settings.clone();
+        // The front end's warnings would be read as the back end's last words.
+        if !self.file.is_bitcode && !settings.log_is_searched {
+            settings.options = Some(format!("-w {}", settings.options.unwrap_or_default()));
+        }
+        let (workspace, mut outcome) = compile(&self.ocloc, &self.file, mode, &settings, limits)?;
         let outputs = fs::read_dir(workspace.folder().join(flags::OUTPUT_FOLDER)).into_iter().flatten().flatten();
         let built = outputs.filter_map(|entry| binary::read(&fs::read(entry.path()).ok()?, &outcome.log)).next();
         if let Some(built) = built.filter(|_| outcome.ending == Ending::Succeeded) {
