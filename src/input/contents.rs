@@ -4,7 +4,8 @@ use std::fs::File;
 use std::io::Read;
 use std::path::Path;
 
-use super::{decode, device_binary, dump, llvm, paste, read, snippet, text};
+use super::text::Assembly;
+use super::{decode, device_binary, dump, llvm, paste, read, snippet};
 use crate::spirv;
 
 const MODULE_EXTENSIONS: [&str; 3] = ["spv", "spirv", "spvasm"];
@@ -46,7 +47,8 @@ impl Contents {
 }
 
 fn has_assembly(text: &str) -> bool {
-    text.contains("OpFunctionEnd") && (text::has_module(text) || text::has_module(&paste::without_margins(text)))
+    let has_module = |text: &str| Assembly::of(text).whole_modules() > 0;
+    text.contains("OpFunctionEnd") && (has_module(text) || has_module(&paste::without_margins(text)))
 }
 
 /// Whether a file among others is a kernel's source or a binary that holds SPIR-V, and not a dump's own.

@@ -224,8 +224,9 @@ fn load_file(path: &Path) -> Result<Found> {
 fn load_text(name: &str, path: &Path, bytes: &[u8]) -> Result<Found> {
     let text = decode(bytes);
     let bare = paste::without_margins(&text);
-    let whole_modules = text::count_modules(&bare);
-    if whole_modules == 0 && !text::has_module(&text) {
+    let (as_it_is, unpasted) = (text::Assembly::of(&text), (bare != text).then(|| text::Assembly::of(&bare)));
+    let whole_modules = unpasted.as_ref().unwrap_or(&as_it_is).whole_modules();
+    if whole_modules + as_it_is.whole_modules() == 0 {
         let found = source::in_text(name, path, bytes, &bare)?;
         if !found.is_empty() {
             return Ok(found);
@@ -233,9 +234,9 @@ fn load_text(name: &str, path: &Path, bytes: &[u8]) -> Result<Found> {
     }
     // A module's strings may hold anything, so text that can be read as it is stays as it is.
     let is_read = |found: &Found| found.unread.is_empty() && found.inputs.len() >= whole_modules.max(1);
-    let found = match text::modules(name, &text) {
-        found if bare == text || found.as_ref().is_ok_and(is_read) => found,
-        _ => text::modules(name, &bare),
+    let found = match (as_it_is.modules(name), unpasted) {
+        (found, Some(unpasted)) if !found.as_ref().is_ok_and(is_read) => unpasted.modules(name),
+        (found, _) => found,
     };
     ensure!(found.as_ref().is_ok_and(|found| !found.is_empty()) || !foreign::is_on_one_line(&text), foreign::ONE_LINE);
     ensure!(!found.as_ref().is_ok_and(Found::is_empty), foreign::describe_text(path, &text));

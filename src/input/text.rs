@@ -21,9 +21,30 @@ struct Listing {
     complete: bool,
 }
 
-/// The modules in `text`, or none if it holds no assembly.
-pub fn modules(name: &str, text: &str) -> Result<Found> {
-    let (listings, commands) = (find(text), command::for_spirv(command::find(&text.replace('\u{a0}', " "))));
+/// The assembly in a text.
+pub struct Assembly<'a> {
+    text: &'a str,
+    listings: Vec<Listing>,
+}
+
+impl<'a> Assembly<'a> {
+    pub fn of(text: &'a str) -> Self {
+        Self { text, listings: find(text) }
+    }
+
+    /// Those with a whole function, which a script that only mentions instructions does not have.
+    pub fn whole_modules(&self) -> usize {
+        self.listings.iter().filter(|listing| listing.complete).count()
+    }
+
+    /// None if there is no assembly.
+    pub fn modules(&self, name: &str) -> Result<Found> {
+        modules(name, self.text, &self.listings)
+    }
+}
+
+fn modules(name: &str, text: &str, listings: &[Listing]) -> Result<Found> {
+    let commands = command::for_spirv(command::find(&text.replace('\u{a0}', " ")));
     let ends: Vec<_> = listings.iter().map(|listing| listing.offset + listing.text.lines().count()).collect();
     let input = |label: String, index: usize| -> Result<Input> {
         let listing = &listings[index];
@@ -40,15 +61,6 @@ pub fn modules(name: &str, text: &str) -> Result<Found> {
         found.add(label.clone(), input(label, index));
     }
     Ok(found)
-}
-
-/// Whether a whole function is in it, which a script that only mentions instructions does not have.
-pub fn has_module(text: &str) -> bool {
-    count_modules(text) > 0
-}
-
-pub fn count_modules(text: &str) -> usize {
-    if text.contains("OpFunctionEnd") { find(text).iter().filter(|listing| listing.complete).count() } else { 0 }
 }
 
 /// What text goes through short of spirv-as.
