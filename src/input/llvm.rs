@@ -172,8 +172,11 @@ impl Work<'_> {
         let attempts = installed("llvm-as").into_iter().map(|program| words(&program, &[text, "-o", bitcode]));
         let Err(complaints) = self.first_that_works(attempts) else { return Ok(()) };
         // The release that reads furthest is the one that it was written for.
-        let line = |said: &&String| said.split_once(": line ")?.1.split(':').next()?.parse::<u64>().ok();
-        let furthest = complaints.iter().max_by_key(|said| line(said).unwrap_or(u64::MAX));
+        let place = |said: &str| {
+            let mut numbers = said.split_once(": line ")?.1.split(':').map(|number| number.parse::<u64>().ok());
+            Some((numbers.next()??, numbers.next()??))
+        };
+        let furthest = complaints.iter().max_by_key(|said| place(said).unwrap_or((u64::MAX, 0)));
         let said = furthest.with_context(|| format!("LLVM IR needs llvm-as on PATH; {INSTALL}"))?;
         bail!(
             "the LLVM IR does not assemble: {said}; correct it or, if it is newer than that LLVM, install a newer one"
@@ -198,7 +201,7 @@ impl Work<'_> {
             return Ok(());
         }
         Err(match complaints.last() {
-            Some(said) => anyhow!("the LLVM IR cannot be translated, though a newer llvm-spirv may: {said}"),
+            Some(said) => anyhow!("the LLVM IR cannot be translated ({said}); a newer llvm-spirv may take it"),
             None => anyhow!("LLVM IR needs llvm-spirv on PATH; {INSTALL}"),
         })
     }

@@ -33,7 +33,7 @@ pub struct Source {
 #[derive(Debug)]
 enum Code {
     OpenClC(String),
-    Llvm(Ir, OnceLock<Made>),
+    Llvm(Ir, OnceLock<Box<Made>>),
 }
 
 #[derive(Clone, Debug)]
@@ -161,7 +161,9 @@ impl Source {
                 let command = variables.chain([values::join(&front_end::command(&self.file, settings))]).collect();
                 Translated { module, commands: vec![command], doubt: None }
             }
-            Code::Llvm(ir, made) => made.get_or_init(|| ir.translate(&self.file)).module.clone().map_err(Error::msg)?,
+            Code::Llvm(ir, made) => {
+                made.get_or_init(|| ir.translate(&self.file).into()).module.clone().map_err(Error::msg)?
+            }
         };
         notes.extend(doubt);
         let commands = self.extraction.iter().cloned().chain(commands).collect();
@@ -173,7 +175,7 @@ impl Source {
         match &self.code {
             Code::OpenClC(text) => Some(self.as_file(text.clone().into(), false)),
             Code::Llvm(ir, made) => {
-                Some(self.as_file(made.get_or_init(|| ir.translate(&self.file)).bitcode.clone()?, true))
+                Some(self.as_file(made.get_or_init(|| ir.translate(&self.file).into()).bitcode.clone()?, true))
             }
         }
     }

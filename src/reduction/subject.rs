@@ -71,7 +71,7 @@ impl Subject {
 
 #[derive(Clone)]
 enum Code {
-    Spirv(Module),
+    Spirv(Box<Module>),
     Source(Arc<Source>),
 }
 
@@ -88,7 +88,8 @@ pub fn of(
     choice: Option<&str>,
 ) -> Result<Subjects> {
     let sources = sources.into_iter().map(|input| input.map(Code::Source));
-    let inputs: Vec<_> = inputs.into_iter().map(|input| input.map(Code::Spirv)).chain(sources).collect();
+    let inputs: Vec<_> =
+        inputs.into_iter().map(|input| input.map(|module| Code::Spirv(module.into()))).chain(sources).collect();
     let plans = inputs.iter().enumerate().flat_map(|(origin, input)| Plan::all(input, origin, flags));
     let mut plans: Vec<_> = (1..).zip(plans).collect();
     if let Some(choice) = choice {
@@ -110,7 +111,7 @@ pub fn of(
         let has_other_devices = count > 1 && flags.device.is_none();
         for (code, (number, mut plan)) in std::iter::repeat_n(code, count).zip(&mut plans) {
             let (module, translation, source) = match code {
-                Code::Spirv(module) => (module, translation.clone(), None),
+                Code::Spirv(module) => (*module, translation.clone(), None),
                 Code::Source(source) => match plan.translate(&source)? {
                     Ok((module, translation)) => (module, Some(translation), Some(source)),
                     Err(error) => {
