@@ -14,6 +14,7 @@ use crate::input::{Unread, launch_label, readable_name};
 use crate::oracle::confidence::Purpose;
 use crate::oracle::{Oracle, OracleArgs, Pinning};
 use crate::reduction::launches::{self, Judged, Launches, Verdict};
+use crate::reduction::releases::{self, Failing, Release, Releases};
 use crate::reduction::subject::{self, Subject, Subjects, Tried};
 use crate::reduction::summary::{CheckSummary, FORMAT, LaunchSummary, ModuleSummary, PathText, Status};
 use crate::run::excerpt;
@@ -38,6 +39,8 @@ pub struct Args {
     #[arg(long)]
     json: bool,
     #[command(flatten)]
+    releases: Releases,
+    #[command(flatten)]
     oracle: OracleArgs,
 }
 
@@ -45,6 +48,8 @@ struct Checked {
     subject: Subject,
     pinning: Pinning,
     guilt: Guilt,
+    broken_rules: Vec<String>,
+    releases: Vec<Release>,
     /// The runs that passed before the last one.
     misses: u32,
     /// Those that `pinning` does not count.
@@ -55,6 +60,7 @@ struct Checked {
 pub fn main(args: Args) -> Result<ExitCode> {
     let started = Instant::now();
     let (flags, choice) = (args.oracle.load()?, args.module.as_deref());
+    args.releases.check(&flags)?;
     let mut recorded = CheckedLaunches::default();
     let Subjects { all: subjects, unread, not_checked } = match Launches::open(&args.input, &flags, choice)? {
         Some(mut launches) => {
@@ -68,9 +74,11 @@ pub fn main(args: Args) -> Result<ExitCode> {
     };
     let (several, mut all, mut said) = (subjects.len() + recorded.all.len() > 1, Vec::new(), Vec::new());
     for subject in subjects {
+        let broken_rules = subject.broken_rules();
+        broken_rules.iter().for_each(|rule| say(format!("warning: {}: {}", subject.label, subject::about_rule(rule))));
         subject.notes.iter().filter(|note| !said.contains(*note)).for_each(say);
         said.clone_from(&subject.notes);
-        let checked = Checked::new(subject)?;
+        let checked = Checked::new(subject, broken_rules, &args.releases)?;
         ensure!(!INTERRUPT.is_cancelled(), "interrupted");
         let status = checked.status();
         let log =
@@ -196,7 +204,7 @@ fn unread_summary(unread: &Unread) -> ModuleSummary {
 }
 
 impl Checked {
-    fn new(subject: Subject) -> Result<Self> {
+    fn new(subject: Subject, broken_rules: Vec<String>, releases: &Releases) -> Result<Self> {
         let pin = |subject: &Subject, _| subject.pin(Oracle::pin);
         let Tried { mut pinnings, misses, calls, mut warnings } =
             subject::try_each(std::slice::from_ref(&subject), |spent| Purpose::Check { spent }, pin)?;
@@ -212,7 +220,27 @@ impl Checked {
                 }),
             _ => Guilt::default(),
         };
-        Ok(Self { subject, pinning, guilt, misses, other_calls, about_source: warnings.remove(0) })
+        let (releases, release_calls) = match &pinning {
+            Pinning::Fails(oracle) => {
+                let (confidence, input) = (
+                    oracle.confidence().after_misses(misses),
+                    Failing { candidate: &subject.candidate, guilt: &guilt },
+                );
+                releases.compare(oracle, confidence, &input, None, &INTERRUPT)?
+            }
+            _ => Default::default(),
+        };
+        let other_calls = other_calls + release_calls;
+        Ok(Self {
+            subject,
+            pinning,
+            guilt,
+            broken_rules,
+            releases,
+            misses,
+            other_calls,
+            about_source: warnings.remove(0),
+        })
     }
 
     fn status(&self) -> Status {
@@ -233,8 +261,9 @@ impl Checked {
     fn verdict(&self) -> String {
         match &self.pinning {
             Pinning::Fails(oracle) => {
-                let pass = self.guilt.guilty_pass.as_ref().map(|pass| format!("\n  the guilty pass: {pass}"));
-                oracle.failure().in_full() + &pass.unwrap_or_default()
+                let pass = self.guilt.guilty_pass.as_ref().map(|pass| format!("the guilty pass: {pass}"));
+                let lines = pass.into_iter().chain(releases::lines(&self.releases));
+                lines.fold(oracle.failure().in_full(), |text, line| format!("{text}\n  {line}"))
             }
             Pinning::Passes { reason, .. } => format!("does not fail: {reason} (runs: {})", self.misses + 1),
             Pinning::CannotTell { reason, .. } => format!("cannot tell: {reason}"),
@@ -268,6 +297,14 @@ impl Checked {
             Pinning::Passes { reason, .. } | Pinning::CannotTell { reason, .. } => (None, Some(reason.clone())),
         };
 
-        ModuleSummary { status: self.status(), failure, guilt: self.guilt.clone(), reason, ..summary_of(&self.subject) }
+        ModuleSummary {
+            status: self.status(),
+            failure,
+            guilt: self.guilt.clone(),
+            broken_rules: self.broken_rules.clone(),
+            releases: self.releases.clone(),
+            reason,
+            ..summary_of(&self.subject)
+        }
     }
 }

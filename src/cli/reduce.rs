@@ -120,6 +120,7 @@ fn describe(summary: &Summary) -> String {
     lines.extend(summary.slow_run.iter().map(|run| format!("with the machine to itself, {run}")));
     lines.extend(summary.guilt.guilty_pass.iter().map(|pass| format!("the guilty pass: {pass}")));
     lines.extend(summary.source_lines.first().map(|line| format!("from the source: {}", line.place)));
+    lines.extend(summary.broken_rules.first().map(|rule| format!("the result still breaks a rule: {rule}")));
     lines.extend(releases::lines(&summary.releases));
     for other in &summary.other_failures {
         let (failure, module) = (&other.failure, other.module.0.display());

@@ -35,7 +35,7 @@ use crate::oracle::confidence::{Confidence, Purpose, Tally};
 use crate::oracle::{Flags, LaunchSource, Oracle};
 use crate::process::Cancel;
 use crate::search::Search;
-use crate::spirv::Gate;
+use crate::spirv::{Gate, breaches};
 use crate::targets::Guilt;
 pub use checkpoint::Checkpoint;
 use journal::Journal;
@@ -101,7 +101,7 @@ impl Job {
         let paths = if shares_stem { paths.with_launches_of_its_own() } else { paths };
         paths.check_launch(&sources)?;
         let mut gate = self.gate(tell)?;
-        let (start::Pinned { subject, oracle, misses, other_calls }, earlier) =
+        let (start::Pinned { subject, oracle, misses, other_calls, unrepaired }, earlier) =
             start::open(self, &paths, &gate, &mut journal, tell)?;
         if let Some(environment) = gate.hold_to_environment_of(&subject.candidate.module, &self.interrupt)? {
             tell(Event::Note(format!("the input is valid for {environment}, so the result will be too")));
@@ -158,7 +158,7 @@ impl Job {
         if stopped != Stopped::Interrupted && has_lines {
             source_lines = self::source_lines(&input, &result, &mut journal)?;
         }
-        let original = input;
+        let original = unrepaired.unwrap_or(input);
         if stopped != Stopped::Interrupted && !self.releases.oclocs.is_empty() {
             let (input, unknown) = (original.restore()?, Guilt::default());
             let input = Failing { candidate: &input, guilt: oracle.blame_input(&input, interrupt).unwrap_or(&unknown) };
@@ -188,6 +188,7 @@ impl Job {
             slow_run,
             guilt,
             source_lines,
+            broken_rules: breaches(&result.module).iter().map(ToString::to_string).collect(),
             releases,
             other_failures: other_failures::list(&paths.other_failures, &journal),
             history,

@@ -9,7 +9,7 @@ use super::journal::{Journal, JournalHeader};
 use super::launches::{self, Launches, Verdict};
 use super::paths::Paths;
 use super::subject::{self, Subject, Subjects, Tried, numbered};
-use super::{Event, Job, output};
+use super::{Checkpoint, Event, Job, output};
 use crate::input::{launch_label, readable_name};
 use crate::launch::Candidate;
 use crate::oracle::confidence::Purpose;
@@ -28,6 +28,8 @@ pub struct Pinned {
     pub misses: u32,
     /// Calls that `oracle` does not count: the misses, and the runs of other modules.
     pub other_calls: u64,
+    /// The subject's candidate as it was given, if it has been repaired since.
+    pub unrepaired: Option<Checkpoint>,
 }
 
 /// The error for an input that does not fail, which is exit status 1.
@@ -77,7 +79,7 @@ pub fn open(
                 let runs = oracle.confidence().after_misses(journal.misses()).runs(Purpose::Resume);
                 let earlier = output::on_record(paths, journal, &input.module);
                 if oracle.fails_within(runs, earlier.as_ref().unwrap_or(input), &job.interrupt)? {
-                    let pinned = resume(subjects.swap_remove(index), oracle, header, tell);
+                    let pinned = resume(subjects.swap_remove(index), oracle, header, tell)?;
                     let (count, path) = (journal.verdicts(), paths.journal.display());
                     tell(Event::Note(format!("resuming from {count} verdicts in {path}; --fresh discards them")));
                     return Ok((pinned, earlier));
@@ -166,13 +168,13 @@ fn first_failing(launches: &mut Launches, cancel: &Cancel, tell: &mut dyn FnMut(
     .into())
 }
 
-fn resume(subject: Subject, oracle: Oracle, header: JournalHeader, tell: &mut dyn FnMut(Event)) -> Pinned {
-    let mut pinned = Pinned { subject, oracle, misses: header.misses, other_calls: 0 }.announced(tell);
-    let module = &mut pinned.subject.candidate.module;
-    if let Some((repaired, _)) = header.repair.and_then(|_| spirv::repair(module)) {
-        *module = repaired;
+fn resume(subject: Subject, oracle: Oracle, header: JournalHeader, tell: &mut dyn FnMut(Event)) -> Result<Pinned> {
+    let mut pinned =
+        Pinned { subject, oracle, misses: header.misses, other_calls: 0, unrepaired: None }.announced(tell);
+    if let Some((repaired, _)) = header.repair.and_then(|_| spirv::repair(&pinned.subject.candidate.module)) {
+        pinned.take_repair(repaired)?;
     }
-    pinned
+    Ok(pinned)
 }
 
 fn begin(
@@ -186,10 +188,12 @@ fn begin(
     let identities = subjects.all.iter().map(|subject| Ok((subject.label.clone(), Identity::of(job, subject)?)));
     let identities = identities.collect::<Result<Vec<_>>>()?;
     let mut pinned = pin(subjects, tell)?;
-    let Pinned { subject, oracle, misses, .. } = &mut pinned;
-    job.options.selection()?.check(&subject.candidate.module)?;
-    let instructions = subject.candidate.module.instructions().len();
-    let repair = repair(&mut subject.candidate, gate, oracle, &job.interrupt, tell)?;
+    let given = &pinned.subject.candidate;
+    job.options.selection()?.check(&given.module)?;
+    let instructions = given.module.instructions().len();
+    let (repaired, repair) = repair(given, gate, &pinned.oracle, &job.interrupt, tell)?.unzip();
+    repaired.into_iter().try_for_each(|module| pinned.take_repair(module))?;
+    let Pinned { subject, oracle, misses, .. } = &pinned;
     ensure!(!job.interrupt.is_cancelled(), "interrupted");
     let (label, Identity { job, libraries, input }) =
         identities.into_iter().find(|(label, _)| *label == subject.label).expect("it is one of them");
@@ -256,7 +260,7 @@ fn pin(Subjects { all: mut subjects, unread, .. }: Subjects, tell: &mut dyn FnMu
         && let Pinning::Fails(oracle) = pinnings.swap_remove(index)
     {
         let (subject, other_calls) = (subjects.swap_remove(index), calls - oracle.calls());
-        let pinned = Pinned { subject, oracle: *oracle, misses, other_calls }.announced(tell);
+        let pinned = Pinned { subject, oracle: *oracle, misses, other_calls, unrepaired: None }.announced(tell);
         warnings.swap_remove(index).into_iter().for_each(|warning| tell(Event::Warning(warning)));
         return Ok(pinned);
     }
@@ -268,11 +272,18 @@ fn pin(Subjects { all: mut subjects, unread, .. }: Subjects, tell: &mut dyn FnMu
 }
 
 impl Pinned {
+    fn take_repair(&mut self, repaired: Module) -> Result<()> {
+        let given = &mut self.subject.candidate;
+        self.unrepaired = Some(Checkpoint::save(given, given.digest())?);
+        given.module = repaired;
+        Ok(())
+    }
+
     /// Tells what was pinned, and drops a launch that the failure does not need.
     fn announced(mut self, tell: &mut dyn FnMut(Event)) -> Self {
         let (subject, failure) = (&mut self.subject, self.oracle.failure());
+        subject.broken_rules().into_iter().for_each(|rule| tell(Event::Warning(subject::about_rule(&rule))));
         subject.notes.drain(..).for_each(|note| tell(Event::Note(note)));
-
         let instructions = subject.candidate.module.instructions().len();
         tell(Event::Note(format!("{} ({instructions} instructions): {}", subject.label, failure.in_full())));
         if !failure.needs_launch && subject.candidate.launch.take().is_some() {
@@ -307,14 +318,14 @@ fn refusal(pinnings: Vec<Pinning>, runs: u32) -> Error {
     NoFailure { reason, runs, log }.into()
 }
 
-/// Repairs the input if that mends an error and keeps the failure, and returns what was done.
+/// The repaired input and what was done, if that mends an error and keeps the failure.
 fn repair(
-    input: &mut Candidate,
+    input: &Candidate,
     gate: &Gate,
     oracle: &Oracle,
     cancel: &Cancel,
     tell: &mut dyn FnMut(Event),
-) -> Result<Option<String>> {
+) -> Result<Option<(Module, String)>> {
     let repair = spirv::repair(&input.module);
     if repair.is_none() && input.module.word_count() > MOST_WORDS_FOR_A_REMARK {
         return Ok(None);
@@ -334,8 +345,7 @@ fn repair(
         if helps && oracle.fails_within(oracle.confidence().runs(Purpose::Pass), &repaired, cancel)? {
             let state = if left.is_none() { "is valid" } else { "has fewer errors" };
             tell(Event::Note(format!("{rejects}; repaired by {done}, it {state} and still fails")));
-            *input = repaired;
-            return Ok(Some(done));
+            return Ok(Some((repaired.module, done)));
         }
     }
     tell(Event::Note(format!("{rejects}; it is reduced as it is")));

@@ -14,7 +14,7 @@ use crate::launch::Candidate;
 use crate::oracle::confidence::Purpose;
 use crate::oracle::{Config, Failure, Flags, Kind, Pinning, values};
 use crate::run::Outcome;
-use crate::spirv::Module;
+use crate::spirv::{Module, breaches};
 use crate::targets::{Capabilities, OCLOC};
 
 #[derive(Default)]
@@ -45,7 +45,21 @@ pub struct Subject {
     pub(super) has_other_devices: bool,
 }
 
+/// The warning for one of [`Subject::broken_rules`].
+pub fn about_rule(broken: &str) -> String {
+    format!("the input breaks a rule, so a failure may be its own bug: {broken}")
+}
+
 impl Subject {
+    /// The first few ways in which it breaks OpenCL's SPIR-V environment.
+    pub fn broken_rules(&self) -> Vec<String> {
+        const MOST: usize = 5;
+        let mut all: Vec<_> = breaches(&self.candidate.module).iter().map(ToString::to_string).collect();
+        all.dedup();
+        all.truncate(MOST);
+        all
+    }
+
     /// A warning if the input shows that this is not the failure which its sender saw.
     pub fn doubt(&self, failure: &Failure) -> Option<String> {
         let holder = if self.translation.is_some() { "input" } else { "dump" };

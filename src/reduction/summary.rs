@@ -49,6 +49,8 @@ pub struct Summary {
     #[serde(flatten)]
     pub guilt: Guilt,
     pub source_lines: Vec<SourceLine>,
+    /// How the result breaks OpenCL's SPIR-V environment.
+    pub broken_rules: Vec<String>,
     pub releases: Vec<Release>,
     pub other_failures: Vec<OtherFailure>,
     pub history: Vec<Point>,
@@ -113,6 +115,8 @@ pub struct ModuleSummary {
     pub digest: Option<String>,
     pub settings: Option<String>,
     pub notes: Vec<String>,
+    pub broken_rules: Vec<String>,
+    pub releases: Vec<Release>,
     /// How the module was made, if the input is not SPIR-V.
     #[serde(skip_deserializing)]
     pub translation: Option<Translation>,

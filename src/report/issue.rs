@@ -127,7 +127,7 @@ impl ReportData {
             is_kernel: !case.kernels().is_empty(),
             is_validated: gate.validates(),
             is_defined: oracle.is_guarded(),
-            breaches: breaches(&case.candidate.module).iter().map(ToString::to_string).collect(),
+            breaches: summary.broken_rules.clone(),
             original_breach: breaches(&original.module).first().map(ToString::to_string),
             replayed: repro.is_replayed(),
             reproduction: summary.reproduction,

@@ -1,5 +1,6 @@
 //! Source through ocloc: OpenCL C to SPIR-V with its front end, or OpenCL C and bitcode straight to a binary.
 
+use std::collections::BTreeSet;
 use std::ffi::OsString;
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -21,6 +22,8 @@ pub const DEVICES: [&str; 2] = ["pvc", "dg2"];
 /// How IGC, and LLVM itself, refuse the bitcode of a newer LLVM.
 pub const NEWER_BITCODE: [&str; 2] = ["Parsing llvm module failed", "Reader: 'LLVM"];
 const TIMEOUT: Duration = Duration::from_secs(600);
+const HEADERS: [&str; 9] = ["h", "hh", "hpp", "cl", "clh", "hcl", "inc", "inl", "def"];
+const EMPTY_KERNEL: &str = "kernel void k() {}";
 const TO_SPIRV: [&str; 4] = ["-spv_only", "-output", "module", "-output_no_suffix"];
 
 #[derive(Clone)]
@@ -55,9 +58,25 @@ pub fn translate_file(file: &SourceFile, settings: &Settings, limits: &Limits) -
     process::find_program(flags::program(settings)).context(
         "OpenCL C needs ocloc to become SPIR-V; install intel-opencl-icd or intel-ocloc, or give --ocloc PATH",
     )?;
-    let (settings, limits) =
-        (for_front_end(settings), Limits { timeout: limits.timeout.or(Some(TIMEOUT)), ..limits.clone() });
-    let (workspace, outcome) = compile(&Ocloc::open(&settings)?, file, &TO_SPIRV, &settings, &limits)?;
+    let (settings, limits) = (
+        for_front_end(settings),
+        Limits { timeout: limits.timeout.or(Some(TIMEOUT)), observe: true, ..limits.clone() },
+    );
+    let ocloc = Ocloc::open(&settings)?;
+    let (workspace, outcome) = compile(&ocloc, file, &TO_SPIRV, &settings, &limits)?;
+    let mut foreign = foreign_files(&outcome, file);
+    if !foreign.is_empty() {
+        // The compiler reads files of its own.
+        let (_, usual) =
+            compile(&ocloc, &SourceFile { bytes: EMPTY_KERNEL.into(), ..file.clone() }, &TO_SPIRV, &settings, &limits)?;
+        foreign = &foreign - &foreign_files(&usual, file);
+    }
+    if let Some(path) = foreign.first() {
+        bail!(
+            "it includes {}, which is no header and is not beside it; if you mean it to, copy that file beside the source",
+            path.display()
+        );
+    }
     let cause = match outcome.ending {
         Ending::Succeeded => {
             let module = Module::read(&workspace.folder().join("module.spv")).context("ocloc left no SPIR-V")?;
@@ -68,6 +87,19 @@ pub fn translate_file(file: &SourceFile, settings: &Settings, limits: &Limits) -
         _ => first_error(&outcome.log, &file.name),
     };
     bail!("ocloc cannot translate the OpenCL C for {}: {cause}", flags::device(&settings))
+}
+
+/// What a compile read, apart from headers and the plain files beside the source. Someone else's `#include` could put a
+/// key or a password into an error or a module.
+fn foreign_files(outcome: &Outcome, file: &SourceFile) -> BTreeSet<PathBuf> {
+    let home = file.folder.as_ref().and_then(|folder| folder.canonicalize().ok());
+    let is_own = |path: &PathBuf| {
+        let inside = home.as_ref().and_then(|home| path.strip_prefix(home).ok());
+        inside.is_some_and(|inside| !inside.iter().any(|part| part.as_encoded_bytes().starts_with(b".")))
+            || path.extension().is_some_and(|own| HEADERS.iter().any(|header| own == *header))
+    };
+    let read = outcome.activity.iter().flat_map(|activity| &activity.read).filter_map(|path| path.canonicalize().ok());
+    read.filter(|path| !is_own(path)).collect()
 }
 
 /// The front end calls the file by its name or by a number.

@@ -225,7 +225,8 @@ fn a_result_still_builds_for_the_devices_that_the_input_builds_for() {
     assert!(reduce().stderr.contains("the input builds for pvc and the result did not"));
     let text = disassemble(&folder.path().join("out.spv"));
     assert!(text.contains("OpPhi") && text.lines().count() < 50, "{text}");
-    assert_eq!(reduce().json()["oracle_calls"], 1);
+    // One shows that the result still fails, and two ask for dumps, which this compiler never writes.
+    assert_eq!(reduce().json()["oracle_calls"], 3);
 }
 
 #[needs::executable("ocloc-old")]

@@ -216,3 +216,23 @@ fn source_beside_its_module_is_no_further_input() {
     let cases: Vec<_> = summary["cases"].as_array().unwrap().iter().map(case).collect();
     assert_eq!(cases, ["a.spv passes", "b.cl passes", "c passes"]);
 }
+
+#[needs::executable("ocloc-old")]
+#[test]
+fn source_includes_headers_from_anywhere_and_no_other_file_of_the_users() {
+    let with = |file: &str| format!("#include \"{file}\"\n{KERNEL}");
+    let dir = folder(&[
+        ("token", "hunter2"),
+        ("shared.h", "#define A 1"),
+        ("case/table.txt", "#define B 2"),
+        ("case/fine.cl", &format!("#include \"table.txt\"\n{}", with("../shared.h"))),
+        ("case/direct.cl", &with("../token")),
+        ("case/linked.cl", &with("link.h")),
+    ]);
+    std::os::unix::fs::symlink("../token", dir.path().join("case/link.h")).unwrap();
+    check(1, dir.path(), &["case/fine.cl"]);
+    for source in ["case/direct.cl", "case/linked.cl"] {
+        let Ran { stdout, stderr } = check(2, dir.path(), &[source]);
+        assert!(stderr.contains("token, which is no header") && !(stdout + &stderr).contains("hunter2"), "{stderr}");
+    }
+}

@@ -79,7 +79,7 @@ fn a_report_holds_no_file_or_variable_that_was_not_asked_for_or_needed() {
     let (report, ran) = Report::write(&mut command, &job.path(""), &flags);
     assert_eq!((report.holding("SECRET"), job.list("report/files")), (vec![], vec!["remote".into()]));
     assert!(ran.stderr.contains("names: key, compiler; --attach") && ran.stderr.contains(r#"report: ["MODE"]"#));
-    assert!(report.text("oracle.toml").contains(r#"["IGC_DisableMemOpt=1", "IGC_MODE=vital", "MODE=vital"]"#));
+    assert!(report.text("oracle.toml").contains(r#"["IGC_MODE=vital", "MODE=vital"]"#));
     expect(1, &mut report.repro());
 }
 
