@@ -186,6 +186,13 @@ impl Failure {
         matches!((&self.evidence, &other.evidence), (Evidence::Crash(own), Evidence::Crash(other)) if own.is_same_fault(other))
     }
 
+    /// Whether both are rejections with the same telling message. Only some releases of IGC add the kernel to it.
+    pub fn is_same_refusal(&self, other: &Self) -> bool {
+        let words =
+            |it: &Self| it.signature.trim_start_matches(message::IN_SOME_KERNEL).trim_start_matches(": ").to_owned();
+        [self.kind, other.kind] == [Kind::Rejection; 2] && !self.is_vague() && words(self) == words(other)
+    }
+
     /// For a crash, its signature without the site.
     pub fn fault(&self) -> Option<String> {
         if let Evidence::Crash(crash) = &self.evidence { Some(crash.fault()) } else { None }

@@ -8,6 +8,7 @@ use super::crash::SITE_FRAMES;
 use crate::process::TRACED_HEADING;
 
 const LONGEST: usize = 300;
+pub const IN_SOME_KERNEL: &str = "in kernel '<kernel>'";
 
 fn compile(pattern: &str) -> Regex {
     Regex::new(pattern).expect("a valid pattern")
@@ -58,7 +59,8 @@ static CHAIN: LazyLock<Regex> =
 /// A place in the user's source, which goes when the module loses its debug information.
 static SOURCE_POSITION: LazyLock<Regex> = LazyLock::new(|| {
     compile(
-        r"(?x) (?:\b(?:at|in)\ )? (?: [^\s:'`(]+:\d+:\d+ | [^\s:'`(]+\.\w+\(\d+(?:,\d+)?\)
+        r"(?x) \(in\ file:\ [^()]*\)
+          | (?:\b(?:at|in)\ )? (?: [^\s:'`(]+:\d+:\d+ | [^\s:'`(]+\.\w+\(\d+(?:,\d+)?\)
                                 | [^\s:'`(]+\.(?:cl|[gh]lsl|wgsl|vert|frag|comp):\d+ ):?\ ?
           | ^[^\s:]+\.\w+:\d+:\ (?<error>error:)",
     )
@@ -232,7 +234,7 @@ pub fn normalise(line: &str, kernels: &[String]) -> String {
     let mut line = line.trim_start_matches("error: ").to_string();
     // IGC gives a kernel's name demangled.
     static IN_KERNEL: LazyLock<Regex> = LazyLock::new(|| compile(r"\bin kernel '[^']*'"));
-    line = IN_KERNEL.replace_all(&line, "in kernel '<kernel>'").into_owned();
+    line = IN_KERNEL.replace_all(&line, IN_SOME_KERNEL).into_owned();
     for kernel in kernels.iter().filter(|kernel| !kernel.is_empty()) {
         for (before, after) in [("'", "'"), ("`", "'"), ("\"", "\""), ("kernel ", ""), ("function ", "")] {
             line = line.replace(&format!("{before}{kernel}{after}"), &format!("{before}<kernel>{after}"));
@@ -364,6 +366,7 @@ mod tests {
             "error: no doubles at k.cl:4",
             "error: shader.frag:12: no doubles",
             "error: no doubles\nin file: k.cl:4",
+            "error: no doubles (in file: k.cl:0)",
         ];
         for log in logs {
             assert_eq!(error(log, &[]).unwrap(), "no doubles", "{log}");

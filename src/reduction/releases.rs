@@ -135,7 +135,7 @@ fn is_the_same(
     failing: &Failing,
     blame: impl Fn(&Failure) -> Guilt,
 ) -> Answer {
-    if is_covered && pinned.describe().tells_cause {
+    if is_covered && pinned.describe().tells_cause || pinned.is_same_refusal(seen) {
         return Ok(true);
     }
     let can_compare = (is_covered || pinned.is_same_fault(seen)) && failing.guilt.guilty_pass.is_some();
