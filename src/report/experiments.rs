@@ -69,7 +69,9 @@ impl Experiments {
 
 /// Also returns the cures as changes, the cheapest first.
 fn remedies(case: &Case, oracle: &ReportOracle, deadline: &Deadline, jobs: usize) -> Result<(Remedies, Vec<Change>)> {
-    let variants = case.config.target.variants(&case.config.settings, case.failure.kind == Kind::LaunchError)?;
+    // The user's own settings tell which back end builds it, even if the result needs none of them.
+    let given = oracle.pinned.config();
+    let variants = given.target.variants(&given.settings, case.failure.kind == Kind::LaunchError)?;
     let ask = |(order, Variant { change, may_be_ignored })| {
         let (config, label) =
             case.config.changed(change).ok().filter(|(config, _)| config.flags() != case.config.flags())?;
