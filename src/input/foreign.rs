@@ -38,6 +38,9 @@ pub fn refuse_binary(path: &Path, bytes: &[u8]) -> Result<()> {
         [b'B', b'Z', b'h', _, b'1', b'A', b'Y', ..] => decompress("bzip2"),
         _ if bytes.get(257..263).is_some_and(|magic| magic == b"ustar\0" || magic == b"ustar ") => untar,
         _ if bytes.starts_with(b"!<arch>\n") => format!("mkdir unpacked && ar x --output unpacked {file}"),
+        [0x7f, b'E', b'L', b'F', ..] if object::File::parse(bytes).is_err() => {
+            bail!("this is a device binary or a program that is cut short or damaged; copy it again, as binary")
+        }
         [0x7f, b'E', b'L', b'F', ..] => {
             bail!(
                 "this is a program or library, not SPIR-V; capture the modules that it compiles:\n    {CAPTURE} ./PROGRAM"

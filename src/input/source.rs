@@ -24,8 +24,8 @@ pub struct Source {
     file: String,
     /// The shell line that makes that file from the user's, if it is another.
     extraction: Option<String>,
-    /// Where its headers are.
-    folder: PathBuf,
+    /// The user's file. Its headers are beside it.
+    path: PathBuf,
     /// Whether its sender gave it to the compiler as it is. `None` if they do not say.
     pub was_given_directly: Option<bool>,
 }
@@ -54,7 +54,7 @@ pub(super) fn named_language(path: &Path) -> Option<Language> {
 pub(super) fn bitcode(label: String, path: &Path, bytes: Vec<u8>) -> Input<Arc<Source>> {
     let (file, extraction) = as_plain_name(path, "bc");
     let code = Code::Llvm(Ir { bytes, flags: Vec::new() }, OnceLock::new());
-    Source { code, file, extraction, folder: folder_of(path), was_given_directly: None }.into_input(label)
+    Source { code, file, extraction, path: path.into(), was_given_directly: None }.into_input(label)
 }
 
 /// `text` is what the file's `bytes` say, without margins.
@@ -84,17 +84,12 @@ pub(super) fn in_text(name: &str, path: &Path, bytes: &[u8], text: &str) -> Resu
             ),
         };
         let label = if snippets.len() == 1 { name.into() } else { format!("line {}", snippet.lines.start + 1) };
-        let mut input =
-            Source { code, file, extraction, folder: folder_of(path), was_given_directly }.into_input(label);
+        let mut input = Source { code, file, extraction, path: path.into(), was_given_directly }.into_input(label);
         input.add_commands(own);
         input.notes.extend(program.clone());
         found.sources.push(input);
     }
     Ok(found)
-}
-
-fn folder_of(path: &Path) -> PathBuf {
-    Path::new(".").join(path).with_file_name("")
 }
 
 /// A name for the whole file that no tool takes for anything else, and the line that gives it that name.
@@ -182,6 +177,8 @@ impl Source {
 
     fn as_file(&self, bytes: Vec<u8>, is_bitcode: bool) -> SourceFile {
         let name = if is_bitcode { "source.bc".into() } else { self.file.clone() };
-        SourceFile { name, bytes, is_bitcode, folder: Some(self.folder.clone()) }
+        let own_name = self.path.file_name().unwrap_or_default().to_string_lossy().into();
+        let folder = Some(Path::new(".").join(&self.path).with_file_name(""));
+        SourceFile { name, own_name, bytes, is_bitcode, folder }
     }
 }

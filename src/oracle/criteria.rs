@@ -37,8 +37,9 @@ impl Criteria {
             met.push((Kind::Slow, format!("a run takes over {limit} s"), run.to_string()));
         }
         let kind = met.first()?.0;
-        let (signatures, details): (Vec<_>, Vec<_>) =
+        let (signatures, mut details): (Vec<_>, Vec<_>) =
             met.into_iter().map(|(_, signature, detail)| (signature, detail)).unzip();
+        details.dedup();
         let succeeded = outcome.ending == Ending::Succeeded;
         let evidence = if kind == Kind::Slow { Evidence::Kind } else { Evidence::Stated { succeeded } };
         let mut failure = Failure::new(kind, signatures.join(" and "), evidence);

@@ -246,9 +246,13 @@ impl Evaluator {
 
 fn how_it_passes(evaluator: &Evaluator, outcome: &Outcome, launched: bool) -> String {
     let Config { target, settings, criteria, .. } = &evaluator.config;
+    let unmatched = criteria.patterns.iter().filter(|pattern| !pattern.is_match(&outcome.log));
+    let unmatched: Vec<_> = unmatched.map(|pattern| format!("`{}`", pattern.as_str().replace('\n', "\\n"))).collect();
     match outcome.spill_bytes {
         Some(bytes) if criteria.spills_over.is_some() => format!("the input builds, and spills {bytes} bytes"),
-        _ if !criteria.patterns.is_empty() => "the input builds, and the output does not match".into(),
+        _ if !unmatched.is_empty() => {
+            format!("the input builds, and the output does not match {}", unmatched.join(" or "))
+        }
         _ if criteria.slower_than.is_some() => format!("the input takes only {:.2} s", outcome.elapsed.as_secs_f64()),
         _ => target.describe_pass(settings, outcome, launched).unwrap_or_else(|| {
             String::from(match launched {

@@ -11,12 +11,12 @@ use crate::launch::Candidate;
 use crate::oracle::confidence::{Confidence, Purpose};
 use crate::oracle::{Detail, Evaluator, Failure, Finding, Flags, Oracle};
 use crate::process::{Cancel, find_program};
-use crate::run::versions;
+use crate::run::{Description, Label, versions};
 use crate::targets::Guilt;
 
 #[derive(clap::Args, Clone, Default)]
 pub struct Releases {
-    /// Also try these oclocs, oldest first, and say which have the failure
+    /// Also try these oclocs, and say which have the failure
     #[arg(long = "releases", value_name = "OCLOC,...", value_delimiter = ',')]
     pub oclocs: Vec<PathBuf>,
 }
@@ -27,7 +27,7 @@ pub struct Release {
     pub ocloc: PathText,
     /// Of IGC and of ocloc.
     pub version: String,
-    /// It fails if either module does, and passes only if both do.
+    /// That of the input. If that cannot be told, a result that fails speaks for it.
     pub status: Status,
     pub input: Status,
     pub result: Option<Status>,
@@ -65,7 +65,7 @@ impl Releases {
         result: Option<&Failing>,
         cancel: &Cancel,
     ) -> Result<(Vec<Release>, u64)> {
-        let (mut releases, mut calls) = (Vec::new(), 0);
+        let (mut releases, mut numbers, mut calls) = (Vec::new(), Vec::new(), 0);
         for ocloc in &self.oclocs {
             let open = || {
                 self.check(oracle.config().flags())?;
@@ -84,9 +84,10 @@ impl Releases {
                 Err(_) => Status::CannotTell,
             };
             let (input, result) = (status(&of_input), of_result.as_ref().map(status));
-            let status = input.min(result.unwrap_or(input));
+            let status = if input == Status::CannotTell { input.min(result.unwrap_or(input)) } else { input };
             let reason = of_input.err().or(of_result.and_then(Result::err)).filter(|_| status == Status::CannotTell);
             calls += other.as_ref().map_or(0, Evaluator::calls);
+            numbers.push(other.as_ref().ok().and_then(|other| igc_number(&other.describe())));
             releases.push(Release {
                 ocloc: PathText::new(ocloc),
                 version: other.map_or("an unknown release".into(), |other| versions(&other.describe())),
@@ -96,8 +97,23 @@ impl Releases {
                 result,
             });
         }
-        Ok((releases, calls))
+        Ok((oldest_first(&releases, &numbers), calls))
     }
+}
+
+fn igc_number(description: &Description) -> Option<Vec<u64>> {
+    let (_, version) = description.iter().find(|(label, _)| *label == Label::Igc)?;
+    let number: Vec<_> = version.split(|c: char| !c.is_ascii_digit()).map_while(|part| part.parse().ok()).collect();
+    (!number.is_empty()).then_some(number)
+}
+
+/// A release without a number keeps its place, and those with the same number keep their order.
+fn oldest_first(releases: &[Release], numbers: &[Option<Vec<u64>>]) -> Vec<Release> {
+    let places: Vec<_> = (0..releases.len()).filter(|&at| numbers[at].is_some()).collect();
+    let (mut by_age, mut sorted) = (places.clone(), releases.to_vec());
+    by_age.sort_by_key(|&at| &numbers[at]);
+    places.into_iter().zip(by_age).for_each(|(place, from)| sorted[place] = releases[from].clone());
+    sorted
 }
 
 /// Whether a release has the failure, or why that cannot be told.
@@ -112,8 +128,12 @@ fn shows(
 ) -> Result<Answer> {
     let (started, mut runs) = (Instant::now(), 0);
     while runs < confidence.runs(Purpose::Elsewhere { spent: started.elapsed() }) {
-        let (seen, is_covered) = match oracle.evaluate(Some(other), failing.candidate, cancel)?.finding {
+        let evaluation = oracle.evaluate(Some(other), failing.candidate, cancel)?;
+        let (seen, is_covered) = match evaluation.finding {
             Finding::Clean => {
+                if let Some(doubt) = oracle.config().target.doubt_about_pass(&evaluation.outcome) {
+                    return Ok(Err(doubt));
+                }
                 runs += 1;
                 continue;
             }
@@ -152,8 +172,12 @@ pub fn conclusion(releases: &[Release], quote: impl Fn(&str) -> String) -> Optio
     let with = |status| move |release: &Release| release.status == status;
     let name = |at: usize| quote(&releases[at].version);
     releases.first()?;
+    let differs = releases.iter().position(|it| it.status == Status::Passes && it.result == Some(Status::Fails));
+    let caveat = differs.map_or(String::new(), |at| {
+        format!("; only the original passes with {}, so the reduced module may show another bug", name(at))
+    });
     let Some(first_bad) = releases.iter().position(with(Status::Fails)) else {
-        return Some("none of those that were tried is seen to have it".into());
+        return Some(format!("none of those that were tried is seen to have it{caveat}"));
     };
     let mut text = match releases[..first_bad].iter().rposition(with(Status::Passes)) {
         Some(good) if good + 1 == first_bad => {
@@ -171,7 +195,7 @@ pub fn conclusion(releases: &[Release], quote: impl Fn(&str) -> String) -> Optio
     if let Some(later) = releases[last_bad..].iter().position(with(Status::Passes)) {
         text += &format!("; {}, which is later, passes", name(last_bad + later));
     }
-    Some(text)
+    Some(text + &caveat)
 }
 
 /// For a terminal.
@@ -188,12 +212,14 @@ pub fn lines(releases: &[Release]) -> Vec<String> {
 mod tests {
     use super::*;
 
-    /// One letter for each release: `f` fails, `p` passes.
+    /// One letter for each release: `f` fails, `p` passes, and with `o` only the original passes.
     fn concluded(statuses: &str) -> String {
         let release = |(at, letter): (usize, char)| {
-            let status = [('f', Status::Fails), ('p', Status::Passes)].into_iter().find(|(own, _)| *own == letter);
+            let status = [('f', Status::Fails), ('p', Status::Passes), ('o', Status::Passes)];
+            let status = status.into_iter().find(|(own, _)| *own == letter);
+            let result = (letter == 'o').then_some(Status::Fails);
             let (status, ocloc) = (status.map_or(Status::CannotTell, |it| it.1), PathText::new("ocloc".as_ref()));
-            Release { ocloc, version: format!("v{at}"), status, input: status, result: None, reason: None }
+            Release { ocloc, version: format!("v{at}"), status, input: status, result, reason: None }
         };
         conclusion(&statuses.char_indices().map(release).collect::<Vec<_>>(), |version| version.into()).unwrap()
     }
@@ -201,6 +227,9 @@ mod tests {
     #[test]
     fn a_regression_needs_an_earlier_release_that_passes() {
         assert_eq!(concluded("ppf"), "a regression: v1 passes, and v2 is the first bad one");
+        assert!(
+            concluded("of").starts_with("a regression") && concluded("of").contains("only the original passes with v0")
+        );
         assert!(concluded("p?f").contains("v0 passes, v2 is the first that is seen to be bad"));
         assert!(
             concluded("ff?p").starts_with("no regression") && concluded("ff?p").ends_with("v3, which is later, passes")

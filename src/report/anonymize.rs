@@ -24,6 +24,8 @@ type Renames = BTreeMap<String, String>;
 
 /// The candidate with neutral names, and the texts without which it does not fail.
 pub fn module(oracle: &ReportOracle, failing: &Candidate) -> Result<(Candidate, Vec<String>)> {
+    let bare = without_assembly_comments(failing);
+    let failing = if bare.digest() != failing.digest() && oracle.fails(None, &bare)? { &bare } else { failing };
     let mut wanted: Vec<(String, String)> = Vec::new();
     let mut known = rustc_hash::FxHashSet::default();
     for instruction in failing.module.instructions() {
@@ -71,6 +73,14 @@ pub fn launch(oracle: &ReportOracle, Candidate { module, launch }: Candidate) ->
     Ok(Candidate { launch: Some(launch.with_only(&needed)), module })
 }
 
+/// A failure may need the code of inline assembly, and still not its comments.
+fn without_assembly_comments(candidate: &Candidate) -> Candidate {
+    static COMMENT: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"//.*|/\*(?s:.*?)\*/").expect("it is fixed"));
+    let assembly = candidate.module.instructions().iter().filter(|instruction| instruction.op == Op::AsmINTEL);
+    let texts = assembly.filter_map(|instruction| Some(instruction.string(text_start(instruction)?).0));
+    rename(candidate, &texts.map(|text| (text.clone(), COMMENT.replace_all(&text, "").into_owned())).collect())
+}
+
 /// An array of characters that spells a path, as `__FILE__` leaves one.
 fn path_in_constant(module: &Module, instruction: &Instruction) -> Option<String> {
     if instruction.op != Op::ConstantComposite {
@@ -96,7 +106,7 @@ fn text_start(instruction: &Instruction) -> Option<usize> {
     let start = match instruction.op {
         Op::String | Op::SourceContinued | Op::SourceExtension | Op::ModuleProcessed | Op::TypeOpaque => 0,
         Op::Name => 1,
-        Op::MemberName | Op::EntryPoint => 2,
+        Op::MemberName | Op::EntryPoint | Op::AsmINTEL => 2,
         Op::Source => 3,
         Op::Decorate | Op::DecorateString => in_decoration(1)?,
         Op::MemberDecorate | Op::MemberDecorateString => in_decoration(2)?,

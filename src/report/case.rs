@@ -41,6 +41,7 @@ impl Case {
         oracle: &ReportOracle,
         Reduced { result, summary, .. }: &Reduced,
         anonymous: bool,
+        experiments: bool,
         tell: &mut dyn FnMut(Event),
     ) -> Result<Self> {
         let (mut candidate, needed) = match anonymous {
@@ -49,7 +50,9 @@ impl Case {
         };
         let mut trial = Trial { oracle, candidate: &candidate, config: oracle.pinned.config().clone(), needed };
         trial.drop_variables(anonymous)?;
-        trial.drop_options(anonymous)?;
+        if anonymous || experiments {
+            trial.drop_options(anonymous)?;
+        }
         if anonymous {
             trial.anonymize()?;
         }

@@ -73,7 +73,7 @@ impl Report {
         let (started, calls_before, draft) = (Instant::now(), reduced.oracle.calls(), process::scratch()?);
         let deadline = Deadline::new(job.budget, Duration::from_secs_f64(reduced.summary.seconds));
         let oracle = ReportOracle::new(reduced, &job.interrupt);
-        let case = Case::new(&oracle, reduced, self.anonymize, tell)?;
+        let case = Case::new(&oracle, reduced, self.anonymize, self.experiments, tell)?;
         write_module(&case, draft.path())?;
         let repro = ReproWriter { case: &case, oracle: &oracle, attachments: &self.attachments, draft: draft.path() };
         let published = repro.write(tell)?;

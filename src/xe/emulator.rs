@@ -46,7 +46,9 @@ impl Emulator {
                 ..ended(Ending::Succeeded, String::new())
             },
             Err(Stop::Unknown(what)) => Outcome::cannot_tell(format!("the emulator does not model {what}")),
-            Err(Stop::Interrupted) => Outcome::cannot_tell("the emulator ran out of time, or was stopped"),
+            Err(Stop::Interrupted) => {
+                Outcome::cannot_tell("the emulator was stopped, or needs a longer --launch-timeout")
+            }
             Err(Stop::StrayStore(what)) => ended(Ending::StrayStore, format!("emulator: {what}\n")),
             Err(Stop::Endless(what)) => {
                 ended(Ending::LaunchTimedOut, format!("emulator: after {} instructions, {what}\n", request.budget))

@@ -25,11 +25,15 @@ const TIMEOUT: Duration = Duration::from_secs(600);
 const HEADERS: [&str; 9] = ["h", "hh", "hpp", "cl", "clh", "hcl", "inc", "inl", "def"];
 const EMPTY_KERNEL: &str = "kernel void k() {}";
 const TO_SPIRV: [&str; 4] = ["-spv_only", "-output", "module", "-output_no_suffix"];
+static INCLUDE: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r#"(^|\s)-I\s*(?:"([^"/][^"]*)"|([^\s"/]\S*))|"[^"]*""#).expect("it is fixed"));
 
 #[derive(Clone)]
 pub struct SourceFile {
     /// With no folder, and no need of quotes.
     pub name: String,
+    /// The name of the user's file that holds it, on the same lines.
+    pub own_name: String,
     pub bytes: Vec<u8>,
     pub is_bitcode: bool,
     /// Where it lay, and so where `#include` and a relative `-I` look.
@@ -38,7 +42,8 @@ pub struct SourceFile {
 
 /// OpenCL C that came from no file. Takes the ocloc, the device and the options from `settings`.
 pub fn translate(source: &str, settings: &Settings) -> Result<Module> {
-    let file = SourceFile { name: "source.cl".into(), bytes: source.into(), is_bitcode: false, folder: None };
+    let name = String::from("source.cl");
+    let file = SourceFile { own_name: name.clone(), name, bytes: source.into(), is_bitcode: false, folder: None };
     let on = |device: &str| {
         translate_file(&file, &Settings { device: Some(device.into()), ..settings.clone() }, &Limits::default())
     };
@@ -80,7 +85,7 @@ pub fn translate_file(file: &SourceFile, settings: &Settings, limits: &Limits) -
     let cause = match outcome.ending {
         Ending::Succeeded => {
             let module = Module::read(&workspace.folder().join("module.spv")).context("ocloc left no SPIR-V")?;
-            return Ok(without_folder(module, &workspace.folder().to_string_lossy()));
+            return Ok(with_own_names(module, &workspace.folder().to_string_lossy(), file, &settings));
         }
         Ending::Crashed { .. } => "its front end crashes".into(),
         Ending::TimedOut | Ending::OutOfMemory => "its front end runs out of time or memory".into(),
@@ -154,11 +159,9 @@ fn compile(
 /// The options with `home` on the include path, and with each relative `-I` leading to where it would from `home` or,
 /// failing that, from here. They go through links in `scratch`, so that no module depends on where its source lies.
 fn with_headers(options: &str, home: &Path, scratch: &Path) -> Result<String> {
-    static INCLUDE: LazyLock<Regex> =
-        LazyLock::new(|| Regex::new(r#"(^|\s)-I\s*(?:"([^"/][^"]*)"|([^\s"/]\S*))|"[^"]*""#).expect("it is fixed"));
     let mut folders = vec![home.to_owned()];
     let options = INCLUDE.replace_all(options, |found: &Captures| {
-        let Some(path) = found.get(2).or(found.get(3)).map(|path| path.as_str()) else { return found[0].to_owned() };
+        let Some(path) = relative_folder(found) else { return found[0].to_owned() };
         folders.push(Some(home.join(path)).filter(|beside| beside.is_dir()).unwrap_or(path.into()));
         format!("{}-I include-{}", &found[1], folders.len() - 1)
     });
@@ -168,11 +171,30 @@ fn with_headers(options: &str, home: &Path, scratch: &Path) -> Result<String> {
     Ok(format!("-I include-0 {options}"))
 }
 
-/// Debug information names the scratch folder, which would make each translation another module.
-fn without_folder(module: Module, folder: &str) -> Module {
+/// The path in a match of [`INCLUDE`].
+fn relative_folder<'a>(found: &Captures<'a>) -> Option<&'a str> {
+    found.get(2).or(found.get(3)).map(|path| path.as_str())
+}
+
+/// Debug information names the scratch folder, which would make each translation another module, and the copy and the
+/// links in it, which the user does not have.
+fn with_own_names(module: Module, scratch: &str, file: &SourceFile, settings: &Settings) -> Module {
+    let given = INCLUDE.captures_iter(settings.options.as_deref().unwrap_or_default());
+    let folders =
+        given.filter_map(|found| relative_folder(&found)).map(|path| format!("{}/", path.trim_end_matches('/')));
+    let folders: Vec<_> = [String::new()].into_iter().chain(folders).collect();
+    let own = |path: &str| {
+        let inside = path.trim_start_matches("./");
+        if inside == file.name {
+            return Some(path.replace(inside, &file.own_name));
+        }
+        let (number, header) = inside.strip_prefix("include-")?.split_once('/')?;
+        Some(format!("./{}{header}", folders.get(number.parse::<usize>().ok()?)?.trim_start_matches("./")))
+    };
     let (header, mut instructions) = (module.header, module.into_instructions());
     for text in instructions.iter_mut().filter(|instruction| instruction.op == Op::String) {
-        text.operands = Operand::string(&text.string(0).0.replace(folder, ".")).collect();
+        let path = text.string(0).0.replace(scratch, ".");
+        text.operands = Operand::string(&own(&path).unwrap_or(path)).collect();
     }
     Module::new(header, instructions)
 }

@@ -38,8 +38,7 @@ fn a_crash_names_its_pass_in_both_back_ends_and_through_a_command() {
 #[test]
 fn a_report_opens_with_the_pass_and_has_only_the_settings_that_are_needed() {
     let job = Job::new("");
-    let flags =
-        [NO_SEARCH, NO_EXPERIMENTS, "--oracle=ocloc", "--options=-cl-mad-enable -DA=1", "--env=IGC_DisableMemOpt=1"];
+    let flags = [NO_SEARCH, "--oracle=ocloc", "--options=-cl-mad-enable -DA=1", "--env=IGC_DisableMemOpt=1"];
     let (report, ran) = report(&job, CRASH, &flags);
     assert_eq!(ran.json()["guilty_pass"], "EmitPass");
     let opening = opening(&report);
@@ -164,12 +163,14 @@ fn each_match_must_hold() {
 #[test]
 fn a_crash_is_found_in_another_release_by_its_pass() {
     let mut check = shrink(&project("examples/old-image-select-invalid"));
-    let ran =
-        expect(0, check.args(["check", "input.spv", "--json", "--oracle=ocloc", "--releases=ocloc,false,ocloc-mid"]));
+    let ran = expect(
+        0,
+        check.args(["check", "input.spv", "--json", "--oracle=ocloc", "--releases=ocloc-mid,false,true,ocloc"]),
+    );
     let releases = ran.json()["releases"].take();
     let statuses: Vec<_> = releases.as_array().unwrap().iter().map(|release| &release["status"]).collect();
-    assert_eq!(statuses, ["fails", "cannot-tell", "fails"], "{releases}");
-    assert!(releases[2]["version"].as_str().unwrap().starts_with("IGC 1.0.17791"), "{releases}");
+    assert_eq!(statuses, ["fails", "cannot-tell", "cannot-tell", "fails"], "{releases}");
+    assert!(releases[3]["version"].as_str().unwrap().starts_with("IGC 1.0.17791"), "{releases}");
     let mut mistyped = shrink(&project("examples/old-image-select-invalid"));
     let ran = expect(2, mistyped.args(["check", "input.spv", "--oracle=ocloc", "--releases=ocloc,olcoc"]));
     assert!(ran.stderr.contains("--releases") && ran.stderr.contains("olcoc"), "{}", ran.stderr);
@@ -177,6 +178,33 @@ fn a_crash_is_found_in_another_release_by_its_pass() {
 
 mod igc_2_40_14 {
     use super::*;
+
+    #[needs::executable("ocloc-2.40.14")]
+    #[test]
+    fn anonymising_takes_out_inline_assembly() {
+        let job = Job::new("");
+        let source = r#"kernel void k() { __asm__ volatile("// secret\n secret_op (M1, 1) /* secret */"); }"#;
+        fs::write(job.path("k.cl"), source).unwrap();
+        let flags = ["k.cl", "--ocloc=ocloc-new", "--device=dg2", "--anonymize", NO_SEARCH, NO_EXPERIMENTS];
+        let (report, _) = Report::write(&mut job.bare(), &job.path(""), &flags);
+        assert!(report.text("module.spvasm").contains("OpAsmINTEL") && report.holding("secret").is_empty());
+    }
+
+    #[needs::executable("ocloc-2.40.14")]
+    #[test]
+    fn source_lines_name_the_files_that_the_user_has() {
+        let job = Job::new("");
+        fs::create_dir(job.path("inc")).unwrap();
+        fs::write(job.path("inc/ratio.h"), "float ratio(float a, float b) { return a / b; }\n").unwrap();
+        let post =
+            "It fails:\n```c\n#include <ratio.h>\nkernel void k(global float *p) { *p = ratio(p[1], p[2]); }\n```\n";
+        fs::write(job.path("post.md"), post).unwrap();
+        let flags = ["post.md", "--ocloc=ocloc-new", "--options=-g -Iinc", "--match=succeeded", NO_SEARCH, "--json"];
+        let lines = expect(0, job.bare().args(flags)).json()["source_lines"].take();
+        let has =
+            |file: &str, line: u64| lines.as_array().unwrap().iter().any(|it| it["file"] == file && it["line"] == line);
+        assert!(has("./inc/ratio.h", 1) && has("./post.md", 4), "{lines}");
+    }
 
     #[needs::executable("ocloc-2.40.14")]
     #[test]

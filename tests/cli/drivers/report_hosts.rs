@@ -139,9 +139,12 @@ fn a_crash_in_intels_opencl_driver() {
     let flags = ["crash.spv", NO_SEARCH, "--oracle", "gpu.toml", "--internal-options", "-cl-intel-no-prera-scheduling"];
     let (report, _) = Report::write(&mut shrink(folder.path()), folder.path(), &flags);
     assert!(report.text("issue.md").contains("- `-cl-opt-disable`"));
+    fs::copy(report.0.join("twin.spv"), folder.path().join("twin.spv")).unwrap();
+    assert!(!report.text("repro.sh").contains("prera") && !report.text("host.c").contains("prera"));
+    let (report, _) = Report::write(shrink(folder.path()).arg(NO_EXPERIMENTS), folder.path(), &flags);
     assert!(report.text("host.c").contains("device_name = \"Intel"));
     expect(1, &mut report.repro());
-    let dump = dump_of(0, report.repro().arg(report.0.join("twin.spv")), folder.path());
+    let dump = dump_of(0, report.repro().arg(folder.path().join("twin.spv")), folder.path());
     assert!(dump.contains("-cl-intel-no-prera-scheduling"));
     expect(2, report.repro().env("DEVICE", "absent"));
 }
