@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
-use anyhow::{Error, Result, ensure};
+use anyhow::{Error, Result, anyhow, ensure};
 
 use super::command::{self, Route};
 use super::llvm::{Ir, Made};
@@ -24,6 +24,8 @@ pub struct Source {
     file: String,
     /// The shell line that makes that file from the user's, if it is another.
     extraction: Option<String>,
+    /// The first and last line of a piece of a longer text.
+    part: Option<(usize, usize)>,
     /// The user's file. Its headers are beside it.
     path: PathBuf,
     /// Whether its sender gave it to the compiler as it is. `None` if they do not say.
@@ -54,7 +56,7 @@ pub(super) fn named_language(path: &Path) -> Option<Language> {
 pub(super) fn bitcode(label: String, path: &Path, bytes: Vec<u8>) -> Input<Arc<Source>> {
     let (file, extraction) = as_plain_name(path, "bc");
     let code = Code::Llvm(Ir { bytes, flags: Vec::new() }, OnceLock::new());
-    Source { code, file, extraction, path: path.into(), was_given_directly: None }.into_input(label)
+    Source { code, file, extraction, part: None, path: path.into(), was_given_directly: None }.into_input(label)
 }
 
 /// `text` is what the file's `bytes` say, without margins.
@@ -83,8 +85,10 @@ pub(super) fn in_text(name: &str, path: &Path, bytes: &[u8], text: &str) -> Resu
                 (!own.is_empty() || flags.is_some()).then(|| own.iter().any(is_direct)),
             ),
         };
+        let part = (!is_whole(snippet)).then_some((snippet.lines.start + 1, snippet.lines.end));
         let label = if snippets.len() == 1 { name.into() } else { format!("line {}", snippet.lines.start + 1) };
-        let mut input = Source { code, file, extraction, path: path.into(), was_given_directly }.into_input(label);
+        let mut input =
+            Source { code, file, extraction, part, path: path.into(), was_given_directly }.into_input(label);
         input.add_commands(own);
         input.notes.extend(program.clone());
         found.sources.push(input);
@@ -151,7 +155,13 @@ impl Source {
     ) -> Result<(Module, Translation)> {
         let Translated { module, commands, doubt } = match &self.code {
             Code::OpenClC(text) => {
-                let module = front_end::translate_file(&self.as_file(text.clone().into(), false), settings, limits)?;
+                let module = front_end::translate_file(&self.as_file(text.clone().into(), false), settings, limits);
+                let module = module.map_err(|error| match self.part {
+                    Some((first, last)) => anyhow!(
+                        "{error:#}; only lines {first} to {last} were taken as source, so move any more that it needs there"
+                    ),
+                    None => error,
+                })?;
                 let variables = settings.env.iter().map(|(name, value)| format!("{name}={} ", values::join(&[value])));
                 let command = variables.chain([values::join(&front_end::command(&self.file, settings))]).collect();
                 Translated { module, commands: vec![command], doubt: None }
