@@ -2,13 +2,15 @@
 
 use std::fs::{self, File};
 use std::io::Read;
-use std::path::Path;
-use std::sync::LazyLock;
+use std::path::{Path, PathBuf};
+use std::sync::{LazyLock, Mutex};
+use std::time::SystemTime;
 
 use anyhow::Result;
 use regex::Regex;
 
 use super::{decode, read_optional_text};
+use crate::process::lock;
 
 /// IGC's product families.
 #[rustfmt::skip]
@@ -67,9 +69,20 @@ fn hex_fields(command: &str, flag: &str) -> Vec<u32> {
     value.split('.').map_while(|field| u32::from_str_radix(field.strip_prefix("0x")?, 16).ok()).collect()
 }
 
-/// What any other compile in the folder says.
+/// What any other compile in the folder says. All its modules ask in turn, so the latest answer is kept until the
+/// folder changes.
 fn from_other_files(module: &Path) -> Option<String> {
-    let folder = fs::read_dir(module.with_file_name(".")).ok()?;
+    type Folder = (PathBuf, SystemTime);
+    static LATEST: Mutex<Option<(Folder, Option<String>)>> = Mutex::new(None);
+    let path = module.with_file_name(".");
+    let folder = (path.clone(), path.metadata().ok()?.modified().ok()?);
+    let mut latest = lock(&LATEST);
+    latest.take_if(|(known, _)| *known != folder);
+    latest.get_or_insert_with(|| (folder, from_folder(&path))).1.clone()
+}
+
+fn from_folder(folder: &Path) -> Option<String> {
+    let folder = fs::read_dir(folder).ok()?;
     let is_file = |entry: &fs::DirEntry| entry.file_type().is_ok_and(|kind| kind.is_file());
     let mut paths: Vec<_> = folder.flatten().filter(is_file).map(|entry| entry.path()).collect();
     paths.sort();

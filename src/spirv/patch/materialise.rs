@@ -36,17 +36,23 @@ impl Patch<'_> {
     fn remove_loose_ends(&mut self) {
         let module = self.module;
         let mut gone: Vec<usize> = (0..self.removed.len()).filter(|&position| self.removed[position]).collect();
+        // Searching a large table for each of its elements would take quadratic time.
+        let mut pins_any = rustc_hash::FxHashMap::default();
         while let Some(position) = gone.pop() {
             let id = module[position].result;
             let heir = self.resolve(id);
             let has_stand_in = module.position(heir).is_none_or(|at| !self.removed[at])
                 || module.def(heir).is_some_and(|value| module.is_value(value) && module.has_zero(value.result_type));
             for (at, _) in module.users(id) {
-                if self.removed[at] || !self.current(at).uses().any(|used| used == id) {
+                if self.removed[at] {
                     continue;
                 }
                 let user = self.current(at);
                 let describes = module.only_describes(user, id);
+                let may_be_pinned = *pins_any.entry(at).or_insert_with(|| user.pinned().next().is_some());
+                if has_stand_in && !describes && !may_be_pinned || !user.uses().any(|used| used == id) {
+                    continue;
+                }
                 if let Some(start) = user.list_start().filter(|_| describes) {
                     let width = if user.op == Op::GroupMemberDecorate { 2 } else { 1 };
                     let listed = (start..user.operands.len()).filter(|&index| user.operands[index].id() == Some(id));

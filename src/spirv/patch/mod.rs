@@ -6,6 +6,7 @@
 
 mod materialise;
 
+use std::cell::Cell;
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
@@ -23,7 +24,7 @@ pub struct Patch<'m> {
     inserted: FxHashMap<usize, Vec<Piece>>,
     /// The end of each range that is written elsewhere, by its start.
     relocated: FxHashMap<usize, usize>,
-    substitutes: FxHashMap<Id, Id>,
+    substitutes: FxHashMap<Id, Cell<Id>>,
     /// The types of the parameters added to each function whose signature changes.
     signatures: BTreeMap<Id, Vec<Id>>,
     next_id: Id,
@@ -100,7 +101,7 @@ impl<'m> Patch<'m> {
         let id = self.module[position].result;
         if !self.removed[position] && self.resolve(replacement) != id {
             self.remove(position);
-            self.substitutes.insert(id, replacement);
+            self.substitutes.insert(id, Cell::new(replacement));
         }
     }
 
@@ -193,9 +194,11 @@ impl<'m> Patch<'m> {
         }
     }
 
+    /// Shortens the chain that it follows, since merging a run of constants makes a long one.
     fn resolve(&self, mut id: Id) -> Id {
-        while let Some(&next) = self.substitutes.get(&id) {
-            id = next;
+        while let Some(next) = self.substitutes.get(&id) {
+            next.set(self.substitutes.get(&next.get()).unwrap_or(next).get());
+            id = next.get();
         }
         id
     }
