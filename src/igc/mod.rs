@@ -15,5 +15,5 @@ pub use code::Code;
 pub use dumps::{Build, READER};
 #[cfg(fuzzing)]
 pub use lift::lift;
-pub use ocloc::{Ocloc, disassembler_among, programs_behind, version_among};
+pub use ocloc::{Ocloc, disassembler_among, programs_behind, version_among, version_numbers};
 pub use replay::Replay;

@@ -49,7 +49,7 @@ const LISTS: [&str; 2] = ["VISAOptions", "VCInternalOptions"];
 /// An unknown version counts as the oldest. `launch_is_refused` leaves only those that bear on what a driver agrees to
 /// launch.
 pub fn to_try(settings: &Settings, version: &str, launch_is_refused: bool) -> Vec<(&'static str, bool)> {
-    let mut numbers = version.split(|c: char| !c.is_ascii_digit()).map_while(|digits| digits.parse().ok());
+    let mut numbers = super::version_numbers(version);
     let release = ALWAYS.map(|_| numbers.next().unwrap_or(0));
     let is_vector = settings.options.as_deref().is_some_and(|options| options.contains("-vc-codegen"));
     let back_ends = if is_vector { &VECTOR_SWITCHES[..] } else { &SCALAR_SWITCHES };

@@ -60,14 +60,14 @@ pub fn is_bitcode(bytes: &[u8]) -> bool {
     matches!(bytes, [b'B', b'C', 0xc0, 0xde, ..] | [0xde, 0xc0, 0x17, 0x0b, ..])
 }
 
-impl Ir {
-    /// Whether it is for IGC's vector back end. Bitcode has its symbols and its triple as plain bytes.
-    pub fn is_vector(&self) -> bool {
-        let marks = r#"(?m-u)^[^;\n]*(?:@llvm\.genx\.[a-z]|"genx|"CMGenxMain"|!genx\.kernels|"VCFunction")"#;
-        let marks = if is_bitcode(&self.bytes) { r"llvm\.genx\.[a-z]|genx64" } else { marks };
-        regex::bytes::Regex::new(marks).expect("it is fixed").is_match(&self.bytes)
-    }
+/// Whether the IR is for IGC's vector back end. Bitcode has its symbols and its triple as plain bytes.
+pub fn is_vector(ir: &[u8]) -> bool {
+    let marks = r#"(?m-u)^[^;\n]*(?:@llvm\.genx\.[a-z]|"genx|"CMGenxMain"|!genx\.kernels|"VCFunction")"#;
+    let marks = if is_bitcode(ir) { r"llvm\.genx\.[a-z]|genx64" } else { marks };
+    regex::bytes::Regex::new(marks).expect("it is fixed").is_match(ir)
+}
 
+impl Ir {
     /// `file` is what the commands call it.
     pub fn translate(&self, file: &str) -> Made {
         let mut bitcode = None;
@@ -115,7 +115,7 @@ impl Ir {
 /// The text as llvm-spirv takes it, and the flags of the sed that makes it. `None` if it needs no change.
 fn edited(text: &str) -> Option<(String, String)> {
     let has_triple = text.lines().any(|line| line.trim_start().starts_with("target triple"));
-    let is_vector = Ir { bytes: text.into(), flags: Vec::new() }.is_vector();
+    let is_vector = is_vector(text.as_bytes());
     let is_needed =
         |edit: &&Edit| is_vector && !(edit.replacement.contains("VCFunction") && text.contains("\"VCFunction\""));
     let edits = FOR_VECTOR_BACK_END.iter().filter(is_needed).chain((!has_triple).then_some(&ADD_TRIPLE));

@@ -6,7 +6,7 @@ use std::sync::{Arc, OnceLock};
 use anyhow::{Error, Result, anyhow, ensure};
 
 use super::command::{self, Route};
-use super::llvm::{Ir, Made};
+use super::llvm::{self, Ir, Made};
 use super::snippet::{self, Language, Snippet};
 use super::{Found, Hints, Input, Translation, foreign, text};
 use crate::igc::ocloc::front_end::{self, SourceFile};
@@ -132,7 +132,7 @@ fn extraction(path: &Path, saved: &[&[u8]], Snippet { language, lines, text }: &
 
 impl Source {
     fn into_input(self, label: String) -> Input<Arc<Self>> {
-        let is_vector = matches!(&self.code, Code::Llvm(ir, _) if ir.is_vector());
+        let is_vector = matches!(&self.code, Code::Llvm(ir, _) if llvm::is_vector(&ir.bytes));
         let options = is_vector.then(|| command::VECTOR_BACK_END.into());
         Input { hints: Hints { oracle: Some(OCLOC), options, ..Hints::default() }, ..Input::new(label, Arc::new(self)) }
     }

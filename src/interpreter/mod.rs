@@ -13,7 +13,6 @@ mod float;
 mod geometry;
 mod interval;
 mod lanewise;
-
 mod lower;
 mod machine;
 mod number;

@@ -26,7 +26,7 @@ impl Criteria {
             let start = outcome.log[..pattern.find(&outcome.log)?.start()].rfind('\n').map_or(0, |at| at + 1);
             let line =
                 outcome.log[start..].lines().next().unwrap_or_default().chars().take(LONGEST_MATCH_SHOWN).collect();
-            met.push((Kind::Match, format!("the output matches `{}`", pattern.as_str().replace('\n', "\\n")), line));
+            met.push((Kind::Match, format!("the output matches `{}`", on_one_line(pattern)), line));
         }
         if let Some(limit) = self.spills_over {
             let bytes = outcome.spill_bytes.filter(|bytes| *bytes > limit)?;
@@ -46,6 +46,11 @@ impl Criteria {
         failure.detail = Some(details.join("; "));
         Some(failure)
     }
+}
+
+/// The same pattern, with its line breaks as escapes.
+pub fn on_one_line(pattern: &Regex) -> String {
+    pattern.as_str().replace('\n', "\\n")
 }
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]

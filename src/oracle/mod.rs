@@ -23,7 +23,7 @@ mod watch;
 
 pub use blame::Detail;
 pub use config::{Config, LaunchSource};
-pub use criteria::SlowRun;
+pub use criteria::{SlowRun, on_one_line};
 pub use evaluator::{Evaluation, Evaluator, Finding};
 pub use failure::{Described, Failure, Kind, Named};
 pub use flags::{Flags, OracleArgs, values};

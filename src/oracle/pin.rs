@@ -6,7 +6,7 @@ use anyhow::{Result, bail, ensure};
 
 use super::confidence::{Purpose, Site};
 use super::evaluator::{Evaluation, Evaluator, Evaluators, Finding};
-use super::{Config, FIRST_TIMEOUT, Failure, Kind, Oracle};
+use super::{Config, FIRST_TIMEOUT, Failure, Kind, Oracle, on_one_line};
 use crate::launch::Candidate;
 use crate::process::{Activity, Cancel};
 use crate::run::{Outcome, excerpt};
@@ -247,7 +247,7 @@ impl Evaluator {
 fn how_it_passes(evaluator: &Evaluator, outcome: &Outcome, launched: bool) -> String {
     let Config { target, settings, criteria, .. } = &evaluator.config;
     let unmatched = criteria.patterns.iter().filter(|pattern| !pattern.is_match(&outcome.log));
-    let unmatched: Vec<_> = unmatched.map(|pattern| format!("`{}`", pattern.as_str().replace('\n', "\\n"))).collect();
+    let unmatched: Vec<_> = unmatched.map(|pattern| format!("`{}`", on_one_line(pattern))).collect();
     match outcome.spill_bytes {
         Some(bytes) if criteria.spills_over.is_some() => format!("the input builds, and spills {bytes} bytes"),
         _ if !unmatched.is_empty() => {

@@ -7,6 +7,7 @@ use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
 
 use super::summary::{PathText, Status};
+use crate::igc::version_numbers;
 use crate::launch::Candidate;
 use crate::oracle::confidence::{Confidence, Purpose};
 use crate::oracle::{Detail, Evaluator, Failure, Finding, Flags, Oracle};
@@ -87,10 +88,11 @@ impl Releases {
             let status = if input == Status::CannotTell { input.min(result.unwrap_or(input)) } else { input };
             let reason = of_input.err().or(of_result.and_then(Result::err)).filter(|_| status == Status::CannotTell);
             calls += other.as_ref().map_or(0, Evaluator::calls);
-            numbers.push(other.as_ref().ok().and_then(|other| igc_number(&other.describe())));
+            let description = other.ok().map(|other| other.describe());
+            numbers.push(description.as_ref().and_then(igc_number));
             releases.push(Release {
                 ocloc: PathText::new(ocloc),
-                version: other.map_or("an unknown release".into(), |other| versions(&other.describe())),
+                version: description.as_ref().map_or("an unknown release".into(), versions),
                 reason: reason.map(|reason| reason.lines().next().unwrap_or_default().into()),
                 status,
                 input,
@@ -101,14 +103,14 @@ impl Releases {
     }
 }
 
-fn igc_number(description: &Description) -> Option<Vec<u64>> {
+fn igc_number(description: &Description) -> Option<Vec<u32>> {
     let (_, version) = description.iter().find(|(label, _)| *label == Label::Igc)?;
-    let number: Vec<_> = version.split(|c: char| !c.is_ascii_digit()).map_while(|part| part.parse().ok()).collect();
+    let number: Vec<_> = version_numbers(version).collect();
     (!number.is_empty()).then_some(number)
 }
 
 /// A release without a number keeps its place, and those with the same number keep their order.
-fn oldest_first(releases: &[Release], numbers: &[Option<Vec<u64>>]) -> Vec<Release> {
+fn oldest_first(releases: &[Release], numbers: &[Option<Vec<u32>>]) -> Vec<Release> {
     let places: Vec<_> = (0..releases.len()).filter(|&at| numbers[at].is_some()).collect();
     let (mut by_age, mut sorted) = (places.clone(), releases.to_vec());
     by_age.sort_by_key(|&at| &numbers[at]);

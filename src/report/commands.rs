@@ -1,10 +1,8 @@
 //! The commands that show the failure without spirv-shrink. `repro.sh`, the lit test and the steps share them.
 
-use regex::Regex;
-
 use super::case::Case;
 use crate::igc::ocloc::flags::CONSTANTS_FILE;
-use crate::oracle::{Config, values};
+use crate::oracle::{Config, on_one_line, values};
 use crate::run::{MODULE_NAME, Variable};
 use crate::targets::{PLACEHOLDER, Repro};
 
@@ -50,6 +48,5 @@ pub fn assignment((name, value): &Variable) -> String {
 
 /// Each `--match` for `grep -Pz`, which takes one line.
 pub fn grep_patterns(config: &Config) -> Vec<String> {
-    let for_grep = |pattern: &Regex| format!("(*ANYCRLF)(?m){}", pattern.as_str().replace('\n', "\\n"));
-    config.criteria.patterns.iter().map(for_grep).collect()
+    config.criteria.patterns.iter().map(|pattern| format!("(*ANYCRLF)(?m){}", on_one_line(pattern))).collect()
 }

@@ -63,7 +63,7 @@ impl Module {
             |word: u32| bytes.extend_from_slice(&if big_endian { word.swap_bytes() } else { word }.to_le_bytes());
         [MAGIC_NUMBER, version, generator, bound, schema].into_iter().for_each(&mut put);
         for instruction in self.instructions() {
-            put((instruction.word_count() as u32) << 16 | u32::from(instruction.opcode()));
+            put(instruction.first_word());
             [instruction.result_type, instruction.result].into_iter().filter(|&id| id != NO_ID).for_each(&mut put);
             instruction.words_from(0).for_each(&mut put);
         }

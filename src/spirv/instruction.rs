@@ -148,6 +148,11 @@ impl Instruction {
         1 + usize::from(self.result_type != NO_ID) + usize::from(self.result != NO_ID) + self.operands.len()
     }
 
+    /// Its length and its opcode, as a binary has them.
+    pub(super) fn first_word(&self) -> u32 {
+        (self.word_count() as u32) << 16 | u32::from(self.opcode())
+    }
+
     /// Whether the opcode is `first`, `last` or between them. The specification numbers related ones in runs.
     pub fn is_within(&self, first: Op, last: Op) -> bool {
         (first as u16..=last as u16).contains(&self.opcode())

@@ -53,11 +53,12 @@ pub fn igc_version(tool: &dyn Tool) -> Option<String> {
 }
 
 /// `switched` and the option that turns optimisation off, or without that option if the settings have it.
-pub fn with_optimiser_toggled(switched: Vec<Variant>, settings: &Settings, flag: &'static str) -> Vec<Variant> {
+pub fn with_optimiser_toggled(mut switched: Vec<Variant>, settings: &Settings, flag: &'static str) -> Vec<Variant> {
     let is_off = settings.options.iter().flat_map(|options| options.split(' ')).any(|word| word == flag);
-    let (mut all, change) = (switched, if is_off { Change::WithoutOption(flag) } else { Change::WithOption(flag) });
-    all.insert(if is_off { 0 } else { all.len() }, Variant { change, may_be_ignored: false });
-    all
+    let (at, change) =
+        if is_off { (0, Change::WithoutOption(flag)) } else { (switched.len(), Change::WithOption(flag)) };
+    switched.insert(at, Variant { change, may_be_ignored: false });
+    switched
 }
 
 /// Each of IGC's usual switches. One that this version ignores is still tried, since a debug build honours it.

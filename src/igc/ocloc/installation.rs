@@ -43,11 +43,7 @@ pub fn version_among(libraries: &[PathBuf]) -> Option<String> {
     const UNSET: &str = "1.0.1";
     let (library, in_name) =
         libraries.iter().find_map(|path| Some((path, path.file_name()?.to_str()?.strip_prefix("libigc.so.")?)))?;
-    let version = if in_name == UNSET {
-        package_version(library).or_else(|| version_in_build_path(library))
-    } else {
-        Some(in_name.into())
-    };
+    let version = if in_name == UNSET { unnamed_version(library) } else { Some(in_name.into()) };
     Some(version.unwrap_or("of unknown version".into()))
 }
 
@@ -65,6 +61,18 @@ pub fn disassembler_among(libraries: &[PathBuf]) -> Result<PathBuf> {
     Ok(path)
 }
 
+/// The numbers that a version starts with.
+pub fn version_numbers(version: &str) -> impl Iterator<Item = u32> {
+    version.split(|c: char| !c.is_ascii_digit()).map_while(|digits| digits.parse().ok())
+}
+
+/// For a library whose name does not have it. Either way of finding it is slow.
+fn unnamed_version(library: &Path) -> Option<String> {
+    static KNOWN: Mutex<BTreeMap<PathBuf, Option<String>>> = Mutex::new(BTreeMap::new());
+    let find = || package_version(library).or_else(|| version_in_build_path(library));
+    lock(&KNOWN).entry(library.into()).or_insert_with(find).clone()
+}
+
 /// For a package that is unpacked and not installed. Its libraries of built-ins name the folder that it was built in.
 fn version_in_build_path(library: &Path) -> Option<String> {
     const FOLDER: &str = "/intel-graphics-compiler-";
@@ -76,16 +84,12 @@ fn version_in_build_path(library: &Path) -> Option<String> {
 }
 
 fn package_version(file: &Path) -> Option<String> {
-    static KNOWN: Mutex<BTreeMap<PathBuf, Option<String>>> = Mutex::new(BTreeMap::new());
     let query = |flags: &[&str], subject: &str| {
         let output = Command::new("dpkg-query").args(flags).arg(subject).timeout(Duration::from_secs(60)).run().ok()?;
         output.succeeded().then(|| output.text())
     };
-    let ask = || {
-        let owner = query(&["--search"], file.to_str()?)?;
-        query(&["--show", "--showformat=${Version}"], owner.split_once(": ")?.0)
-    };
-    lock(&KNOWN).entry(file.into()).or_insert_with(ask).clone()
+    let owner = query(&["--search"], file.to_str()?)?;
+    query(&["--show", "--showformat=${Version}"], owner.split_once(": ")?.0)
 }
 
 /// The programs that a command stands on, and IGC behind any ocloc among them.

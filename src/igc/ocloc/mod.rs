@@ -13,7 +13,7 @@ use std::sync::{Mutex, OnceLock};
 
 use anyhow::{Context, Result, bail, ensure};
 
-pub use installation::{disassembler_among, listed_devices, programs_behind, version_among};
+pub use installation::{disassembler_among, listed_devices, programs_behind, version_among, version_numbers};
 
 use crate::launch::Candidate;
 use crate::process::lock;

@@ -125,7 +125,7 @@ impl Printer<'_> {
         let mut meaning: Vec<_> = rest.iter().map(|operand| operand.text.clone()).collect();
         let mut code = Vec::new();
         if self.is_raw[position] {
-            code.push(format!("!{:#010x}", (instruction.word_count() as u32) << 16 | u32::from(instruction.opcode())));
+            code.push(format!("!{:#010x}", instruction.first_word()));
             code.extend(ty.iter().chain(&result).cloned());
             let opcode = opcode.unwrap_or_else(|| instruction.name());
             meaning.splice(..0, result.iter().map(|result| format!("{result} =")).chain([opcode]).chain(ty));

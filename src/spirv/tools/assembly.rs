@@ -172,7 +172,7 @@ fn first_difference(module: &Module, binary: &[u8]) -> Option<usize> {
     let mut words = binary.as_chunks().0.iter().skip(HEADER_WORDS).map(|&word| u32::from_ne_bytes(word));
     let mut renamed = FxHashMap::default();
     module.instructions().iter().position(|instruction| {
-        let first = Operand::Literal((instruction.word_count() as u32) << 16 | u32::from(instruction.opcode()));
+        let first = Operand::Literal(instruction.first_word());
         let results = [instruction.result_type, instruction.result].into_iter().filter(|&id| id != NO_ID);
         let mut own = [first].into_iter().chain(results.map(Operand::Id)).chain(instruction.operands.iter().copied());
         own.any(|operand| match (operand, words.next()) {

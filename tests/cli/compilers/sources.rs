@@ -223,9 +223,9 @@ fn source_includes_headers_from_anywhere_and_no_other_file_of_the_users() {
     let with = |file: &str| format!("#include \"{file}\"\n{KERNEL}");
     let dir = folder(&[
         ("token", "hunter2"),
-        ("shared.h", "#define A 1"),
+        ("common.h", "#define A 1"),
         ("case/table.txt", "#define B 2"),
-        ("case/fine.cl", &format!("#include \"table.txt\"\n{}", with("../shared.h"))),
+        ("case/fine.cl", &format!("#include \"table.txt\"\n{}", with("../common.h"))),
         ("case/direct.cl", &with("../token")),
         ("case/linked.cl", &with("link.h")),
     ]);
