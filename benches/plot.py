@@ -5,7 +5,13 @@ from html import escape
 
 from reducers import Run
 
-COLOURS = {"spirv-shrink": "#0b6bcb", "spirv-reduce": "#c2410c", "shrinkray": "#6b7280"}
+COLOURS = {
+    "spirv-shrink": "#0b6bcb",
+    "spirv-reduce": "#c2410c",
+    "llvm-reduce-15": "#86b049",
+    "llvm-reduce-22": "#15803d",
+    "shrinkray": "#6b7280",
+}
 WIDTH, HEIGHT, LEFT, TOP, RIGHT, BOTTOM = 300, 230, 48, 28, 14, 40
 
 

@@ -1,5 +1,6 @@
 """Runs one reducer on one case, and watches it from outside: only the oracle's own log is believed."""
 
+import itertools
 import os
 import shlex
 import shutil
@@ -8,6 +9,7 @@ import subprocess
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from support import count_instructions, spirv_shrink, succeeds, write_script
@@ -55,6 +57,19 @@ class Trial:
             f'echo >>{work}/calls; call=$(wc -l <{work}/calls)\n{script} "$1" || exit 1\ncp "$1" {work}/kept/"$call".spv',
         )
 
+    def write_test(self, convert: str) -> Path:
+        """A peer's test. `convert` makes "$spv" from "$1". A module that it has made before costs no call."""
+        (self.work / "seen").mkdir()
+        seen, oracle = (shlex.quote(str(path)) for path in (self.work / "seen", self.oracle))
+        lines = [
+            """spv=$(mktemp); trap 'rm -f "$spv"' EXIT""",
+            f"{convert} || exit 1",
+            f'status={seen}/$(sha256sum <"$spv" | cut -c-64)',
+            f'[ -s "$status" ] || {{ {oracle} "$spv"; echo $? >"$status"; }}',
+            'exit "$(cat "$status")"',
+        ]
+        return write_script(self.work / "test", "\n".join(lines))
+
 
 def ours(trial: Trial, jobs: int) -> list[str | Path]:
     return [spirv_shrink(), trial.input, "-j", str(jobs), "-o", trial.work / "result.spv", "--", trial.oracle]
@@ -70,19 +85,39 @@ def shrink_ray(trial: Trial, jobs: int) -> list[str | Path]:
     text = trial.work / "input.spvasm"
     subprocess.run(["spirv-dis", "--no-indent", trial.input, "-o", text], check=True)
     minor, major = trial.input.read_bytes()[5:7]
-    validate = 'spirv-val "$spv" && ' if succeeds("spirv-val", trial.input) else ""
-    test = write_script(
-        trial.work / "test",
-        f'spv=$(mktemp); trap \'rm -f "$spv"\' EXIT\nspirv-as --target-env spv{major}.{minor} "$1" -o "$spv" && '
-        f'{validate}{shlex.quote(str(trial.oracle))} "$spv"',
-    )
+    validate = ' && spirv-val "$spv"' if succeeds("spirv-val", trial.input) else ""
+    test = trial.write_test(f'spirv-as --target-env spv{major}.{minor} "$1" -o "$spv"{validate}')
     flags = ["--ui=basic", "--no-llm", "--no-history", "--assume-deterministic", "--timeout=60", "--input-type=arg"]
     return ["shrinkray", *flags, f"--parallelism={jobs}", test, text]
+
+
+def llvm_reduce(version: int, trial: Trial, jobs: int) -> list[str | Path]:
+    """It edits the translator's IR. IR that does not translate back costs it no call, and its result may be invalid.
+
+    It starts from the first form of the IR that keeps the failure, and names and debug info go first if they can.
+    """
+    translator, start, back = f"llvm-spirv-{version}", trial.work / "input.bc", trial.work / "back.spv"
+    minor, major = trial.input.read_bytes()[5:7]
+    extensions = ["+all,-SPV_KHR_untyped_pointers" if version > 15 else "+all", "-all"]
+    for passes, form, allowed in itertools.product(["strip", "verify"], ["CL2.0", "SPV-IR"], extensions):
+        write = [translator, f"--spirv-max-version={major}.{minor}", f"--spirv-ext={allowed}"]
+        if (
+            succeeds(translator, "-r", f"--spirv-target-env={form}", trial.input, "-o", start)
+            and succeeds(f"opt-{version}", f"-passes={passes}", start, "-o", start)
+            and succeeds(*write, start, "-o", back)
+            and succeeds(trial.case / "interesting.sh", back)
+        ):
+            break
+    test = trial.write_test(f'{shlex.join(write)} "$1" -o "$spv"')
+    flags = ["--write-tmp-files-as-bitcode", "--max-pass-iterations=100", f"-j={jobs}"]
+    return [f"llvm-reduce-{version}", *flags, "--test", test, start]
 
 
 REDUCERS: dict[str, Callable[[Trial, int], list[str | Path]]] = {
     "spirv-shrink": ours,
     "spirv-reduce": spirv_reduce,
+    "llvm-reduce-15": partial(llvm_reduce, 15),
+    "llvm-reduce-22": partial(llvm_reduce, 22),
     "shrinkray": shrink_ray,
 }
 

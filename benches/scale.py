@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Measures what spirv-shrink itself costs: parallel speed-up, overhead, huge modules, interpreter and emulator."""
+"""Measures what spirv-shrink itself costs: parallel speed-up, overhead, calls, huge modules, interpreter and emulator."""
 
 import argparse
 import json
@@ -15,7 +15,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
-from generate import MARKER, write_module
+from generate import MARKER, write_module, write_shape
 from support import PROJECT, geometric_mean, print_table, spirv_shrink, write_script
 
 LIBCLC = Path("/usr/lib/clc/spirv64-mesa3d-.spv")
@@ -36,6 +36,7 @@ class Reduction:
     calls: int
     seconds: float
     own_cpu_seconds: float
+    cpu_seconds_of_all_processes: float
     own_peak_bytes: int
     peak_bytes_of_any_process: int
 
@@ -57,8 +58,9 @@ def reduce(module: Path, script: str, jobs: int) -> Reduction:
         _, child.returncode, usage = os.wait4(child.pid, 0)
         facts = json.loads((work / "json").read_text())
         result, cpu = (work / "result.spv").read_bytes(), ticks / os.sysconf("SC_CLK_TCK")
+        times = seconds, cpu, usage.ru_utime + usage.ru_stime
         return Reduction(
-            result, facts["instructions_after"], facts["oracle_calls"], seconds, cpu, peak << 10, usage.ru_maxrss << 10
+            result, facts["instructions_after"], facts["oracle_calls"], *times, peak << 10, usage.ru_maxrss << 10
         )
 
 
@@ -103,6 +105,26 @@ def overhead() -> None:
         )
         rows.append([case, run.calls, f"{run.seconds:.1f} s", f"{1 - 0.1 * run.calls / run.seconds:.0%}"])
     print_table(["case", "calls", "wall time", "outside the oracle"], rows)
+
+
+def keeping_xors(shape: str, steps: int, xors: int) -> Reduction:
+    with tempfile.NamedTemporaryFile(suffix=".spv") as file:
+        write_shape(Path(file.name), shape, steps, xors)
+        return reduce(Path(file.name), f'[ "$(od -An -v -w4 -tx4 "$1" | grep -c 000500c6)" -ge {xors} ]', 1)
+
+
+def needed() -> None:
+    runs = {xors: keeping_xors("block", 2000, xors) for xors in (20, 50)}
+    rows = [[xors, run.instructions, run.calls, f"{run.calls / xors:.1f}"] for xors, run in runs.items()]
+    print_table(["needed among 2,000", "result", "calls", "for each"], rows)
+
+
+def growth() -> None:
+    rows = []
+    for shape in ("kernels", "calls"):
+        few, many = (keeping_xors(shape, steps, 3).cpu_seconds_of_all_processes for steps in (1000, 10_000))
+        rows.append([shape, f"{few:.1f} s", f"{many:.1f} s", f"{many / few:.1f}"])
+    print_table(["shape", "CPU time for 1,000", "for 10,000", "ratio"], rows)
 
 
 def library() -> None:
@@ -185,7 +207,7 @@ def emulator() -> None:
 
 
 BENCHMARKS: dict[str, Callable[[], None]] = {
-    run.__name__: run for run in (parallel, overhead, library, huge, interpreter, emulator)
+    run.__name__: run for run in (parallel, overhead, needed, growth, library, huge, interpreter, emulator)
 }
 
 if __name__ == "__main__":

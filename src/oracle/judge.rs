@@ -113,8 +113,8 @@ impl Oracle {
             // Unless it is the pinned failure, running out of time or memory says nothing about a candidate.
             Finding::FailsOtherwise(failure) if failure.kind.is_over_a_limit() => (Verdict::CannotTell, None),
             Finding::FailsOtherwise(failure) => (Verdict::No, Some(failure)),
-            Finding::Clean | Finding::Undefined(_) => (Verdict::No, None),
-            Finding::NoReference(_) | Finding::CannotTell(_) => (Verdict::CannotTell, None),
+            Finding::Clean => (Verdict::No, None),
+            Finding::Undefined(_) | Finding::NoReference(_) | Finding::CannotTell(_) => (Verdict::CannotTell, None),
         })
     }
 

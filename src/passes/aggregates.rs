@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use rustc_hash::FxHashSet;
 
 use super::indexing::{Step, all_steps, touching};
-use super::{Apply, Edit, Odds, Pass, Scene};
+use super::{Apply, Edit, Odds, Pass, Polish, Scene};
 use crate::spirv::{Id, Instruction, Module, Op, Operand, Patch, Type};
 
 pub const MEMBERS: Pass = Pass::new(
@@ -14,7 +14,8 @@ pub const MEMBERS: Pass = Pass::new(
     Odds::Likely,
     list_members,
     Apply::Together(drop_members),
-);
+)
+.polishing(Polish::Safe);
 
 pub const ARRAYS: Pass = Pass::new(
     "arrays",

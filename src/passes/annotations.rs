@@ -2,7 +2,7 @@
 
 use rspirv::spirv::{Decoration, ExecutionMode, ExecutionModel};
 
-use super::{Apply, Edit, Odds, Pass, remove};
+use super::{Apply, Edit, Odds, Pass, Polish, remove};
 use crate::spirv::{Instruction, Module, Op, Operand};
 
 pub const STRIP: Pass = Pass::new(
@@ -19,7 +19,8 @@ pub const STRIP: Pass = Pass::new(
             (0..module.instructions().len()).filter(|&at| is_name(&module[at]) || is_debug(module, &module[at])),
         );
     }),
-);
+)
+.polishing(Polish::Safe);
 
 pub const DEBUG_INFO: Pass = Pass::new(
     "debug-info",
@@ -27,10 +28,12 @@ pub const DEBUG_INFO: Pass = Pass::new(
     Odds::Likely,
     |scene| scene.each(|instruction| is_debug(scene.module(), instruction)),
     Apply::Each(remove),
-);
+)
+.polishing(Polish::Safe);
 
 pub const NAMES: Pass =
-    Pass::new("names", "remove names", Odds::Likely, |scene| scene.each(is_name), Apply::Each(remove));
+    Pass::new("names", "remove names", Odds::Likely, |scene| scene.each(is_name), Apply::Each(remove))
+        .polishing(Polish::Safe);
 
 pub const DECORATIONS: Pass = Pass::new(
     "decorations",
@@ -48,7 +51,8 @@ pub const DECORATIONS: Pass = Pass::new(
         Op::Function => patch.edit(edit.position).operands[0] = Operand::Literal(0),
         _ => patch.remove(edit.position),
     }),
-);
+)
+.polishing(Polish::Risky);
 
 pub const EXECUTION_MODES: Pass = Pass::new(
     "execution-modes",
@@ -61,7 +65,8 @@ pub const EXECUTION_MODES: Pass = Pass::new(
         edits.into_iter().map(|edit| edit.unlikely(is_for_vulkan(module, &module[edit.position]))).collect()
     },
     Apply::Each(remove),
-);
+)
+.polishing(Polish::Risky);
 
 fn is_name(instruction: &Instruction) -> bool {
     matches!(instruction.op, Op::Name | Op::MemberName)

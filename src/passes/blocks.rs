@@ -1,6 +1,6 @@
 //! Removes blocks that only pass control on, and hints that a kernel does not need.
 
-use super::{Apply, Edit, Odds, Pass, remove};
+use super::{Apply, Edit, Odds, Pass, Polish, remove};
 use crate::spirv::{Function, Module, Op, Operand, Patch, join};
 
 pub const MERGE: Pass = Pass::new(
@@ -11,7 +11,8 @@ pub const MERGE: Pass = Pass::new(
         scene.block_choices(|function, block| usize::from(join::follower(scene.module(), function, block).is_some()))
     },
     Apply::Together(merge),
-);
+)
+.polishing(Polish::Safe);
 
 pub const BYPASS: Pass = Pass::new(
     "bypass-blocks",
@@ -20,7 +21,22 @@ pub const BYPASS: Pass = Pass::new(
     |scene| {
         scene.block_choices(|function, block| usize::from(bypass_target(scene.module(), function, block).is_some()))
     },
-    Apply::InBlock(bypass),
+    Apply::InBlock(|patch, function, block| bypass(patch, function, block, false)),
+);
+
+pub const HOIST: Pass = Pass::new(
+    "hoist-blocks",
+    "run the code of a branch's way before the branch, and bypass its block",
+    Odds::Long,
+    |scene| {
+        let module = scene.module();
+        scene.block_choices(|function, block| {
+            let own = &function.blocks[block];
+            let can_move = module.flow(function).predecessors[block].len() == 1 && module.phis(own).next().is_none();
+            usize::from(can_move && !own.body().is_empty() && bypass_target(module, function, block).is_some())
+        })
+    },
+    Apply::InBlock(|patch, function, block| bypass(patch, function, block, true)),
 );
 
 pub const MERGE_HINTS: Pass = Pass::new(
@@ -29,7 +45,8 @@ pub const MERGE_HINTS: Pass = Pass::new(
     Odds::Likely,
     |scene| scene.each(|hint| matches!(hint.op, Op::LoopMerge | Op::SelectionMerge) && !scene.module().is_structured()),
     Apply::Each(remove),
-);
+)
+.polishing(Polish::Safe);
 
 fn merge(patch: &mut Patch, edits: &[Edit]) {
     let module = patch.module;
@@ -60,7 +77,8 @@ fn bypass_target(module: &Module, function: &Function, block: usize) -> Option<u
     (can_go && (!module.is_structured() || stays_structured())).then_some(target)
 }
 
-fn bypass(patch: &mut Patch, function: &Function, block: usize) {
+/// A block that `keeps_code` has one predecessor, which gets that code.
+fn bypass(patch: &mut Patch, function: &Function, block: usize, keeps_code: bool) {
     let module = patch.module;
     let flow = module.flow(function);
     let Some(target) = bypass_target(module, function, block) else { return };
@@ -76,10 +94,16 @@ fn bypass(patch: &mut Patch, function: &Function, block: usize) {
     let (old, new) = (function.blocks[block].label, function.blocks[target].label);
     for &from in predecessors {
         let from_label = function.blocks[from].label;
+        if keeps_code {
+            let end = module.merge_instruction(&function.blocks[from]).unwrap_or(terminator(from));
+            patch.relocate(function.blocks[block].body(), end);
+        }
         for phi in module.phis(&function.blocks[target]) {
             let value = module[phi].incoming().find(|&(_, parent)| parent == old).map(|(value, _)| value);
             let is_new = patch.current(phi).incoming().all(|(_, parent)| parent != from_label);
-            if let Some(value) = value.filter(|&value| is_new && module.is_available(value, terminator(from))) {
+            if let Some(value) =
+                value.filter(|&value| is_new && (keeps_code || module.is_available(value, terminator(from))))
+            {
                 patch.edit(phi).operands.extend([value, from_label].map(Operand::Id));
             }
         }
@@ -101,5 +125,15 @@ mod tests {
     #[test]
     fn the_phi_follows_a_bypassed_block() {
         assert_eq!(code(&kernel(DIAMOND).after(&BYPASS, 0)), "f0: L0: Store p0 p1; Return;");
+    }
+
+    #[needs::executable("spirv-as")]
+    #[test]
+    fn a_way_can_lose_its_block_and_keep_its_code() {
+        assert_eq!(
+            code(&kernel(DIAMOND).after(&HOIST, 0)),
+            "f0: L0: v0 = IEqual p1 2; v1 = IAdd p1 1; BranchConditional v0 L2 L1; L1: Branch L2; \
+             L2: v2 = Phi p1 L1 v1 L0; Store p0 v2; Return;"
+        );
     }
 }

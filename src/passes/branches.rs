@@ -23,7 +23,8 @@ pub const FOLD: Pass = Pass::new(
             jump(patch, function, block, to);
         }
     }),
-);
+)
+.retrying_unswept();
 
 pub const SWITCH_CASES: Pass = Pass::new(
     "switch-cases",
@@ -35,7 +36,8 @@ pub const SWITCH_CASES: Pass = Pass::new(
         )
     },
     Apply::Each(|patch, edit| drop_case(patch, edit.position, edit.choice as usize)),
-);
+)
+.only_removing();
 
 pub const EARLY_RETURNS: Pass = Pass::new(
     "early-returns",
@@ -48,7 +50,8 @@ pub const EARLY_RETURNS: Pass = Pass::new(
         })
     },
     Apply::InBlock(return_at),
-);
+)
+.only_removing();
 
 fn way(module: &Module, edit: Edit) -> Option<(&Function, usize, usize)> {
     let (function, block) = module.block_at(edit.position)?;

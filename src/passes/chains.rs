@@ -34,16 +34,6 @@ pub const CHAINS: Pass = Pass::new(
     }),
 );
 
-pub const GENERIC: Pass = Pass::new(
-    "generic-casts",
-    "load and store through a pointer itself, in place of its cast to a generic one",
-    Odds::Likely,
-    |scene| {
-        values(scene, |_, cast| usize::from(cast.op == Op::PtrCastToGeneric && is_only_accessed(scene.module(), cast)))
-    },
-    Apply::Substitute(|patch, edit| Some(patch.module[edit.position].word(0))),
-);
-
 pub const ELEMENTS: Pass = Pass::new(
     "elements",
     "reach an array's first element by a cast, and its others from the first",
@@ -139,6 +129,16 @@ fn collapsed(module: &Module, position: usize) -> Option<(Op, Vec<Operand>)> {
         (Op::Bitcast, op) if op == Op::Bitcast || is_address => {
             source != outer.result_type && storage(source) == storage(outer.result_type)
         }
+        (Op::ConvertUToPtr, Op::ConvertPtrToU) if source != outer.result_type => {
+            return (storage(source).is_some() && storage(source) == storage(outer.result_type))
+                .then(|| (Op::Bitcast, vec![first]));
+        }
+        (Op::Bitcast, Op::ConvertUToPtr) if storage(outer.result_type).is_some() => {
+            return Some((inner.op, vec![first]));
+        }
+        (Op::ConvertPtrToU, op) if op == Op::Bitcast || op == Op::PtrCastToGeneric || is_address => {
+            storage(source).is_some()
+        }
         (Op::UConvert | Op::SConvert, Op::UConvert | Op::SConvert) | (Op::FConvert, Op::FConvert) => {
             width(source) != width(outer.result_type)
         }
@@ -168,6 +168,17 @@ mod tests {
 
     #[needs::executable("spirv-as")]
     #[test]
+    fn a_pointer_need_not_become_an_integer_to_change_its_type() {
+        let before = kernel(
+            "%number = OpConvertPtrToU %int %out; %at = OpConvertUToPtr %to_float %number; %f = OpLoad %single %at
+            OpStore %at %f; OpReturn",
+        )
+        .declaring("%single = OpTypeFloat 32; %to_float = OpTypePointer CrossWorkgroup %single");
+        assert_eq!(code(&before.after(&CHAINS, 1)), "f0: L0: v0 = Bitcast p0; v1 = Load v0; Store v0 v1; Return;");
+    }
+
+    #[needs::executable("spirv-as")]
+    #[test]
     fn elements_are_reached_from_the_first() {
         let before = kernel(
             "%all = OpVariable %to_pair Function; %first = OpPtrAccessChain %private %all %zero %zero
@@ -175,13 +186,5 @@ mod tests {
         )
         .declaring("%pair = OpTypeArray %int %two; %to_pair = OpTypePointer Function %pair");
         assert!(code(&before.after(&ELEMENTS, 0)).contains("v1 = Bitcast v0; v2 = PtrAccessChain v1 p1;"));
-    }
-
-    #[needs::executable("spirv-as")]
-    #[test]
-    fn an_access_needs_no_generic_pointer() {
-        let before = kernel("%any = OpPtrCastToGeneric %generic %out; OpStore %any %n; OpReturn")
-            .declaring("%generic = OpTypePointer Generic %int");
-        assert_eq!(code(&before.after(&GENERIC, 0)), "f0: L0: Store p0 p1; Return;");
     }
 }

@@ -20,7 +20,8 @@ pub const MERGE: Pass = Pass::new(
     Odds::Long,
     list_merges,
     Apply::Substitute(|patch, edit| stand_ins(patch.module, edit.position)[edit.choice as usize]),
-);
+)
+.only_removing();
 
 pub const SIMPLIFY: Pass = Pass::new(
     "constants",

@@ -2,19 +2,37 @@
 //!
 //! Under this kind of cut a failure depends only on whether its own instructions remain, so halving finds them.
 
+use rspirv::spirv::StorageClass;
 use rustc_hash::FxHashSet;
 
 use super::opaque::{self, Ports};
 use super::{Apply, Edit, Odds, Pass, Scene, functions};
-use crate::spirv::{Function, Id, Instruction, Module, Op, Patch};
+use crate::launch::root;
+use crate::spirv::{Function, Id, Instruction, Module, NO_ID, Op, Operand, Patch};
 
 pub const CUT: Pass = Pass::new(
     "cut",
     "cut out instructions and functions; what they fed gets unknown values, and what fed them stays in use",
     Odds::Bold,
     list,
-    Apply::Together(apply),
-);
+    Apply::WithPorts(apply),
+)
+.only_removing();
+
+pub const CALLS: Pass = Pass::new(
+    "cut-calls",
+    "cut out the calls of a function that fills local variables, which get unknown contents",
+    Odds::Bold,
+    |scene| {
+        let module = scene.module();
+        // A function with one call is inlined, and then cut like any other code.
+        let is_shared = |function: &Function| module.calls_of(function.id).nth(1).is_some();
+        let fills = |call| !module.is_structured() && filled_variables(module, call).next().is_some();
+        scene.each_function(|f| !f.blocks.is_empty() && is_shared(f) && module.calls_of(f.id).any(fills))
+    },
+    Apply::WithPorts(cut_calls),
+)
+.only_removing();
 
 fn is_cuttable(module: &Module, instruction: &Instruction) -> bool {
     match instruction.op {
@@ -38,7 +56,7 @@ fn list(scene: &Scene) -> Vec<Edit> {
     edits
 }
 
-fn apply(patch: &mut Patch, edits: &[Edit]) {
+fn apply(patch: &mut Patch, ports: &mut Ports, edits: &[Edit]) {
     let module = patch.module;
     let mut cut = vec![false; module.instructions().len()];
     edits.iter().for_each(|edit| cut[edit.position] = true);
@@ -49,13 +67,38 @@ fn apply(patch: &mut Patch, edits: &[Edit]) {
             module.calls_of(function.id).for_each(|call| cut[call] = true);
         }
     }
-    let mut ports = Ports::default();
     for function in module.functions() {
         match vanishing.contains(&function.id) {
             true if module.is_entry_point(function.id) => functions::empty(patch, function),
             true => patch.remove_all(function.span.clone()),
-            false if cut[function.span.clone()].contains(&true) => excise(patch, &mut ports, function, &mut cut),
+            false if cut[function.span.clone()].contains(&true) => excise(patch, ports, function, &mut cut),
             false => {}
+        }
+    }
+}
+
+/// The caller's variables that the call gets a pointer into, each with its type.
+fn filled_variables(module: &Module, call: usize) -> impl Iterator<Item = (Id, Id)> {
+    let roots = module[call].words_from(1).filter_map(|argument| module.def(root(module, argument).0));
+    let variables = roots.filter(|it| it.op == Op::Variable && it.word(0) == StorageClass::Function as u32);
+    let typed = variables.filter_map(|variable| Some((variable.result, module.pointee(variable.result_type)?)));
+    typed.filter(|&(_, ty)| opaque::can_load(module, ty))
+}
+
+fn cut_calls(patch: &mut Patch, ports: &mut Ports, edits: &[Edit]) {
+    let module = patch.module;
+    let mut cut = vec![false; module.instructions().len()];
+    edits.iter().flat_map(|edit| module.calls_of(module[edit.position].result)).for_each(|call| cut[call] = true);
+    for caller in module.functions() {
+        let calls: Vec<usize> = caller.span.clone().filter(|&at| cut[at]).collect();
+        for &call in &calls {
+            for (variable, ty) in filled_variables(module, call) {
+                let contents = ports.source(patch, caller, call, ty);
+                patch.insert(call, Instruction::new(Op::Store, NO_ID, NO_ID, [variable, contents].map(Operand::Id)));
+            }
+        }
+        if !calls.is_empty() {
+            excise(patch, ports, caller, &mut cut);
         }
     }
 }
@@ -143,7 +186,25 @@ mod tests {
     fn keeps_what_fed_the_cut_alive_and_what_it_fed_unknown() {
         assert_eq!(
             code(&kernel(CHAIN).after_on(&CUT, Op::IMul)),
-            "f0: L0: v0 = IAdd p1 1; v1 = Load p0 #1; v2 = Not v1; Store p0 v2; Store p0 v0 #1; Return;"
+            "f0: L0: v0 = Variable #7; v1 = IAdd p1 1; v2 = Load v0 #1; v3 = Not v2; Store p0 v3; Store p0 v1 #1; Return;"
+        );
+    }
+
+    #[needs::executable("spirv-as")]
+    #[test]
+    fn a_variable_that_calls_filled_gets_unknown_contents() {
+        let before = kernel(
+            "%own = OpVariable %private Function; %a = OpFunctionCall %void %fill %own; %b = OpFunctionCall %void %fill %own
+            %v = OpLoad %int %own; OpStore %out %v; OpReturn",
+        )
+        .declaring(
+            "%filler = OpTypeFunction %void %private; %fill = OpFunction %void None %filler
+            %to = OpFunctionParameter %private; %start = OpLabel; OpStore %to %two; OpReturn; OpFunctionEnd",
+        );
+        assert_eq!(
+            code(&before.after(&CALLS, 0)),
+            "f0: L0: v0 = Variable #7; v1 = Variable #7; v2 = Load v0 #1; Store v1 v2; v3 = Load v0 #1; Store v1 v3; \
+             v4 = Load v1; Store p0 v4; Return;"
         );
     }
 

@@ -12,7 +12,8 @@ pub const FUNCTIONS: Pass = Pass::new(
     |scene| scene.each_function(|function| scene.module().is_unused(function.id)),
     Apply::Each(remove_whole),
 )
-.retrying_unswept();
+.retrying_unswept()
+.only_removing();
 
 pub const DEAD_CODE: Pass = Pass::new(
     "dead-code",
@@ -21,7 +22,8 @@ pub const DEAD_CODE: Pass = Pass::new(
     list,
     Apply::Each(remove_whole),
 )
-.retrying_unswept();
+.retrying_unswept()
+.only_removing();
 
 fn list(scene: &Scene) -> Vec<Edit> {
     let module = scene.module();
@@ -35,6 +37,13 @@ fn list(scene: &Scene) -> Vec<Edit> {
         usize::from(
             can_go && module.is_unused(instruction.result) || instruction.op == Op::Nop && instruction.result == NO_ID,
         )
+    })
+}
+
+/// After `slices`, that shows that the failure comes before the compiler has dropped dead code.
+pub fn has_unused_value(module: &Module) -> bool {
+    module.code().any(|it| {
+        module.is_value(it) && !matches!(it.op, Op::FunctionCall | Op::FunctionParameter) && module.is_unused(it.result)
     })
 }
 

@@ -3,7 +3,7 @@
 use rustc_hash::FxHashMap;
 
 use super::aggregates::is_copied_logically;
-use super::{Apply, Odds, Pass};
+use super::{Apply, Odds, Pass, Polish};
 use crate::spirv::{Id, Instruction, Module, NO_ID, Op, Operand};
 
 pub const DUPLICATES: Pass = Pass::new(
@@ -15,7 +15,8 @@ pub const DUPLICATES: Pass = Pass::new(
         let originals = originals(patch.module);
         edits.iter().for_each(|edit| patch.substitute(edit.position, originals[&edit.position]));
     }),
-);
+)
+.polishing(Polish::Safe);
 
 /// For the position of each repeat, the id that it repeats.
 fn originals(module: &Module) -> FxHashMap<usize, Id> {

@@ -2,7 +2,7 @@
 
 use rspirv::spirv::Capability;
 
-use super::{Apply, Edit, Odds, Pass};
+use super::{Apply, Edit, Odds, Pass, Polish};
 use crate::spirv::{Instruction, Op, Operand, Patch, Requirements, implied_capabilities};
 
 pub const CAPABILITIES: Pass = Pass::new(
@@ -16,7 +16,8 @@ pub const CAPABILITIES: Pass = Pass::new(
         })
     },
     Apply::Together(weaken_capabilities),
-);
+)
+.polishing(Polish::Safe);
 
 pub const EXTENSIONS: Pass = Pass::new(
     "extensions",
@@ -36,7 +37,8 @@ pub const EXTENSIONS: Pass = Pass::new(
             }
         }
     }),
-);
+)
+.polishing(Polish::Safe);
 
 /// The most specific go first, so that what stays is what the module really uses.
 fn weaken_capabilities(patch: &mut Patch, edits: &[Edit]) {

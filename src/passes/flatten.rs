@@ -10,12 +10,11 @@ pub const FLATTEN: Pass = Pass::new(
     "run all of a function's blocks one after another; phis become unknown values or selections",
     Odds::Bold,
     list,
-    Apply::Together(|patch, edits| {
-        let mut ports = Ports::default();
+    Apply::WithPorts(|patch, ports, edits| {
         let mut cut = vec![false; patch.module.instructions().len()];
         for edit in edits {
             if let Some(function) = patch.module.function_at(edit.position) {
-                flatten(patch, &mut ports, function, &mut cut, edit.choice == 1);
+                flatten(patch, ports, function, &mut cut, edit.choice == 1);
             }
         }
     }),

@@ -1,8 +1,10 @@
 //! Entry points, and the bodies, calls, parameters and results of functions.
 
+use rustc_hash::FxHashMap;
+
 use super::branches::return_at;
-use super::{Apply, Edit, Odds, Pass, Scene, remove};
-use crate::spirv::{Function, Module, NO_ID, Op, Patch, Type};
+use super::{Apply, Edit, Odds, Pass, Polish, Scene, remove};
+use crate::spirv::{Function, Id, Instruction, Module, NO_ID, Op, Patch, Type};
 
 pub const ENTRY_POINTS: Pass = Pass::new(
     "entry-points",
@@ -16,7 +18,8 @@ pub const ENTRY_POINTS: Pass = Pass::new(
     },
     Apply::Together(remove_entry_points),
 )
-.retrying_unswept();
+.retrying_unswept()
+.only_removing();
 
 pub const BODIES: Pass = Pass::new(
     "bodies",
@@ -29,7 +32,8 @@ pub const BODIES: Pass = Pass::new(
         }
     }),
 )
-.retrying_unswept();
+.retrying_among_dead_code()
+.only_removing();
 
 pub const CALLS: Pass = Pass::new(
     "calls",
@@ -37,15 +41,18 @@ pub const CALLS: Pass = Pass::new(
     Odds::Long,
     |scene| scene.each_function(|function| scene.module().calls_of(function.id).next().is_some()),
     Apply::Each(|patch, edit| patch.remove_all(patch.module.calls_of(patch.module[edit.position].result))),
-);
+)
+.only_removing();
 
 pub const PARAMETERS: Pass = Pass::new(
     "parameters",
-    "remove a parameter, and give its uses zero or another parameter",
+    "remove a parameter, and give its uses zero, another parameter or a constant",
     Odds::Likely,
     list_parameters,
-    Apply::Each(remove_parameter),
-);
+    Apply::Together(remove_parameters),
+)
+.only_removing()
+.polishing(Polish::Safe);
 
 pub const RETURNS: Pass = Pass::new(
     "returns",
@@ -58,7 +65,8 @@ pub const RETURNS: Pass = Pass::new(
         })
     },
     Apply::Each(return_nothing),
-);
+)
+.only_removing();
 
 /// `OpFunction`, a label, a return and `OpFunctionEnd`.
 pub const EMPTY_FUNCTION: usize = 4;
@@ -81,24 +89,30 @@ pub fn empty(patch: &mut Patch, function: &Function) {
     return_at(patch, function, 0);
 }
 
-/// Choice 0 is for unused parameters. A used one becomes zero (1) or an earlier parameter (2).
+/// Choice 0 is for unused parameters. A used one becomes zero (1), an earlier parameter (2) or another constant (3).
 fn list_parameters(scene: &Scene) -> Vec<Edit> {
-    let module = scene.module();
+    let (module, constants) = (scene.module(), first_constants(scene.module()));
     let mut edits = Vec::new();
     for function in module.functions().iter().filter(|function| module.has_free_signature(function)) {
         for &position in &function.parameters {
-            let is_unused = module.is_unused(module[position].result);
-            let has_twin = || twin(module, function, position).is_some();
-            let choices =
-                [is_unused, !is_unused && module.has_zero(module[position].result_type), !is_unused && has_twin()];
-            edits.extend(
-                (0..3)
-                    .filter(|&choice| choices[choice])
-                    .map(|choice| scene.edit(position, choice).unlikely(choice > 0)),
-            );
+            let Instruction { result, result_type, .. } = module[position];
+            if module.is_unused(result) {
+                edits.push(scene.edit(position, 0));
+                continue;
+            }
+            let has_twin = twin(module, function, position).is_some();
+            let choices = (1..).zip([module.has_zero(result_type), has_twin, constants.contains_key(&result_type)]);
+            edits
+                .extend(choices.filter(|&(_, can)| can).map(|(choice, _)| scene.edit(position, choice).unlikely(true)));
         }
     }
     edits
+}
+
+/// By type, of the numbers that are not zero.
+fn first_constants(module: &Module) -> FxHashMap<Id, Id> {
+    let is_nonzero = |it: &&Instruction| it.op == Op::Constant && it.words_from(0).any(|word| word != 0);
+    module.globals().iter().rev().filter(is_nonzero).map(|constant| (constant.result_type, constant.result)).collect()
 }
 
 fn twin(module: &Module, function: &Function, position: usize) -> Option<usize> {
@@ -106,13 +120,18 @@ fn twin(module: &Module, function: &Function, position: usize) -> Option<usize> 
     earlier.filter(|&at| module[at].result_type == module[position].result_type).last()
 }
 
-fn remove_parameter(patch: &mut Patch, edit: Edit) {
-    let module = patch.module;
-    let Some(function) = module.function_at(edit.position) else { return };
-    if let Some(twin) = twin(module, function, edit.position).filter(|_| edit.choice == 2) {
-        patch.substitute(edit.position, module[twin].result);
+fn remove_parameters(patch: &mut Patch, edits: &[Edit]) {
+    let (module, constants) = (patch.module, first_constants(patch.module));
+    for &Edit { position, choice, .. } in edits {
+        let Some(function) = module.function_at(position) else { continue };
+        let stand_in = match choice {
+            2 => twin(module, function, position).map(|twin| module[twin].result),
+            3 => constants.get(&module[position].result_type).copied(),
+            _ => None,
+        };
+        stand_in.into_iter().for_each(|value| patch.substitute(position, value));
+        patch.remove_parameter(function, position);
     }
-    patch.remove_parameter(function, edit.position);
 }
 
 fn return_nothing(patch: &mut Patch, edit: Edit) {

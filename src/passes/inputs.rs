@@ -14,7 +14,8 @@ pub const INPUTS: Pass = Pass::new(
     Apply::Each(|patch, edit| {
         apply(patch, edit.position);
     }),
-);
+)
+.only_removing();
 
 enum Origin {
     Parameter,

@@ -2,7 +2,8 @@
 
 use rspirv::spirv::StorageClass;
 
-use super::{Apply, Edit, Odds, Pass, Scene, remove};
+use super::opaque::is_source;
+use super::{Apply, Edit, Odds, Pass, Polish, Scene, remove};
 use crate::spirv::{Id, Instruction, Module, NO_ID, Op, Operand, Type};
 
 pub const SLICES: Pass = Pass::new(
@@ -12,7 +13,8 @@ pub const SLICES: Pass = Pass::new(
     list_effects,
     Apply::Each(remove),
 )
-.retrying_unswept();
+.retrying_unswept()
+.only_removing();
 
 pub const FORWARD: Pass = Pass::new(
     "forward-stores",
@@ -45,7 +47,8 @@ pub const OPERANDS: Pass = Pass::new(
             patch.drop_operands(edit.position, first..access.operands.len());
         }
     }),
-);
+)
+.polishing(Polish::Safe);
 
 fn list_effects(scene: &Scene) -> Vec<Edit> {
     let module = scene.module();
@@ -99,7 +102,8 @@ fn droppable_operands(module: &Module, access: &Instruction) -> Option<usize> {
     let is_physical = |id| {
         matches!(module.ty(module.type_of(id)), Type::Pointer { storage: StorageClass::PhysicalStorageBuffer, .. })
     };
-    (access.operands.len() > first && !access.ids().any(is_physical)).then_some(first)
+    (access.operands.len() > first && !access.ids().any(is_physical) && !is_source(module, access.word(0)))
+        .then_some(first)
 }
 
 #[cfg(test)]

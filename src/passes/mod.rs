@@ -5,14 +5,17 @@ mod annotations;
 mod arguments;
 mod blocks;
 mod branches;
+mod bundles;
 mod chains;
 mod constants;
+mod copies;
 mod cut;
 mod dead_code;
 mod duplicates;
 mod features;
 mod flatten;
 mod functions;
+mod generic;
 mod indexing;
 mod inline;
 mod inputs;
@@ -44,17 +47,21 @@ pub use registry::catalogue;
 pub use scene::Scene;
 pub use selection::Selection;
 pub use size::Size;
-pub use unlocking::{UNLOCKING_PASS, unlocking_rewrites};
+pub use unlocking::unlocking_rewrites;
 
 use crate::launch::{Candidate, Trace};
-use crate::spirv::{Function, Id, Key, Patch, Sweep};
+use crate::spirv::{Function, Id, Key, Module, Patch, Sweep};
 
 pub struct Pass {
     pub name: &'static str,
     pub summary: &'static str,
     pub odds: Odds,
-    /// Whether a refused edit is tried again with the code that it left dead still in place.
-    pub retries_unswept: bool,
+    /// In which modules a refused edit is tried again with the code that it left dead still in place.
+    pub retries_unswept: Option<fn(&Module) -> bool>,
+    /// Whether its edits take something away, as opposed to saying the same in another way. A refusal of one then
+    /// shows that the failure needs some of what went.
+    pub only_removes: bool,
+    pub polish: Option<Polish>,
     list: fn(&Scene) -> Vec<Edit>,
     apply: Apply,
 }
@@ -68,11 +75,21 @@ pub enum Odds {
     Likely,
     /// Few do, once the others have run.
     Long,
+    /// They change a launch's data. With zeros in it, code that was not needed would seem to be.
+    Last,
+}
+
+/// A pass whose likely edits share a call with those of other such passes, and how seldom a failure needs what it drops.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Polish {
+    Safe,
+    Risky,
 }
 
 enum Apply {
     Each(fn(&mut Patch, Edit)),
     Together(fn(&mut Patch, &[Edit])),
+    WithPorts(fn(&mut Patch, &mut opaque::Ports, &[Edit])),
     /// Gives the value, if any, that takes the place of the edit's instruction.
     Substitute(fn(&mut Patch, Edit) -> Option<Id>),
     /// Gets the block that holds the edit's instruction.
@@ -103,11 +120,29 @@ impl Pass {
         list: fn(&Scene) -> Vec<Edit>,
         apply: Apply,
     ) -> Self {
-        Self { name, summary, odds, retries_unswept: false, list, apply }
+        Self { name, summary, odds, retries_unswept: None, only_removes: false, polish: None, list, apply }
     }
 
     const fn retrying_unswept(self) -> Self {
-        Self { retries_unswept: true, ..self }
+        Self { retries_unswept: Some(|_| true), ..self }
+    }
+
+    /// For a pass that would otherwise ask about nearly every instruction twice.
+    const fn retrying_among_dead_code(self) -> Self {
+        Self { retries_unswept: Some(dead_code::has_unused_value), ..self }
+    }
+
+    const fn only_removing(self) -> Self {
+        Self { only_removes: true, ..self }
+    }
+
+    const fn polishing(self, polish: Polish) -> Self {
+        Self { polish: Some(polish), ..self }
+    }
+
+    /// The odds of its edits that are unlikely.
+    pub fn longest_odds(&self) -> Odds {
+        if matches!(self.apply, Apply::Launch) { Odds::Last } else { Odds::Long }
     }
 
     /// Sorted by choice and key.
@@ -124,6 +159,7 @@ impl Pass {
         match self.apply {
             Apply::Each(apply) => edits.iter().for_each(|&edit| apply(&mut patch, edit)),
             Apply::Together(apply) => apply(&mut patch, edits),
+            Apply::WithPorts(apply) => apply(&mut patch, &mut opaque::Ports::new(scene), edits),
             Apply::Substitute(replacement) => {
                 for &edit in edits {
                     if let Some(id) = replacement(&mut patch, edit) {
@@ -148,6 +184,13 @@ impl Pass {
 }
 
 impl Edit {
+    /// Instructions that are alike, in the module that the edit was listed for, tend to be alike in being needed.
+    pub fn likeness(&self, module: &Module) -> (u16, bool) {
+        let instruction = &module[self.position];
+        let is_zero_or_one = |bits| bits == 0 || Some(bits) == module.bits_of_one(instruction.result_type);
+        (instruction.opcode(), module.constant_bits(instruction.result).is_some_and(is_zero_or_one))
+    }
+
     fn unlikely(self, is_unlikely: bool) -> Self {
         Self { is_unlikely, ..self }
     }

@@ -2,18 +2,22 @@
 //!
 //! Code cut out of its surroundings would be folded or deleted before it reached the bug. So its inputs become
 //! volatile loads and its results volatile stores, through a kernel parameter, a shader output or a local variable.
+//! A kernel loads from a local variable, which gives each work-item a value of its own. One that all of them shared
+//! would take a fraction of the registers, and other code to compute with.
 
 use rspirv::spirv::{Decoration, ExecutionModel, FunctionParameterAttribute, MemoryAccess, StorageClass};
 use rustc_hash::FxHashMap;
 
+use super::Scene;
 use crate::spirv::{Function, Id, Instruction, Module, NO_ID, Op, Operand, Patch, Type};
 
 const VOLATILE: Operand = Operand::Literal(MemoryAccess::VOLATILE.bits());
 /// spirv-val allows 255.
 const MAX_PARAMETERS: usize = 200;
 
-#[derive(Default)]
 pub struct Ports {
+    /// Whether the candidate has a launch, and so must not read a variable that nothing has written.
+    is_run: bool,
     /// By function and pointer type.
     pointers: FxHashMap<(Id, Id), Id>,
 }
@@ -44,6 +48,12 @@ pub fn is_port(module: &Module, access: &Instruction) -> bool {
         })
 }
 
+/// Whether this is a local variable that is only there to be loaded from. Such loads must stay volatile.
+pub fn is_source(module: &Module, pointer: Id) -> bool {
+    module.def(pointer).is_some_and(|it| it.op == Op::Variable && it.word(0) == StorageClass::Function as u32)
+        && module.dependents(pointer).all(|(_, user)| user.op == Op::Load && is_port(module, user))
+}
+
 pub fn make_volatile(patch: &mut Patch, position: usize) {
     let index = match patch.module[position].op {
         Op::Load => 1,
@@ -64,6 +74,10 @@ pub fn takes_parameters(module: &Module, function: &Function) -> bool {
 }
 
 impl Ports {
+    pub fn new(scene: &Scene) -> Self {
+        Self { is_run: scene.candidate.launch.is_some(), pointers: FxHashMap::default() }
+    }
+
     /// An unknown value, ready before `position`. The type must be one that [`can_load`].
     pub fn source(&mut self, patch: &mut Patch, function: &Function, position: usize, ty: Id) -> Id {
         match patch.module.ty(ty) {
@@ -99,7 +113,8 @@ impl Ports {
     }
 
     fn load(&mut self, patch: &mut Patch, function: &Function, position: usize, ty: Id) -> Id {
-        let pointer = self.pointer(patch, function, ty);
+        let is_private = !patch.module.has_logical_pointers() && !self.is_run;
+        let pointer = if is_private { self.variable(patch, function, ty) } else { self.pointer(patch, function, ty) };
         patch.compute(position, Op::Load, ty, [Operand::Id(pointer), VOLATILE])
     }
 
@@ -112,8 +127,17 @@ impl Ports {
             let ty = patch.pointer_type(StorageClass::Output, pointee);
             return *self.pointers.entry((NO_ID, ty)).or_insert_with(|| output(patch, ty));
         }
-        let ty = patch.pointer_type(StorageClass::Function, pointee);
-        *self.pointers.entry((function.id, ty)).or_insert_with(|| patch.local_variable(function, ty))
+        self.variable(patch, function, pointee)
+    }
+
+    /// One that nothing else writes: the function's own from an earlier cut, or a new one.
+    fn variable(&mut self, patch: &mut Patch, function: &Function, pointee: Id) -> Id {
+        let (module, ty) = (patch.module, patch.pointer_type(StorageClass::Function, pointee));
+        *self.pointers.entry((function.id, ty)).or_insert_with(|| {
+            let variables = function.blocks[0].body().map(|at| &module[at]).take_while(|it| it.op == Op::Variable);
+            let found = variables.filter(|it| it.result_type == ty).find(|it| is_source(module, it.result));
+            found.map_or_else(|| patch.local_variable(function, ty), |variable| variable.result)
+        })
     }
 
     /// A parameter of this pointer type: one that the function has, or a new one that its callers pass down.

@@ -10,7 +10,8 @@ pub const COLLAPSE: Pass = Pass::new(
     Odds::Long,
     |scene| scene.choices(|position, _| dominating_inputs(scene.module(), position).count()),
     Apply::Substitute(|patch, edit| dominating_inputs(patch.module, edit.position).nth(edit.choice as usize)),
-);
+)
+.only_removing();
 
 pub const EDGES: Pass = Pass::new(
     "phi-edges",
@@ -35,7 +36,8 @@ pub const EDGES: Pass = Pass::new(
         Some((function, from, None)) => return_at(patch, function, from),
         None => {}
     }),
-);
+)
+.only_removing();
 
 pub const VALUES: Pass = Pass::new(
     "phi-values",
@@ -45,7 +47,8 @@ pub const VALUES: Pass = Pass::new(
     Apply::Each(|patch, edit| {
         replace_incoming(patch, edit);
     }),
-);
+)
+.only_removing();
 
 fn dominating_inputs(module: &Module, position: usize) -> impl Iterator<Item = Id> {
     let inputs =

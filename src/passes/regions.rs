@@ -12,7 +12,8 @@ pub const REGIONS: Pass = Pass::new(
     Odds::Bold,
     list_regions,
     Apply::Together(skip_regions),
-);
+)
+.only_removing();
 
 /// For each block that branches, where its ways meet.
 fn meeting_points(module: &Module, function: &Function) -> Vec<Option<usize>> {

@@ -3,17 +3,30 @@
 use rustc_hash::FxHashMap;
 
 use super::Scene;
+use super::copies::{self, COPIES};
 use super::inline::{INLINE, can_inline};
 use crate::launch::Candidate;
 use crate::spirv::{Id, NO_ID, Operand, Patch, Sweep};
 
-/// The pass that they belong to.
-pub const UNLOCKING_PASS: &str = INLINE.name;
 /// A copy pays only if a search can then take it apart, which is not worth trying on a large function.
 const MAX_COPIED: usize = 100;
 
+/// Each with the name of the pass that it belongs to.
+pub fn unlocking_rewrites<'a>(scene: Scene<'a>) -> impl Iterator<Item = (&'static str, Candidate)> + 'a {
+    let moves = loads_and_stores(scene).map(|candidate| (COPIES.name, candidate));
+    moves.chain(own_copies(scene).map(|candidate| (INLINE.name, candidate)))
+}
+
+/// Each replaces all copies of memory in one way.
+fn loads_and_stores<'a>(scene: Scene<'a>) -> impl Iterator<Item = Candidate> + 'a {
+    (0..copies::CHOICES).filter(move |_| scene.selection.runs(&COPIES)).filter_map(move |choice| {
+        let edits: Vec<_> = COPIES.edits(&scene).into_iter().filter(|edit| edit.choice as usize == choice).collect();
+        (!edits.is_empty()).then(|| COPIES.apply(&scene, &edits, Sweep::Dead))?
+    })
+}
+
 /// Each gives one call its own copy of a shared function.
-pub fn unlocking_rewrites<'a>(scene: Scene<'a>) -> impl Iterator<Item = Candidate> + 'a {
+fn own_copies<'a>(scene: Scene<'a>) -> impl Iterator<Item = Candidate> + 'a {
     let module = scene.module();
     let shared = module.functions().iter().filter(move |f| scene.selection.runs(&INLINE) && f.span.len() <= MAX_COPIED);
     shared.filter_map(move |function| {

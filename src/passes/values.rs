@@ -10,7 +10,8 @@ pub const DELETE: Pass = Pass::new(
     |scene| values(scene, |_, _| 1),
     Apply::Each(remove),
 )
-.retrying_unswept();
+.retrying_among_dead_code()
+.only_removing();
 
 pub const ONES: Pass = Pass::new(
     "ones",
@@ -22,7 +23,8 @@ pub const ONES: Pass = Pass::new(
         })
     },
     Apply::Substitute(|patch, edit| patch.one(patch.module[edit.position].result_type)),
-);
+)
+.only_removing();
 
 pub const OPERANDS: Pass = Pass::new(
     "operands",
@@ -30,7 +32,8 @@ pub const OPERANDS: Pass = Pass::new(
     Odds::Long,
     |scene| values(scene, |position, _| origins(scene.module(), position).len()),
     Apply::Substitute(|patch, edit| origins(patch.module, edit.position).get(edit.choice as usize).copied()),
-);
+)
+.only_removing();
 
 pub const DOMINATING: Pass = Pass::new(
     "dominating-values",
@@ -38,7 +41,8 @@ pub const DOMINATING: Pass = Pass::new(
     Odds::Long,
     |scene| values(scene, |position, _| earlier_values(scene.module(), position).len()),
     Apply::Substitute(|patch, edit| earlier_values(patch.module, edit.position).get(edit.choice as usize).copied()),
-);
+)
+.only_removing();
 
 /// How far back a replacement is looked for, in operands and in instructions.
 const ORIGIN_DEPTH: usize = 3;

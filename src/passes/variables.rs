@@ -9,7 +9,8 @@ pub const VARIABLES: Pass = Pass::new(
     Odds::Long,
     |scene| scene.each(|variable| variable.op == Op::Variable && !scene.module().is_unused(variable.result)),
     Apply::Each(remove_with_accesses),
-);
+)
+.only_removing();
 
 pub const INITIALISERS: Pass = Pass::new(
     "initialisers",

@@ -64,6 +64,8 @@ pub enum Asked {
     OtherDevice,
     /// Whether it goes wrong at the same stage of the compiler as the input.
     SameStage,
+    /// Not the oracle but spirv-val, about a step from one candidate to the next.
+    Gate,
 }
 
 /// The saved example of a failure that is not the pinned one.
@@ -200,8 +202,9 @@ impl Journal {
         self.append(&line(&Sources { result: hex::encode(result), source_lines: lines.into() })?)
     }
 
+    /// How many the oracle has given.
     pub fn verdicts(&self) -> usize {
-        self.answers.values().map(Vec::len).sum()
+        self.answers.iter().filter(|((purpose, _), _)| *purpose != Asked::Gate).map(|(_, all)| all.len()).sum()
     }
 
     /// How often a module that is known to fail has not.

@@ -20,7 +20,7 @@ use crate::targets::Guilt;
 pub struct JournalledOracle<'a> {
     pub oracle: &'a Oracle,
     other_failures: &'a Path,
-    interrupt: &'a Cancel,
+    pub interrupt: &'a Cancel,
     other_calls: u64,
     state: Mutex<State<'a>>,
 }
@@ -31,6 +31,7 @@ struct State<'a> {
     /// How many of a candidate's repeats this run has used.
     repeats_used: FxHashMap<Digest, usize>,
     latest_yes_took: Duration,
+    has_learned: bool,
     conditions: Vec<Condition>,
     notes: Vec<String>,
     latest_guilt: Option<(Digest, Guilt)>,
@@ -66,9 +67,10 @@ impl<'a> JournalledOracle<'a> {
         interrupt: &'a Cancel,
         other_calls: u64,
     ) -> Self {
-        let (repeats_used, latest_yes_took, conditions, notes, latest_guilt) = Default::default();
+        let (repeats_used, latest_yes_took, has_learned, conditions, notes, latest_guilt) = Default::default();
+        let policy = Policy::TRUSTING;
         let state =
-            State { journal, policy: Policy::TRUSTING, repeats_used, latest_yes_took, conditions, notes, latest_guilt };
+            State { journal, policy, repeats_used, latest_yes_took, has_learned, conditions, notes, latest_guilt };
         Self { oracle, other_failures, interrupt, other_calls, state: Mutex::new(state) }
     }
 
@@ -109,12 +111,13 @@ impl<'a> JournalledOracle<'a> {
         self.oracle.blame_input(input, self.interrupt)
     }
 
-    pub fn blame(&self, candidate: &Candidate, digest: &Digest) -> Result<Guilt> {
+    pub fn blame(&self, candidate: &Candidate, digest: &Digest, cancel: &Cancel) -> Result<Guilt> {
         if let Some((_, guilt)) = self.state().latest_guilt.as_ref().filter(|(latest, _)| latest == digest) {
             return Ok(guilt.clone());
         }
-        let guilt = self.oracle.blame(candidate, self.interrupt)?;
+        let guilt = self.oracle.blame(candidate, cancel)?;
         self.check_interrupt()?;
+        ensure!(!cancel.is_cancelled(), "the budget is spent");
         self.state().latest_guilt = Some((*digest, guilt.clone()));
         Ok(guilt)
     }
@@ -150,6 +153,16 @@ impl<'a> JournalledOracle<'a> {
         state.repeats_used.insert(*digest, recorded);
     }
 
+    /// Lets the latest `count` repeats of this candidate be used again.
+    pub fn reuse_repeats(&self, digest: &Digest, count: u32) {
+        self.state().repeats_used.entry(*digest).and_modify(|used| *used -= count as usize);
+    }
+
+    /// Whether this run has put an answer on record, so that the next would start further on.
+    pub fn has_learned(&self) -> bool {
+        self.state().has_learned
+    }
+
     pub fn forget_since_last_yes(&self) -> Result<()> {
         self.state().journal.forget_since_last_yes()
     }
@@ -178,6 +191,7 @@ impl<'a> JournalledOracle<'a> {
                 state.notes.extend(notes);
             }
             state.journal.record(purpose, digest, verdict)?;
+            state.has_learned = true;
             if verdict == Verdict::Yes {
                 state.latest_yes_took = started.elapsed();
             }
@@ -203,7 +217,7 @@ impl<'a> JournalledOracle<'a> {
                 Build::FailsTheSameWay | Build::UnknownDevice => None,
             },
             Condition::SameStage => {
-                let guilt = self.blame(candidate, digest).unwrap_or_default();
+                let guilt = self.blame(candidate, digest, self.interrupt).unwrap_or_default();
                 self.oracle.input_guilt().and_then(|input| guilt.has_stage_of(input))
             }
         };
@@ -249,6 +263,17 @@ impl Judge for JournalledOracle<'_> {
 
     fn recall(&self, digest: &Digest) -> Option<Verdict> {
         self.state().settle(digest).ok()
+    }
+
+    fn recall_gate(&self, step: &Digest) -> Option<bool> {
+        self.state().journal.answers(Asked::Gate, step).first().map(|&verdict| verdict == Verdict::Yes)
+    }
+
+    fn record_gate(&self, step: &Digest, passed: bool) -> Result<()> {
+        if self.recall_gate(step).is_some() {
+            return Ok(());
+        }
+        self.state().journal.record(Asked::Gate, step, if passed { Verdict::Yes } else { Verdict::No })
     }
 
     fn trace(&self, candidate: &Candidate) -> Option<Trace> {

@@ -1,5 +1,6 @@
 //! One whole job: pin the failure, search, and keep the output and the journal. It knows no terminal.
 
+mod budget;
 mod checkpoint;
 mod from_source;
 mod journal;
@@ -20,12 +21,11 @@ pub mod summary;
 
 use std::path::PathBuf;
 use std::sync::Arc;
-use std::sync::mpsc::{self, RecvTimeoutError};
-use std::thread;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
 
+pub use budget::time_left;
 pub use options::{Options, seconds};
 pub use paths::ensure_no_link;
 pub use start::NoFailure;
@@ -37,6 +37,7 @@ use crate::process::Cancel;
 use crate::search::Search;
 use crate::spirv::{Gate, breaches};
 use crate::targets::Guilt;
+use budget::{Budget, stopping_when};
 pub use checkpoint::Checkpoint;
 use journal::Journal;
 use judge::JournalledOracle;
@@ -103,9 +104,8 @@ impl Job {
         let mut gate = self.gate(tell)?;
         let (start::Pinned { subject, oracle, misses, other_calls, unrepaired }, earlier) =
             start::open(self, &paths, &gate, &mut journal, tell)?;
-        if let Some(environment) = gate.hold_to_environment_of(&subject.candidate.module, &self.interrupt)? {
-            tell(Event::Note(format!("the input is valid for {environment}, so the result will be too")));
-        }
+        let validity = start::set_standard(&mut gate, &subject.candidate.module, &journal, &self.interrupt)?;
+        validity.into_iter().for_each(|note| tell(Event::Note(note)));
         let header = journal.header().expect("an open job has one");
         let (instructions_before, repair, resumed_verdicts) =
             (header.instructions, header.repair.clone(), journal.verdicts());
@@ -120,15 +120,13 @@ impl Job {
         let Candidate { module, launch } = subject.candidate;
         let (has_lines, input) =
             (sources::has_lines(&module), Arc::new(Candidate { module: module.into_origin(), launch }));
-        let mut checked = CheckedSearch::new(&search, &judge, &mut output, tell, input.clone())?;
-        let (pinned, interrupt) = (&oracle, &self.interrupt);
-        let empty = move || Ok(resumed_verdicts == 0 && pinned.accepts_empty_module(&input.module, interrupt)?);
-        // Just enough of the budget must be left to confirm the result.
-        let is_spent = || self.budget.is_some_and(|budget| started.elapsed() + judge.latest_yes_took() >= budget);
+        let mut checked = CheckedSearch::new(&search, &judge, &mut output, tell, input)?;
+        let interrupt = &self.interrupt;
+        let budget = Budget { given: self.budget, started, is_resumed: resumed_verdicts > 0, judge: &judge };
         let ended = stopping_when(
-            || interrupt.is_cancelled() || is_spent(),
+            || interrupt.is_cancelled() || budget.ends_search(),
             &search.stop,
-            || checked.begin(misses, empty).and_then(|()| checked.run()),
+            || checked.begin(misses).and_then(|()| checked.run()),
         );
         let CheckedSearch { best: result, history, repeater: Repeater { input, .. }, .. } = checked;
 
@@ -143,11 +141,15 @@ impl Job {
             let runs = oracle.confidence().runs(Purpose::ReadBack(judge.policy()));
             let fails = |as_read: &Candidate| oracle.fails_within(runs, as_read, interrupt);
             binary = output.keep_binary_if_needed(&result, fails, tell)?.map(PathText::new);
-            slow_run = oracle.time(&result, interrupt)?;
-            guilt = judge.blame(&result, &result.digest()).unwrap_or_else(|error| {
-                tell(Event::Warning(format!("cannot name the guilty pass: {error:#}")));
-                Guilt::default()
-            });
+            let late = Cancel::default();
+            let is_late = || interrupt.is_cancelled() || budget.ends_measuring();
+            slow_run = stopping_when(is_late, &late, || oracle.time(&result, &late))?;
+            guilt = stopping_when(is_late, &late, || judge.blame(&result, &result.digest(), &late)).unwrap_or_else(
+                |error| {
+                    tell(Event::Warning(format!("cannot name the guilty pass: {error:#}")));
+                    Guilt::default()
+                },
+            );
             if stopped != Stopped::Finished {
                 guilt = guilt.of_unreduced();
             }
@@ -258,20 +260,4 @@ fn keep_derived_launch(
     }
     tell(Event::Note(format!("the derived launch is in {}; edit it for --launch", paths.derived_launch.display())));
     Ok(Some(PathText::new(&paths.derived_launch)))
-}
-
-/// Does `work`, and sets `stop` meanwhile if `is_due` comes true.
-fn stopping_when<T>(is_due: impl Fn() -> bool + Send, stop: &Cancel, work: impl FnOnce() -> T) -> T {
-    thread::scope(|scope| {
-        let (_working, done) = mpsc::channel::<()>();
-        scope.spawn(move || {
-            while !is_due() {
-                if done.recv_timeout(Duration::from_millis(20)) != Err(RecvTimeoutError::Timeout) {
-                    return;
-                }
-            }
-            stop.cancel();
-        });
-        work()
-    })
 }

@@ -1,6 +1,8 @@
 //! Runs a module again, to learn whether it fails as often as the input does.
 
-use anyhow::{Result, bail};
+use std::fmt;
+
+use anyhow::{Result, bail, ensure};
 use rayon::prelude::*;
 
 use super::checkpoint::Checkpoint;
@@ -8,10 +10,22 @@ use super::checkpoint::Checkpoint;
 use super::judge::JournalledOracle;
 use crate::launch::{Candidate, Digest, Verdict};
 use crate::oracle::confidence::{Confidence, Purpose, SAMPLE, Tally};
+use crate::process::Cancel;
+
+/// The error for repeats that were cut short. Those that were made are on record for the next run.
+#[derive(Debug)]
+pub struct CutShort;
+
+impl fmt::Display for CutShort {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        out.write_str("the budget is spent")
+    }
+}
 
 pub struct Repeater<'a, 'job> {
     oracle: &'a JournalledOracle<'job>,
     jobs: usize,
+    stop: Cancel,
     /// The repeats of modules that are taken to fail.
     pub seen: Tally,
     /// Those of modules that did not hold up.
@@ -21,11 +35,11 @@ pub struct Repeater<'a, 'job> {
 }
 
 impl<'a, 'job> Repeater<'a, 'job> {
-    pub fn new(oracle: &'a JournalledOracle<'job>, jobs: usize, input: &Candidate) -> Result<Self> {
+    pub fn new(oracle: &'a JournalledOracle<'job>, jobs: usize, stop: Cancel, input: &Candidate) -> Result<Self> {
         let input = Checkpoint::save(input, input.digest())?;
         // A slow run counts only if it had the machine to itself.
         let jobs = if oracle.oracle.config().criteria.slower_than.is_some() { 1 } else { jobs };
-        Ok(Self { oracle, jobs, seen: Tally::default(), rejected: Tally::default(), input, input_rate: None })
+        Ok(Self { oracle, jobs, stop, seen: Tally::default(), rejected: Tally::default(), input, input_rate: None })
     }
 
     /// From this run's repeats alone. A resumed run has later ones on record, which must not change its choices.
@@ -40,6 +54,20 @@ impl<'a, 'job> Repeater<'a, 'job> {
         let holds_up = self.holds_up(candidate, &digest, &mut repeats)?;
         if holds_up { &mut self.seen } else { &mut self.rejected }.add(repeats);
         Ok((holds_up, repeats))
+    }
+
+    /// For the last word on a result once the search has been stopped: runs until it fails, as often as the search would
+    /// have tried. If it does not, it needs [`Self::test`], which from now on takes the time that it takes.
+    pub fn test_quickly(&mut self, candidate: &Candidate, digest: &Digest) -> Result<Option<Tally>> {
+        self.stop = Cancel::default();
+        let (policy, mut repeats) = (self.oracle.policy(), Tally::default());
+        let least = if *digest == self.input.digest { self.confidence().runs(Purpose::Pass) } else { 1 };
+        self.oracle.skip_recorded_repeats(digest);
+        while repeats.reproduced == 0 && repeats.runs < policy.noes.max(least) {
+            repeats.count(self.oracle.repeat(candidate, digest)?);
+        }
+        self.oracle.reuse_repeats(digest, repeats.runs);
+        Ok(Some(repeats).filter(|repeats| repeats.reproduced > 0 && (policy.yeses == 1 || repeats.misses() == 0)))
     }
 
     /// Whether the search would accept the candidate now, from repeats alone.
@@ -77,7 +105,7 @@ impl<'a, 'job> Repeater<'a, 'job> {
         let mut rate = Tally::default();
         let most_runs = |rate: Tally| self.confidence().runs(Purpose::InputRate { has_failed: rate.reproduced > 0 });
         while rate.reproduced < SAMPLE && rate.runs < most_runs(rate) {
-            rate.count(self.oracle.repeat(&input, &self.input.digest)?);
+            rate.count(self.once(&input, &self.input.digest)?);
         }
         if rate.reproduced == 0 {
             self.oracle.forget_since_last_yes()?;
@@ -91,11 +119,16 @@ impl<'a, 'job> Repeater<'a, 'job> {
         Ok(*self.input_rate.insert(rate))
     }
 
+    fn once(&self, candidate: &Candidate, digest: &Digest) -> Result<Verdict> {
+        ensure!(!self.stop.is_cancelled(), CutShort);
+        self.oracle.repeat(candidate, digest)
+    }
+
     /// Repeats do not depend on one another, so they use all the jobs.
     fn repeat(&self, candidate: &Candidate, digest: &Digest, tally: &mut Tally, runs_in_all: u32) -> Result<()> {
-        let (oracle, runs) = (self.oracle, tally.runs..runs_in_all);
+        let runs = tally.runs..runs_in_all;
         let pool = rayon::ThreadPoolBuilder::new().num_threads(self.jobs.min(runs.len()).max(1)).build()?;
-        let each = runs.into_par_iter().with_max_len(1).map(|_| oracle.repeat(candidate, digest));
+        let each = runs.into_par_iter().with_max_len(1).map(|_| self.once(candidate, digest));
         pool.install(|| each.collect::<Result<Vec<_>>>())?.into_iter().for_each(|verdict| tally.count(verdict));
         Ok(())
     }

@@ -3,11 +3,9 @@
 //! alone, so a resumed run makes the same ones.
 
 use std::ops::ControlFlow;
-use std::panic::resume_unwind;
 use std::sync::Arc;
-use std::thread;
 
-use anyhow::{Result, bail};
+use anyhow::{Result, bail, ensure};
 use rayon::prelude::*;
 
 use super::Event;
@@ -16,11 +14,12 @@ use super::checkpoint::{Checkpoint, EarlierBests};
 use super::judge::{Condition, JournalledOracle};
 use super::lost_device::LostDeviceGuard;
 use super::output::Output;
-use super::repeats::Repeater;
+use super::repeats::{CutShort, Repeater};
 use super::summary::{Point, Stopped};
 use crate::launch::{Candidate, Digest, Verdict};
 use crate::oracle::confidence::{Purpose, SAMPLE, STEPS_BETWEEN_REPEATS, Tally};
 use crate::search::{Search, Step};
+use crate::spirv::Op;
 
 pub struct CheckedSearch<'a, 'job> {
     search: &'a Search<'a>,
@@ -35,6 +34,7 @@ pub struct CheckedSearch<'a, 'job> {
     pub repeater: Repeater<'a, 'job>,
     guard: LostDeviceGuard,
     steps: u64,
+    has_met_refusal: bool,
 }
 
 impl<'a, 'job> CheckedSearch<'a, 'job> {
@@ -46,7 +46,8 @@ impl<'a, 'job> CheckedSearch<'a, 'job> {
         input: Arc<Candidate>,
     ) -> Result<Self> {
         let history = vec![Point { oracle_calls: 0, instructions: input.module.instructions().len() }];
-        let (repeater, guard) = (Repeater::new(oracle, search.jobs, &input)?, LostDeviceGuard::default());
+        let (repeater, guard) =
+            (Repeater::new(oracle, search.jobs, search.stop.clone(), &input)?, LostDeviceGuard::default());
         Ok(Self {
             search,
             oracle,
@@ -59,36 +60,49 @@ impl<'a, 'job> CheckedSearch<'a, 'job> {
             repeater,
             guard,
             steps: 0,
+            has_met_refusal: false,
         })
     }
 
-    /// Repeats the input, which passed `misses` times before it failed, and warns if an `empty` module fails too.
-    pub fn begin(&mut self, misses: u32, empty: impl Fn() -> Result<bool> + Sync) -> Result<()> {
+    /// Repeats the input, which passed `misses` times before it failed.
+    pub fn begin(&mut self, misses: u32) -> Result<()> {
         self.repeater.seen.runs += misses;
-        let accepts_empty = thread::scope(|scope| {
-            let beside = (self.search.jobs > 1).then(|| scope.spawn(&empty));
-            if !self.search.stop.is_cancelled() {
-                self.confirm(self.repeater.confidence().runs(Purpose::FirstRepeats))?;
-            }
-            beside.map_or_else(&empty, |check| check.join().unwrap_or_else(|panic| resume_unwind(panic)))
-        })?;
-        if accepts_empty {
-            let advice = "the result will say little; check that it looks for this failure and not just any";
+        unless_cut_short(self.confirm(self.repeater.confidence().runs(Purpose::FirstRepeats))).map(drop)
+    }
+
+    /// Reduces until no edit succeeds or the search is stopped, and returns the repeats of the result.
+    pub fn run(&mut self) -> Result<(Stopped, Tally)> {
+        let ended = match unless_cut_short(self.run_to_the_end())? {
+            Some(repeats) => (Stopped::Finished, repeats),
+            None => (Stopped::Budget, self.confirm_early()?),
+        };
+        self.warn_if_anything_fails().map(|()| ended)
+    }
+
+    /// An oracle that has refused something and kept some code has shown that it can tell.
+    fn warn_if_anything_fails(&mut self) -> Result<()> {
+        let (oracle, module) = (self.oracle, &self.best.module);
+        let can_tell = self.has_met_refusal && module.code().any(|instruction| instruction.op != Op::Return);
+        if !can_tell && oracle.has_learned() && oracle.oracle.accepts_empty_module(module, oracle.interrupt)? {
+            let advice = "the result says little; check that it looks for this failure and not just any";
             (self.tell)(Event::Warning(format!("the oracle also accepts an empty module, so {advice}")));
         }
         Ok(())
     }
 
-    /// Reduces until no edit succeeds or the search is stopped, and returns the repeats of the result.
-    pub fn run(&mut self) -> Result<(Stopped, Tally)> {
+    fn run_to_the_end(&mut self) -> Result<Tally> {
         loop {
             let policy = self.oracle.policy();
             let search = self.search;
             search.run(self.best.clone(), &mut |step| self.step(&step))?;
-            if search.stop.is_cancelled() {
-                return Ok((Stopped::Budget, self.confirm_early()?));
-            }
+            ensure!(!search.stop.is_cancelled(), CutShort);
             if self.oracle.policy() != policy {
+                continue;
+            }
+            // Another release's search took another way, and got further.
+            if let Some(earlier) = self.output.earlier.clone() {
+                let digest = earlier.digest();
+                self.adopt(earlier, digest)?;
                 continue;
             }
             self.ensure_device_works()?;
@@ -98,7 +112,7 @@ impl<'a, 'job> CheckedSearch<'a, 'job> {
             let runs = self.repeater.confidence().runs(Purpose::FinalRepeats { so_far: self.repeater.seen.runs });
             let repeats = self.confirm(runs)?;
             if self.oracle.policy() == policy {
-                return Ok((Stopped::Finished, repeats));
+                return Ok(repeats);
             }
         }
     }
@@ -109,6 +123,7 @@ impl<'a, 'job> CheckedSearch<'a, 'job> {
             self.adopt(candidate.clone(), *digest)?;
         }
         if refused {
+            self.has_met_refusal = true;
             self.guard.note_refusal(&self.best, candidate, digest)?;
         }
         self.oracle.take_notes().into_iter().for_each(|note| (self.tell)(Event::Note(note)));
@@ -176,7 +191,8 @@ impl<'a, 'job> CheckedSearch<'a, 'job> {
             return Ok(false);
         }
         // If it cannot be blamed, the end of the job says why.
-        let Some(stage) = oracle.blame(&self.best, &self.best_digest).unwrap_or_default().guilty_pass else {
+        let Some(stage) = oracle.blame(&self.best, &self.best_digest, oracle.interrupt).unwrap_or_default().guilty_pass
+        else {
             return Ok(false);
         };
         let Some(wanted) = oracle.blame_input(&input.restore()?).ok().and_then(|guilt| guilt.guilty_pass.as_ref())
@@ -220,7 +236,7 @@ impl<'a, 'job> CheckedSearch<'a, 'job> {
         )
     }
 
-    /// With the budget spent, one run has to do.
+    /// With the budget spent, one run has to do if it shows the failure.
     fn confirm_early(&mut self) -> Result<Tally> {
         self.oracle.check_interrupt()?;
         match self.output.earlier.clone() {
@@ -233,8 +249,7 @@ impl<'a, 'job> CheckedSearch<'a, 'job> {
         if self.oracle.oracle.input_guilt().is_some() {
             self.return_to_guilty_stage()?;
         }
-        self.oracle.skip_recorded_repeats(&self.best_digest);
-        self.confirm(1)
+        self.repeater.test_quickly(&self.best, &self.best_digest)?.map_or_else(|| self.confirm(1), Ok)
     }
 
     /// Repeats the best module, going back to the smallest earlier one that holds up. Returns the repeats of that one.
@@ -267,4 +282,8 @@ impl<'a, 'job> CheckedSearch<'a, 'job> {
             )));
         }
     }
+}
+
+fn unless_cut_short<T>(result: Result<T>) -> Result<Option<T>> {
+    result.map(Some).or_else(|error| if error.is::<CutShort>() { Ok(None) } else { Err(error) })
 }

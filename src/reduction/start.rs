@@ -16,6 +16,7 @@ use crate::oracle::confidence::Purpose;
 use crate::oracle::{Oracle, Pinning};
 use crate::process::Cancel;
 use crate::run::excerpt;
+use crate::spirv::tools::Complaint;
 use crate::spirv::{self, Gate, Module};
 
 /// A larger input is not validated just for the sake of a remark.
@@ -326,28 +327,37 @@ fn repair(
     cancel: &Cancel,
     tell: &mut dyn FnMut(Event),
 ) -> Result<Option<(Module, String)>> {
-    let repair = spirv::repair(&input.module);
-    if repair.is_none() && input.module.word_count() > MOST_WORDS_FOR_A_REMARK {
+    let Some((module, done)) = spirv::repair(&input.module) else { return Ok(None) };
+    let Some(complaint) = gate.inspect(&input.module, cancel)? else { return Ok(None) };
+    let error = |module: &Module| anyhow::Ok(gate.inspect(module, cancel)?.map(|complaint| complaint.message));
+    let left = error(&module)?;
+    // spirv-val gives one error. One in debug information, which the search soon removes, can hide the others.
+    let helps = left.as_ref() != Some(&complaint.message)
+        || match (input.module.without_debug_info(), module.without_debug_info()) {
+            (Some(before), Some(after)) => error(&before)? != error(&after)?,
+            _ => false,
+        };
+    let repaired = Candidate { module, launch: input.launch.clone() };
+    if !helps || !oracle.fails_within(oracle.confidence().runs(Purpose::Pass), &repaired, cancel)? {
         return Ok(None);
     }
-    let Some(complaint) = gate.inspect(&input.module, cancel)? else { return Ok(None) };
-    let rejects = format!("spirv-val rejects the input ({})", complaint.message.lines().next().unwrap_or_default());
-    if let Some((module, done)) = repair {
-        let error = |module: &Module| anyhow::Ok(gate.inspect(module, cancel)?.map(|complaint| complaint.message));
-        let left = error(&module)?;
-        // spirv-val gives one error. One in debug information, which the search soon removes, can hide the others.
-        let helps = left.as_ref() != Some(&complaint.message)
-            || match (input.module.without_debug_info(), module.without_debug_info()) {
-                (Some(before), Some(after)) => error(&before)? != error(&after)?,
-                _ => false,
-            };
-        let repaired = Candidate { module, launch: input.launch.clone() };
-        if helps && oracle.fails_within(oracle.confidence().runs(Purpose::Pass), &repaired, cancel)? {
-            let state = if left.is_none() { "is valid" } else { "has fewer errors" };
-            tell(Event::Note(format!("{rejects}; repaired by {done}, it {state} and still fails")));
-            return Ok(Some((repaired.module, done)));
-        }
+    let state = if left.is_none() { "is valid" } else { "has fewer errors" };
+    tell(Event::Note(format!("{}; repaired by {done}, it {state} and still fails", rejects(&complaint))));
+    Ok(Some((repaired.module, done)))
+}
+
+/// Holds the gate to the input's environment, and says how valid the input is. Most inputs are validated only once.
+pub fn set_standard(gate: &mut Gate, input: &Module, journal: &Journal, cancel: &Cancel) -> Result<Option<String>> {
+    if let Some(environment) = gate.hold_to_environment_of(input, cancel)? {
+        return Ok(Some(format!("the input is valid for {environment}, so the result will be too")));
     }
-    tell(Event::Note(format!("{rejects}; it is reduced as it is")));
-    Ok(None)
+    let has_been_said = journal.verdicts() > 0 || journal.header().is_some_and(|header| header.repair.is_some());
+    if has_been_said || input.word_count() > MOST_WORDS_FOR_A_REMARK {
+        return Ok(None);
+    }
+    Ok(gate.inspect(input, cancel)?.map(|complaint| format!("{}; it is reduced as it is", rejects(&complaint))))
+}
+
+fn rejects(complaint: &Complaint) -> String {
+    format!("spirv-val rejects the input ({})", complaint.message.lines().next().unwrap_or_default())
 }

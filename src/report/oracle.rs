@@ -9,11 +9,8 @@ use crate::launch::Candidate;
 use crate::oracle::confidence::{Confidence, Purpose};
 use crate::oracle::{Config, Detail, Evaluation, Failure, Finding, Oracle};
 use crate::process::Cancel;
-use crate::reduction::Reduced;
+use crate::reduction::{Reduced, time_left};
 use crate::targets::Guilt;
-
-/// The search may well spend the whole budget. This much more is enough for all the experiments on a quick compiler.
-const LONGEST_OVERTIME: Duration = Duration::from_secs(60);
 
 pub struct ReportOracle<'a> {
     pub pinned: &'a Oracle,
@@ -189,12 +186,6 @@ impl Deadline {
     }
 }
 
-/// A budget of 0 sets no limit. It asks for no search, and so for nothing but the report.
-fn time_left(budget: Option<Duration>, spent: Duration) -> Option<Duration> {
-    let budget = budget.filter(|budget| !budget.is_zero())?;
-    Some(budget.saturating_add(budget.min(LONGEST_OVERTIME)).saturating_sub(spent))
-}
-
 /// The items that have to stay. `fails_with` says whether the failure shows with just the given ones, as it does with
 /// all. It is asked about none first, and then about halves wherever that loses the failure.
 pub fn needed_among<T: Clone>(items: &[T], mut fails_with: impl FnMut(&[T]) -> Result<bool>) -> Result<Vec<T>> {
@@ -214,13 +205,6 @@ pub fn needed_among<T: Clone>(items: &[T], mut fails_with: impl FnMut(&[T]) -> R
 #[cfg(test)]
 mod tests {
     use super::*;
-
-    #[test]
-    fn overtime_is_a_minute_or_the_budget_again() {
-        let left = |budget, spent| time_left(Some(Duration::from_secs(budget)), Duration::from_secs(spent));
-        let seconds = [left(600, 100), left(600, 600), left(5, 6), left(5, 99), left(0, 99)];
-        assert_eq!(seconds.map(|left| left.map(|left| left.as_secs())), [Some(560), Some(60), Some(4), Some(0), None]);
-    }
 
     #[test]
     fn only_what_is_needed_stays() {

@@ -30,6 +30,17 @@ pub enum Reply {
     Verdict(Verdict),
 }
 
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Answer {
+    /// The candidate still fails.
+    Yes,
+    No,
+    /// The oracle cannot tell.
+    Unclear,
+    /// The gate kept it from the oracle.
+    Invalid,
+}
+
 #[derive(Default)]
 pub struct Answers {
     complaints: FxHashMap<Digest, Option<Complaint>>,
@@ -57,7 +68,7 @@ impl Answers {
         }
     }
 
-    pub fn verdict(&self, digest: &Digest, search: &Search) -> Option<Verdict> {
+    fn verdict(&self, digest: &Digest, search: &Search) -> Option<Verdict> {
         self.verdicts.get(digest).copied().or_else(|| search.judge.recall(digest))
     }
 
@@ -65,23 +76,26 @@ impl Answers {
         self.verdicts.get(digest).map(|&verdict| verdict == Verdict::Yes)
     }
 
-    /// Whether the question's candidate passes the gate and still fails, or the next task on the way to knowing.
-    pub fn answer(&self, question: &Question, search: &Search) -> Result<bool, Task> {
-        let (base, node) = (&question.before.current, &question.node);
-        let verdict = self.verdict(node.digest(), search);
-        if verdict.is_some_and(|verdict| verdict != Verdict::Yes) {
-            return Ok(false);
+    /// The answer, or the next task on the way to it.
+    pub fn answer(&self, question: &Question, search: &Search) -> Result<Answer, Task> {
+        if !search.judge.recall_gate(question.digest()).map_or_else(|| self.passes_gate(question), Ok)? {
+            return Ok(Answer::Invalid);
         }
+        match self.verdict(question.node.digest(), search) {
+            Some(Verdict::Yes) => Ok(Answer::Yes),
+            Some(Verdict::No) => Ok(Answer::No),
+            Some(Verdict::CannotTell) => Ok(Answer::Unclear),
+            None => Err(Task { asked: Asked::Oracle, node: question.node.clone() }),
+        }
+    }
+
+    fn passes_gate(&self, Question { before, node, .. }: &Question) -> Result<bool, Task> {
         let complaint = |node: &Arc<Node>| {
             self.complaints.get(node.digest()).ok_or_else(|| Task { asked: Asked::Validator, node: node.clone() })
         };
         // The base is validated only if that matters, which spares a huge input its slowest step.
-        if let Some(new) = complaint(node)? {
-            let old = complaint(base)?.as_ref();
-            if !old.is_some_and(|old| is_inherited((&base.candidate.module, old), (&node.candidate.module, new))) {
-                return Ok(false);
-            }
-        }
-        verdict.map(|_| true).ok_or_else(|| Task { asked: Asked::Oracle, node: node.clone() })
+        let Some(new) = complaint(node)? else { return Ok(true) };
+        let (base, old) = (&before.current.candidate.module, complaint(&before.current)?);
+        Ok(old.as_ref().is_some_and(|old| is_inherited((base, old), (&node.candidate.module, new))))
     }
 }

@@ -1,8 +1,10 @@
 //! Decides which edits to try. It knows no opcode and no compiler.
 
 mod answers;
+mod evidence;
 mod forecast;
 mod groups;
+mod loss;
 mod node;
 #[cfg(test)]
 mod soundness;
@@ -16,7 +18,7 @@ use std::sync::Arc;
 
 use anyhow::Result;
 
-use self::answers::Answers;
+use self::answers::{Answer, Answers};
 use self::node::Node;
 use self::speculation::{Branch, Planner};
 use self::state::{Context, State};
@@ -36,6 +38,11 @@ pub trait Judge: Sync {
 
     /// A verdict that costs nothing because it is already on record.
     fn recall(&self, digest: &Digest) -> Option<Verdict>;
+
+    /// Whether a step passed the gate, if that is on record.
+    fn recall_gate(&self, step: &Digest) -> Option<bool>;
+
+    fn record_gate(&self, step: &Digest, passed: bool) -> Result<()>;
 
     /// What the candidate's launch does, if the oracle's reference can say.
     fn trace(&self, candidate: &Candidate) -> Option<Trace>;
@@ -70,8 +77,8 @@ impl Search<'_> {
         Workers::scope(self, |workers| {
             while let Some(branch) = next.take().filter(|_| !self.stop.is_cancelled()) {
                 let question = &branch.question;
-                let yes = match answers.answer(question, self) {
-                    Ok(yes) => yes,
+                let answer = match answers.answer(question, self) {
+                    Ok(answer) => answer,
                     Err(needed) => {
                         workers.need(needed)?;
                         // A running task may slip some way down the plan before it is given up.
@@ -81,16 +88,20 @@ impl Search<'_> {
                         continue;
                     }
                 };
+                let yes = answer == Answer::Yes;
+                if self.gate.validates() {
+                    self.judge.record_gate(question.digest(), answer != Answer::Invalid)?;
+                }
                 let (candidate, digest) = (&question.node.candidate, question.node.digest());
                 let step = Step {
                     pass: question.source(&context).0,
                     candidate,
                     digest,
                     accepted: yes && question.offers_best(),
-                    refused: answers.verdict(digest, self) == Some(Verdict::No),
+                    refused: answer == Answer::No,
                 };
                 if observe(step)?.is_continue() {
-                    next = branch.after(yes, &context);
+                    next = branch.after(answer, &context);
                 }
             }
             Ok(())

@@ -6,6 +6,7 @@ use super::Search;
 use super::tactic::Tactic;
 use crate::launch::{Candidate, Digest, Trace};
 use crate::passes::{Edit, Scene, Size};
+use crate::spirv::Sweep;
 
 pub struct Node {
     pub candidate: Arc<Candidate>,
@@ -45,7 +46,20 @@ impl Node {
         })
     }
 
+    /// What these edits make, and its size, if that is smaller.
+    pub fn edited(&self, search: &Search, tactic: &Tactic, group: &[Edit]) -> Option<(Candidate, Size)> {
+        let apply = |scene: &Scene| tactic.pass.apply(scene, group, tactic.sweep);
+        let edited = (!group.is_empty()).then(|| self.with_scene(search, apply))??;
+        let size = Size::of(&edited);
+        (size < self.size).then_some((edited, size))
+    }
+
     pub fn edits(&self, search: &Search, tactic: &Tactic) -> Vec<Edit> {
+        if tactic.sweep == Sweep::Nothing
+            && !tactic.pass.retries_unswept.is_some_and(|pays| pays(&self.candidate.module))
+        {
+            return Vec::new();
+        }
         let listed =
             self.edits[tactic.pass_index].get_or_init(|| self.with_scene(search, |scene| tactic.pass.edits(scene)));
         listed.iter().copied().filter(|edit| tactic.takes(edit)).collect()

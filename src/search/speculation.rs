@@ -5,7 +5,7 @@ use std::rc::Rc;
 
 use rustc_hash::FxHashMap;
 
-use super::answers::{Answers, Task};
+use super::answers::{Answer, Answers, Task};
 use super::forecast::{Forecast, Losses};
 use super::state::{Context, Question};
 use crate::launch::Digest;
@@ -18,8 +18,8 @@ const MIN_CHANCE: f64 = 0.005;
 pub struct Branch {
     pub question: Question,
     losses: OnceCell<Rc<Losses>>,
-    /// After no, and after yes. `None` inside means that the search ends there.
-    next: [OnceCell<Option<Rc<Branch>>>; 2],
+    /// By answer. `None` inside means that the search ends there.
+    next: [OnceCell<Option<Rc<Branch>>>; 4],
 }
 
 impl Branch {
@@ -27,9 +27,9 @@ impl Branch {
         Rc::new(Self { question, losses: OnceCell::new(), next: Default::default() })
     }
 
-    pub fn after(&self, yes: bool, context: &Context) -> Option<Rc<Self>> {
-        let grow = || self.question.answered(yes, context).ask(context).map(Self::new);
-        self.next[usize::from(yes)].get_or_init(grow).clone()
+    pub fn after(&self, answer: Answer, context: &Context) -> Option<Rc<Self>> {
+        let grow = || self.question.answered(answer, context).ask(context).map(Self::new);
+        self.next[answer as usize].get_or_init(grow).clone()
     }
 }
 
@@ -51,14 +51,14 @@ impl Planner {
             self.awaited.clear();
         }
         let mut tasks: Vec<Task> = Vec::new();
-        let mut frontier: Vec<(f64, Rc<Branch>, bool)> = Vec::new();
+        let mut frontier: Vec<(f64, Rc<Branch>, Answer)> = Vec::new();
         let (mut chance, mut next, mut held) = (1.0, Some(root.clone()), 0);
         loop {
             if let Some(branch) = next {
                 let node = &branch.question.node;
                 held += node.size.instructions;
-                let yes = match answers.answer(&branch.question, context.search) {
-                    Ok(yes) => f64::from(u8::from(yes)),
+                match answers.answer(&branch.question, context.search) {
+                    Ok(answer) => frontier.push((chance, branch, answer)),
                     Err(task) => {
                         tasks.extend(tasks.iter().all(|planned| planned.id() != task.id()).then_some(task));
                         if tasks.len() == count {
@@ -66,19 +66,20 @@ impl Planner {
                         }
                         let losses = branch.losses.get_or_init(|| Rc::new(Losses::of(&branch.question, context)));
                         self.awaited.entry(*node.digest()).or_insert_with(|| losses.clone());
-                        self.forecast.chance_of_yes(losses)
+                        let yes = self.forecast.chance_of_yes(losses);
+                        frontier.push((chance * (1.0 - yes), branch.clone(), Answer::No));
+                        frontier.push((chance * yes, branch, Answer::Yes));
                     }
-                };
-                frontier.extend([(chance * (1.0 - yes), branch.clone(), false), (chance * yes, branch, true)]);
+                }
             }
             let likeliest = (0..frontier.len()).max_by(|&a, &b| frontier[a].0.total_cmp(&frontier[b].0));
-            let Some((likelihood, parent, yes)) = likeliest.map(|index| frontier.swap_remove(index)) else {
+            let Some((likelihood, parent, answer)) = likeliest.map(|index| frontier.swap_remove(index)) else {
                 return tasks;
             };
             if likelihood < MIN_CHANCE || held > INSTRUCTIONS_AHEAD_PER_JOB * context.search.jobs {
                 return tasks;
             }
-            (chance, next) = (likelihood, parent.after(yes, context));
+            (chance, next) = (likelihood, parent.after(answer, context));
         }
     }
 }

@@ -1,18 +1,23 @@
 //! The sequential search, as a value: a state gives a question, and each answer gives the next state.
 //! States are cheap to copy, so both answers can be explored before either is known.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
+
+use sha2::{Digest as _, Sha256};
 
 use super::Search;
+use super::answers::Answer;
+use super::evidence::{Evidence, Stake};
 use super::groups::Groups;
 use super::node::Node;
-use super::tactic::{STAGES, Tactic};
-use crate::launch::Candidate;
-use crate::passes::{self, Edit, Odds, Scene, UNLOCKING_PASS};
+use super::tactic::{SMALL, STAGES, Tactic};
+use crate::launch::{Candidate, Digest};
+use crate::passes::{self, Edit, Odds, Polish, Scene};
 
 /// A group that gains nothing is halved without a call, but each half is built. In a larger module that would take
 /// quadratic time, so there the other tactics go first.
 const MAX_SPLIT_FOR_NOTHING: usize = 2000;
+const MOST_CUT_AT_ONCE_WHEN_SMALL: usize = 4;
 const REFUSALS_BEFORE_BLAMING_IDS: u32 = 8;
 
 #[derive(Clone)]
@@ -23,10 +28,15 @@ pub struct State {
     pub current: Arc<Node>,
     /// By tactic.
     groups: Vec<Arc<Groups>>,
+    evidence: Arc<Evidence>,
+    /// The riskiest polish that still shares a call.
+    polish: Option<Polish>,
     stage: usize,
     tactic: usize,
     progressed_in_stage: bool,
     progressed_in_round: bool,
+    /// Whether the round began knowing nothing.
+    is_fresh: bool,
     ids: Ids,
     rewrites_tried: usize,
 }
@@ -44,12 +54,15 @@ pub struct Question {
     pub before: State,
     pub node: Arc<Node>,
     kind: Kind,
+    digest: OnceLock<Digest>,
 }
 
 enum Kind {
     CompactIds,
-    Edits(Vec<Edit>),
-    Rewrite,
+    Edits(Vec<Edit>, Stake),
+    /// The edits of several passes, and the riskiest among those.
+    Polish(Polish),
+    Rewrite(&'static str),
 }
 
 /// What every state of one search shares.
@@ -59,8 +72,8 @@ pub struct Context<'a> {
 }
 
 impl State {
-    /// A round depends on nothing but the candidate that it starts from. The last round finds nothing, so reducing a
-    /// result again changes nothing.
+    /// This round depends on nothing but the candidate that it starts from. The search ends with such a round that finds
+    /// nothing, so reducing a result again changes nothing.
     pub fn new_round(start: Arc<Node>, context: &Context) -> Self {
         let start = match start.candidate.module.has_fresh_keys() {
             true => start,
@@ -78,10 +91,13 @@ impl State {
             best: start.clone(),
             current: start,
             groups: vec![Arc::default(); context.tactics.len()],
+            evidence: Arc::default(),
+            polish: Some(Polish::Risky),
             stage: 0,
             tactic: 0,
             progressed_in_stage: false,
             progressed_in_round: false,
+            is_fresh: true,
             rewrites_tried: 0,
         }
     }
@@ -99,16 +115,21 @@ impl State {
                 self.progressed_in_round = false;
                 None
             } else if self.progressed_in_round {
+                // Another round is likely to find more, so it need not be the thorough one.
+                let evidence = Arc::new(self.evidence.streaks_alone());
+                self = Self { evidence, is_fresh: false, ..Self::new_round(self.best, context) };
+                None
+            } else if !self.is_fresh {
                 self = Self::new_round(self.best, context);
                 None
             } else {
                 let next_rewrite = |scene: &Scene| passes::unlocking_rewrites(*scene).nth(self.rewrites_tried);
-                let rewritten = self.best.with_scene(context.search, next_rewrite)?;
+                let (pass, rewritten) = self.best.with_scene(context.search, next_rewrite)?;
                 self.rewrites_tried += 1;
-                self.best.is_as_sound(&rewritten).then(|| (self.numbered(rewritten, context), Kind::Rewrite))
+                self.best.is_as_sound(&rewritten).then(|| (self.numbered(rewritten, context), Kind::Rewrite(pass)))
             };
             if let Some((node, kind)) = found {
-                return Some(Question { before: self, node, kind });
+                return Some(Question { before: self, node, kind, digest: OnceLock::new() });
             }
         }
         None
@@ -122,13 +143,15 @@ impl State {
             self.tactic = 0;
             return None;
         };
-        if tactic.odds > stage.odds {
+        // A round that starts small starts with the small edits, whose refusals then rule out the large ones.
+        let starts_small = base.size.instructions <= SMALL && !self.progressed_in_round;
+        if !stage.tries(tactic, &base.size) || starts_small && stage.is_coarse() {
             self.tactic += 1;
             return None;
         }
         let edits = base.edits(context.search, tactic);
         let groups = &mut self.groups[self.tactic];
-        let group = groups.next(&edits, tactic.smallest_group());
+        let group = groups.next(&edits, tactic.smallest_group(), stage.order(tactic));
         if group.is_empty() {
             if groups.has_groups() {
                 Arc::make_mut(groups).forget_groups();
@@ -136,22 +159,45 @@ impl State {
             self.tactic += 1;
             return None;
         }
-        let is_doomed = groups.is_doomed(&edits, &group);
-        let edited = (!is_doomed)
-            .then(|| base.with_scene(context.search, |scene| tactic.pass.apply(scene, &group, tactic.sweep)))
-            .flatten();
-        let size = edited.as_ref().map(passes::Size::of).filter(|&size| size < base.size);
-        match edited.zip(size) {
-            Some((_, size)) if !stage.is_worth_a_call(&base.size, &size) => self.tactic += 1,
-            Some((edited, _)) if base.is_as_sound(&edited) => {
-                return Some((self.numbered(edited, context), Kind::Edits(group)));
+        let is_doomed = groups.is_doomed(&edits, &group)
+            || starts_small && tactic.odds == Odds::Bold && group.len() > MOST_CUT_AT_ONCE_WHEN_SMALL;
+        let edited = (!is_doomed).then(|| base.edited(context.search, tactic, &group)).flatten();
+        match edited {
+            Some((_, size)) if !stage.is_worth_a_call(tactic, &base.size, &size) => self.tactic += 1,
+            Some((edited, _)) => {
+                let stake = Stake::new((self.tactic, tactic), &group, &base, &edited);
+                if !self.evidence.is_against(&stake) && base.is_as_sound(&edited) {
+                    let node = self.numbered(edited, context);
+                    return self.polished(&node, context).or(Some((node, Kind::Edits(group, stake))));
+                }
+                Arc::make_mut(groups).fail(&group);
             }
             None if !is_doomed && stage.is_coarse() && base.size.instructions > MAX_SPLIT_FOR_NOTHING => {
                 self.tactic += 1
             }
-            _ => Arc::make_mut(groups).fail(&group),
+            None => Arc::make_mut(groups).fail(&group),
         }
         None
+    }
+
+    /// If `edited` comes from a polishing tactic: the same with the edits of the other such tactics too, if any.
+    fn polished(&self, edited: &Arc<Node>, context: &Context) -> Option<(Arc<Node>, Kind)> {
+        let polish = |index: usize| {
+            context.tactics[index].polish().filter(|&it| Some(it) <= self.polish && !self.groups[index].has_groups())
+        };
+        let (mut riskiest, mut node, stage) = (polish(self.tactic)?, edited.clone(), &STAGES[self.stage]);
+        for (index, tactic) in context.tactics.iter().enumerate().filter(|&(index, _)| index != self.tactic) {
+            let Some(risk) = polish(index) else { continue };
+            let group = self.groups[index].next(&node.edits(context.search, tactic), 1, stage.order(tactic));
+            // Volatile accesses must keep code alive while large cuts are still to come.
+            if let Some((next, size)) = node.edited(context.search, tactic, &group)
+                && (size.instructions < node.size.instructions || !stage.is_coarse())
+                && node.is_as_sound(&next)
+            {
+                (riskiest, node) = (riskiest.max(risk), self.numbered(next, context));
+            }
+        }
+        (!Arc::ptr_eq(&node, edited)).then_some((node, Kind::Polish(riskiest)))
     }
 
     fn numbered(&self, Candidate { module, launch }: Candidate, context: &Context) -> Arc<Node> {
@@ -171,8 +217,11 @@ impl Question {
     pub fn source(&self, context: &Context) -> (&'static str, Odds) {
         match self.kind {
             Kind::CompactIds => ("compact-ids", Odds::Likely),
-            Kind::Edits(_) => (context.tactics[self.before.tactic].pass.name, context.tactics[self.before.tactic].odds),
-            Kind::Rewrite => (UNLOCKING_PASS, Odds::Likely),
+            Kind::Polish(_) => ("polish", Odds::Likely),
+            Kind::Edits(..) => {
+                (context.tactics[self.before.tactic].pass.name, context.tactics[self.before.tactic].odds)
+            }
+            Kind::Rewrite(pass) => (pass, Odds::Likely),
         }
     }
 
@@ -180,13 +229,19 @@ impl Question {
     pub fn offers_best(&self) -> bool {
         match self.kind {
             Kind::CompactIds => true,
-            Kind::Edits(_) => self.node.size < self.before.best.size,
-            Kind::Rewrite => false,
+            Kind::Edits(..) | Kind::Polish(_) => self.node.size < self.before.best.size,
+            Kind::Rewrite(_) => false,
         }
     }
 
-    pub fn answered(&self, yes: bool, context: &Context) -> State {
-        let mut state = self.before.clone();
+    /// Of the step from one candidate to the next. An error that a candidate inherits does not count against it.
+    pub fn digest(&self) -> &Digest {
+        let ends = || Sha256::new().chain_update(self.before.current.digest()).chain_update(self.node.digest());
+        self.digest.get_or_init(|| ends().finalize().into())
+    }
+
+    pub fn answered(&self, answer: Answer, context: &Context) -> State {
+        let (mut state, yes) = (self.before.clone(), answer == Answer::Yes);
         if let Ids::OnTrial(left) = state.ids {
             state.ids = if yes { Ids::Compact } else { Ids::OnTrial(left.saturating_sub(1)) };
         }
@@ -196,14 +251,23 @@ impl Question {
         match (&self.kind, yes) {
             (Kind::CompactIds, false) => state = State { ids: Ids::Kept, ..State::new_round(state.best, context) },
             (Kind::CompactIds, true) => state.current = self.node.clone(),
-            (Kind::Edits(group), false) => Arc::make_mut(&mut state.groups[state.tactic]).fail(group),
-            (Kind::Edits(_), true) => {
+            (Kind::Edits(group, stake), false) => {
+                Arc::make_mut(&mut state.groups[state.tactic]).refuse(group);
+                if answer == Answer::No {
+                    Arc::make_mut(&mut state.evidence).note_refusal(stake);
+                }
+            }
+            (Kind::Polish(riskiest), false) => state.polish = (*riskiest == Polish::Risky).then_some(Polish::Safe),
+            (Kind::Edits(..) | Kind::Polish(_), true) => {
+                let stake = if let Kind::Edits(_, stake) = &self.kind { Some(stake) } else { None };
+                Arc::make_mut(&mut state.evidence).note_acceptance(&self.node.candidate.module, stake);
+                Arc::make_mut(&mut state.groups[state.tactic]).accept();
                 (state.current, state.progressed_in_stage, state.progressed_in_round) = (self.node.clone(), true, true);
             }
-            (Kind::Rewrite, false) => {}
-            (Kind::Rewrite, true) => {
+            (Kind::Rewrite(_), false) => {}
+            (Kind::Rewrite(_), true) => {
                 (state.current, state.stage) = (self.node.clone(), 0);
-                state.groups = vec![Arc::default(); context.tactics.len()];
+                (state.groups, state.evidence) = (vec![Arc::default(); context.tactics.len()], Arc::default());
             }
         }
         state

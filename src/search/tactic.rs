@@ -1,6 +1,7 @@
 //! The ways in which passes are tried, and the stages that order them.
 
-use crate::passes::{Edit, Odds, Pass, Selection, Size};
+use super::groups::Order;
+use crate::passes::{Edit, Odds, Pass, Polish, Selection, Size};
 use crate::spirv::Sweep;
 
 /// Those edits of one pass that have the same odds, with or without the sweep.
@@ -21,13 +22,20 @@ pub struct Stage {
     least: usize,
 }
 
-pub const STAGES: [Stage; 6] = [
+/// In a module of up to this many instructions, few large edits are left to make.
+pub const SMALL: usize = 48;
+/// A smaller gain from polishing waits for the last stages, where all of it shares one call.
+const LEAST_POLISHED_EARLY: usize = 16;
+
+pub const STAGES: [Stage; 8] = [
     Stage { odds: Odds::Bold, share: 1.0 / 6.0, least: 0 },
     Stage { odds: Odds::Likely, share: 1.0 / 12.0, least: 0 },
     Stage { odds: Odds::Likely, share: 1.0 / 40.0, least: 0 },
+    Stage { odds: Odds::Bold, share: 1.0 / 400.0, least: 5 },
     Stage { odds: Odds::Long, share: 1.0 / 40.0, least: 5 },
     Stage { odds: Odds::Likely, share: 0.0, least: 0 },
     Stage { odds: Odds::Long, share: 0.0, least: 0 },
+    Stage { odds: Odds::Last, share: 0.0, least: 0 },
 ];
 
 impl Stage {
@@ -35,8 +43,18 @@ impl Stage {
         self.share > 0.0
     }
 
-    pub fn is_worth_a_call(&self, before: &Size, after: &Size) -> bool {
-        after.gain_over(before) >= self.share && before.instructions - after.instructions >= self.least
+    pub fn tries(&self, tactic: &Tactic, size: &Size) -> bool {
+        tactic.odds <= self.odds && !(self.is_coarse() && self.odds == Odds::Long && size.instructions <= SMALL)
+    }
+
+    /// An edit to an earlier value takes less with it, so its refusal rules out more.
+    pub fn order(&self, tactic: &Tactic) -> Order {
+        if tactic.odds == Odds::Long && !self.is_coarse() { Order::EarliestFirst } else { Order::LatestFirst }
+    }
+
+    pub fn is_worth_a_call(&self, tactic: &Tactic, before: &Size, after: &Size) -> bool {
+        let least = if tactic.pass.polish.is_some() && self.is_coarse() { LEAST_POLISHED_EARLY } else { self.least };
+        after.gain_over(before) >= self.share && before.instructions - after.instructions >= least
     }
 }
 
@@ -46,15 +64,22 @@ impl Tactic {
             |(pass_index, pass), odds, sweep, unlikely_edits| Self { pass, pass_index, odds, sweep, unlikely_edits };
         let passes = || selection.passes().enumerate();
         let swept = passes().flat_map(|entry @ (_, pass)| {
-            [tactic(entry, pass.odds, Sweep::Dead, Some(false)), tactic(entry, Odds::Long, Sweep::Dead, Some(true))]
+            [
+                tactic(entry, pass.odds, Sweep::Dead, Some(false)),
+                tactic(entry, pass.longest_odds(), Sweep::Dead, Some(true)),
+            ]
         });
-        let unswept = passes().filter(|(_, pass)| pass.retries_unswept);
+        let unswept = passes().filter(|(_, pass)| pass.retries_unswept.is_some());
         swept.chain(unswept.map(|entry| tactic(entry, Odds::Long, Sweep::Nothing, None))).collect()
     }
 
     /// Whether this edit of its pass is one of its own.
     pub fn takes(&self, edit: &Edit) -> bool {
         self.unlikely_edits.is_none_or(|wanted| edit.is_unlikely == wanted)
+    }
+
+    pub fn polish(&self) -> Option<Polish> {
+        self.pass.polish.filter(|_| self.odds < Odds::Long)
     }
 
     /// A group this small is not worth a call of its own: its edits are tried one by one.

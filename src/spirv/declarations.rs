@@ -128,6 +128,17 @@ impl Patch<'_> {
         self.declare(Op::TypePointer, NO_ID, [Operand::Literal(storage as u32), Operand::Id(pointee)])
     }
 
+    /// `pointer` as one to `pointee` in the same storage, ready before `position`.
+    pub fn cast_pointer(&mut self, position: usize, pointer: Id, pointee: Id) -> Id {
+        match self.module.ty(self.module.type_of(pointer)) {
+            Type::Pointer { storage, .. } if self.module.pointee(self.module.type_of(pointer)) != Some(pointee) => {
+                let ty = self.pointer_type(storage, pointee);
+                self.compute(position, Op::Bitcast, ty, [Operand::Id(pointer)])
+            }
+            _ => pointer,
+        }
+    }
+
     /// A new variable of this pointer type in a function with a body.
     pub fn local_variable(&mut self, function: &Function, pointer_type: Id) -> Id {
         let storage = Operand::Literal(StorageClass::Function as u32);

@@ -2,7 +2,7 @@
 
 use rustc_hash::FxHashSet;
 
-use super::{Function, Id, Module, Op, Operand, Patch};
+use super::{Function, Id, Module, Op, Operand, Patch, Sweep};
 
 /// What is left of an unreachable block that a merge instruction names.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -12,8 +12,8 @@ enum Stub {
 }
 
 /// Drops the blocks that can no longer run and gives each phi one entry for each predecessor.
-/// A block that nothing led to in `base` stays: it was not this edit that orphaned it.
-pub(super) fn edges(patch: &mut Patch, function: &Function, base: &Module) {
+/// The sweep folds a phi that has one left. A block that nothing led to in `base` stays: it was not this edit that orphaned it.
+pub(super) fn edges(patch: &mut Patch, function: &Function, base: &Module, sweep: Sweep) {
     let module = patch.module;
     let flow = module.flow(function);
     let mut kept = vec![false; function.blocks.len()];
@@ -56,7 +56,7 @@ pub(super) fn edges(patch: &mut Patch, function: &Function, base: &Module) {
                     stub.filter(|&target| !kept[target] && stubs[target] == Some(Stub::Continue { header: index }));
                 let live = flow.predecessors[index].iter().copied().filter(|&from| kept[from]);
                 let predecessors: Vec<usize> = live.chain(stub).collect();
-                module.phis(block).for_each(|phi| mend_phi(patch, function, phi, &predecessors));
+                module.phis(block).for_each(|phi| mend_phi(patch, function, phi, &predecessors, sweep));
             }
             Some(Stub::Merge) => {
                 patch.remove_all(block.body());
@@ -71,7 +71,7 @@ pub(super) fn edges(patch: &mut Patch, function: &Function, base: &Module) {
     }
 }
 
-fn mend_phi(patch: &mut Patch, function: &Function, position: usize, predecessors: &[usize]) {
+fn mend_phi(patch: &mut Patch, function: &Function, position: usize, predecessors: &[usize], sweep: Sweep) {
     let module = patch.module;
     let phi = &module[position];
     let mut incoming: Vec<(Id, Id)> = phi.incoming().collect();
@@ -94,6 +94,7 @@ fn mend_phi(patch: &mut Patch, function: &Function, position: usize, predecessor
     patch.edit(position).operands = incoming.iter().flat_map(|&(value, from)| [value, from]).map(Operand::Id).collect();
     match incoming[..] {
         [] => patch.remove(position),
+        _ if sweep == Sweep::Nothing => {}
         [(only, from)] if module.terminator_of(from).is_some_and(|at| module.is_available(only, at)) => {
             patch.substitute(position, only);
         }

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use rspirv::dr::Operand as Enumerant;
-use rspirv::spirv::Capability as C;
+use rspirv::spirv::{Capability as C, Dim};
 use rustc_hash::FxHashSet;
 
 use super::grammar::{self, Context, Role};
@@ -53,6 +53,17 @@ const INCORPORATED: [((u8, u8), &[&str]); 4] = [
     ),
 ];
 
+/// The image capabilities that serve one kind of image. Any other is a topic of all images.
+const FOR_ONE_DIMENSION: [(Dim, [C; 2]); 4] = [
+    (Dim::Dim1D, [C::Sampled1D, C::Image1D]),
+    (Dim::DimBuffer, [C::SampledBuffer, C::ImageBuffer]),
+    (Dim::DimRect, [C::SampledRect, C::ImageRect]),
+    (Dim::DimCube, [C::SampledCubeArray, C::ImageCubeArray]),
+];
+/// These have a topic in their names, but the grammar or a type says just when they are needed.
+const WITHOUT_TOPIC: [C; 6] =
+    [C::Vector16, C::Int16, C::Float16Buffer, C::ImageQuery, C::ImageGatherExtended, C::StorageImageExtendedFormats];
+
 /// Each requirement is met by any one of its choices.
 #[derive(Default)]
 pub struct Requirements {
@@ -62,6 +73,7 @@ pub struct Requirements {
     vital_extensions: BTreeSet<Vec<&'static str>>,
     /// Parts of capability names. The grammar does not say when these are needed, so they stay while their topic does.
     topics: BTreeSet<&'static str>,
+    image_dimensions: BTreeSet<u32>,
     has_opaque_words: bool,
 }
 
@@ -176,6 +188,7 @@ impl Requirements {
         if !instruction.op.is_type() {
             return;
         }
+        self.image_dimensions.extend((instruction.op == Op::TypeImage).then(|| instruction.word(1)));
         let (choices, topic): (&[C], _) = match module.ty(instruction.result) {
             Type::Int { bits: 32 } | Type::Float { bits: 32 } | Type::Vector { count: 2..=4, .. } => (&[], None),
             Type::Int { bits: 8 } => (&[C::Int8], Some("8Bit")),
@@ -214,8 +227,10 @@ impl Requirements {
     pub fn can_spare_capability(&self, capability: Option<C>, others: &[C]) -> bool {
         let Some(capability) = capability else { return !self.has_opaque_words };
         let name = format!("{capability:?}");
-        let is_plain_width = matches!(capability, C::Vector16 | C::Int16 | C::Float16Buffer);
-        let is_topical = !is_plain_width && self.topics.iter().any(|topic| name.contains(topic));
+        let is_topical = match FOR_ONE_DIMENSION.iter().find(|(_, own)| own.contains(&capability)) {
+            Some(&(dimension, _)) => self.image_dimensions.contains(&(dimension as u32)),
+            None => !WITHOUT_TOPIC.contains(&capability) && self.topics.iter().any(|topic| name.contains(topic)),
+        };
         let with_it = others.iter().copied().chain([capability]);
         others.contains(&capability) || !is_topical && self.unmet(others.iter().copied()) == self.unmet(with_it)
     }

@@ -28,7 +28,7 @@ impl Patch<'_> {
             module
                 .then(|patch| reshaped.iter().filter_map(|&id| patch.module.function(id)).for_each(|f| step(patch, f)))
         };
-        module = each_reshaped(module, &|patch, function| mend::edges(patch, function, base));
+        module = each_reshaped(module, &|patch, function| mend::edges(patch, function, base, sweep));
         module = each_reshaped(module, &mend::placement);
         if sweep == Sweep::Dead {
             module = each_reshaped(module, &|patch, function| join::blocks(patch, function, &|_| true));

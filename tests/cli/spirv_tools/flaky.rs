@@ -143,3 +143,12 @@ fn a_device_that_fails_everything_from_some_point_on_gives_no_result() {
     assert!(number(&summary["resumed_verdicts"]) > 0 && job.output_fails());
     assert_eq!((number(&summary["instructions_after"]), &summary["flaky"]), (*STEADY_SIZE, &false.into()));
 }
+
+#[needs::executable("spirv-as")]
+#[test]
+fn measuring_a_rate_stops_with_the_budget_and_goes_on_in_the_next_run() {
+    let job = Job::new("[ $call != 2 ] || { sleep 2; exit 1; }");
+    assert_eq!(job.reduce(&["--budget", "1.5"])["stopped"], "budget");
+    assert!(job.calls() <= 4, "{}", job.calls());
+    assert!(job.reduce(&[])["stopped"] == "finished" && job.output_fails());
+}

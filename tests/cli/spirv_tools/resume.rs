@@ -289,3 +289,24 @@ mod root {
         }
     }
 }
+
+#[needs::executable("spirv-as")]
+#[test]
+fn a_replay_validates_no_candidate_again() {
+    let job = Job::new("");
+    write_script(&job.path("val"), r#"echo >>"$0.calls"; exec spirv-val "$@""#);
+    let validations = || {
+        job.reduce(&["--spirv-val", job.path("val").to_str().unwrap()]);
+        job.read("val.calls").len()
+    };
+    let (first, in_all) = (validations(), validations());
+    assert!(first > 20 && in_all - first <= 4, "{first} and then {in_all}");
+}
+
+#[needs::executable("spirv-as")]
+#[test]
+fn each_resumed_run_gets_further_however_short_its_budget() {
+    let job = Job::new("");
+    assert!((0..200).any(|_| job.reduce(&["--budget", "1e-9"])["stopped"] == "finished"));
+    assert!(job.output_fails());
+}

@@ -61,6 +61,76 @@ fn the_oracle_sees_only_valid_candidates_and_none_twice() {
     );
 }
 
+const KERNEL_START: &str = r#"OpCapability Addresses; OpCapability Kernel; OpMemoryModel Physical64 OpenCL
+    OpEntryPoint Kernel %main "main"; %void = OpTypeVoid; %bool = OpTypeBool; %int = OpTypeInt 32 0
+    %global = OpTypePointer CrossWorkgroup %int; %kernel = OpTypeFunction %void %global %int
+    %main = OpFunction %void None %kernel; %out = OpFunctionParameter %global; %v0 = OpFunctionParameter %int
+    %b0 = OpLabel;"#;
+
+/// Step `at` of a chain, in which one of every `period` is an xor.
+fn step(at: usize, period: usize) -> String {
+    let op = if at % period == period / 2 { "BitwiseXor" } else { "IMul" };
+    format!("%v{} = Op{op} %int %v{at} %v{};", at + 1, at / 2)
+}
+
+fn calls_to_keep_xors(body: &str, count: usize) -> u64 {
+    let folder = tempfile::tempdir().unwrap();
+    let input = assembled(&folder, &format!("{KERNEL_START}{body} OpReturn; OpFunctionEnd"));
+    let reduced = Reduced::new(&input, &showing(&vec!["OpBitwiseXor"; count]), &["-j1", "--no-validate"]);
+    assert!(reduced.instructions() <= count as u64 + 13, "{}", reduced.text());
+    reduced.summary["oracle_calls"].as_u64().unwrap()
+}
+
+#[needs::executable("spirv-as")]
+#[test]
+fn each_needed_instruction_costs_few_calls() {
+    let chain: String = (0..400).map(|at| step(at, 20)).collect();
+    let calls = calls_to_keep_xors(&format!("{chain} OpStore %out %v400;"), 20);
+    assert!(calls <= 20 * 20, "{calls}");
+}
+
+#[needs::executable("spirv-as")]
+#[test]
+fn exits_to_one_block_are_not_tried_one_by_one() {
+    let exit = |at: usize| {
+        let next = at + 1;
+        format!(
+            "{} %c{at} = OpIEqual %bool %v{next} %v0; OpBranchConditional %c{at} %exit %b{next}; %b{next} = OpLabel;",
+            step(at, 100)
+        )
+    };
+    let edges: String = (0..=200).map(|at| format!(" %v{at} %b{at}")).collect();
+    let exits: String = (0..200).map(exit).collect();
+    let calls = calls_to_keep_xors(
+        &format!("{exits} OpBranch %exit; %exit = OpLabel; %r = OpPhi %int{edges}; OpStore %out %r;"),
+        2,
+    );
+    assert!(calls < 100, "{calls}");
+}
+
+#[needs::executable("spirv-as")]
+#[test]
+fn a_phi_that_is_needed_can_lose_all_edges_but_one() {
+    let folder = tempfile::tempdir().unwrap();
+    let body = "%c = OpIEqual %bool %v0 %v0; OpBranchConditional %c %then %join; %then = OpLabel; OpBranch %join
+        %join = OpLabel; %r = OpPhi %int %v0 %b0 %v0 %then; OpStore %out %r; OpReturn; OpFunctionEnd";
+    let text = Reduced::new(&assembled(&folder, &format!("{KERNEL_START}{body}")), &showing(&["OpPhi"]), &[]).text();
+    assert!(!text.contains("OpBranchConditional"), "{text}");
+}
+
+#[needs::executable("spirv-as")]
+#[test]
+fn an_image_keeps_only_the_capabilities_of_its_own_kind() {
+    let folder = tempfile::tempdir().unwrap();
+    let input = assembled(
+        &folder,
+        "OpCapability Shader; OpCapability Linkage; OpCapability Sampled1D; OpCapability ImageBuffer; OpCapability ImageQuery
+        OpMemoryModel Logical GLSL450; %float = OpTypeFloat 32; %image = OpTypeImage %float Buffer 0 0 0 2 Rgba32f",
+    );
+    let text = Reduced::new(&input, &showing(&["OpTypeImage"]), &[]).text();
+    assert!(text.contains("ImageBuffer") && !text.contains("Sampled1D") && !text.contains("ImageQuery"), "{text}");
+}
+
 #[needs::executable("spirv-as")]
 #[test]
 fn ids_end_compact_unless_the_failure_needs_them() {
@@ -137,7 +207,7 @@ fn every_candidate_is_valid_for_the_environment_that_the_input_is() {
         ("tests/modules/shader/plain.spv", "vulkan1.2", ["OpAccessChain", "OpStore"]),
         ("examples/old-vector-subsat/input.spv", "opencl2.0", ["OpLoad", "OpStore"]),
     ] {
-        // The oracle is also tried once on an empty module, which is no candidate.
+        // The oracle may also be tried on an empty module, which is no candidate.
         let script = noting(
             &format!(r#"! spirv-dis "$1" | grep -q OpEntryPoint || spirv-val --target-env {environment} "$1""#),
             &showing(&wanted),
