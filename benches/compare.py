@@ -18,6 +18,8 @@ from reducers import REDUCERS, Run, Trial, is_fixed_point, run
 from support import PROJECT, geometric_mean, print_table
 
 OURS = "spirv-shrink"
+# Shrink Ray uses all the time that it gets, so by default it gets the examples on which it does best.
+FOR_SHRINK_RAY = ["new-array-return", "new-entry-alias-dropped", "new-regalloc-budget", "reader-device-enqueue"]
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -29,8 +31,9 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument(
         "--reducers", nargs="+", choices=REDUCERS, default=installed, help="default: all that are installed"
     )
+    parser.add_argument("--shrinkray-on", nargs="+", default=FOR_SHRINK_RAY, metavar="GLOB", help="its cases")
     parser.add_argument("-j", "--jobs", type=int, default=1)
-    parser.add_argument("--seconds", type=float, default=360, help="the time that each reducer gets for each case")
+    parser.add_argument("--seconds", type=float, default=1200, help="the time that each reducer gets for each case")
     parser.add_argument(
         "--keep", type=Path, metavar="DIR", help="keep each run here, and reuse those that are here already"
     )
@@ -51,38 +54,38 @@ def measure(reducer: str, case: Path, root: Path, arguments: argparse.Namespace)
     return Run(**json.loads(record.read_text()))
 
 
+def best_peer(runs: dict[str, Run]) -> Run:
+    return min((one for name, one in runs.items() if name != OURS), key=lambda one: (one.instructions, one.calls))
+
+
 def report(results: dict[str, dict[str, Run]], reducers: list[str]) -> None:
-    def row(case: str, runs: dict[str, Run]) -> list[object]:
-        cells = [
-            cell for one in runs.values() for cell in (one.instructions, one.calls, f"{one.seconds:.0f} s, {one.end}")
-        ]
-        return [case, runs[reducers[0]].progress[0][1], *cells]
+    def cell(one: Run | None) -> str:
+        if not one or one.end == "refused":
+            return one.end if one else ""
+        remarks = [remark for remark in one.end.split(", ") if remark not in ("finished", "fixed point")]
+        return ", ".join([f"{one.instructions} in {one.calls} calls", f"{one.seconds:.0f} s", *remarks])
 
-    def means(reducer: str) -> list[str]:
-        runs = [case[reducer] for case in results.values()]
-        return [
-            f"{geometric_mean(one.instructions for one in runs):.0f}",
-            f"{geometric_mean(max(one.calls, 1) for one in runs):.0f}",
-            "",
-        ]
+    def means(runs: list[Run]) -> list[str]:
+        columns = zip(*((one.instructions, max(one.calls, 1), one.seconds) for one in runs), strict=True)
+        return [f"{geometric_mean(column):.0f}" for column in columns]
 
-    before = geometric_mean(runs[reducers[0]].progress[0][1] for runs in results.values())
-    head = ["case", "input", *(cell for reducer in reducers for cell in (reducer, "calls", "end"))]
-    last = ["geometric mean", f"{before:.0f}", *(cell for reducer in reducers for cell in means(reducer))]
-    print_table(head, [*(row(*case) for case in results.items()), last])
-
-    if OURS not in reducers or len(reducers) == 1:
+    rows = [
+        [case, next(iter(runs.values())).progress[0][1], *(cell(runs.get(name)) for name in reducers)]
+        for case, runs in results.items()
+        if runs
+    ]
+    print_table(["case", "input", *reducers], rows)
+    compared = [(runs[OURS], best_peer(runs)) for runs in results.values() if OURS in runs and len(runs) > 1]
+    if not compared:
         return
-    savings, no_larger = [], 0
-    for runs in results.values():
-        peer = min((one for name, one in runs.items() if name != OURS), key=lambda one: one.instructions)
-        no_larger += runs[OURS].instructions <= peer.instructions
-        if 2 * peer.instructions <= peer.progress[0][1] and (calls := runs[OURS].calls_to_reach(peer.instructions)):
-            savings.append(peer.calls / calls)
-    print(f"\nNo larger than the best peer on {no_larger} of {len(results)} cases.")
-    print(
-        f"Reached its size in {geometric_mean(savings):.1f} times fewer calls, over the {len(savings)} cases that a peer halved."
+    ours, peers = ([pair[side] for pair in compared] for side in (0, 1))
+    print()
+    print_table(
+        ["geometric mean", "instructions", "calls", "seconds"],
+        [[OURS, *means(ours)], ["the best peer on each case", *means(peers)]],
     )
+    no_larger = sum(own.instructions <= peer.instructions for own, peer in compared)
+    print(f"\nNo larger than the best peer on {no_larger} of {len(compared)} cases.")
 
 
 def main() -> int:
@@ -95,10 +98,15 @@ def main() -> int:
     ]
     if not cases:
         sys.exit(f"{arguments.folder} has no such case: a case is a folder with input.spv and interesting.sh")
+
+    def takes(reducer: str, case: Path) -> bool:
+        return reducer != "shrinkray" or any(fnmatch.fnmatch(case.name, glob) for glob in arguments.shrinkray_on)
+
     with tempfile.TemporaryDirectory() as scratch:
         root = (arguments.keep or Path(scratch)).resolve()
         results = {
-            case.name: {name: measure(name, case, root, arguments) for name in arguments.reducers} for case in cases
+            case.name: {name: measure(name, case, root, arguments) for name in arguments.reducers if takes(name, case)}
+            for case in cases
         }
     report(results, arguments.reducers)
     if arguments.plot:

@@ -207,6 +207,10 @@ impl Journal {
         self.answers.iter().filter(|((purpose, _), _)| *purpose != Asked::Gate).map(|(_, all)| all.len()).sum()
     }
 
+    pub fn has_refusal(&self) -> bool {
+        self.answers.iter().any(|((purpose, _), all)| *purpose == Asked::Search && all.contains(&Verdict::No))
+    }
+
     /// How often a module that is known to fail has not.
     pub fn misses(&self) -> u32 {
         let repeats =

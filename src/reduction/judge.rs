@@ -158,6 +158,11 @@ impl<'a> JournalledOracle<'a> {
         self.state().repeats_used.entry(*digest).and_modify(|used| *used -= count as usize);
     }
 
+    /// Whether the search has had a no, in this run or an earlier one.
+    pub fn has_refused(&self) -> bool {
+        self.state().journal.has_refusal()
+    }
+
     /// Whether this run has put an answer on record, so that the next would start further on.
     pub fn has_learned(&self) -> bool {
         self.state().has_learned

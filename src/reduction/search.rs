@@ -19,7 +19,6 @@ use super::summary::{Point, Stopped};
 use crate::launch::{Candidate, Digest, Verdict};
 use crate::oracle::confidence::{Purpose, SAMPLE, STEPS_BETWEEN_REPEATS, Tally};
 use crate::search::{Search, Step};
-use crate::spirv::Op;
 
 pub struct CheckedSearch<'a, 'job> {
     search: &'a Search<'a>,
@@ -34,7 +33,6 @@ pub struct CheckedSearch<'a, 'job> {
     pub repeater: Repeater<'a, 'job>,
     guard: LostDeviceGuard,
     steps: u64,
-    has_met_refusal: bool,
 }
 
 impl<'a, 'job> CheckedSearch<'a, 'job> {
@@ -60,7 +58,6 @@ impl<'a, 'job> CheckedSearch<'a, 'job> {
             repeater,
             guard,
             steps: 0,
-            has_met_refusal: false,
         })
     }
 
@@ -82,7 +79,7 @@ impl<'a, 'job> CheckedSearch<'a, 'job> {
     /// An oracle that has refused something and kept some code has shown that it can tell.
     fn warn_if_anything_fails(&mut self) -> Result<()> {
         let (oracle, module) = (self.oracle, &self.best.module);
-        let can_tell = self.has_met_refusal && module.code().any(|instruction| instruction.op != Op::Return);
+        let can_tell = oracle.has_refused() && module.does_anything();
         if !can_tell && oracle.has_learned() && oracle.oracle.accepts_empty_module(module, oracle.interrupt)? {
             let advice = "the result says little; check that it looks for this failure and not just any";
             (self.tell)(Event::Warning(format!("the oracle also accepts an empty module, so {advice}")));
@@ -123,7 +120,6 @@ impl<'a, 'job> CheckedSearch<'a, 'job> {
             self.adopt(candidate.clone(), *digest)?;
         }
         if refused {
-            self.has_met_refusal = true;
             self.guard.note_refusal(&self.best, candidate, digest)?;
         }
         self.oracle.take_notes().into_iter().for_each(|note| (self.tell)(Event::Note(note)));

@@ -36,6 +36,8 @@ pub struct Stake {
     /// `None` for a question that is always worth asking again.
     kind: Option<Kind>,
     gain: usize,
+    /// Whether it leaves dead code in place and gains nothing by that, while there is other code to work on.
+    is_idle: bool,
 }
 
 impl Stake {
@@ -52,7 +54,8 @@ impl Stake {
             Odds::Long => Some(if group.len() == 1 { alike } else { Kind::Groups(index) }),
             _ => None,
         };
-        Self { loss: Arc::new(loss), is_swept: tactic.sweep == Sweep::Dead, kind, gain }
+        let is_swept = tactic.sweep == Sweep::Dead;
+        Self { loss: Arc::new(loss), is_swept, kind, gain, is_idle: !is_swept && gain == 0 && module.does_anything() }
     }
 }
 
@@ -65,14 +68,13 @@ pub struct Evidence {
 
 impl Evidence {
     pub fn is_against(&self, stake: &Stake) -> bool {
-        self.has_given_up_on(stake) || self.rules_out(stake)
+        stake.is_idle || self.has_given_up_on(stake) || self.rules_out(stake)
     }
 
-    /// The more there is to gain, the longer a kind is borne with. Leaving dead code in place must gain something.
-    fn has_given_up_on(&self, &Stake { kind, gain, is_swept, .. }: &Stake) -> bool {
+    /// The more there is to gain, the longer a kind is borne with.
+    fn has_given_up_on(&self, &Stake { kind, gain, .. }: &Stake) -> bool {
         let patience = if matches!(kind, Some(Kind::Groups(_))) { 2 + gain / 10 } else { 4 + gain };
-        gain == 0 && !is_swept
-            || kind.and_then(|kind| self.streaks.get(&kind)).is_some_and(|&streak| streak >= patience)
+        kind.and_then(|kind| self.streaks.get(&kind)).is_some_and(|&streak| streak >= patience)
     }
 
     /// By a refusal that lost less, or by two that lost the same: the first may have been for what took its place.

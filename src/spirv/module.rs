@@ -176,6 +176,11 @@ impl Module {
         all.filter(|instruction| !self.is_debug_info(instruction))
     }
 
+    /// Whether any function does more than return.
+    pub fn does_anything(&self) -> bool {
+        self.code().any(|instruction| instruction.op != Op::Return)
+    }
+
     /// Everything before the first function.
     pub fn globals(&self) -> &[Instruction] {
         &self.instructions[..self.functions().first().map_or(self.instructions.len(), |first| first.span.start)]
