@@ -32,7 +32,9 @@ impl Budget<'_, '_> {
 
     /// For the runs that take a slow result's time and name its pass.
     pub fn ends_measuring(&self) -> bool {
-        self.is_about_time() && time_left(self.given, self.started.elapsed()) == Some(Duration::ZERO)
+        let is_over =
+            |given: Duration| !given.is_zero() && self.started.elapsed() >= given.saturating_add(LONGEST_OVERTIME);
+        self.is_about_time() && self.given.is_some_and(is_over)
     }
 
     fn is_about_time(&self) -> bool {
@@ -40,7 +42,7 @@ impl Budget<'_, '_> {
     }
 }
 
-/// To explain a result. A budget of 0 sets no limit: it asks for no search, and so for nothing but that.
+/// For a report's experiments. A budget of 0 sets no limit: it asks for no search, and so for nothing but that.
 pub fn time_left(budget: Option<Duration>, spent: Duration) -> Option<Duration> {
     let budget = budget.filter(|budget| !budget.is_zero())?;
     Some(budget.saturating_add(budget.min(LONGEST_OVERTIME)).saturating_sub(spent))
