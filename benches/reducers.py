@@ -24,9 +24,6 @@ class Run:
     # (calls so far, instructions) at each new smallest candidate.
     progress: list[tuple[int, int]]
 
-    def calls_to_reach(self, instructions: int) -> int | None:
-        return next((calls for calls, size in self.progress if size <= instructions), None)
-
 
 @dataclass
 class Trial:

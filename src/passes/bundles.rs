@@ -5,8 +5,9 @@
 
 use std::collections::BTreeMap;
 
-use rspirv::spirv::{Capability, MemoryAccess};
+use rspirv::spirv::Capability;
 
+use super::opaque::VOLATILE;
 use super::{Apply, Edit, Odds, Pass, Scene};
 use crate::spirv::{Id, Instruction, Module, NO_ID, Op, Operand, Patch, Type};
 
@@ -61,10 +62,11 @@ fn bundles(module: &Module, choice: usize) -> Vec<Bundle> {
         let is_typed = |pointer| module.pointee(module.type_of(pointer)) == Some(ty);
         // Translators do not build a vector from vectors.
         let can_join = each == 1 || source.is_some() && each.is_power_of_two();
+        if !(is_number && can_join && is_typed(pointer) && source.is_none_or(is_typed)) {
+            continue;
+        }
         let mut rest = &accesses[..];
-        for &lanes in
-            WIDTHS[choice].iter().filter(|_| is_number && can_join && is_typed(pointer) && source.is_none_or(is_typed))
-        {
+        for &lanes in WIDTHS[choice] {
             while let count @ 2.. = lanes / each as usize
                 && let Some(taken) = rest.split_off(..count)
             {
@@ -85,14 +87,13 @@ fn apply(patch: &mut Patch, edits: &[Edit]) {
         patch
             .insert(0, Instruction::new(Op::Capability, NO_ID, NO_ID, [Operand::Literal(Capability::Vector16 as u32)]));
     }
-    let volatile = Operand::Literal(MemoryAccess::VOLATILE.bits());
     for Bundle { stores, loads, scalar, lanes } in chosen {
         let vector = patch.declare(Op::TypeVector, NO_ID, [Operand::Id(scalar), Operand::Literal(lanes as u32)]);
         let last = stores[stores.len() - 1];
         let value = match loads.iter().min() {
             Some(&first) => {
                 let pointer = patch.cast_pointer(first, module[first].word(0), vector);
-                patch.compute(first, Op::Load, vector, [Operand::Id(pointer), volatile])
+                patch.compute(first, Op::Load, vector, [Operand::Id(pointer), VOLATILE])
             }
             None => {
                 patch.compute(last, Op::CompositeConstruct, vector, stores.iter().map(|&at| module[at].operands[1]))
@@ -101,7 +102,7 @@ fn apply(patch: &mut Patch, edits: &[Edit]) {
         let pointer = patch.cast_pointer(last, module[last].word(0), vector);
         patch.insert(
             last,
-            Instruction::new(Op::Store, NO_ID, NO_ID, [Operand::Id(pointer), Operand::Id(value), volatile]),
+            Instruction::new(Op::Store, NO_ID, NO_ID, [Operand::Id(pointer), Operand::Id(value), VOLATILE]),
         );
         patch.remove_all(stores.into_iter().chain(loads));
     }

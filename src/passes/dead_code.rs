@@ -42,9 +42,7 @@ fn list(scene: &Scene) -> Vec<Edit> {
 
 /// After `slices`, that shows that the failure comes before the compiler has dropped dead code.
 pub fn has_unused_value(module: &Module) -> bool {
-    module.code().any(|it| {
-        module.is_value(it) && !matches!(it.op, Op::FunctionCall | Op::FunctionParameter) && module.is_unused(it.result)
-    })
+    module.code().any(|it| module.is_value(it) && it.op != Op::FunctionCall && module.is_unused(it.result))
 }
 
 fn is_recursive(module: &Module, pointer: Id) -> bool {

@@ -1,6 +1,7 @@
 //! Loads, stores and other effects.
 
 use rspirv::spirv::StorageClass;
+use rustc_hash::FxHashSet;
 
 use super::opaque::is_source;
 use super::{Apply, Edit, Odds, Pass, Polish, Scene, remove};
@@ -40,7 +41,11 @@ pub const OPERANDS: Pass = Pass::new(
     "memory-operands",
     "drop the alignment and volatility of a load, a store or a copy",
     Odds::Likely,
-    |scene| scene.each(|access| droppable_operands(scene.module(), access).is_some()),
+    |scene| {
+        let module = scene.module();
+        let sources: FxHashSet<Id> = module.code().map(|it| it.result).filter(|&id| is_source(module, id)).collect();
+        scene.each(|access| droppable_operands(module, access).is_some() && !sources.contains(&access.word(0)))
+    },
     Apply::Each(|patch, edit| {
         let access = &patch.module[edit.position];
         if let Some(first) = droppable_operands(patch.module, access) {
@@ -102,8 +107,7 @@ fn droppable_operands(module: &Module, access: &Instruction) -> Option<usize> {
     let is_physical = |id| {
         matches!(module.ty(module.type_of(id)), Type::Pointer { storage: StorageClass::PhysicalStorageBuffer, .. })
     };
-    (access.operands.len() > first && !access.ids().any(is_physical) && !is_source(module, access.word(0)))
-        .then_some(first)
+    (access.operands.len() > first && !access.ids().any(is_physical)).then_some(first)
 }
 
 #[cfg(test)]

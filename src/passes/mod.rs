@@ -21,6 +21,7 @@ mod inline;
 mod inputs;
 mod launch;
 mod loops;
+mod loss;
 mod memory;
 mod neighbours;
 mod observed;
@@ -42,6 +43,7 @@ mod variables;
 mod vectors;
 mod widths;
 
+pub use loss::Loss;
 pub use neighbours::neighbours;
 pub use registry::catalogue;
 pub use scene::Scene;

@@ -11,7 +11,7 @@ use rustc_hash::FxHashMap;
 use super::Scene;
 use crate::spirv::{Function, Id, Instruction, Module, NO_ID, Op, Operand, Patch, Type};
 
-const VOLATILE: Operand = Operand::Literal(MemoryAccess::VOLATILE.bits());
+pub const VOLATILE: Operand = Operand::Literal(MemoryAccess::VOLATILE.bits());
 /// spirv-val allows 255.
 const MAX_PARAMETERS: usize = 200;
 

@@ -97,9 +97,7 @@ impl<'a, 'job> CheckedSearch<'a, 'job> {
                 continue;
             }
             // Another release's search took another way, and got further.
-            if let Some(earlier) = self.output.earlier.clone() {
-                let digest = earlier.digest();
-                self.adopt(earlier, digest)?;
+            if self.adopt_earlier()? {
                 continue;
             }
             self.ensure_device_works()?;
@@ -142,6 +140,13 @@ impl<'a, 'job> CheckedSearch<'a, 'job> {
         self.history.push(Point { oracle_calls: self.oracle.calls(), instructions });
         (self.best, self.best_digest) = (candidate, digest);
         Ok(())
+    }
+
+    /// Takes an earlier run's result if this run has not caught up with it, and says whether it did.
+    fn adopt_earlier(&mut self) -> Result<bool> {
+        let Some(earlier) = self.output.earlier.clone() else { return Ok(false) };
+        let digest = earlier.digest();
+        self.adopt(earlier, digest).map(|()| true)
     }
 
     /// Makes an earlier module the best again, or else the input, and returns its size.
@@ -235,12 +240,8 @@ impl<'a, 'job> CheckedSearch<'a, 'job> {
     /// With the budget spent, one run has to do if it shows the failure.
     fn confirm_early(&mut self) -> Result<Tally> {
         self.oracle.check_interrupt()?;
-        match self.output.earlier.clone() {
-            Some(earlier) => {
-                let digest = earlier.digest();
-                self.adopt(earlier, digest)?;
-            }
-            None => self.ensure_device_works()?,
+        if !self.adopt_earlier()? {
+            self.ensure_device_works()?;
         }
         if self.oracle.oracle.input_guilt().is_some() {
             self.return_to_guilty_stage()?;

@@ -7,17 +7,16 @@ use std::sync::Arc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::loss::Loss;
 use super::node::Node;
 use super::tactic::Tactic;
 use crate::launch::Candidate;
-use crate::passes::{Edit, Odds};
+use crate::passes::{Edit, Loss, Odds};
 use crate::spirv::{Module, Sweep};
 
 /// Above this, nearly every candidate is a half of a group, which [`super::groups`] judges without building it.
 const MOST_COMPARED: usize = 20_000;
 /// A result is wrong only for certain values, so a refusal may be for what took an instruction's place. Once a module
-/// with a launch is this small, every edit gets its call.
+/// with a launch is this small, no refusal rules out another edit.
 const LEAST_COMPARED_WITH_A_LAUNCH: usize = 128;
 
 /// Questions of one tactic that tend to get the same answer.

@@ -87,7 +87,7 @@ impl Groups {
 
     fn split(&mut self, group: &[Edit]) {
         // Halving so few edits again would cost more calls than trying each.
-        let fences = if group.len() <= 4 { &group[1..] } else { &group[middle(group)..=middle(group)] };
+        let fences = if group.len() <= 4 { &group[1..] } else { &group[middle(group)..][..1] };
         self.fences.extend(fences.iter().map(name));
     }
 

@@ -4,7 +4,6 @@ mod answers;
 mod evidence;
 mod forecast;
 mod groups;
-mod loss;
 mod node;
 #[cfg(test)]
 mod soundness;
@@ -88,7 +87,6 @@ impl Search<'_> {
                         continue;
                     }
                 };
-                let yes = answer == Answer::Yes;
                 if self.gate.validates() {
                     self.judge.record_gate(question.digest(), answer != Answer::Invalid)?;
                 }
@@ -97,7 +95,7 @@ impl Search<'_> {
                     pass: question.source(&context).0,
                     candidate,
                     digest,
-                    accepted: yes && question.offers_best(),
+                    accepted: answer == Answer::Yes && question.offers_best(),
                     refused: answer == Answer::No,
                 };
                 if observe(step)?.is_continue() {
