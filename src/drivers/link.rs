@@ -87,6 +87,7 @@ impl Link {
         }
         let backstop = timeout.zip(queue).map(|(each, queue)| each * 2 + queue + GRACE);
         command.timeout(backstop).memory_limit(limits.memory_bytes).cancel(&limits.cancel);
+        command.sample_every(limits.sample_every.filter(|_| self.is_local));
         let output = command.stdin(input).whole_stdout().run()?;
         files::ensure_room(scratch.path())?;
         let mut stdout = output.stdout.as_slice();
@@ -95,6 +96,7 @@ impl Link {
             exit: output.exit,
             log: String::from_utf8_lossy(&output.stderr).into_owned(),
             elapsed: output.elapsed,
+            profile: output.profile,
         })
     }
 }

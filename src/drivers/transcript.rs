@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use super::protocol::Event;
 use crate::launch::Buffer;
-use crate::process::Exit;
+use crate::process::{Exit, Profile};
 use crate::run::{Ending, Outcome};
 
 /// How ssh says that it lost the connection.
@@ -18,6 +18,7 @@ pub struct Transcript {
     pub exit: Exit,
     pub log: String,
     pub elapsed: Duration,
+    pub profile: Option<Profile>,
 }
 
 pub struct Attempt {
@@ -36,8 +37,8 @@ enum Step {
 
 /// `Err` says why the device could not be asked. It is no fault of the module.
 pub fn read(transcript: Transcript, is_local: bool) -> Result<Attempt, String> {
-    let Transcript { events, exit, log, elapsed } = transcript;
-    let mut outcome = Outcome::new(Ending::Succeeded, log, elapsed);
+    let Transcript { events, exit, log, elapsed, profile } = transcript;
+    let mut outcome = Outcome { profile, ..Outcome::new(Ending::Succeeded, log, elapsed) };
     let (mut step, mut ending, mut expired) = (Step::Starting, None, false);
     for (event, data) in events {
         match event {

@@ -20,6 +20,10 @@ pub struct Criteria {
 }
 
 impl Criteria {
+    pub fn is_slow(&self, run: &SlowRun) -> bool {
+        self.slower_than.is_some_and(|limit| !run.finished || run.seconds > limit)
+    }
+
     pub(super) fn met_by(&self, outcome: &Outcome) -> Option<Failure> {
         let mut met = Vec::new();
         for pattern in &self.patterns {
@@ -33,7 +37,7 @@ impl Criteria {
             met.push((Kind::Spill, format!("a kernel spills over {limit} bytes"), format!("it spills {bytes} bytes")));
         }
         if let Some(limit) = self.slower_than {
-            let run = Some(SlowRun::of(outcome)).filter(|run| !run.finished || run.seconds > limit)?;
+            let run = Some(SlowRun::of(outcome)).filter(|run| self.is_slow(run))?;
             met.push((Kind::Slow, format!("a run takes over {limit} s"), run.to_string()));
         }
         let kind = met.first()?.0;

@@ -298,6 +298,11 @@ impl Kind {
         matches!(self, Self::Hang | Self::RunTimeout | Self::Memory)
     }
 
+    /// Whether it is to take long to build.
+    pub fn is_about_time(self) -> bool {
+        matches!(self, Self::Slow | Self::Hang)
+    }
+
     /// As in JSON.
     pub fn name(self) -> String {
         serde_json::json!(self).as_str().unwrap_or_default().into()

@@ -11,13 +11,16 @@ use super::evaluator::{Evaluation, Evaluator, Evaluators, Finding};
 use super::{Config, Detail, Failure, Kind, SlowRun};
 
 use crate::launch::{Candidate, Trace, Verdict};
-use crate::process::{Cancel, lock};
+use crate::process::{Cancel, Profile, lock};
 use crate::run::{Description, Ending, Limits, Outcome};
 use crate::spirv::{Instruction, Module, Op, Operand};
 use crate::targets::Guilt;
 
 /// A slow result may run for this many times `--slower-than` to have its time taken, and for at least this long.
 const TIMED_FOR: (f64, Duration) = (10.0, Duration::from_secs(10));
+
+/// A shorter look at the input could miss the stage that takes most of its time.
+const LEAST_PROFILED_FOR: f64 = 4.0;
 
 pub struct Oracle {
     pub(super) evaluators: Evaluators,
@@ -29,7 +32,7 @@ pub struct Oracle {
     pub(super) elsewhere: Mutex<BTreeMap<&'static str, Arc<Evaluator>>>,
 }
 
-/// Whether a slow candidate must be slower than `--slower-than` by a margin, as it must to be kept.
+/// Whether a slow candidate must be slower than `--slower-than` by a margin, and where the input is, as it must to be kept.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Margin {
     Required,
@@ -107,8 +110,11 @@ impl Oracle {
         let Evaluation { finding, outcome, expected } = self.against_pinned(evaluation);
         let slow_enough = self.evaluators.main.runner.slow_with_margin().filter(|_| margin == Margin::Required);
         let is_marginal = !outcome.ending.is_timeout() && slow_enough.is_some_and(|enough| outcome.elapsed < enough);
+        let profiles = outcome.profile.as_ref().zip(self.evaluators.main.runner.input_profile.get());
+        let is_slow_elsewhere = profiles.is_some_and(|(own, inputs)| own.has_work_beyond(inputs));
         Ok(match finding {
             Finding::Fails(_) if is_marginal => (Verdict::No, None),
+            Finding::Fails(_) if is_slow_elsewhere && margin == Margin::Required => (Verdict::CannotTell, None),
             Finding::Fails(_) => (self.ask_controls(candidate, expected.as_ref(), cancel)?, None),
             // Unless it is the pinned failure, running out of time or memory says nothing about a candidate.
             Finding::FailsOtherwise(failure) if failure.kind.is_over_a_limit() => (Verdict::CannotTell, None),
@@ -122,8 +128,24 @@ impl Oracle {
     pub fn time(&self, candidate: &Candidate, cancel: &Cancel) -> Result<Option<SlowRun>> {
         let Some(threshold) = self.config().criteria.slower_than else { return Ok(None) };
         let timeout = Duration::from_secs_f64(threshold * TIMED_FOR.0).max(TIMED_FOR.1);
-        let outcome = self.evaluators.main.runner.run_to_the_end(candidate, timeout, cancel)?;
+        let outcome = self.evaluators.main.runner.run_to_the_end(candidate, timeout, None, cancel)?;
         Ok((!matches!(outcome.ending, Ending::CannotTell { .. })).then(|| SlowRun::of(&outcome)))
+    }
+
+    /// Under `--slower-than`, where the input's time goes. The run is stopped after `patience`, within reason.
+    pub fn profile(&self, input: &Candidate, patience: Duration, cancel: &Cancel) -> Result<Option<Profile>> {
+        let runner = &self.evaluators.main.runner;
+        let Some((interval, threshold)) = runner.sampling_interval().zip(self.config().criteria.slower_than) else {
+            return Ok(None);
+        };
+        let [least, most] = [LEAST_PROFILED_FOR, TIMED_FOR.0].map(|times| Duration::from_secs_f64(threshold * times));
+        let outcome = runner.run_to_the_end(input, patience.clamp(least, most), Some(interval), cancel)?;
+        Ok(outcome.profile.filter(|_| !matches!(outcome.ending, Ending::CannotTell { .. })))
+    }
+
+    /// From now on, a candidate is not kept if an edit has made it slow in a place where the input was not.
+    pub fn hold_to(&self, input: Profile) {
+        self.evaluators.main.runner.input_profile.get_or_init(|| input);
     }
 
     /// Whether any of so many runs shows the failure. Being cancelled is an error, not a no.

@@ -10,7 +10,7 @@ use super::criteria::Criteria;
 use super::load::Run;
 use super::watch::Watched;
 use crate::launch::Candidate;
-use crate::process::{Activity, Cancel};
+use crate::process::{Activity, Cancel, Profile};
 use crate::run::{Limits, Outcome, Settings, Tool, Variable, programs};
 use crate::targets::Target;
 
@@ -21,6 +21,8 @@ const SHARE_OF_A_CORE: f64 = 0.85;
 /// A slow input is stopped at this many times `--slower-than`. A candidate must get halfway from the threshold to the
 /// input's time, so that noise does not decide whether the result is slow.
 const SLOW_INPUT_STOPPED_AT: f64 = 1.5;
+/// Stacks are sampled this often in the time of `--slower-than`, if that is so long that the sampling adds little to it.
+const SAMPLES: (u32, Duration) = (32, Duration::from_secs(1));
 /// Being observed cannot account for a run that takes longer than this.
 const MOST_DELAY_BY_OBSERVING: Duration = Duration::from_secs(60);
 /// A run that tidies up after itself gets this long to end, even if its answer is no longer wanted. On SIGTERM, sh
@@ -41,6 +43,8 @@ pub struct Runner {
     /// Whether a run that is slow enough has answered the question, since its output is not needed.
     stops_once_slow: bool,
     input_time: OnceLock<Times>,
+    /// Once it is set, each run is sampled too.
+    pub input_profile: OnceLock<Profile>,
     env: Vec<Variable>,
     files: OnceLock<Vec<Watched>>,
     libraries: OnceLock<Vec<Watched>>,
@@ -59,6 +63,7 @@ impl Runner {
             slower_than: criteria.slower_than.map(Duration::from_secs_f64),
             stops_once_slow: criteria.patterns.is_empty() && criteria.spills_over.is_none(),
             input_time: OnceLock::new(),
+            input_profile: OnceLock::new(),
             env: settings.env.clone(),
             files: OnceLock::new(),
             libraries: OnceLock::new(),
@@ -130,7 +135,8 @@ impl Runner {
     }
 
     pub fn run(&self, candidate: &Candidate, cancel: &Cancel) -> Result<Outcome> {
-        let limits = Limits { cancel: cancel.clone(), ..self.limits() };
+        let sample_every = self.input_profile.get().and(self.sampling_interval());
+        let limits = Limits { cancel: cancel.clone(), sample_every, ..self.limits() };
         let observes = self.observes_next_run.swap(false, Ordering::Relaxed);
         let observed = observes.then(|| self.observe(candidate, &limits)).flatten();
         let (mut outcome, had_company) = observed.map_or_else(|| self.run_once(candidate, &limits, false), Ok)?;
@@ -145,11 +151,21 @@ impl Runner {
         Ok(outcome)
     }
 
+    pub fn sampling_interval(&self) -> Option<Duration> {
+        self.slower_than.filter(|&threshold| threshold >= SAMPLES.1).map(|threshold| threshold / SAMPLES.0)
+    }
+
     /// One run with the machine to itself, which is not stopped for being slow before `timeout` or `--timeout`.
-    pub fn run_to_the_end(&self, candidate: &Candidate, timeout: Duration, cancel: &Cancel) -> Result<Outcome> {
+    pub fn run_to_the_end(
+        &self,
+        candidate: &Candidate,
+        timeout: Duration,
+        sample_every: Option<Duration>,
+        cancel: &Cancel,
+    ) -> Result<Outcome> {
         let [timeout, launch_timeout] =
             [self.given.timeout, self.given.launch_timeout].map(|own| own.or(Some(timeout)));
-        let limits = Limits { timeout, launch_timeout, cancel: cancel.clone(), ..self.given };
+        let limits = Limits { timeout, launch_timeout, sample_every, cancel: cancel.clone(), ..self.given };
         Ok(self.run_once(candidate, &limits, true)?.0)
     }
 

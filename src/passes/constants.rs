@@ -1,10 +1,11 @@
 //! Constants: fewer of them, and simpler.
 
 use rspirv::spirv::Decoration;
+use rustc_hash::FxHashSet;
 
-use super::indexing::{Step, steps};
+use super::indexing::is_member_index;
 use super::{Apply, Edit, Odds, Pass, Scene};
-use crate::spirv::{Id, Instruction, Module, Op, Patch, Type};
+use crate::spirv::{Id, Instruction, Module, Op, Operand, Patch, Type};
 
 pub const SPEC_CONSTANTS: Pass = Pass::new(
     "spec-constants",
@@ -13,6 +14,26 @@ pub const SPEC_CONSTANTS: Pass = Pass::new(
     |scene| scene.each(|constant| frozen(scene.module(), constant).is_some()),
     Apply::Each(freeze),
 );
+
+/// Zeros would let the compiler fold the loads from it.
+pub const TABLES: Pass = Pass::new(
+    "tables",
+    "fill a long constant array with two of its values",
+    Odds::Likely,
+    |scene| {
+        let module = scene.module();
+        let tables = scene.each(|table| values_in(module, table).len() >= LEAST_IN_A_TABLE).into_iter();
+        tables.map(|edit| edit.weighing(values_in(module, &module[edit.position]).len())).collect()
+    },
+    Apply::Each(|patch, edit| {
+        let values = values_in(patch.module, &patch.module[edit.position]);
+        let slots = patch.edit(edit.position).operands.iter_mut();
+        slots.zip(values[..2].iter().cycle()).for_each(|(slot, &value)| *slot = Operand::Id(value));
+    }),
+)
+.keeping_the_work();
+
+const LEAST_IN_A_TABLE: usize = 16;
 
 pub const MERGE: Pass = Pass::new(
     "merge-constants",
@@ -33,6 +54,13 @@ pub const SIMPLIFY: Pass = Pass::new(
         if edit.choice == 0 { patch.zero(ty) } else { patch.one(ty) }
     }),
 );
+
+/// The different values of a constant array.
+fn values_in(module: &Module, table: &Instruction) -> Vec<Id> {
+    let is_table = table.op == Op::ConstantComposite && matches!(module.ty(table.result_type), Type::Array { .. });
+    let mut seen = FxHashSet::default();
+    table.ids().take_while(|_| is_table).filter(|&value| seen.insert(value)).collect()
+}
 
 fn frozen(module: &Module, constant: &Instruction) -> Option<Op> {
     let is_fixed = |id| module.def(id).is_some_and(|part| !part.is_spec_constant());
@@ -62,12 +90,9 @@ pub fn is_free(module: &Module, constant: &Instruction) -> bool {
         Op::CopyMemorySized => user.word(2) != constant.result,
         Op::ExtInst if module.is_debug_info(user) => false,
         _ => {
-            let is_member = |step: &Step| {
-                matches!(module.ty(step.composite), Type::Struct { .. }) && user.word(step.operand) == constant.result
-            };
             module.block_at(position).is_some()
                 && !user.needs_constant(constant.result)
-                && !steps(module, user).iter().any(is_member)
+                && !is_member_index(module, user, constant.result)
         }
     };
     (constant.op.is_constant() || constant.op == Op::Undef)

@@ -34,12 +34,18 @@ pub const CALLS: Pass = Pass::new(
 )
 .only_removing();
 
+const MANY_CALLS: usize = 8;
+
 fn is_cuttable(module: &Module, instruction: &Instruction) -> bool {
     match instruction.op {
         Op::Phi | Op::LifetimeStart | Op::LifetimeStop => true,
         Op::Function | Op::FunctionParameter | Op::FunctionEnd | Op::Variable => false,
-        // A call goes when all of its callee does.
-        Op::FunctionCall => module.function(instruction.word(0)).is_none_or(|callee| callee.blocks.is_empty()),
+        // A call goes when all of its callee does, unless there are many and it is not the first.
+        Op::FunctionCall => module.function(instruction.word(0)).is_none_or(|callee| {
+            let mut calls = module.calls_of(callee.id);
+            let is_later = calls.next().is_some_and(|first| module[first].result != instruction.result);
+            callee.blocks.is_empty() || is_later && calls.nth(MANY_CALLS - 2).is_some()
+        }),
         op => !op.is_control_flow() && !instruction.is_terminator(),
     }
 }
@@ -206,6 +212,14 @@ mod tests {
             "f0: L0: v0 = Variable #7; v1 = Variable #7; v2 = Load v0 #1; Store v1 v2; v3 = Load v0 #1; Store v1 v3; \
              v4 = Load v1; Store p0 v4; Return;"
         );
+    }
+
+    #[needs::executable("spirv-as")]
+    #[test]
+    fn of_many_calls_the_first_stays() {
+        let calls: String = (0..MANY_CALLS).map(|at| format!("%r{at} = OpFunctionCall %int %helper %n;")).collect();
+        let before = kernel(format!("{calls} OpReturn").leak()).declaring(HELPER);
+        assert_eq!(count(&before.after_on(&CUT, Op::FunctionCall), Op::FunctionCall), 1);
     }
 
     #[needs::executable("spirv-as")]

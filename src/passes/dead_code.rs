@@ -13,7 +13,8 @@ pub const FUNCTIONS: Pass = Pass::new(
     Apply::Each(remove_whole),
 )
 .retrying_unswept()
-.only_removing();
+.only_removing()
+.keeping_the_work();
 
 pub const DEAD_CODE: Pass = Pass::new(
     "dead-code",
@@ -23,7 +24,8 @@ pub const DEAD_CODE: Pass = Pass::new(
     Apply::Each(remove_whole),
 )
 .retrying_unswept()
-.only_removing();
+.only_removing()
+.keeping_the_work();
 
 fn list(scene: &Scene) -> Vec<Edit> {
     let module = scene.module();

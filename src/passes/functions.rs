@@ -101,7 +101,9 @@ fn list_parameters(scene: &Scene) -> Vec<Edit> {
                 continue;
             }
             let has_twin = twin(module, function, position).is_some();
-            let choices = (1..).zip([module.has_zero(result_type), has_twin, constants.contains_key(&result_type)]);
+            // A launch's unknown argument often lets a loop or a branch go later, which a constant would not.
+            let has_constant = scene.candidate.launch.is_none() && constants.contains_key(&result_type);
+            let choices = (1..).zip([module.has_zero(result_type), has_twin, has_constant]);
             edits
                 .extend(choices.filter(|&(_, can)| can).map(|(choice, _)| scene.edit(position, choice).unlikely(true)));
         }

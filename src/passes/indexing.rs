@@ -2,7 +2,7 @@
 
 use rustc_hash::FxHashSet;
 
-use crate::spirv::{Id, Instruction, Module, Op, Operand};
+use crate::spirv::{Id, Instruction, Module, Op, Operand, Type};
 
 /// One index of an access chain, an extraction or an insertion.
 #[derive(Clone, Copy)]
@@ -33,6 +33,12 @@ pub fn steps(module: &Module, instruction: &Instruction) -> Vec<Step> {
         Some(step)
     });
     steps.collect()
+}
+
+/// Whether `user` picks a struct's member with `id`, which must then be a constant.
+pub fn is_member_index(module: &Module, user: &Instruction, id: Id) -> bool {
+    let picks = |step: &Step| matches!(module.ty(step.composite), Type::Struct { .. }) && user.word(step.operand) == id;
+    steps(module, user).iter().any(picks)
 }
 
 /// Every step in the module, with the position of its instruction.

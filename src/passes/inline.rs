@@ -16,7 +16,8 @@ pub const INLINE: Pass = Pass::new(
         edits
     },
     Apply::Together(inline),
-);
+)
+.keeping_the_work();
 
 fn only_call(module: &Module, callee: &Function) -> Option<usize> {
     let mut uses = module.dependents(callee.id);

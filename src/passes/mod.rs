@@ -26,6 +26,7 @@ mod memory;
 mod neighbours;
 mod observed;
 mod opaque;
+mod outline;
 mod phis;
 mod promote;
 mod regions;
@@ -64,6 +65,8 @@ pub struct Pass {
     /// shows that the failure needs some of what went.
     pub only_removes: bool,
     pub polish: Option<Polish>,
+    /// Whether the compiler has about as much to do after its likely edits as before.
+    pub keeps_the_work: bool,
     list: fn(&Scene) -> Vec<Edit>,
     apply: Apply,
 }
@@ -122,7 +125,17 @@ impl Pass {
         list: fn(&Scene) -> Vec<Edit>,
         apply: Apply,
     ) -> Self {
-        Self { name, summary, odds, retries_unswept: None, only_removes: false, polish: None, list, apply }
+        Self {
+            name,
+            summary,
+            odds,
+            retries_unswept: None,
+            only_removes: false,
+            polish: None,
+            keeps_the_work: false,
+            list,
+            apply,
+        }
     }
 
     const fn retrying_unswept(self) -> Self {
@@ -140,6 +153,10 @@ impl Pass {
 
     const fn polishing(self, polish: Polish) -> Self {
         Self { polish: Some(polish), ..self }
+    }
+
+    const fn keeping_the_work(self) -> Self {
+        Self { keeps_the_work: true, ..self }
     }
 
     /// The odds of its edits that are unlikely.

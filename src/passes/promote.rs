@@ -14,7 +14,8 @@ pub const LOCALS: Pass = Pass::new(
     Apply::Each(|patch, edit| {
         promote(patch, edit.position);
     }),
-);
+)
+.keeping_the_work();
 
 fn list(scene: &Scene) -> Vec<Edit> {
     let module = scene.module();

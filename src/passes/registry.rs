@@ -19,6 +19,8 @@ pub(super) static PASSES: &[&Pass] = &[
     &observed::VALUES,
     &functions::BODIES,
     &dead_code::DEAD_CODE,
+    &constants::TABLES,
+    &outline::OUTLINE,
     &annotations::DEBUG_INFO,
     &annotations::NAMES,
     &blocks::MERGE,

@@ -15,9 +15,10 @@ use rustix::event::{PollFd, PollFlags, Timespec, poll};
 
 use super::activity::Observer;
 use super::capture::{CHUNK_BYTES, Capture, KEPT_BYTES};
+use super::profile::{SAMPLE_SIGNAL, Sampler};
 use super::session::Session;
 use super::tracer::{self, Stop};
-use super::{Activity, Cancel, Exit, FAULTS, Output, fault, find_program, spawn, supervisor};
+use super::{Activity, Cancel, Exit, FAULTS, Output, Profile, fault, find_program, spawn, supervisor};
 use crate::files::cannot_write;
 
 /// How often limits are looked at. Output and the child's end are noticed at once.
@@ -45,6 +46,15 @@ pub struct Command {
     attached: bool,
     traces_faults: bool,
     observes: bool,
+    sample_every: Option<Duration>,
+}
+
+/// What ptrace showed.
+#[derive(Default)]
+struct Traced {
+    backtrace: Option<String>,
+    activity: Option<Activity>,
+    profile: Option<Profile>,
 }
 
 impl Command {
@@ -128,6 +138,12 @@ impl Command {
         self
     }
 
+    /// Samples the stacks of the child and of all that it starts. None of them can then use ptrace itself.
+    pub fn sample_every(&mut self, interval: Option<Duration>) -> &mut Self {
+        self.sample_every = interval;
+        self
+    }
+
     /// `Err` means that the child could not be started.
     pub fn run(&self) -> Result<Output> {
         if self.cancel.is_cancelled() || supervisor::is_shut_down() {
@@ -145,9 +161,9 @@ impl Command {
 
         let stdout_limit = if self.whole_stdout { usize::MAX } else { KEPT_BYTES };
         let mut captures = [Capture::new(stdout, stdout_limit), Capture::new(stderr, KEPT_BYTES)];
-        let (is_traced, traces_faults) = (self.is_traced(), self.traces_faults);
+        let (is_traced, traces_faults, samples) = (self.is_traced(), self.traces_faults, self.sample_every.is_some());
         let waiter = thread::Builder::new().spawn(move || {
-            let traced = is_traced.then(|| trace(session, traces_faults, observer)).flatten();
+            let traced = is_traced.then(|| trace(session, traces_faults, observer, samples)).flatten();
             spawn::await_end(session);
             drop(ended_end);
             traced
@@ -165,7 +181,7 @@ impl Command {
                 session.0
             );
         }
-        let (backtrace, activity) = waiter.join().ok().flatten().unwrap_or_default();
+        let Traced { backtrace, activity, profile } = waiter.join().ok().flatten().unwrap_or_default();
         supervisor::forget(session);
         let status = spawn::reap(session)?;
         // Take what is in the pipes without waiting for their end, which a daemon may hold off for ever.
@@ -177,11 +193,11 @@ impl Command {
         let natural = status.signal().map_or(Exit::Code(status.code().unwrap_or_default()), Exit::Signal);
         let exit = if supervisor::is_shut_down() { Exit::Cancelled } else { stopped.unwrap_or(natural) };
         let [stdout, stderr] = captures.map(Capture::into_bytes);
-        Ok(Output { exit, stdout, stderr, elapsed, cpu_time, backtrace, activity })
+        Ok(Output { exit, stdout, stderr, elapsed, cpu_time, backtrace, activity, profile })
     }
 
     fn is_traced(&self) -> bool {
-        self.traces_faults || self.observes
+        self.traces_faults || self.observes || self.sample_every.is_some()
     }
 
     fn environment(&self) -> Result<Vec<OsString>> {
@@ -228,7 +244,7 @@ impl Command {
         captures: &mut [Capture; 2],
         ended: BorrowedFd,
     ) -> Option<Exit> {
-        let mut weighed = started;
+        let (mut weighed, mut samples) = (started, 0);
         loop {
             if let [_, _, true] = read_ready(captures, Some(ended), TICK) {
                 return None;
@@ -238,6 +254,10 @@ impl Command {
             }
             if self.timeout.is_some_and(|timeout| started.elapsed() >= timeout) {
                 return Some(Exit::TimedOut);
+            }
+            if self.sample_every.is_some_and(|interval| started.elapsed() >= interval * (samples + 1)) {
+                session.signal_busy_threads(SAMPLE_SIGNAL);
+                samples += 1;
             }
             if let Some(limit) = self.memory_bytes.filter(|_| weighed.elapsed() >= MEMORY_INTERVAL) {
                 if session.memory_bytes() > limit {
@@ -249,17 +269,22 @@ impl Command {
     }
 }
 
-/// The backtrace of the first fault and what the observer saw. `None` where ptrace is forbidden.
-fn trace(session: Session, faults: bool, mut observer: Option<Observer>) -> Option<(Option<String>, Option<Activity>)> {
-    let mut backtrace = None;
+/// `None` where ptrace is forbidden.
+fn trace(session: Session, faults: bool, mut observer: Option<Observer>, samples: bool) -> Option<Traced> {
+    let (mut backtrace, mut sampler) = (None, samples.then(Sampler::default));
     let attached = tracer::follow(session, observer.is_some(), |task, stop| match (stop, &mut observer) {
         (Stop::Signal(signal), _) if faults && backtrace.is_none() && FAULTS.contains(&signal) => {
             backtrace = fault::describe(task, signal);
         }
+        (Stop::Signal(SAMPLE_SIGNAL), _) => sampler.iter_mut().for_each(|sampler| sampler.sample(task)),
         (Stop::SystemCall, Some(observer)) => _ = observer.observe(task),
         _ => {}
     });
-    attached.then(|| (backtrace, observer.map(Observer::finish)))
+    attached.then(|| Traced {
+        backtrace,
+        activity: observer.map(Observer::finish),
+        profile: sampler.map(|it| it.profile),
+    })
 }
 
 /// Waits for either stream or for `other`, reads the streams that are ready, and says which of the three were.

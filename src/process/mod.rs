@@ -8,6 +8,7 @@ mod fault;
 mod open_files;
 mod output;
 mod proc_files;
+mod profile;
 mod session;
 mod spawn;
 mod supervisor;
@@ -24,6 +25,7 @@ pub use fault::{FAULTS, TRACED_HEADING};
 pub use open_files::possible_jobs;
 pub use output::{Exit, Output, signal_name};
 pub use proc_files::mapped_files;
+pub use profile::Profile;
 pub use spawn::find_program;
 pub use supervisor::{scratch, shutdown};
 

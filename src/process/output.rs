@@ -3,7 +3,7 @@
 use std::fmt;
 use std::time::Duration;
 
-use super::Activity;
+use super::{Activity, Profile};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Exit {
@@ -33,12 +33,14 @@ pub struct Output {
     pub backtrace: Option<String>,
     /// The same for [`super::Command::observe`].
     pub activity: Option<Activity>,
+    /// The same for [`super::Command::sample_every`].
+    pub profile: Option<Profile>,
 }
 
 impl Output {
     pub(super) fn cancelled() -> Self {
-        let (stdout, stderr, elapsed, cpu_time, backtrace, activity) = Default::default();
-        Self { exit: Exit::Cancelled, stdout, stderr, elapsed, cpu_time, backtrace, activity }
+        let (stdout, stderr, elapsed, cpu_time, backtrace, activity, profile) = Default::default();
+        Self { exit: Exit::Cancelled, stdout, stderr, elapsed, cpu_time, backtrace, activity, profile }
     }
 
     pub fn succeeded(&self) -> bool {

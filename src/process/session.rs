@@ -30,6 +30,19 @@ impl Session {
         self.members().filter(|member| proc_files::read(member, "stat").is_some_and(|stat: Stat| stat.state != 'Z'))
     }
 
+    /// Signals each thread of a member that is computing.
+    pub fn signal_busy_threads(self, signal: libc::c_int) {
+        for member in self.members() {
+            for entry in fs::read_dir(format!("/proc/{member}/task")).into_iter().flatten().flatten() {
+                let stat = proc_files::read::<Stat>(member, &format!("task/{}/stat", entry.file_name().display()));
+                if let Some(thread) = stat.filter(|stat| stat.state == 'R') {
+                    // SAFETY: tgkill takes numbers and touches no memory. rustix does not offer it.
+                    unsafe { libc::syscall(libc::SYS_tgkill, member.as_raw_pid(), thread.pid, signal) };
+                }
+            }
+        }
+    }
+
     /// Sends SIGTERM, and says whether any member was there to get it.
     pub fn ask_to_end(self) -> bool {
         // Listed first, so that what a script starts in order to clean up is spared.

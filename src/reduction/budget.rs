@@ -5,7 +5,6 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use super::judge::JournalledOracle;
-use crate::oracle::Kind;
 use crate::process::Cancel;
 
 /// The search may well spend the whole budget. This much more is enough for all the experiments on a quick compiler.
@@ -38,7 +37,7 @@ impl Budget<'_, '_> {
     }
 
     fn is_about_time(&self) -> bool {
-        matches!(self.judge.oracle.failure().kind, Kind::Slow | Kind::Hang)
+        self.judge.oracle.failure().kind.is_about_time()
     }
 }
 
@@ -46,6 +45,11 @@ impl Budget<'_, '_> {
 pub fn time_left(budget: Option<Duration>, spent: Duration) -> Option<Duration> {
     let budget = budget.filter(|budget| !budget.is_zero())?;
     Some(budget.saturating_add(budget.min(LONGEST_OVERTIME)).saturating_sub(spent))
+}
+
+/// For the run that finds where a slow input's time goes. `None` if there is to be no search.
+pub fn time_to_profile(budget: Option<Duration>) -> Option<Duration> {
+    Some(budget.map_or(Duration::MAX, |budget| budget / 4)).filter(|time| !time.is_zero())
 }
 
 /// Does `work`, and sets `stop` meanwhile if `is_due` comes true.

@@ -1,7 +1,7 @@
 //! The verdicts of one job, kept beside its output. The search is deterministic, so replaying it over them resumes it.
 //!
 //! The file is JSON lines: a header, then a record for each answer, for each example of another failure, for a
-//! result's source lines and for each file that was written. It is only ever appended to or cut short.
+//! result's source lines, for a slow input's profile and for each file that was written. It is only ever appended to or cut short.
 
 use std::collections::BTreeMap;
 use std::fs::{self, File, OpenOptions, TryLockError};
@@ -18,6 +18,7 @@ use super::sources::SourceLine;
 use crate::files::{Ledger, cannot_write, ensure_room};
 use crate::launch::{Digest, Verdict};
 use crate::oracle::{Failure, Named};
+use crate::process::Profile;
 use crate::run::Outcome;
 
 const FORMAT: u32 = 1;
@@ -83,6 +84,12 @@ struct Sources {
     source_lines: Vec<SourceLine>,
 }
 
+/// Where a slow input's time goes.
+#[derive(Serialize, Deserialize)]
+struct Profiled {
+    input_profile: Profile,
+}
+
 #[derive(Serialize, Deserialize)]
 struct Record {
     purpose: Asked,
@@ -97,6 +104,7 @@ pub struct Journal {
     answers: FxHashMap<(Asked, Digest), Vec<Verdict>>,
     examples: BTreeMap<Named, (usize, usize)>,
     sources: Option<Sources>,
+    profile: Option<Profile>,
     ledger: Arc<Ledger>,
     header: Option<JournalHeader>,
     last_yes_end: u64,
@@ -138,6 +146,7 @@ impl Journal {
             answers: FxHashMap::default(),
             examples: BTreeMap::new(),
             sources: None,
+            profile: None,
             ledger: Arc::new(Ledger::new(path)),
             header,
             last_yes_end: end,
@@ -147,16 +156,19 @@ impl Journal {
         };
         if journal.header.is_some() {
             for line in lines {
-                let (record, example) = (parse(line), || serde_json::from_slice::<Example>(line).ok());
-                let example = record.is_none().then(example).flatten();
-                let sources = record.is_none().then(|| serde_json::from_slice(line).ok()).flatten();
-                if record.is_none() && example.is_none() && sources.is_none() && !Ledger::is_entry(line) {
+                journal.end += line.len() as u64;
+                if let Some((purpose, digest, verdict)) = parse(line) {
+                    journal.remember(purpose, digest, verdict);
+                } else if let Ok(Example { other_failure, size }) = serde_json::from_slice(line) {
+                    journal.examples.insert(other_failure, size);
+                } else if let Ok(sources) = serde_json::from_slice(line) {
+                    journal.sources = Some(sources);
+                } else if let Ok(Profiled { input_profile }) = serde_json::from_slice(line) {
+                    journal.profile = Some(input_profile);
+                } else if !Ledger::is_entry(line) {
+                    journal.end -= line.len() as u64;
                     break;
                 }
-                journal.end += line.len() as u64;
-                journal.sources = sources.or(journal.sources.take());
-                journal.examples.extend(example.map(|example| (example.other_failure, example.size)));
-                record.into_iter().for_each(|(purpose, digest, verdict)| journal.remember(purpose, digest, verdict));
             }
             journal.cut(journal.end, &[])?;
         }
@@ -176,7 +188,7 @@ impl Journal {
     pub fn begin(&mut self, header: JournalHeader) -> Result<()> {
         self.answers.clear();
         self.examples.clear();
-        self.sources = None;
+        (self.sources, self.profile) = (None, None);
         self.accepted_ends.clear();
         self.cut(0, &line(&FirstLine { spirv_shrink_journal: FORMAT, header: &header })?)?;
         (self.header, self.last_yes_end, self.header_end) = (Some(header), self.end, self.end);
@@ -200,6 +212,15 @@ impl Journal {
 
     pub fn record_source_lines(&mut self, result: &Digest, lines: &[SourceLine]) -> Result<()> {
         self.append(&line(&Sources { result: hex::encode(result), source_lines: lines.into() })?)
+    }
+
+    pub fn profile(&self) -> Option<&Profile> {
+        self.profile.as_ref()
+    }
+
+    pub fn record_profile(&mut self, profile: Profile) -> Result<()> {
+        let profiled = Profiled { input_profile: profile };
+        self.append(&line(&profiled)?).map(|()| self.profile = Some(profiled.input_profile))
     }
 
     /// How many the oracle has given.

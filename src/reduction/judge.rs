@@ -153,6 +153,12 @@ impl<'a> JournalledOracle<'a> {
         state.repeats_used.insert(*digest, recorded);
     }
 
+    /// Makes a run that did not fail the next repeat of this candidate.
+    pub fn record_miss(&self, digest: &Digest) -> Result<()> {
+        self.skip_recorded_repeats(digest);
+        self.state().journal.record(Asked::Repeat, digest, Verdict::No)
+    }
+
     /// Lets the latest `count` repeats of this candidate be used again.
     pub fn reuse_repeats(&self, digest: &Digest, count: u32) {
         self.state().repeats_used.entry(*digest).and_modify(|used| *used -= count as usize);
@@ -187,8 +193,9 @@ impl<'a> JournalledOracle<'a> {
         let margin = if purpose == Asked::Search { Margin::Required } else { Margin::None };
         let (verdict, other) = self.oracle.judge(candidate, margin, cancel)?;
         self.check_interrupt()?;
-        // A call that was cut short says nothing, but a yes can only come from one that finished.
-        if verdict == Verdict::Yes || !cancel.is_cancelled() {
+        // A call that was cut short says nothing, but a yes can only come from one that finished. Repeats are
+        // counted, so keeping only their yeses would be unfair.
+        if verdict == Verdict::Yes && purpose == Asked::Search || !cancel.is_cancelled() {
             let mut state = self.state();
             // Saved first: with its verdict on record, the candidate never runs again.
             if let Some(other) = other {
@@ -264,6 +271,14 @@ impl Judge for JournalledOracle<'_> {
                 Err(Some(condition)) => self.ask_about(condition, candidate, digest, cancel)?,
             };
         }
+    }
+
+    fn repeat_ahead(&self, candidate: &Candidate, digest: &Digest, nth: u32, cancel: &Cancel) -> Result<()> {
+        let state = self.state();
+        let used = state.repeats_used.get(digest).copied().unwrap_or(0);
+        let is_on_record = state.journal.answers(Asked::Repeat, digest).len() > used + nth as usize;
+        drop(state);
+        if is_on_record { Ok(()) } else { self.ask(Asked::Repeat, candidate, digest, cancel).map(drop) }
     }
 
     fn recall(&self, digest: &Digest) -> Option<Verdict> {

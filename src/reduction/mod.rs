@@ -114,36 +114,36 @@ impl Job {
         output.offer(&subject.candidate, tell)?;
         let derived_launch = keep_derived_launch(&subject, &paths, &journal, tell)?;
 
+        self.hold_to_profile(&subject.candidate, &oracle, &mut journal)?;
         let judge = JournalledOracle::new(&oracle, &mut journal, &paths.other_failures, &self.interrupt, other_calls);
         let jobs = self.jobs(&oracle, tell);
-        let search = Search { judge: &judge, gate: &gate, selection: &selection, jobs, stop: Cancel::default() };
+        let (is_about_time, stop) = (oracle.failure().kind.is_about_time(), Cancel::default());
+        let search = Search { judge: &judge, gate: &gate, selection: &selection, jobs, is_about_time, stop };
         let Candidate { module, launch } = subject.candidate;
         let (has_lines, input) =
             (sources::has_lines(&module), Arc::new(Candidate { module: module.into_origin(), launch }));
-        let mut checked = CheckedSearch::new(&search, &judge, &mut output, tell, input)?;
-        let interrupt = &self.interrupt;
+        let (interrupt, late) = (&self.interrupt, Cancel::default());
+        let mut checked = CheckedSearch::new(&search, &judge, &mut output, tell, input, &late)?;
         let budget = Budget { given: self.budget, started, is_resumed: resumed_verdicts > 0, judge: &judge };
-        let ended = stopping_when(
-            || interrupt.is_cancelled() || budget.ends_search(),
-            &search.stop,
-            || checked.begin(misses).and_then(|()| checked.run()),
-        );
-        let CheckedSearch { best: result, history, repeater: Repeater { input, .. }, .. } = checked;
+        let is_late = || interrupt.is_cancelled() || budget.ends_measuring();
+        let is_over = || interrupt.is_cancelled() || budget.ends_search();
+        let ended = stopping_when(is_late, &late, || stopping_when(is_over, &search.stop, || checked.run(misses)));
+        let CheckedSearch { best: result, history, mut slow_run, repeater: Repeater { input, .. }, .. } = checked;
 
         judge.take_notes().into_iter().for_each(|note| tell(Event::Note(note)));
         let (stopped, reproduction) = match ended {
             _ if self.interrupt.is_cancelled() => (Stopped::Interrupted, Tally::default()),
             ended => ended?,
         };
-        let (mut guilt, mut binary, mut slow_run) = (Guilt::default(), None, None);
+        let (mut guilt, mut binary) = (Guilt::default(), None);
         if stopped != Stopped::Interrupted {
             output.finish(&result, tell)?;
             let runs = oracle.confidence().runs(Purpose::ReadBack(judge.policy()));
             let fails = |as_read: &Candidate| oracle.fails_within(runs, as_read, interrupt);
             binary = output.keep_binary_if_needed(&result, fails, tell)?.map(PathText::new);
-            let late = Cancel::default();
-            let is_late = || interrupt.is_cancelled() || budget.ends_measuring();
-            slow_run = stopping_when(is_late, &late, || oracle.time(&result, &late))?;
+            if slow_run.is_none() {
+                slow_run = stopping_when(is_late, &late, || oracle.time(&result, &late))?;
+            }
             guilt = stopping_when(is_late, &late, || judge.blame(&result, &result.digest(), &late)).unwrap_or_else(
                 |error| {
                     tell(Event::Warning(format!("cannot name the guilty pass: {error:#}")));
@@ -198,8 +198,19 @@ impl Job {
         Ok(Reduced { summary, result, original, oracle, confidence, gate, jobs })
     }
 
+    /// Edits can make a compiler slow in ways of their own, which are not the input's failure.
+    fn hold_to_profile(&self, input: &Candidate, oracle: &Oracle, journal: &mut Journal) -> Result<()> {
+        let patience = budget::time_to_profile(self.budget).filter(|_| journal.profile().is_none());
+        if let Some(profile) = patience.map_or(Ok(None), |it| oracle.profile(input, it, &self.interrupt))? {
+            journal.record_profile(profile)?;
+        }
+        journal.profile().into_iter().for_each(|profile| oracle.hold_to(profile.clone()));
+        Ok(())
+    }
+
     fn jobs(&self, oracle: &Oracle, tell: &mut dyn FnMut(Event)) -> usize {
-        let jobs = self.options.jobs();
+        // A slow run counts only if it had the machine to itself, so beside others each yes would be paid for twice.
+        let jobs = if oracle.config().criteria.slower_than.is_some() { 1 } else { self.options.jobs() };
         let Some(reason) = oracle.reason_to_take_turns().filter(|_| jobs > 1 && !self.options.parallel_script) else {
             return jobs;
         };

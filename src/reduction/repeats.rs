@@ -37,8 +37,6 @@ pub struct Repeater<'a, 'job> {
 impl<'a, 'job> Repeater<'a, 'job> {
     pub fn new(oracle: &'a JournalledOracle<'job>, jobs: usize, stop: Cancel, input: &Candidate) -> Result<Self> {
         let input = Checkpoint::save(input, input.digest())?;
-        // A slow run counts only if it had the machine to itself.
-        let jobs = if oracle.oracle.config().criteria.slower_than.is_some() { 1 } else { jobs };
         Ok(Self { oracle, jobs, stop, seen: Tally::default(), rejected: Tally::default(), input, input_rate: None })
     }
 
@@ -56,10 +54,13 @@ impl<'a, 'job> Repeater<'a, 'job> {
         Ok((holds_up, repeats))
     }
 
-    /// For the last word on a result once the search has been stopped: runs until it fails, as often as the search would
-    /// have tried. If it does not, it needs [`Self::test`], which from now on takes the time that it takes.
-    pub fn test_quickly(&mut self, candidate: &Candidate, digest: &Digest) -> Result<Option<Tally>> {
+    /// For the last word on a result once the search has been stopped, which takes the time that it takes.
+    pub fn ignore_budget(&mut self) {
         self.stop = Cancel::default();
+    }
+
+    /// Runs until it fails, as often as the search would have tried. If it does not, it needs [`Self::test`].
+    pub fn test_quickly(&self, candidate: &Candidate, digest: &Digest) -> Result<Option<Tally>> {
         let (policy, mut repeats) = (self.oracle.policy(), Tally::default());
         let least = if *digest == self.input.digest { self.confidence().runs(Purpose::Pass) } else { 1 };
         self.oracle.skip_recorded_repeats(digest);

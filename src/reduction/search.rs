@@ -17,8 +17,10 @@ use super::output::Output;
 use super::repeats::{CutShort, Repeater};
 use super::summary::{Point, Stopped};
 use crate::launch::{Candidate, Digest, Verdict};
+use crate::oracle::SlowRun;
 use crate::oracle::confidence::{Purpose, SAMPLE, STEPS_BETWEEN_REPEATS, Tally};
-use crate::search::{Search, Step};
+use crate::process::Cancel;
+use crate::search::{Repeats, Search, Step};
 
 pub struct CheckedSearch<'a, 'job> {
     search: &'a Search<'a>,
@@ -33,6 +35,10 @@ pub struct CheckedSearch<'a, 'job> {
     pub repeater: Repeater<'a, 'job>,
     guard: LostDeviceGuard,
     steps: u64,
+    /// Ends the run that takes a slow result's time.
+    late: &'a Cancel,
+    /// That time, for the best module.
+    pub slow_run: Option<SlowRun>,
 }
 
 impl<'a, 'job> CheckedSearch<'a, 'job> {
@@ -42,6 +48,7 @@ impl<'a, 'job> CheckedSearch<'a, 'job> {
         output: &'a mut Output,
         tell: &'a mut dyn FnMut(Event),
         input: Arc<Candidate>,
+        late: &'a Cancel,
     ) -> Result<Self> {
         let history = vec![Point { oracle_calls: 0, instructions: input.module.instructions().len() }];
         let (repeater, guard) =
@@ -58,17 +65,15 @@ impl<'a, 'job> CheckedSearch<'a, 'job> {
             repeater,
             guard,
             steps: 0,
+            late,
+            slow_run: None,
         })
     }
 
-    /// Repeats the input, which passed `misses` times before it failed.
-    pub fn begin(&mut self, misses: u32) -> Result<()> {
+    /// Reduces until no edit succeeds or the search is stopped, and returns the repeats of the result. The input passed
+    /// `misses` times before it failed.
+    pub fn run(&mut self, misses: u32) -> Result<(Stopped, Tally)> {
         self.repeater.seen.runs += misses;
-        unless_cut_short(self.confirm(self.repeater.confidence().runs(Purpose::FirstRepeats))).map(drop)
-    }
-
-    /// Reduces until no edit succeeds or the search is stopped, and returns the repeats of the result.
-    pub fn run(&mut self) -> Result<(Stopped, Tally)> {
         let ended = match unless_cut_short(self.run_to_the_end())? {
             Some(repeats) => (Stopped::Finished, repeats),
             None => (Stopped::Budget, self.confirm_early()?),
@@ -91,7 +96,9 @@ impl<'a, 'job> CheckedSearch<'a, 'job> {
         loop {
             let policy = self.oracle.policy();
             let search = self.search;
-            search.run(self.best.clone(), &mut |step| self.step(&step))?;
+            let first = self.first_repeats();
+            let repeats = Repeats { first, last: self.final_repeats(first) };
+            search.run(self.best.clone(), repeats, &mut |step| self.step(&step))?;
             ensure!(!search.stop.is_cancelled(), CutShort);
             if self.oracle.policy() != policy {
                 continue;
@@ -104,15 +111,33 @@ impl<'a, 'job> CheckedSearch<'a, 'job> {
             if self.return_to_other_devices()? || self.return_to_guilty_stage()? {
                 continue;
             }
-            let runs = self.repeater.confidence().runs(Purpose::FinalRepeats { so_far: self.repeater.seen.runs });
-            let repeats = self.confirm(runs)?;
+            self.take_time()?;
+            let repeats = self.confirm(self.final_repeats(0))?;
             if self.oracle.policy() == policy {
                 return Ok(repeats);
             }
         }
     }
 
+    /// Of the input, while they are still to come.
+    fn first_repeats(&self) -> u32 {
+        if self.steps == 0 { self.repeater.confidence().runs(Purpose::FirstRepeats) } else { 0 }
+    }
+
+    /// After so many more of other modules.
+    fn final_repeats(&self, more: u32) -> u32 {
+        self.repeater.confidence().runs(Purpose::FinalRepeats { so_far: self.repeater.seen.runs + more })
+    }
+
     fn step(&mut self, step: &Step) -> Result<ControlFlow<()>> {
+        let (policy, first_repeats) = (self.oracle.policy(), self.first_repeats());
+        self.steps += 1;
+        if first_repeats > 0 {
+            self.confirm(first_repeats)?;
+            if self.oracle.policy() != policy {
+                return Ok(ControlFlow::Break(()));
+            }
+        }
         let &Step { pass, candidate, digest, accepted, refused } = step;
         if accepted {
             self.adopt(candidate.clone(), *digest)?;
@@ -123,8 +148,6 @@ impl<'a, 'job> CheckedSearch<'a, 'job> {
         self.oracle.take_notes().into_iter().for_each(|note| (self.tell)(Event::Note(note)));
         let instructions = self.best.module.instructions().len();
         (self.tell)(Event::Step { pass, accepted, instructions, calls: self.oracle.calls() });
-        self.steps += 1;
-        let policy = self.oracle.policy();
         if self.steps.is_multiple_of(STEPS_BETWEEN_REPEATS) {
             self.confirm(1)?;
         }
@@ -138,7 +161,7 @@ impl<'a, 'job> CheckedSearch<'a, 'job> {
         self.guard.note_replacement(&self.best, self.best_digest)?;
         let instructions = candidate.module.instructions().len();
         self.history.push(Point { oracle_calls: self.oracle.calls(), instructions });
-        (self.best, self.best_digest) = (candidate, digest);
+        (self.best, self.best_digest, self.slow_run) = (candidate, digest, None);
         Ok(())
     }
 
@@ -246,7 +269,21 @@ impl<'a, 'job> CheckedSearch<'a, 'job> {
         if self.oracle.oracle.input_guilt().is_some() {
             self.return_to_guilty_stage()?;
         }
-        self.repeater.test_quickly(&self.best, &self.best_digest)?.map_or_else(|| self.confirm(1), Ok)
+        self.repeater.ignore_budget();
+        let quick = if self.take_time()? { self.repeater.test_quickly(&self.best, &self.best_digest)? } else { None };
+        quick.map_or_else(|| self.confirm(1), Ok)
+    }
+
+    /// Times a slow result, and says whether it still is. If not, that run is its next repeat: other work on the machine
+    /// can make a module seem slow for minutes on end.
+    fn take_time(&mut self) -> Result<bool> {
+        let oracle = self.oracle.oracle;
+        self.slow_run = oracle.time(&self.best, self.late)?;
+        let is_quick = self.slow_run.is_some_and(|run| !oracle.config().criteria.is_slow(&run));
+        if is_quick {
+            self.oracle.record_miss(&self.best_digest)?;
+        }
+        Ok(!is_quick)
     }
 
     /// Repeats the best module, going back to the smallest earlier one that holds up. Returns the repeats of that one.

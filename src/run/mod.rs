@@ -89,6 +89,8 @@ pub struct Limits {
     pub cancel: Cancel,
     /// Asks for [`Outcome::activity`].
     pub observe: bool,
+    /// Asks for [`Outcome::profile`].
+    pub sample_every: Option<Duration>,
 }
 
 impl Limits {

@@ -5,7 +5,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use crate::launch::Buffer;
-use crate::process::Activity;
+use crate::process::{Activity, Profile};
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Outcome {
@@ -40,6 +40,9 @@ pub struct Outcome {
     /// If [`super::Limits::observe`] asked for it, and the tool runs the user's own command.
     #[serde(skip)]
     pub activity: Option<Activity>,
+    /// If [`super::Limits::sample_every`] asked for it, and the system allows ptrace.
+    #[serde(skip)]
+    pub profile: Option<Profile>,
 }
 
 /// Why the specification does not fix a launch's result.

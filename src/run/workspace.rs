@@ -38,7 +38,7 @@ impl Workspace {
         let mut command = Command::new(&words[0]);
         command.args(&words[1..]).env("TMPDIR", self.folder()).envs(CACHES_OFF).envs(env.iter().cloned());
         command.merge_output().timeout(limits.timeout).memory_limit(limits.memory_bytes).cancel(&limits.cancel);
-        command.observe(limits.observe);
+        command.observe(limits.observe).sample_every(limits.sample_every);
         command
     }
 
@@ -72,7 +72,7 @@ impl Workspace {
             Exit::TimedOut => Ending::TimedOut,
             Exit::OutOfMemory => Ending::OutOfMemory,
         };
-        let (cpu_time, activity) = (output.cpu_time, output.activity.clone());
-        Ok(Outcome { cpu_time, was_killed, activity, ..Outcome::new(ending, log, output.elapsed) })
+        let (cpu_time, activity, profile) = (output.cpu_time, output.activity.clone(), output.profile.clone());
+        Ok(Outcome { cpu_time, was_killed, activity, profile, ..Outcome::new(ending, log, output.elapsed) })
     }
 }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use anyhow::Result;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Search;
 use super::node::Node;
@@ -17,6 +17,8 @@ use crate::spirv::tools::Complaint;
 pub enum Asked {
     Validator,
     Oracle,
+    /// One of the runs that [`super::Judge::repeat_ahead`] makes.
+    Repeat(u32),
 }
 
 #[derive(Clone)]
@@ -28,6 +30,7 @@ pub struct Task {
 pub enum Reply {
     Complaint(Option<Complaint>),
     Verdict(Verdict),
+    Repeated(u32),
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -45,6 +48,7 @@ pub enum Answer {
 pub struct Answers {
     complaints: FxHashMap<Digest, Option<Complaint>>,
     verdicts: FxHashMap<Digest, Verdict>,
+    repeated: FxHashSet<(Digest, u32)>,
 }
 
 impl Task {
@@ -56,6 +60,10 @@ impl Task {
         match self.asked {
             Asked::Validator => search.gate.inspect(&self.node.candidate.module, cancel).map(Reply::Complaint),
             Asked::Oracle => search.judge.judge(&self.node.candidate, self.node.digest(), cancel).map(Reply::Verdict),
+            Asked::Repeat(nth) => {
+                let repeated = search.judge.repeat_ahead(&self.node.candidate, self.node.digest(), nth, cancel);
+                repeated.map(|()| Reply::Repeated(nth))
+            }
         }
     }
 }
@@ -65,6 +73,7 @@ impl Answers {
         match reply {
             Reply::Complaint(complaint) => self.complaints.extend([(digest, complaint)]),
             Reply::Verdict(verdict) => self.verdicts.extend([(digest, verdict)]),
+            Reply::Repeated(nth) => self.repeated.extend([(digest, nth)]),
         }
     }
 
@@ -74,6 +83,12 @@ impl Answers {
 
     pub fn is_yes(&self, digest: &Digest) -> Option<bool> {
         self.verdicts.get(digest).map(|&verdict| verdict == Verdict::Yes)
+    }
+
+    /// The tasks that are left of so many repeats.
+    pub fn missing_repeats(&self, node: &Arc<Node>, count: u32) -> impl Iterator<Item = Task> {
+        let missing = (0..count).filter(|&nth| !self.repeated.contains(&(*node.digest(), nth)));
+        missing.map(|nth| Task { asked: Asked::Repeat(nth), node: node.clone() })
     }
 
     /// The answer, or the next task on the way to it.

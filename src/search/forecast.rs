@@ -10,7 +10,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::state::{Context, Question};
 use crate::passes::Odds;
-use crate::spirv::{Key, Module};
+use crate::spirv::{Instruction, Key, Module};
 
 /// Old answers are about a module that no longer exists.
 const MEMORY: usize = 160;
@@ -37,16 +37,16 @@ impl Losses {
         if size > MAX_COMPARED {
             return Self(vec![(Loss::Pass(pass, odds), 0.5)]);
         }
-        let instructions =
-            |module: &Module| -> FxHashSet<_> { module.instructions().iter().map(|i| (i.key, i.opcode())).collect() };
         let opcodes = |module: &Module| -> FxHashSet<_> { module.instructions().iter().map(|i| i.opcode()).collect() };
         let mut losses = vec![(Loss::Pass(pass, odds), if odds == Odds::Long { 0.3 } else { 0.05 })];
         let (each, any) = ((2.0 / size as f64).min(0.1), 0.06);
-        losses.extend(
-            instructions(base)
-                .difference(&instructions(edited))
-                .map(|&(key, opcode)| (Loss::Instruction(key, opcode), each)),
-        );
+        if question.only_removes(context) {
+            let kept: FxHashSet<_> = edited.instructions().iter().map(|i| (i.key, i.opcode())).collect();
+            let lost = base.instructions().iter().filter(|i| !kept.contains(&(i.key, i.opcode())));
+            // What an earlier edit added is seldom needed for long.
+            let prior = |i: &Instruction| if i.origin().is_some() { each } else { each / 3.0 };
+            losses.extend(lost.map(|i| (Loss::Instruction(i.key, i.opcode()), prior(i))));
+        }
         losses.extend(opcodes(base).difference(&opcodes(edited)).map(|&opcode| (Loss::Opcode(opcode), any)));
         Self(losses)
     }

@@ -35,6 +35,9 @@ pub trait Judge: Sync {
     /// The answer to a cancelled question is ignored. `Err` ends the search if it comes to need that answer.
     fn judge(&self, candidate: &Candidate, digest: &Digest, cancel: &Cancel) -> Result<Verdict>;
 
+    /// Makes the `nth` of the repeats that the observer is about to ask for, unless it is on record.
+    fn repeat_ahead(&self, candidate: &Candidate, digest: &Digest, nth: u32, cancel: &Cancel) -> Result<()>;
+
     /// A verdict that costs nothing because it is already on record.
     fn recall(&self, digest: &Digest) -> Option<Verdict>;
 
@@ -52,6 +55,8 @@ pub struct Search<'a> {
     pub gate: &'a Gate,
     pub selection: &'a Selection,
     pub jobs: usize,
+    /// Whether the failure is to take long. Then a yes costs the most, and few calls can be afforded.
+    pub is_about_time: bool,
     /// Ends the search at once, as for a spent budget.
     pub stop: Cancel,
 }
@@ -67,21 +72,40 @@ pub struct Step<'a> {
     pub refused: bool,
 }
 
+/// How often the observer repeats the start before it takes the first step, and the result at the end. These runs share
+/// the jobs with the search.
+#[derive(Clone, Copy)]
+pub struct Repeats {
+    pub first: u32,
+    pub last: u32,
+}
+
 impl Search<'_> {
     /// Reduces `start`, which must fail. `observe` hears of every step and can end the search.
-    pub fn run(&self, start: Arc<Candidate>, observe: &mut dyn FnMut(Step) -> Result<ControlFlow<()>>) -> Result<()> {
-        let context = Context { search: self, tactics: Tactic::all(self.selection) };
-        let (mut answers, mut planner) = (Answers::default(), Planner::default());
-        let mut next = State::new_round(Arc::new(Node::new(start, self)), &context).ask(&context).map(Branch::new);
+    pub fn run(
+        &self,
+        start: Arc<Candidate>,
+        repeats: Repeats,
+        observe: &mut dyn FnMut(Step) -> Result<ControlFlow<()>>,
+    ) -> Result<()> {
+        let context = Context { search: self, tactics: Tactic::all(self) };
+        let (mut answers, mut planner) = (Answers::default(), Planner::new(repeats.last));
+        let start = Arc::new(Node::new(start, self));
+        let mut next = State::new_round(start.clone(), &context).ask(&context).map(Branch::new);
+        let mut unrepeated = Some(start).filter(|_| repeats.first > 0);
         Workers::scope(self, |workers| {
             while let Some(branch) = next.take().filter(|_| !self.stop.is_cancelled()) {
                 let question = &branch.question;
-                let answer = match answers.answer(question, self) {
+                let mut plan: Vec<_> =
+                    unrepeated.iter().flat_map(|start| answers.missing_repeats(start, repeats.first)).collect();
+                unrepeated.take_if(|_| plan.is_empty());
+                let answer = match plan.first().cloned().map_or_else(|| answers.answer(question, self), Err) {
                     Ok(answer) => answer,
                     Err(needed) => {
                         workers.need(needed)?;
                         // A running task may slip some way down the plan before it is given up.
-                        workers.follow(planner.plan(&branch, 2 * self.jobs + 1, &answers, &context));
+                        plan.extend(planner.plan(&branch, 2 * self.jobs + 1, &answers, &context));
+                        workers.follow(plan);
                         workers.wait(&mut answers);
                         next = Some(branch);
                         continue;
@@ -100,6 +124,9 @@ impl Search<'_> {
                 };
                 if observe(step)?.is_continue() {
                     next = branch.after(answer, &context);
+                    if next.is_none() {
+                        workers.finish_repeats(&question.answered(answer, &context).best, &mut answers);
+                    }
                 }
             }
             Ok(())

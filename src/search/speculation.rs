@@ -33,14 +33,18 @@ impl Branch {
     }
 }
 
-#[derive(Default)]
 pub struct Planner {
+    last_repeats: u32,
     forecast: Forecast,
     /// The candidates whose verdicts the forecast has yet to learn from.
     awaited: FxHashMap<Digest, Rc<Losses>>,
 }
 
 impl Planner {
+    pub fn new(last_repeats: u32) -> Self {
+        Self { last_repeats, forecast: Forecast::default(), awaited: FxHashMap::default() }
+    }
+
     /// Up to `count` tasks that the search is likeliest to need, likeliest first. The first is needed for certain.
     pub fn plan(&mut self, root: &Rc<Branch>, count: usize, answers: &Answers, context: &Context) -> Vec<Task> {
         self.awaited.retain(|digest, losses| {
@@ -61,7 +65,7 @@ impl Planner {
                     Ok(answer) => frontier.push((chance, branch, answer)),
                     Err(task) => {
                         tasks.extend(tasks.iter().all(|planned| planned.id() != task.id()).then_some(task));
-                        if tasks.len() == count {
+                        if tasks.len() >= count {
                             return tasks;
                         }
                         let losses = branch.losses.get_or_init(|| Rc::new(Losses::of(&branch.question, context)));
@@ -80,6 +84,13 @@ impl Planner {
                 return tasks;
             }
             (chance, next) = (likelihood, parent.after(answer, context));
+            // Only a module that is known to fail is repeated, since a miss makes the failure flaky.
+            let best = &parent.question.before.best;
+            if next.is_none() && answer != Answer::Yes && answers.is_yes(best.digest()) == Some(true) {
+                let is_new = |task: &Task| tasks.iter().all(|planned| planned.id() != task.id());
+                let repeats: Vec<_> = answers.missing_repeats(best, self.last_repeats).filter(is_new).collect();
+                tasks.extend(repeats);
+            }
         }
     }
 }

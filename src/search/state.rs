@@ -19,6 +19,7 @@ use crate::passes::{self, Edit, Odds, Polish, Scene};
 const MAX_SPLIT_FOR_NOTHING: usize = 2000;
 const MOST_CUT_AT_ONCE_WHEN_SMALL: usize = 4;
 const REFUSALS_BEFORE_BLAMING_IDS: u32 = 8;
+const MOST_POLISHING_SWEEPS: usize = 4;
 
 #[derive(Clone)]
 pub struct State {
@@ -31,6 +32,8 @@ pub struct State {
     evidence: Arc<Evidence>,
     /// The riskiest polish that still shares a call.
     polish: Option<Polish>,
+    /// Whether a call for that polish has been accepted.
+    has_polished: bool,
     stage: usize,
     tactic: usize,
     progressed_in_stage: bool,
@@ -93,6 +96,7 @@ impl State {
             groups: vec![Arc::default(); context.tactics.len()],
             evidence: Arc::default(),
             polish: Some(Polish::Risky),
+            has_polished: false,
             stage: 0,
             tactic: 0,
             progressed_in_stage: false,
@@ -168,7 +172,12 @@ impl State {
                 let stake = Stake::new((self.tactic, tactic), &group, &base, &edited);
                 if !self.evidence.is_against(&stake) && base.is_as_sound(&edited) {
                     let node = self.numbered(edited, context);
-                    return self.polished(&node, context).or(Some((node, Kind::Edits(group, stake))));
+                    return self.polished(&node, context).or_else(|| {
+                        // Polish that has kept the failure comes free with each edit.
+                        let is_free = context.search.is_about_time && self.has_polished;
+                        let polished = is_free.then(|| self.with_polish(&node, context)).flatten();
+                        Some((polished.map_or(node, |(node, _)| node), Kind::Edits(group, stake)))
+                    });
                 }
                 Arc::make_mut(groups).fail(&group);
             }
@@ -182,22 +191,38 @@ impl State {
 
     /// If `edited` comes from a polishing tactic: the same with the edits of the other such tactics too, if any.
     fn polished(&self, edited: &Arc<Node>, context: &Context) -> Option<(Arc<Node>, Kind)> {
-        let polish = |index: usize| {
-            context.tactics[index].polish().filter(|&it| Some(it) <= self.polish && !self.groups[index].has_groups())
-        };
-        let (mut riskiest, mut node, stage) = (polish(self.tactic)?, edited.clone(), &STAGES[self.stage]);
-        for (index, tactic) in context.tactics.iter().enumerate().filter(|&(index, _)| index != self.tactic) {
-            let Some(risk) = polish(index) else { continue };
-            let group = self.groups[index].next(&node.edits(context.search, tactic), 1, stage.order(tactic));
-            // Volatile accesses must keep code alive while large cuts are still to come.
-            if let Some((next, size)) = node.edited(context.search, tactic, &group)
-                && (size.instructions < node.size.instructions || !stage.is_coarse())
-                && node.is_as_sound(&next)
-            {
-                (riskiest, node) = (riskiest.max(risk), self.numbered(next, context));
+        let own = self.polish_of(self.tactic, context)?;
+        let (node, riskiest) = self.with_polish(edited, context)?;
+        Some((node, Kind::Polish(riskiest.max(own))))
+    }
+
+    fn polish_of(&self, tactic: usize, context: &Context) -> Option<Polish> {
+        context.tactics[tactic].polish.filter(|&it| Some(it) <= self.polish && !self.groups[tactic].has_groups())
+    }
+
+    /// Also gives the riskiest polish that it took. Where calls are few, it goes on until none is left.
+    fn with_polish(&self, edited: &Arc<Node>, context: &Context) -> Option<(Arc<Node>, Polish)> {
+        let (mut riskiest, mut node, stage) = (None, edited.clone(), &STAGES[self.stage]);
+        for sweep in 0..if context.search.is_about_time { MOST_POLISHING_SWEEPS } else { 1 } {
+            let before = node.size;
+            for (index, tactic) in context.tactics.iter().enumerate() {
+                let Some(risk) = self.polish_of(index, context).filter(|_| sweep > 0 || index != self.tactic) else {
+                    continue;
+                };
+                let group = self.groups[index].next(&node.edits(context.search, tactic), 1, stage.order(tactic));
+                // Volatile accesses must keep code alive while large cuts are still to come.
+                if let Some((next, size)) = node.edited(context.search, tactic, &group)
+                    && (size.instructions < node.size.instructions || !stage.is_coarse())
+                    && node.is_as_sound(&next)
+                {
+                    (riskiest, node) = (riskiest.max(Some(risk)), self.numbered(next, context));
+                }
+            }
+            if node.size == before {
+                break;
             }
         }
-        (!Arc::ptr_eq(&node, edited)).then_some((node, Kind::Polish(riskiest)))
+        Some((node, riskiest?))
     }
 
     fn numbered(&self, Candidate { module, launch }: Candidate, context: &Context) -> Arc<Node> {
@@ -223,6 +248,11 @@ impl Question {
             }
             Kind::Rewrite(pass) => (pass, Odds::Likely),
         }
+    }
+
+    /// Whether its edits take something away, as opposed to saying the same in another way.
+    pub fn only_removes(&self, context: &Context) -> bool {
+        matches!(self.kind, Kind::Edits(..)) && context.tactics[self.before.tactic].pass.only_removes
     }
 
     /// Whether a yes makes this question's candidate the best.
@@ -260,6 +290,7 @@ impl Question {
             (Kind::Polish(riskiest), false) => state.polish = (*riskiest == Polish::Risky).then_some(Polish::Safe),
             (Kind::Edits(..) | Kind::Polish(_), true) => {
                 let stake = if let Kind::Edits(_, stake) = &self.kind { Some(stake) } else { None };
+                state.has_polished |= stake.is_none();
                 Arc::make_mut(&mut state.evidence).note_acceptance(&self.node.candidate.module, stake);
                 Arc::make_mut(&mut state.groups[state.tactic]).accept();
                 (state.current, state.progressed_in_stage, state.progressed_in_round) = (self.node.clone(), true, true);

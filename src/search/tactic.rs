@@ -1,7 +1,8 @@
 //! The ways in which passes are tried, and the stages that order them.
 
+use super::Search;
 use super::groups::Order;
-use crate::passes::{Edit, Odds, Pass, Polish, Selection, Size};
+use crate::passes::{Edit, Odds, Pass, Polish, Size};
 use crate::spirv::Sweep;
 
 /// Those edits of one pass that have the same odds, with or without the sweep.
@@ -11,6 +12,8 @@ pub struct Tactic {
     pub pass_index: usize,
     pub odds: Odds,
     pub sweep: Sweep,
+    /// Set if its edits share a call with those of other such tactics.
+    pub polish: Option<Polish>,
     unlikely_edits: Option<bool>,
 }
 
@@ -44,7 +47,8 @@ impl Stage {
     }
 
     pub fn tries(&self, tactic: &Tactic, size: &Size) -> bool {
-        tactic.odds <= self.odds && !(self.is_coarse() && self.odds == Odds::Long && size.instructions <= SMALL)
+        (tactic.odds <= self.odds || tactic.polish.is_some() && tactic.pass.keeps_the_work)
+            && !(self.is_coarse() && self.odds == Odds::Long && size.instructions <= SMALL)
     }
 
     /// An edit to an earlier value takes less with it, so its refusal rules out more.
@@ -59,10 +63,13 @@ impl Stage {
 }
 
 impl Tactic {
-    pub fn all(selection: &Selection) -> Vec<Self> {
-        let tactic =
-            |(pass_index, pass), odds, sweep, unlikely_edits| Self { pass, pass_index, odds, sweep, unlikely_edits };
-        let passes = || selection.passes().enumerate();
+    pub fn all(search: &Search) -> Vec<Self> {
+        let tactic = |(pass_index, pass): (usize, &'static Pass), odds, sweep, unlikely_edits| {
+            let joins = (search.is_about_time && pass.keeps_the_work).then_some(Polish::Risky);
+            let polish = pass.polish.or(joins).filter(|_| odds < Odds::Long);
+            Self { pass, pass_index, odds, sweep, polish, unlikely_edits }
+        };
+        let passes = || search.selection.passes().enumerate();
         let swept = passes().flat_map(|entry @ (_, pass)| {
             [
                 tactic(entry, pass.odds, Sweep::Dead, Some(false)),
@@ -70,16 +77,18 @@ impl Tactic {
             ]
         });
         let unswept = passes().filter(|(_, pass)| pass.retries_unswept.is_some());
-        swept.chain(unswept.map(|entry| tactic(entry, Odds::Long, Sweep::Nothing, None))).collect()
+        let mut all: Vec<_> =
+            swept.chain(unswept.map(|entry| tactic(entry, Odds::Long, Sweep::Nothing, None))).collect();
+        // Any other edit uses up the time that the input has to spare, after which noise refuses these too.
+        if search.is_about_time {
+            all.sort_by_key(|tactic| tactic.polish.is_none());
+        }
+        all
     }
 
     /// Whether this edit of its pass is one of its own.
     pub fn takes(&self, edit: &Edit) -> bool {
         self.unlikely_edits.is_none_or(|wanted| edit.is_unlikely == wanted)
-    }
-
-    pub fn polish(&self) -> Option<Polish> {
-        self.pass.polish.filter(|_| self.odds < Odds::Long)
     }
 
     /// A group this small is not worth a call of its own: its edits are tried one by one.

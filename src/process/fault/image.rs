@@ -5,6 +5,7 @@ use std::ops::Range;
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
+use std::time::UNIX_EPOCH;
 
 use object::{Object, ObjectSection, ObjectSegment, ObjectSymbol, ReadCache, SymbolKind};
 
@@ -19,7 +20,9 @@ pub struct Image {
     pub path: PathBuf,
     pub frame_index: Option<Section>,
     pub frames: Option<Section>,
-    base: u64,
+    pub base: u64,
+    /// When the file was last changed, in nanoseconds.
+    pub written: u128,
     functions: Vec<(Range<u64>, String)>,
 }
 
@@ -32,6 +35,15 @@ impl Process {
     pub fn open(task: libc::pid_t) -> Option<Self> {
         let mappings = crate::process::mapped_files(task as u32);
         Some(Self { memory: File::open(format!("/proc/{task}/mem")).ok()?, mappings, images: Vec::new() })
+    }
+
+    /// Takes the state of `now`, and keeps the images that are still where they were.
+    pub fn update(&mut self, now: Self) -> &mut Self {
+        let start =
+            |process: &Self, path| process.mappings.iter().find(|(_, it)| it == path).map(|(range, _)| range.start);
+        let images = self.images.iter().filter(|image| start(self, &image.path) == start(&now, &image.path));
+        *self = Self { images: images.cloned().collect(), ..now };
+        self
     }
 
     pub fn word(&self, address: u64) -> Option<u64> {
@@ -64,8 +76,9 @@ impl Image {
             let section = elf.section_by_name(name)?;
             Some(Section { address: base + section.address(), bytes: section.data().ok()?.to_vec() })
         };
+        let written = path.metadata().ok()?.modified().ok()?.duration_since(UNIX_EPOCH).unwrap_or_default().as_nanos();
         let (frame_index, frames) = (section(".eh_frame_hdr"), section(".eh_frame"));
-        Some(Self { path: path.into(), frame_index, frames, base, functions: functions.collect() })
+        Some(Self { path: path.into(), frame_index, frames, base, written, functions: functions.collect() })
     }
 
     /// The symbol and start of the function there, or else no name and the image's base.

@@ -1,8 +1,10 @@
-//! Where a child faults when it prints no backtrace itself, seen through ptrace.
+//! A child's stack, seen through ptrace: where it faults when it prints no backtrace itself, and where it is busy.
 
 mod image;
 mod unwind;
 
+use std::collections::BTreeMap;
+use std::collections::btree_map::Entry;
 use std::fmt::Write;
 use std::mem::MaybeUninit;
 
@@ -19,6 +21,7 @@ pub const FAULTS: [c_int; 6] = [libc::SIGILL, libc::SIGTRAP, libc::SIGABRT, libc
 const FRAMES: usize = 32;
 /// Enough to go round a recursion several times.
 const OVERFLOW_FRAMES: usize = 128;
+const SAMPLED_FRAMES: usize = 256;
 /// A fault this close to the stack pointer is the stack running out.
 const OVERFLOW_DISTANCE: u64 = 1 << 16;
 
@@ -39,10 +42,40 @@ pub fn describe(task: pid_t, signal: c_int) -> Option<String> {
         let Some(image) = process.image_at(inside) else { break };
         let (symbol, start) = image.function_at(inside);
         writeln!(text, "[{depth}]: {}({symbol}+{:#x}) [{address:#x}]", image.path.display(), address - start).ok()?;
-        let Some(caller) = registers.caller(&process, &image, inside) else { break };
+        let Some((_, caller)) = registers.caller(&process, &image, inside) else { break };
         registers = caller;
     }
     Some(text)
+}
+
+/// Reads many stacks, and each library once for each task.
+#[derive(Default)]
+pub struct Stacks(BTreeMap<pid_t, Process>);
+
+impl Stacks {
+    /// The functions that a stopped task is in, each as its file's name and date, and its offset there.
+    pub fn functions(&mut self, task: pid_t) -> Vec<(String, u64)> {
+        let mut functions = Vec::new();
+        self.unwind(task, &mut functions);
+        functions
+    }
+
+    fn unwind(&mut self, task: pid_t, functions: &mut Vec<(String, u64)>) -> Option<()> {
+        let (mut registers, now) = (state(task)?.0, Process::open(task)?);
+        let process = match self.0.entry(task) {
+            Entry::Occupied(known) => known.into_mut().update(now),
+            Entry::Vacant(new) => new.insert(now),
+        };
+        for depth in 0..SAMPLED_FRAMES {
+            let inside = registers.instruction().wrapping_sub(u64::from(depth > 0));
+            let image = process.image_at(inside)?;
+            let (start, caller) = registers.caller(process, &image, inside)?;
+            let file = format!("{} {}", image.path.file_name()?.display(), image.written);
+            functions.push((file, start.wrapping_sub(image.base)));
+            registers = caller;
+        }
+        Some(())
+    }
 }
 
 /// A stopped task's registers and the address that it faulted on.

@@ -30,8 +30,9 @@ impl Registers {
         Some(self)
     }
 
-    /// `image` holds `address`. `None` at the outermost frame, and at a rule that ordinary functions do not use.
-    pub fn caller(self, process: &Process, image: &Image, address: u64) -> Option<Self> {
+    /// Where the function at `address` starts, and its caller. `image` holds `address`. `None` at the outermost frame, and at
+    /// a rule that ordinary functions do not use.
+    pub fn caller(self, process: &Process, image: &Image, address: u64) -> Option<(u64, Self)> {
         let (index, frames) = (image.frame_index.as_ref()?, image.frames.as_ref()?);
         let bases = BaseAddresses::default().set_eh_frame_hdr(index.address).set_eh_frame(frames.address);
         let index = EhFrameHdr::new(&index.bytes, LittleEndian).parse(&bases, 8).ok()?;
@@ -70,6 +71,6 @@ impl Registers {
             };
             *caller.0.get_mut(usize::from(*number))? = process.word(place)?;
         }
-        (caller.instruction() != 0).then_some(caller)
+        (caller.instruction() != 0).then_some((entry.initial_address(), caller))
     }
 }

@@ -137,6 +137,50 @@ fn a_candidate_is_slow_only_if_it_is_so_by_itself() {
 
 #[needs::executable("spirv-as")]
 #[test]
+fn a_candidate_that_is_slow_in_another_place_is_not_kept() {
+    let compiler = r#"#include <time.h>
+        static double now(void) { struct timespec t; clock_gettime(CLOCK_MONOTONIC, &t); return t.tv_sec + t.tv_nsec / 1e9; }
+        #define BUSY for (double end = now() + 1.6; now() < end;) for (volatile int i = 0; i < 100000; i++) {}
+        void as_the_input(void) { BUSY }
+        void elsewhere(void) { BUSY }
+        int main(int count, char **words) { if (count > 1) as_the_input(); else elsewhere(); }"#;
+    let case =
+        Case::new(&format!(r#"grep -aq straw "$1" || exit 0; exec "$here/compiler" $({HAS_KERNEL} && echo as-input)"#));
+    fs::write(case.path("compiler.c"), compiler).unwrap();
+    expect(0, Command::new(tool("cc")).current_dir(&case.0).args(["compiler.c", "-o", "compiler"]));
+    let flags = ["--run", "'./the oracle' {}", "--slower-than", "1", "--passes", "entry-points"];
+    expect(0, &mut case.reduce(&flags));
+    assert!(disassemble(&case.path("out.spv")).contains("needle"));
+    expect(0, &mut case.reduce(&flags));
+    let journal = fs::read_to_string(case.path("out.spv.journal")).unwrap();
+    assert_eq!(journal.matches("input_profile").count(), 1, "a resumed job has the profile on record");
+}
+
+#[needs::executable("spirv-as")]
+#[test]
+fn a_slow_result_that_is_quick_when_it_is_timed_has_missed() {
+    let count = r#"grep -aq straw "$1" || { echo >>"$here/runs"; [ "$(wc -l <"$here/runs")" != 2 ] || exit 0; }"#;
+    let case = Case::new(&format!("{HAS_KERNEL} || exit 0; {count}; sleep 60"));
+    let flags = ["--run", "'./the oracle' {}", "--slower-than", "0.3", "--passes", "entry-points"];
+    assert_eq!(expect(0, &mut case.reduce(&flags)).json()["flaky"], true);
+}
+
+#[needs::executable("spirv-as")]
+#[test]
+fn the_search_begins_beside_the_first_repeat() {
+    // The input's second run ends only once a candidate has begun.
+    let wait = "for _ in $(seq 600); do [ -e begun ] && exit; sleep 0.1; done; touch alone";
+    let case = Case::new(&format!(
+        r#"{HAS_KERNEL} && grep -aq straw "$1" || {{ touch begun; {HAS_KERNEL}; exit; }}
+        mkdir pinned 2>/dev/null || {{ {wait}; }}"#
+    ));
+    expect(0, &mut case.with_script(&["-j2", "--parallel-script"]));
+    assert!(!case.path("alone").exists());
+    case.assert_reduced();
+}
+
+#[needs::executable("spirv-as")]
+#[test]
 fn a_script_that_forks_floods_and_rewrites_the_candidate_does_no_harm() {
     let mischief = r#"sleep 600 & echo $! >>pids; yes | head -c 6000000; echo junk >"$1""#;
     let case = Case::new(&format!("{HAS_KERNEL}; status=$?; {DAEMON}; {mischief}; exit $status"));

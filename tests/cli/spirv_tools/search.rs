@@ -45,6 +45,24 @@ fn any_number_of_jobs_gives_one_result_and_it_is_a_fixed_point() {
 
 #[needs::executable("spirv-as")]
 #[test]
+fn repeated_code_becomes_one_function_and_a_table_keeps_two_values() {
+    let input = project("tests/modules/unrolled/optimised.spv");
+    let buffers = |module: &std::path::Path| {
+        expect(0, shrink(&project(".")).arg("run").arg(module).args(["--global", "1", "--json"])).json()["buffers"]
+            .take()
+    };
+    let outlined = Reduced::new(&input, "true", &["--passes", "outline"]);
+    assert!(outlined.text().matches("OpIMul").count() <= 2, "{}", outlined.text());
+    assert!(buffers(&input).is_array() && buffers(&outlined.path()) == buffers(&input));
+
+    let text = Reduced::new(&input, "true", &["--passes", "tables"]).text();
+    let table = text.lines().find_map(|line| line.split_once("OpConstantComposite")).unwrap().1;
+    let values: Vec<_> = table.split_whitespace().skip(1).collect();
+    assert!(values[0] != values[1] && values == values[..2].repeat(8), "{table}");
+}
+
+#[needs::executable("spirv-as")]
+#[test]
 fn the_oracle_sees_only_valid_candidates_and_none_twice() {
     let script =
         format!(r#"spirv-val "$1" || touch invalid; cksum <"$1" >>seen; {}"#, showing(&["OpLoopMerge", "OpSwitch"]));
