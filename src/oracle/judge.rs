@@ -128,19 +128,23 @@ impl Oracle {
     pub fn time(&self, candidate: &Candidate, cancel: &Cancel) -> Result<Option<SlowRun>> {
         let Some(threshold) = self.config().criteria.slower_than else { return Ok(None) };
         let timeout = Duration::from_secs_f64(threshold * TIMED_FOR.0).max(TIMED_FOR.1);
-        let outcome = self.evaluators.main.runner.run_to_the_end(candidate, timeout, None, cancel)?;
+        let outcome =
+            self.evaluators.main.runner.run_to_the_end(candidate, |given| given.unwrap_or(timeout), None, cancel)?;
         Ok((!matches!(outcome.ending, Ending::CannotTell { .. })).then(|| SlowRun::of(&outcome)))
     }
 
-    /// Under `--slower-than`, where the input's time goes. The run is stopped after `patience`, within reason.
-    pub fn profile(&self, input: &Candidate, patience: Duration, cancel: &Cancel) -> Result<Option<Profile>> {
+    /// Under `--slower-than`, where the input's time goes, and whether it failed. The run is stopped after `patience`,
+    /// within reason.
+    pub fn profile(&self, input: &Candidate, patience: Duration, cancel: &Cancel) -> Result<Option<(Profile, bool)>> {
         let runner = &self.evaluators.main.runner;
         let Some((interval, threshold)) = runner.sampling_interval().zip(self.config().criteria.slower_than) else {
             return Ok(None);
         };
         let [least, most] = [LEAST_PROFILED_FOR, TIMED_FOR.0].map(|times| Duration::from_secs_f64(threshold * times));
-        let outcome = runner.run_to_the_end(input, patience.clamp(least, most), Some(interval), cancel)?;
-        Ok(outcome.profile.filter(|_| !matches!(outcome.ending, Ending::CannotTell { .. })))
+        let timeout = |given: Option<Duration>| patience.clamp(least, most).min(given.unwrap_or(most));
+        let outcome = runner.run_to_the_end(input, timeout, Some(interval), cancel)?;
+        let has_failed = self.config().criteria.met_by(&outcome).is_some_and(|seen| self.failure.covers(&seen));
+        Ok(outcome.profile.filter(|_| !matches!(outcome.ending, Ending::CannotTell { .. })).map(|it| (it, has_failed)))
     }
 
     /// From now on, a candidate is not kept if an edit has made it slow in a place where the input was not.

@@ -155,16 +155,16 @@ impl Runner {
         self.slower_than.filter(|&threshold| threshold >= SAMPLES.1).map(|threshold| threshold / SAMPLES.0)
     }
 
-    /// One run with the machine to itself, which is not stopped for being slow before `timeout` or `--timeout`.
+    /// One run with the machine to itself, which is not stopped for being slow. `timeout` gets the one that was given.
     pub fn run_to_the_end(
         &self,
         candidate: &Candidate,
-        timeout: Duration,
+        timeout: impl Fn(Option<Duration>) -> Duration,
         sample_every: Option<Duration>,
         cancel: &Cancel,
     ) -> Result<Outcome> {
         let [timeout, launch_timeout] =
-            [self.given.timeout, self.given.launch_timeout].map(|own| own.or(Some(timeout)));
+            [self.given.timeout, self.given.launch_timeout].map(|given| Some(timeout(given)));
         let limits = Limits { timeout, launch_timeout, sample_every, cancel: cancel.clone(), ..self.given };
         Ok(self.run_once(candidate, &limits, true)?.0)
     }

@@ -17,6 +17,16 @@ pub const SLICES: Pass = Pass::new(
 .retrying_unswept()
 .only_removing();
 
+pub const LIFETIMES: Pass = Pass::new(
+    "lifetimes",
+    "drop the marks of where a variable's life starts and stops",
+    Odds::Likely,
+    |scene| scene.each(|mark| matches!(mark.op, Op::LifetimeStart | Op::LifetimeStop)),
+    Apply::Each(remove),
+)
+.only_removing()
+.keeping_the_work();
+
 pub const FORWARD: Pass = Pass::new(
     "forward-stores",
     "replace a load with the value last stored to its pointer",
@@ -135,6 +145,15 @@ mod tests {
         )
         .declaring("%single = OpTypeFloat 32; %to_float = OpTypePointer CrossWorkgroup %single");
         assert_eq!(code(&before.after(&REDIRECT, 0)), "f0: L0: Store p0 p1; Return;");
+    }
+
+    #[needs::executable("spirv-as")]
+    #[test]
+    fn a_variable_outlives_its_marks() {
+        let before = kernel(
+            "%x = OpVariable %private Function; OpLifetimeStart %x 0; OpStore %x %n; OpLifetimeStop %x 0; OpReturn",
+        );
+        assert_eq!(code(&before.after(&LIFETIMES, 0)), "f0: L0: v0 = Variable #7; Store v0 p1; Return;");
     }
 
     #[needs::executable("spirv-as")]

@@ -19,6 +19,7 @@ pub(super) static PASSES: &[&Pass] = &[
     &observed::VALUES,
     &functions::BODIES,
     &dead_code::DEAD_CODE,
+    &memory::LIFETIMES,
     &constants::TABLES,
     &outline::OUTLINE,
     &annotations::DEBUG_INFO,

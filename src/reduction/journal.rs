@@ -1,7 +1,8 @@
 //! The verdicts of one job, kept beside its output. The search is deterministic, so replaying it over them resumes it.
 //!
 //! The file is JSON lines: a header, then a record for each answer, for each example of another failure, for a
-//! result's source lines, for a slow input's profile and for each file that was written. It is only ever appended to or cut short.
+//! result's source lines, for a slow input's profile and for each file that was written. It is only ever appended to or
+//! cut short.
 
 use std::collections::BTreeMap;
 use std::fs::{self, File, OpenOptions, TryLockError};

@@ -30,7 +30,7 @@ pub use options::{Options, seconds};
 pub use paths::ensure_no_link;
 pub use start::NoFailure;
 
-use crate::launch::Candidate;
+use crate::launch::{Candidate, Verdict};
 use crate::oracle::confidence::{Confidence, Purpose, Tally};
 use crate::oracle::{Flags, LaunchSource, Oracle};
 use crate::process::Cancel;
@@ -39,7 +39,7 @@ use crate::spirv::{Gate, breaches};
 use crate::targets::Guilt;
 use budget::{Budget, stopping_when};
 pub use checkpoint::Checkpoint;
-use journal::Journal;
+use journal::{Asked, Journal};
 use judge::JournalledOracle;
 use output::Output;
 use paths::Paths;
@@ -198,11 +198,17 @@ impl Job {
         Ok(Reduced { summary, result, original, oracle, confidence, gate, jobs })
     }
 
-    /// Edits can make a compiler slow in ways of their own, which are not the input's failure.
+    /// Edits can make a compiler slow in ways of their own, which are not the input's failure. The run that finds the
+    /// input's way also serves as its first repeat.
     fn hold_to_profile(&self, input: &Candidate, oracle: &Oracle, journal: &mut Journal) -> Result<()> {
         let patience = budget::time_to_profile(self.budget).filter(|_| journal.profile().is_none());
-        if let Some(profile) = patience.map_or(Ok(None), |it| oracle.profile(input, it, &self.interrupt))? {
+        if let Some((profile, has_failed)) =
+            patience.map_or(Ok(None), |it| oracle.profile(input, it, &self.interrupt))?
+        {
             journal.record_profile(profile)?;
+            if has_failed {
+                journal.record(Asked::Repeat, &input.digest(), Verdict::Yes)?;
+            }
         }
         journal.profile().into_iter().for_each(|profile| oracle.hold_to(profile.clone()));
         Ok(())

@@ -149,7 +149,8 @@ impl State {
         };
         // A round that starts small starts with the small edits, whose refusals then rule out the large ones.
         let starts_small = base.size.instructions <= SMALL && !self.progressed_in_round;
-        if !stage.tries(tactic, &base.size) || starts_small && stage.is_coarse() {
+        let is_put_off = starts_small && stage.is_coarse() || context.search.is_about_time && stage.is_for_small_cuts();
+        if !stage.tries(tactic, &base.size) || is_put_off {
             self.tactic += 1;
             return None;
         }

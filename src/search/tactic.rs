@@ -46,6 +46,11 @@ impl Stage {
         self.share > 0.0
     }
 
+    /// Where calls are few, even an unlikely large edit is a better use of one.
+    pub fn is_for_small_cuts(&self) -> bool {
+        self.odds == Odds::Bold && self.least > 0
+    }
+
     pub fn tries(&self, tactic: &Tactic, size: &Size) -> bool {
         (tactic.odds <= self.odds || tactic.polish.is_some() && tactic.pass.keeps_the_work)
             && !(self.is_coarse() && self.odds == Odds::Long && size.instructions <= SMALL)
