@@ -43,7 +43,7 @@ impl<'scope> Workers<'_, 'scope> {
             let (running, errors) = Default::default();
             let mut workers = Workers { search, scope, running, errors, sender, receiver };
             let result = drive(&mut workers);
-            workers.running.values().for_each(|task| task.cancel.cancel());
+            workers.follow(Vec::new());
             result
         })
     }

@@ -47,11 +47,11 @@ fn any_number_of_jobs_gives_one_result_and_it_is_a_fixed_point() {
 #[test]
 fn repeated_code_becomes_one_function_and_a_table_keeps_two_values() {
     let input = project("tests/modules/unrolled/optimised.spv");
+    let outlined = Reduced::new(&input, "true", &["--passes", "outline"]);
     let buffers = |module: &std::path::Path| {
-        expect(0, shrink(&project(".")).arg("run").arg(module).args(["--global", "1", "--json"])).json()["buffers"]
+        expect(0, shrink(outlined.folder.path()).arg("run").arg(module).args(["--global", "1", "--json"])).json()["buffers"]
             .take()
     };
-    let outlined = Reduced::new(&input, "true", &["--passes", "outline"]);
     assert!(outlined.text().matches("OpIMul").count() <= 2, "{}", outlined.text());
     assert!(buffers(&input).is_array() && buffers(&outlined.path()) == buffers(&input));
 
